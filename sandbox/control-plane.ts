@@ -41,6 +41,7 @@ const controllers = [
   'pvc-protection',
   'pv-protection',
   'ephemeral-volume',
+  'resourcequota',
 ];
 
 export async function startControlPlane(
@@ -86,7 +87,12 @@ export async function startControlPlane(
   const controller = processes.start(
     'kube-controller-manager',
     programs['kube-controller-manager'],
-    [...client(credentials.kubeconfigs.controllers), `--controllers=${controllers.join(',')}`],
+    [
+      ...client(credentials.kubeconfigs.controllers),
+      `--controllers=${controllers.join(',')}`,
+      // As kubeadm sets it: admission and RBAC then see each controller as its own user.
+      '--use-service-account-credentials',
+    ],
   );
   // No pod is admitted before its namespace has a service account.
   await controller.until(() => kube.find(path('serviceaccounts', 'default', 'default')), signal);

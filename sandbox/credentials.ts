@@ -4,8 +4,13 @@ import { join } from 'node:path';
 import { generate } from 'selfsigned';
 import { stringify } from 'yaml';
 
-/** All are administrators. They differ so that the audit log tells them apart. */
 const users = ['admin', 'stayput-worker', 'nodes', 'controllers', 'scheduler'] as const;
+
+/** These have only the rights that Kubernetes grants them. The other users are administrators. */
+const systemNames: Record<string, string> = {
+  controllers: 'system:kube-controller-manager',
+  scheduler: 'system:kube-scheduler',
+};
 
 export interface Credentials {
   certificate: string;
@@ -34,7 +39,8 @@ export async function writeCredentials(dir: string, server: string): Promise<Cre
   let tokens = '';
   for (const user of users) {
     const token = randomUUID();
-    tokens += `${token},${user},${user},system:masters\n`;
+    const name = systemNames[user];
+    tokens += name ? `${token},${name},${name}\n` : `${token},${user},${user},system:masters\n`;
     kubeconfigs[user] = await write(`${user}.kubeconfig`, kubeconfig(server, serving.cert, token));
   }
   return {
