@@ -28,6 +28,7 @@ export interface BudgetFlags {
   pin?: string;
   drain?: string;
   allowOwned?: boolean;
+  allowRemoval?: boolean;
   reason?: string;
 }
 
@@ -87,6 +88,7 @@ export function paceFlags(command: Command): Command {
     .option('--pre-pull', 'pull new images before any pod goes down')
     .option('--skip <pods>', "pods, or a DaemonSet's nodes, to leave out", list)
     .option('--restart-in-place', 'may restart a container by the digest that it runs')
+    .option('--allow-removal', "go on although a DaemonSet's pods leave some nodes at once")
     .option('--skip-init <names>', 'init containers that need not run again', list)
     .option('--restart-annotation <keys>', 'annotations that need a restart, not a new pod', list)
     .option('--live-annotation <keys>', 'annotations that need no restart', list);

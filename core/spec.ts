@@ -104,6 +104,10 @@ export const options = z.strictObject({
   skipInit: list.describe('Init containers that need not run again for a new image'),
   restartInPlace: z.boolean().default(false).describe('May restart a container by its digest'),
   allowOwned: z.boolean().default(false).describe('Go on although an operator controls it'),
+  allowRemoval: z
+    .boolean()
+    .optional()
+    .describe("Go on although the change removes a DaemonSet's pods from some nodes, all at once"),
   order: z
     .strictObject({ first: list, last: list, by: text.optional() })
     .prefault({})

@@ -13,7 +13,7 @@ import type { Kube } from '../kube/client.js';
 import { isRejection, unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
-import { disown } from './hand-back.js';
+import { disown } from './field-ownership.js';
 import { currentRun, liveView, outlookOf } from './outlook.js';
 import { newStamp } from './pod-writes.js';
 import { Reservations } from './reservations.js';
@@ -63,17 +63,8 @@ async function perform(kube: Kube, tracker: Tracker, task: Task): Promise<boolea
     await tracker.catchUp(
       task.path === pathOf(tracker.target) ? { workload: version } : { revisions: version },
     );
-  const lifted =
-    answer && task.path === pathOf(tracker.target) && !answer.metadata.annotations?.[KEYS.hold];
-  for (let tries = 0; lifted && tries < 5; tries++) {
-    if (
-      (await unless(
-        [409],
-        disown(kube, tracker.target).then(() => true),
-      )) === true
-    )
-      break;
-  }
+  if (answer && task.path === pathOf(tracker.target) && !answer.metadata.annotations?.[KEYS.hold])
+    await disown(kube, tracker.target);
   return answer !== undefined;
 }
 

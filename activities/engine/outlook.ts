@@ -15,7 +15,7 @@ import { adapterFor } from '../kinds/index.js';
 import { KubeError, Unreachable } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
-import { lastWriter } from './hand-back.js';
+import { lastWriter } from './field-ownership.js';
 import { type View, viewOf } from './view.js';
 
 /** A change that calls for nothing is reported only after this long, so that several go as one. */

@@ -57,6 +57,7 @@ function optionsOf(flags: PaceFlags): Fields {
   return {
     ...{ strategy, steps, maxUnavailable, minReady, timeout, onFailure, pin, prePull },
     ...{ allowOwned, reason, skip, restartInPlace, skipInit, drain },
+    allowRemoval: flags.allowRemoval,
     restartAnnotations: flags.restartAnnotation,
     liveAnnotations: flags.liveAnnotation,
   };
