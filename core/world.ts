@@ -44,6 +44,10 @@ export interface Layout {
   maxUnavailable: Amount;
   /** Successors are made first, so the workload's own budget may be 0. */
   surges?: boolean;
+  /** How many pods a Deployment may have beyond its replicas. */
+  surge?: number;
+  /** The controller's own reason why it cannot create a pod. */
+  creationFailure?: string;
   /** No pod is created while a lower one is down. */
   ordered?: boolean;
   /** Why no pod may be recreated. */
