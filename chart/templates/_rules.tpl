@@ -19,7 +19,7 @@
   resources: [pods/resize, pods/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [persistentvolumeclaims]
+  resources: [persistentvolumeclaims, resourcequotas, limitranges]
   verbs: [get, list]
 - apiGroups: [""]
   resources: [events]
