@@ -1,55 +1,85 @@
+import { same } from '../../core/fingerprint.js';
+import { storedHold, strategyToHandBack } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
+import { type Entry, fieldPath, ownsWithin } from '../../core/managed-fields.js';
 import type { Workload } from '../../core/objects.js';
+import { FIELD_MANAGER, withoutStayput } from '../../core/ownership.js';
 import type { Target } from '../../core/target.js';
-import { without } from '../../core/template.js';
 import { adapterFor, pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
+import { hasCode, isRejection } from '../kube/errors.js';
 
-type Fields = Record<string, Record<string, unknown> | undefined>;
+/** The controller writes the workload's status meanwhile, and each such write costs a try. */
+const TRIES = 20;
 
-/** Gives up ownership of the strategy, so that a later server-side apply meets no conflict over it. */
-export async function disown(kube: Kube, target: Target): Promise<void> {
-  for (let tries = 0; tries < 5; tries++) {
-    if (
-      await unless(
-        [409],
-        disownOnce(kube, target).then(() => true),
-      )
-    )
-      return;
-  }
+/** The workload around one write, as the API server gave it. */
+export interface Written {
+  before?: Workload;
+  after?: Workload;
 }
 
-async function disownOnce(kube: Kube, target: Target): Promise<void> {
-  const { metadata } = await kube.get<Workload>(pathOf(target));
-  const lifted = Object.keys(adapterFor(target.kind).lift({})).map((field) => `f:${field}`);
-  let changed = false;
-  const managedFields = (metadata.managedFields ?? []).map((entry) => {
-    const fields = entry.fieldsV1 as Fields | undefined;
-    if (entry.manager !== 'stayput' || !lifted.some((field) => fields?.['f:spec']?.[field]))
-      return entry;
-    changed = true;
-    const spec = without(fields?.['f:spec'], ...lifted);
-    return {
-      ...entry,
-      fieldsV1: { ...fields, 'f:spec': Object.keys(spec).length > 0 ? spec : undefined },
-    };
+/**
+ * Gives up the fields that Stayput's writes took from the workload's other managers. The API server
+ * allows that only in a write of its own. It is safe to call at any time, and with no `before` it
+ * makes up for a call that a crash prevented. Returns the workload as it last saw it.
+ */
+export async function disown(
+  kube: Kube,
+  target: Target,
+  { before, after }: Written = {},
+): Promise<Workload | undefined> {
+  let workload = after ?? (await kube.find<Workload>(pathOf(target)));
+  for (let tries = 0; workload && tries < TRIES; tries++) {
+    const managedFields = managersAfter(target, workload, before);
+    if (!managedFields) break;
+    const { resourceVersion } = workload.metadata;
+    try {
+      return await kube.patch(pathOf(target), { metadata: { resourceVersion, managedFields } });
+    } catch (error) {
+      // The write before this one has landed, and must not be reported as refused.
+      if (isRejection(error)) break;
+      if (!hasCode(error, 404, 409)) throw error;
+    }
+    workload = await kube.find<Workload>(pathOf(target));
+  }
+  return workload;
+}
+
+/** Makes a write to the workload and disowns it. Returns the newest version, if the write landed. */
+export async function writeAndDisown(
+  kube: Kube,
+  target: Target,
+  write: () => Promise<Workload | undefined>,
+): Promise<Workload | undefined> {
+  const before = await kube.find<Workload>(pathOf(target));
+  const after = await write();
+  // With no answer it may have landed all the same, as a request that was sent twice.
+  const latest = await disown(kube, target, { before, after });
+  return after && (latest ?? after);
+}
+
+function managersAfter({ kind }: Target, now: Workload, before?: Workload): Entry[] | undefined {
+  const { strategyField, immutable } = adapterFor(kind);
+  const lifted = before && !storedHold(now) ? storedHold(before) : undefined;
+  const isScalingIn = now.metadata.annotations?.[KEYS.retention] !== undefined;
+  return withoutStayput({
+    now: now.metadata.managedFields ?? [],
+    before: before?.metadata.managedFields ?? [],
+    strategyField,
+    strategyIsNew: lifted !== undefined && !same(strategyToHandBack(lifted), lifted.strategy),
+    lasting: ['replicas', 'paused', ...immutable],
+    // An apply that put whenScaled: Delete back now would delete the claims that are to be kept.
+    guarded: isScalingIn ? ['persistentVolumeClaimRetentionPolicy'] : [],
   });
-  if (changed)
-    await kube.patch(pathOf(target), {
-      metadata: { resourceVersion: metadata.resourceVersion, managedFields },
-    });
 }
 
 /** The manager that last wrote the workload's spec or annotations, other than Stayput. */
 export async function lastWriter(kube: Kube, target: Target, field: string): Promise<string> {
   const { metadata } = await kube.get<Workload>(pathOf(target));
   const others = (metadata.managedFields ?? []).filter(
-    (entry) => entry.manager !== 'stayput' && !entry.subresource,
+    (entry) => entry.manager !== FIELD_MANAGER && !entry.subresource,
   );
-  const owners = others.filter(
-    (entry) => (entry.fieldsV1 as Fields | undefined)?.['f:spec']?.[`f:${field}`],
-  );
+  const owners = others.filter((entry) => ownsWithin(entry, fieldPath('spec', field)));
   const byTime = (owners.length > 0 ? owners : others).sort((a, b) =>
     (a.time ?? '').localeCompare(b.time ?? ''),
   );

@@ -4,12 +4,14 @@ import type { Workload } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Target } from '../../core/target.js';
 import { keyOf } from '../../core/template.js';
+import { disown } from '../engine/field-ownership.js';
 import { basisOf } from '../engine/view.js';
 import { conditional, holdAnnotation } from '../kinds/edit.js';
 import { holdOn, pathOf } from '../kinds/index.js';
 import { isRejection, unless } from '../kube/errors.js';
 import type { Runtime } from '../runtime.js';
 import type { HoldWrite } from './draft.js';
+import { lastAppliedAfter } from './last-applied.js';
 
 /** The workload's hold, if it is that rollout's. */
 export async function findHold(
@@ -33,15 +35,21 @@ export async function holdWorkload(
     if (!workload) return undefined;
     const landed =
       same(holdOn(target.kind, workload), hold) && keyOf(workload.spec.template) === hold.template;
-    if (landed) return workload.metadata.resourceVersion;
+    if (landed) return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
     if (basisOf(workload) !== basis) return undefined;
     const patch = conditional(workload, {
       ...edit,
-      annotations: { ...edit.annotations, ...holdAnnotation(hold) },
+      annotations: {
+        ...edit.annotations,
+        ...lastAppliedAfter(target.kind, workload, { edit, hold }),
+        ...holdAnnotation(hold),
+      },
     });
     try {
       const held = await unless([409], kube.patch<Workload>(pathOf(target), patch, { as: 'json' }));
-      if (held) return held.metadata.resourceVersion;
+      if (!held) continue;
+      const latest = await disown(kube, target, { before: workload, after: held });
+      return (latest ?? held).metadata.resourceVersion;
     } catch (error) {
       throw isRejection(error)
         ? new Refusal(`The API server rejects the change: ${error.message}`)

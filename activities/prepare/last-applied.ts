@@ -1,0 +1,65 @@
+import { same } from '../../core/fingerprint.js';
+import { strategyToHandBack } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
+import { isFields, withChange } from '../../core/last-applied.js';
+import type { Template, Workload } from '../../core/objects.js';
+import { LAST_APPLIED } from '../../core/ownership.js';
+import { readJson } from '../../core/record.js';
+import type { Kind } from '../../core/target.js';
+import { without } from '../../core/template.js';
+import type { Edit } from '../kinds/edit.js';
+import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
+import type { HoldWrite } from './draft.js';
+
+/** Half of what Kubernetes allows an object's annotations, which leaves room for a rollback. */
+const ANNOTATION_BYTES = 128 * 1024;
+
+/** The annotation of a client-side `kubectl apply`, brought up to date with a hold's write. */
+export function lastAppliedAfter(
+  kind: Kind,
+  workload: Workload,
+  { edit, hold }: Pick<HoldWrite, 'edit' | 'hold'>,
+): Record<string, string> {
+  const { labels = {}, annotations = {} } = workload.metadata;
+  const applied = readJson<Record<string, unknown>>(annotations[LAST_APPLIED]);
+  if (!applied || hold.podsOnly) return {};
+  const { strategyField } = adapterFor(kind);
+  const earlier = holdOn(kind, workload);
+  const manifestOf = (change: Edit, strategy: object): object => {
+    const spec = { ...fieldsOf(workload), ...change.spec };
+    const template = withoutRestart(spec.template as Template);
+    return {
+      metadata: {
+        labels: { ...labels, ...change.labels },
+        annotations: without({ ...annotations, ...change.annotations }, KEYS.hold, LAST_APPLIED),
+      },
+      spec: { ...without(spec, 'paused'), template, [strategyField]: strategy },
+    };
+  };
+  const next = withChange(
+    applied,
+    manifestOf({}, earlier ? strategyToHandBack(earlier) : strategyOf(kind, workload)),
+    manifestOf(edit, strategyToHandBack(hold)),
+  );
+  const text = `${JSON.stringify(withStrategyType(next, strategyField))}\n`;
+  if (same(JSON.parse(text), applied)) return {};
+  const all = { ...annotations, ...edit.annotations, [KEYS.hold]: hold, [LAST_APPLIED]: text };
+  const grows = text.length > (annotations[LAST_APPLIED]?.length ?? 0);
+  const isTooLong = grows && Buffer.byteLength(JSON.stringify(all)) > ANNOTATION_BYTES;
+  return isTooLong ? {} : { [LAST_APPLIED]: text };
+}
+
+/** If an apply removed that annotation, it would restart every pod. */
+function withoutRestart({ metadata, spec }: Template): Template {
+  const annotations = without(metadata?.annotations, KEYS.restartedAt);
+  return { metadata: { ...metadata, annotations }, spec };
+}
+
+/** A file with rollingUpdate and no type must remove the hold's OnDelete, or it is rejected. */
+function withStrategyType(manifest: unknown, field: string): unknown {
+  if (!isFields(manifest) || !isFields(manifest.spec)) return manifest;
+  const strategy = manifest.spec[field];
+  if (!isFields(strategy) || !strategy.rollingUpdate) return manifest;
+  const spec = { ...manifest.spec, [field]: { type: 'RollingUpdate', ...strategy } };
+  return { ...manifest, spec };
+}
