@@ -1,0 +1,35 @@
+import { hostname } from 'node:os';
+import { getClient } from '@temporalio/activity';
+import { Refusal } from '../../core/refusal.js';
+import type { Options } from '../../core/spec.js';
+
+const IDENTITY_SUFFIX = ' (stayput worker)';
+/** Temporal's own default, with a suffix by which other Stayput workers know this one. */
+export const WORKER_IDENTITY = `${process.pid}@${hostname()}${IDENTITY_SUFFIX}`;
+
+const TASK_QUEUE_TYPE_ACTIVITY = 2;
+
+/**
+ * Refuses an `activity` hook on a queue that a Stayput worker polls. That worker would refuse the
+ * call itself, but for an `afterReady` hook only after a pod has restarted.
+ */
+export async function refuseStayputQueues(hooks: Options['hooks']): Promise<void> {
+  for (const stage of ['beforeUpdate', 'afterReady'] as const) {
+    for (const [index, { activity }] of hooks[stage].entries()) {
+      if (!activity || !(await isPolledByStayput(activity.taskQueue))) continue;
+      throw new Refusal(
+        `hooks.${stage}[${index}].activity.taskQueue is ${activity.taskQueue}, Stayput's own. Name the queue of your worker.`,
+      );
+    }
+  }
+}
+
+async function isPolledByStayput(name: string): Promise<boolean> {
+  const { workflowService, options } = getClient();
+  const request = { taskQueue: { name }, taskQueueType: TASK_QUEUE_TYPE_ACTIVITY };
+  // A worker may lack the right to ask, which is no reason to refuse the hook.
+  const queue = await workflowService
+    .describeTaskQueue({ namespace: options.namespace, ...request })
+    .catch(() => undefined);
+  return queue?.pollers.some(({ identity }) => identity?.endsWith(IDENTITY_SUFFIX)) ?? false;
+}
