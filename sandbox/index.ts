@@ -29,6 +29,8 @@ const needed = [
 export interface SandboxOptions extends FindOptions, ControlPlaneOptions, SimulationOptions {
   /** The address of a Temporal server to use instead of starting one. */
   temporal?: string;
+  /** Dynamic configuration of the sandbox's own Temporal server, by key. */
+  temporalSettings?: Record<string, number>;
   taskQueue?: string;
   /** Whether to run a worker, or further arguments for it. Default: true. */
   worker?: boolean | string[];
@@ -91,7 +93,7 @@ async function assemble(
     startControlPlane(dir, programs, processes, options),
     options.temporal
       ? borrowTemporal(options.temporal)
-      : startTemporal(dir, programs.temporal, processes, signal),
+      : startTemporal(dir, programs.temporal, processes, signal, options.temporalSettings),
   ]);
   const env = {
     KUBECONFIG: credentials.kubeconfigs.admin,

@@ -15,6 +15,7 @@ export async function startTemporal(
   program: string,
   processes: Processes,
   signal: AbortSignal | undefined,
+  settings: Record<string, number> = {},
 ): Promise<TemporalServer> {
   const port = await freePort();
   const uiPort = await freePort();
@@ -32,6 +33,7 @@ export async function startTemporal(
     // The file has to outlive the process, not the machine.
     '--sqlite-pragma=journal_mode=WAL',
     '--sqlite-pragma=synchronous=OFF',
+    ...Object.entries(settings).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
   ];
   const start = async (): Promise<Child> => {
     const child = processes.start('temporal', program, args, without('TEMPORAL_'));
