@@ -1,9 +1,10 @@
 /** JSON with sorted keys, and without the empty values that Kubernetes treats as absent. */
 export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_key, item: unknown) => {
+  const text = JSON.stringify(value, (_key, item: unknown) => {
     if (item === null || typeof item !== 'object' || Array.isArray(item)) return item ?? undefined;
     return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
   });
+  return text ?? 'null';
 }
 
 export function same(a: unknown, b: unknown): boolean {

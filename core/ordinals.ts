@@ -3,7 +3,8 @@ import type { StatefulSet } from './objects.js';
 /** The number in a name of the form `<prefix>-<number>`. */
 export function ordinalIn(name: string, prefix: string): number | undefined {
   const rest = name.startsWith(`${prefix}-`) ? name.slice(prefix.length + 1) : '';
-  return /^(0|[1-9]\d*)$/.test(rest) ? Number(rest) : undefined;
+  // An ordinal is a 32-bit integer, so it has at most ten digits.
+  return /^(0|[1-9]\d{0,9})$/.test(rest) ? Number(rest) : undefined;
 }
 
 /** Whether the StatefulSet, at that size, has a pod of this name. */

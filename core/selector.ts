@@ -33,9 +33,13 @@ export function matchesAny(patterns: string[], key: string): boolean {
     const [head = '', ...parts] = pattern.split('*');
     const tail = parts.pop();
     if (tail === undefined) return key === pattern;
-    let at = key.startsWith(head) ? head.length : Infinity;
-    for (const part of parts)
-      at = key.includes(part, at) ? key.indexOf(part, at) + part.length : Infinity;
+    if (!key.startsWith(head)) return false;
+    let at = head.length;
+    for (const part of parts) {
+      const found = key.indexOf(part, at);
+      if (found < 0) return false;
+      at = found + part.length;
+    }
     return at <= key.length - tail.length && key.endsWith(tail);
   });
 }
