@@ -1,4 +1,4 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { Refusal } from '../../core/refusal.js';
 import { parse } from '../../core/schema.js';
 import type { Document } from './documents.js';
@@ -12,11 +12,15 @@ export function check<T>(
   what: string,
   document?: Document<Fields>,
 ): T {
+  let withinLimits = false;
   try {
+    // A request that is too large or too deep is so as a whole, and has no line to name.
+    parse(z.unknown(), input, what);
+    withinLimits = true;
     return parse(schema, input, what);
   } catch (error) {
     if (!(error instanceof Refusal) || !document) throw error;
-    const issue = error.message.startsWith('Invalid') && schema.safeParse(input).error?.issues[0];
+    const issue = withinLimits && schema.safeParse(input).error?.issues[0];
     if (!issue) throw new Refusal(`${document.file}: ${error.message}`);
     const unknown = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [];
     const path = [...issue.path, ...unknown];

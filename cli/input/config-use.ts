@@ -1,6 +1,6 @@
 import type { Difference } from '../../core/contract.js';
 import { some } from '../../core/words.js';
-import { fieldsOf, type Fields } from './fields.js';
+import { fieldsOf, textOf, type Fields } from './fields.js';
 
 const REFERENCES = new Map([
   ['configMap', 'ConfigMap'],
@@ -19,7 +19,7 @@ export function configUsedBy(template: Fields): Set<string> {
     for (const [key, inner] of Object.entries(value)) {
       const { name, secretName } = fieldsOf(inner);
       const kind = REFERENCES.get(key);
-      if (kind) used.add(`${kind} ${String(secretName ?? name)}`);
+      if (kind) used.add(`${kind} ${textOf(secretName ?? name)}`);
       search(inner);
     }
   };

@@ -1,5 +1,5 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
-import type { YAMLError } from 'yaml';
+import type { Pair, YAMLError, YAMLMap } from 'yaml';
 import { Refusal } from '../../core/refusal.js';
 import { shorten } from '../../core/words.js';
 import { isFields, type Fields } from './fields.js';
@@ -74,6 +74,17 @@ function offsetOf(node: unknown, [key, ...rest]: PropertyKey[]): number {
   if (key === undefined) return own;
   if (isSeq(node)) return offsetOf(node.items[key as number], rest) || own;
   if (!isMap(node)) return own;
-  const pair = node.items.find((each) => isScalar(each.key) && each.key.source === key);
+  const pair = pairsOf(node).get(key);
   return pair ? offsetOf(rest.length > 0 ? pair.value : pair.key, rest) : own;
+}
+
+const pairsByKey = new WeakMap<YAMLMap, Map<unknown, Pair>>();
+
+/** Indexed, because the line of every item of a list is looked up through the same mapping. */
+function pairsOf(map: YAMLMap): Map<unknown, Pair> {
+  const pairs =
+    pairsByKey.get(map) ??
+    new Map(map.items.toReversed().map((pair) => [isScalar(pair.key) && pair.key.source, pair]));
+  pairsByKey.set(map, pairs);
+  return pairs;
 }

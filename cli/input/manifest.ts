@@ -1,10 +1,11 @@
 import { Refusal } from '../../core/refusal.js';
 import { objectName } from '../../core/schema.js';
 import { KINDS, SHORT_NAMES, type Kind, type Target } from '../../core/target.js';
-import { some } from '../../core/words.js';
+import { shorten, some } from '../../core/words.js';
 import { configUsedBy } from './config-use.js';
 import type { Document } from './documents.js';
-import { fieldsOf, isFields, without, type Fields } from './fields.js';
+import { fieldsOf, isFields, isTextOrAbsent, textOf, without, type Fields } from './fields.js';
+import { isNamespace } from './target.js';
 import { faultAt } from './text.js';
 
 export interface Manifest {
@@ -24,6 +25,9 @@ interface Item {
   line: number;
 }
 
+/** Room for any valid kind and name, so that only invalid ones are cut short. */
+const LABEL_LENGTH = 320;
+
 const SERVER_ANNOTATIONS = [
   'kubectl.kubernetes.io/last-applied-configuration',
   'deployment.kubernetes.io/revision',
@@ -39,8 +43,15 @@ export function readManifest(
   const items = documents.flatMap((document) => itemsOf(document, document.value, []));
   const item = choose(items, file, wanted);
   const fault = (cause: string): Refusal => faultAt(file, item.line, `${label(item)} ${cause}`);
+  for (const key of ['name', 'namespace']) {
+    if (isTextOrAbsent(fieldsOf(item.fields.metadata)[key])) continue;
+    throw fault(`has a metadata.${key} that is not text. Put it in quotes.`);
+  }
   if (!item.name) throw fault('has no metadata.name.');
   if (!objectName.safeParse(item.name).success) throw fault('does not have a Kubernetes name.');
+  if (item.namespace && !isNamespace(item.namespace)) {
+    throw fault(`is in ${shorten(item.namespace, 80)}, which is not the name of a namespace.`);
+  }
   if (item.fields.apiVersion !== 'apps/v1') throw fault('must have apiVersion: apps/v1.');
   const template = fieldsOf(item.fields.spec).template;
   if (!isFields(template)) throw fault('has no spec.template.');
@@ -75,7 +86,7 @@ function itemsOf(document: Document, value: unknown, path: PropertyKey[], from?:
     return itemsOf(document, fields.items ?? [], [...path, 'items'], implied);
   }
   const { name, namespace } = fieldsOf(fields.metadata);
-  const place = { name: String(name ?? ''), namespace: namespace ? String(namespace) : undefined };
+  const place = { name: textOf(name), namespace: textOf(namespace) || undefined };
   return [{ fields, kind, ...place, line }];
 }
 
@@ -107,7 +118,8 @@ function choose(items: Item[], file: string, wanted: Partial<Target>): Item {
 
 /** Other API groups have kinds of the same names. */
 function isWorkload({ kind, fields: { apiVersion } }: Item): boolean {
-  return KINDS.includes(kind as Kind) && !/\..*\//.test(String(apiVersion));
+  const [group = '', version] = textOf(apiVersion).split('/', 2);
+  return KINDS.includes(kind as Kind) && !(version !== undefined && group.includes('.'));
 }
 
 /** Without what the server added, if it came from `kubectl get`. */
@@ -124,9 +136,10 @@ function asWritten({ fields, name }: Item, namespace: string): Fields {
 }
 
 function label({ kind, name, line }: Item): string {
-  return kind ? `${kind} ${name}`.trim() : `a document with no kind on line ${line}`;
+  if (!kind) return `a document with no kind on line ${line}`;
+  return shorten(`${kind} ${name}`.trim(), LABEL_LENGTH);
 }
 
 function spelled({ kind, name }: Item): string {
-  return `${SHORT_NAMES[kind as Kind]}/${name}`;
+  return shorten(`${SHORT_NAMES[kind as Kind]}/${name}`, LABEL_LENGTH);
 }

@@ -1,14 +1,17 @@
+import * as z from 'zod';
 import { Refusal } from '../../core/refusal.js';
+import { target as targetSchema } from '../../core/schema.js';
 import { spec as schema, type Spec } from '../../core/spec.js';
 import type { Target } from '../../core/target.js';
+import { shorten } from '../../core/words.js';
 import type { ChangeFlags, GlobalFlags, PaceFlags } from '../flags.js';
 import { check } from './check.js';
 import { onlyMapping, parseDocuments, readDocuments, readMapping } from './documents.js';
 import type { Document } from './documents.js';
-import { fieldsOf, type Fields } from './fields.js';
+import { fieldsOf, isFields, isTextOrAbsent, type Fields } from './fields.js';
 import { readManifest, type Manifest } from './manifest.js';
 import { checkNamespace, readTarget } from './target.js';
-import { faultAt, fileName } from './text.js';
+import { faultAt, fileName, normalizeLines } from './text.js';
 
 export type SpecFlags = GlobalFlags & ChangeFlags & PaceFlags & { toRevision?: number | string };
 
@@ -36,7 +39,7 @@ export async function readSpec(
   let target = named ?? overlay(written.target, { namespace });
   let manifest: Manifest | undefined;
   if (flags.filename !== undefined) {
-    const wanted = { ...fieldsOf(target), namespace } as Partial<Target>;
+    const wanted = { ...targetIfNamed(target, document), namespace };
     manifest = readManifest(await readDocuments(flags.filename), fileName(flags.filename), wanted);
     target = manifest.target;
   }
@@ -63,18 +66,30 @@ function optionsOf(flags: PaceFlags): Fields {
   };
 }
 
-/** With nothing to put over it, a value stays as written, for the schema to judge. */
+/** Beside a manifest, a spec may leave out the target or give only its namespace. */
+function targetIfNamed(target: unknown, document?: Document<Fields>): Target | undefined {
+  if (!fieldsOf(target).name) return undefined;
+  return check(z.object({ target: targetSchema }), { target }, 'spec', document).target;
+}
+
+/** A value that is no mapping stays as written, for the schema to refuse. */
 function overlay(base: unknown, over: Fields): unknown {
   const given = Object.entries(over).filter(([, value]) => value !== undefined);
-  return given.length === 0 ? base : { ...fieldsOf(base), ...Object.fromEntries(given) };
+  if (given.length === 0 || !isFields(base ?? {})) return base;
+  return { ...fieldsOf(base), ...Object.fromEntries(given) };
 }
 
 function namespaceOf(flag: string | undefined, document?: Document<Fields>): string | undefined {
-  const { namespace } = fieldsOf(document?.value.target);
-  if (flag === undefined) return typeof namespace === 'string' ? namespace : undefined;
-  if (!document || !namespace || namespace === flag) return checkNamespace(flag);
-  const cause = `the target is in namespace ${String(namespace)}, but -n asks for ${flag}.`;
-  throw faultAt(document.file, document.lineOf(['target', 'namespace']), cause);
+  if (flag !== undefined) checkNamespace(flag);
+  if (!document) return flag;
+  const fault = (cause: string): Refusal =>
+    faultAt(document.file, document.lineOf(['target', 'namespace']), cause);
+  const { namespace } = fieldsOf(document.value.target);
+  if (!isTextOrAbsent(namespace)) throw fault('target.namespace is not text. Put it in quotes.');
+  if (namespace && flag && namespace !== flag) {
+    throw fault(`the target is in namespace ${shorten(namespace, 80)}, but -n asks for ${flag}.`);
+  }
+  return flag ?? namespace ?? undefined;
 }
 
 function couldBeTarget(word: string, index: number): boolean {
@@ -84,12 +99,13 @@ function couldBeTarget(word: string, index: number): boolean {
 function readImages(words: string[]): Fields {
   const images = new Map<string, string>();
   for (const word of words.flatMap((each) => each.split(','))) {
-    const [, name, image] = /^([^=]+)=(.+)$/s.exec(word) ?? [];
+    const [, name, image] = /^([a-z\d][^=]*)=(.+)$/is.exec(word) ?? [];
     if (!name || !image) {
-      throw new Refusal(`--image takes CONTAINER=IMAGE, such as app=cache:2 (got "${word}").`);
+      const got = shorten(word, 80);
+      throw new Refusal(`--image takes CONTAINER=IMAGE, such as app=cache:2 (got "${got}").`);
     }
     if ((images.get(name) ?? image) !== image) {
-      throw new Refusal(`--image gives container ${name} two different images.`);
+      throw new Refusal(`--image gives container ${shorten(name, 80)} two different images.`);
     }
     images.set(name, image);
   }
@@ -97,5 +113,5 @@ function readImages(words: string[]): Fields {
 }
 
 function readPatch(text: string): Fields {
-  return onlyMapping(parseDocuments(text, '--patch'), '--patch', 'patch').value;
+  return onlyMapping(parseDocuments(normalizeLines(text), '--patch'), '--patch', 'patch').value;
 }

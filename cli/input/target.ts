@@ -40,8 +40,12 @@ export function podNames(words: string[]): string[] {
   return [...new Set(words.map((word) => word.replace(/^(po|pods?)\//i, '')))];
 }
 
+export function isNamespace(name: string): boolean {
+  return NAMESPACE.test(name);
+}
+
 export function checkNamespace(namespace: string): string {
-  if (NAMESPACE.test(namespace)) return namespace;
+  if (isNamespace(namespace)) return namespace;
   throw new Refusal(`${quote(namespace)} is not the name of a namespace.`);
 }
 

@@ -38,12 +38,20 @@ export async function readText(path: string): Promise<string> {
   return decode(Buffer.concat(chunks), file);
 }
 
+/** Any line ending becomes `\n`, and byte order marks go. */
+export function normalizeLines(text: string): string {
+  return (
+    text
+      // Converting a file to CRLF twice leaves several returns before one line feed.
+      .replace(/\r+\n?/g, (ending) => (ending.endsWith('\n') ? '\n' : '\n'.repeat(ending.length)))
+      // Files joined by `cat` each bring their own mark.
+      .replace(/^\uFEFF+/gm, '')
+  );
+}
+
 /** UTF-8 or UTF-16, with or without a byte order mark, and with any line ending. */
 export function decode(bytes: Buffer, file: string): string {
-  const text = decodeBytes(bytes, file)
-    .replace(/\r+\n|\r/g, '\n')
-    // Files joined by `cat` each bring their own mark.
-    .replace(/^\uFEFF+/gm, '');
+  const text = normalizeLines(decodeBytes(bytes, file));
   // eslint-disable-next-line no-control-regex
   const control = /[\x00-\x08\x0b\x0c\x0e-\x1f]/.exec(text);
   if (!control) return text;

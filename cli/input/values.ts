@@ -32,7 +32,7 @@ export class ValueReader {
     if (!node) return null;
     if (depth > NESTING) this.fail(node, `this is nested more than ${NESTING} levels deep.`);
     if (node.tag && node.tag !== '!' && !CORE_TAG.test(node.tag)) {
-      this.fail(node, `the tag ${node.tag} means nothing to Kubernetes.`);
+      this.fail(node, `the tag ${shorten(node.tag, 60)} means nothing to Kubernetes.`);
     }
     this.visit(node);
     if (isAlias(node)) return this.expand(node, depth);
@@ -51,9 +51,9 @@ export class ValueReader {
   private expand(alias: Alias.Parsed, depth: number): unknown {
     // An anchor's name can be used again, so an alias keeps what it meant where it stands.
     const node = this.resolved.get(alias) ?? this.anchors.get(alias.source);
-    if (!node)
-      this.fail(alias, `*${alias.source} has no anchor. Quote a value that starts with *.`);
-    if (alias.range[0] < node.range[1]) this.fail(alias, `*${alias.source} contains itself.`);
+    const name = shorten(alias.source, 60);
+    if (!node) this.fail(alias, `*${name} has no anchor. Quote a value that starts with *.`);
+    if (alias.range[0] < node.range[1]) this.fail(alias, `*${name} contains itself.`);
     this.resolved.set(alias, node);
     const outer = this.expanding;
     this.expanding ??= alias;
@@ -64,14 +64,14 @@ export class ValueReader {
 
   private readMap(map: YAMLMap.Parsed, depth: number): Fields {
     const own = new Map<string, unknown>();
-    const merged: Fields[] = [];
+    const merged: Fields[][] = [];
     for (const pair of map.items) {
       const key = this.readKey(pair.key, depth);
       const value = this.read(pair.value, depth + 1);
       if (key === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN') {
         const sources = [value].flat();
         if (!sources.every(isFields)) this.fail(pair.key, '<< must be followed by mappings.');
-        merged.push(...sources);
+        merged.push(sources);
         continue;
       }
       // Charts often render a label twice, which is harmless while both agree.
@@ -80,7 +80,7 @@ export class ValueReader {
       }
       own.set(key, value);
     }
-    return Object.fromEntries([...merged.reverse().flatMap(Object.entries), ...own]);
+    return Object.fromEntries([...merged.flat().reverse().flatMap(Object.entries), ...own]);
   }
 
   private readKey(node: ParsedNode, depth: number): string {

@@ -89,6 +89,9 @@ test.for([
     [{ ...cache, metadata: { name: 'My cache' } }],
     'line 1: StatefulSet My cache does not have a Kubernetes name',
   ],
+  [[{ ...cache, metadata: { name: 8 } }], 'metadata.name that is not text. Put it in quotes'],
+  [[{ ...cache, metadata: { name: 'a', namespace: false } }], 'namespace that is not text'],
+  [[{ ...cache, metadata: { name: 'a', namespace: 'Prod' } }], 'not the name of a namespace'],
   [['Error: chart not found'], 'line 1: this is not a Kubernetes object'],
 ] as const)('%j is refused', ([objects, cause]) => {
   expect(() => read([...objects])).toThrow(cause);

@@ -57,6 +57,27 @@ test('a spec of options goes with a manifest', async () => {
   expect(read.change?.manifest).toMatchObject({ kind: 'StatefulSet' });
 });
 
+test("beside a manifest, the spec's kind is read in any letter case", async () => {
+  const named = file('named.yaml', 'target: { kind: statefulset, name: cache }');
+  const { spec: read } = await readSpec([], { spec: named, filename: manifest });
+  expect(read.target).toEqual({ kind: 'StatefulSet', name: 'cache', namespace: 'default' });
+});
+
+test.for(['\r', '\r\n'])('a patch whose lines end with %j reads the same', async (ending) => {
+  const patch = ['spec:', '  minReadySeconds: 5', ''].join(ending);
+  const { spec: read } = await readSpec(['sts/cache'], { patch });
+  expect(read.change).toEqual({ patch: { spec: { minReadySeconds: 5 } } });
+});
+
+test.for([
+  ['target: { namespace: 2024 }', ['sts/a'], {}, /line 1: target.namespace is not text/],
+  ['change: [restart]', ['sts/a'], { image: ['a=x'] }, /line 1: Invalid spec: change/],
+  ['target: { name: cache }', [], { filename: manifest }, /target.kind is required/],
+] as const)('flags do not hide the fault in %j', async ([text, words, flags, cause]) => {
+  const given = { spec: file('hidden.yaml', text), ...(flags as object) };
+  await expect(readSpec([...words], given)).rejects.toThrow(cause);
+});
+
 test('the target may follow the images', async () => {
   const { spec: read } = await readSpec([], {
     image: ['a=x:1,b=y:1', 'c=z@sha256:1', 'sts', 'cache'],
