@@ -21,7 +21,9 @@ export interface RolloutOptions extends StartOptions {
 }
 
 export async function plan(temporal: Temporal, input: SpecInput): Promise<Plan> {
-  return ask(temporal, 'plan', parseSpec(input));
+  const planned = await ask(temporal, 'plan', parseSpec(input));
+  // The refusal must be that of the rollout which the plan shows.
+  return planned.watched ? { ...planned, refused: planned.watched.refused } : planned;
 }
 
 export async function rollout(

@@ -61,8 +61,12 @@ export interface Plan {
   hints: string[];
   warnings: string[];
   maxUnavailable: number;
+  /** How many pods a Deployment gets beyond its replicas, if its pods are replaced that way. */
+  surge?: number;
   /** Why `rollout` would refuse this, where a plan can be made all the same. */
   refused?: string;
+  /** Present if this is the rollout that a worker would start, with the annotation's options. */
+  watched?: { refused?: string };
 }
 
 export interface Revision {
@@ -86,6 +90,8 @@ export interface Inspection {
   watched: boolean;
   /** Why no rollout of a watched workload will start: a bad annotation or a rejected template. */
   problem?: string;
+  /** The pods that have been given the present template, ready or not. */
+  onTemplate?: string[];
   /** Its pods against the present template. */
   status: Status;
   revisions: Revision[];

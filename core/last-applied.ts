@@ -1,6 +1,5 @@
 import { same } from './fingerprint.js';
-
-type Fields = Record<string, unknown>;
+import { type Fields, isFields } from './json.js';
 
 /** The lists of a pod template that `kubectl apply` merges item by item, with the key of each. */
 const MERGE_KEYS = new Map([
@@ -14,10 +13,6 @@ const MERGE_KEYS = new Map([
   ['hostAliases', 'ip'],
   ['topologySpreadConstraints', 'topologyKey'],
 ]);
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /**
  * Makes the change from `from` to `to` in `applied` too. A client-side `kubectl apply` removes only

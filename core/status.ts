@@ -40,6 +40,8 @@ export interface Status extends Brief {
   pods: PodStatus[];
   /** On a refusal: send these back as `deleteClaims` once the user has agreed to lose them. */
   unconfirmedClaims?: string[];
+  /** Their UIDs by name. Sent back as `claimUids`, they keep consent from passing to a later claim. */
+  claimUids?: Record<string, string>;
   /** The workload's revision before a rollout that changed its template. */
   previousRevision?: number;
 }

@@ -13,7 +13,7 @@ import type { DaemonSet, StatefulSet, Workload } from '../core/objects.js';
 import { type Spec, specFingerprint } from '../core/spec.js';
 import { type Target, lockId } from '../core/target.js';
 import { keyOf } from '../core/template.js';
-import { readWatched } from '../core/watched.js';
+import { optionsToRollOut, readWatched } from '../core/watched.js';
 import { Loops, pause } from './loops.js';
 import { type Starter, startLocked, temporalOf, triggerOf, untilClosed } from './starter.js';
 import type { Workloads } from './workloads.js';
@@ -146,10 +146,8 @@ class TemplateWatcher {
       reason: spec.reason,
       trigger: editionOf(workload),
     };
-    // Reverting the template is how its owner rolls back, and a rollback has no steps.
-    const hold = storedHold(workload);
-    const reverts = hold !== undefined && keyOf(hold.good) === memo.template;
-    const request = reverts ? { ...spec, steps: [], checks: [] } : spec;
+    const options = optionsToRollOut(spec, storedHold(workload), memo.template);
+    const request = { ...options, target: this.target };
     if (await startLocked(this.temporal, 'rollout', request, memo)) {
       this.starter.log.info({ workflowId: this.id }, 'The template changed: rollout started');
     }

@@ -1,7 +1,9 @@
 import { same } from '../../core/fingerprint.js';
 import type { Hold } from '../../core/hold.js';
+import { type Fields, isFields } from '../../core/json.js';
 import { KEYS } from '../../core/keys.js';
 import type { Template, Workload } from '../../core/objects.js';
+import { LAST_APPLIED } from '../../core/ownership.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Change } from '../../core/spec.js';
 import { type Target, nameOf } from '../../core/target.js';
@@ -11,8 +13,8 @@ import { type Edit, patchOf } from '../kinds/edit.js';
 import { adapterFor, fieldsOf, pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
 import { hasCode, isRejection } from '../kube/errors.js';
+import { checkManifest, checkPatch } from './well-formed.js';
 
-type Fields = Record<string, unknown>;
 interface Partly {
   kind?: unknown;
   metadata?: { name?: unknown; namespace?: unknown } & Pick<Edit, 'labels' | 'annotations'>;
@@ -40,6 +42,7 @@ const SERVER_KEPT = [
   KEYS.hold,
   KEYS.handled,
   KEYS.retention,
+  LAST_APPLIED,
   'deployment.kubernetes.io/revision',
   'deprecated.daemonset.template.generation',
 ];
@@ -47,15 +50,14 @@ const SERVER_KEPT = [
 /** Has the API server check and default a write, and make none. */
 export async function dryRun(kube: Kube, target: Target, patch: object): Promise<Workload> {
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
+  const send = (body: object): Promise<Workload> =>
+    kube.patch(pathOf(target), body, { query, as: Array.isArray(body) ? 'json' : 'strategic' });
   try {
-    return await kube.patch<Workload>(pathOf(target), patch, {
-      query,
-      as: Array.isArray(patch) ? 'json' : 'strategic',
-    });
+    return await send(patch);
   } catch (error) {
-    // A list item with no name is the sender's mistake, although the server answers 500.
-    const isMalformed = hasCode(error, 500) && /merge key|setElementOrder/.test(error.message);
-    if (!isMalformed && !isRejection(error)) throw error;
+    if (!hasCode(error, 500) && !isRejection(error)) throw error;
+    // The server answers 500 to a patch that it cannot merge. In an outage an empty one fails too.
+    if (hasCode(error, 500)) await send({});
     const cause = (error as Error).message.replace(
       /^.*?(strict decoding error|json: cannot)/s,
       '$1',
@@ -67,6 +69,8 @@ export async function dryRun(kube: Kube, target: Target, patch: object): Promise
 /** What the workload would be after the change. Nothing is written. */
 export async function resolveChange(kube: Kube, request: Request): Promise<Wanted> {
   const { target, change, snapshot } = request;
+  if (change.manifest) checkManifest(change.manifest);
+  if (change.patch) checkPatch(change.patch);
   if (change.manifest) return fromManifest(kube, request, change.manifest);
   const wanted = change.patch
     ? await fromPatch(kube, request, change.patch)
@@ -112,7 +116,7 @@ function revisionOf({ target, change, snapshot, hold }: Request): Template {
 }
 
 function specOf(what: string, { spec = {} }: Partly): Fields {
-  if (typeof spec === 'object' && spec !== null && !Array.isArray(spec)) return spec;
+  if (isFields(spec)) return spec;
   throw new Refusal(`The spec of the ${what} must be an object.`);
 }
 

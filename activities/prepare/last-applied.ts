@@ -1,7 +1,8 @@
 import { same } from '../../core/fingerprint.js';
 import { strategyToHandBack } from '../../core/hold.js';
+import { isFields } from '../../core/json.js';
 import { KEYS } from '../../core/keys.js';
-import { isFields, withChange } from '../../core/last-applied.js';
+import { withChange } from '../../core/last-applied.js';
 import type { Template, Workload } from '../../core/objects.js';
 import { LAST_APPLIED } from '../../core/ownership.js';
 import { readJson } from '../../core/record.js';

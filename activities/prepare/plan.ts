@@ -1,115 +1,115 @@
 import { maxUnavailableOf } from '../../core/budget.js';
-import type { Inspection, Plan } from '../../core/contract.js';
+import type { Plan } from '../../core/contract.js';
 import { diff } from '../../core/diff.js';
 import { hintsOf } from '../../core/hints.js';
-import { handledOf, strategyToHandBack } from '../../core/hold.js';
+import { storedHold, strategyToHandBack } from '../../core/hold.js';
+import { isFields } from '../../core/json.js';
+import { KEYS } from '../../core/keys.js';
+import type { Workload } from '../../core/objects.js';
 import { describePlan, refusalOf, stepsOf } from '../../core/plan.js';
-import { podsOf } from '../../core/report.js';
-import { inspectRequest } from '../../core/requests.js';
-import { rowOf } from '../../core/rows.js';
-import { parse } from '../../core/schema.js';
-import { options, parseSpec } from '../../core/spec.js';
-import { type PodStatus, blankStatus } from '../../core/status.js';
-import { nameOf, spell } from '../../core/target.js';
-import { bare, imagesOf } from '../../core/template.js';
-import { readWatched } from '../../core/watched.js';
-import { sceneOf } from '../engine/world.js';
-import type { Scene } from '../kinds/adapter.js';
+import { Refusal } from '../../core/refusal.js';
+import { type Spec, parseSpec } from '../../core/spec.js';
+import { type Target, nameOf } from '../../core/target.js';
+import { bare, keyOf } from '../../core/template.js';
+import { optionsToRollOut, readWatched } from '../../core/watched.js';
+import type { Snapshot } from '../kinds/adapter.js';
 import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
 import type { Runtime } from '../runtime.js';
-import { propose } from './rollout.js';
-import { type Caller, goalOf, withFresh } from './survey.js';
+import { resolveChange } from './change.js';
+import { podsIn } from './inspect.js';
+import { type Proposal, propose } from './rollout.js';
+import { type Caller, withFresh } from './survey.js';
+import { givenIn } from './watched.js';
 
-function podsIn({ context, survey }: Scene): PodStatus[] {
-  return podsOf(survey.standings.map((standing) => rowOf(context, standing)));
-}
+export { inspectWorkload } from './inspect.js';
+
+const BY_WORKER =
+  `This is the rollout that a worker would start, with the options in the annotation ${KEYS.watch}. ` +
+  'stayput rollout takes none of them.';
 
 export async function makePlan(runtime: Runtime, input: unknown, caller: Caller): Promise<Plan> {
   const spec = parseSpec(input);
-  const { target } = spec;
+  const { target, change } = spec;
   return withFresh(runtime, target, async (tracker, snapshot) => {
-    const { scene, write, wanted, warnings, reshape, done } = await propose(
-      runtime,
-      tracker,
-      snapshot,
-      spec,
-      caller,
-    );
-    const { context, survey } = scene;
-    const { strategyField } = adapterFor(target.kind);
-    const { workload } = snapshot;
-    const earlier = holdOn(target.kind, workload);
-    const side = (of: typeof workload, strategy: object): object => ({
-      spec: { ...fieldsOf(of), template: bare(of.spec.template), [strategyField]: strategy },
-    });
-    const before = side(
-      workload,
-      earlier ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
-    );
-    const deltas = diff(before, side(wanted.workload, strategyToHandBack(write.hold)));
-    const message = done ? `${nameOf(target)} is up to date` : describePlan(survey.standings);
+    const planFor = async (request: Spec): Promise<Plan> =>
+      planOf(target, snapshot, await propose(runtime, tracker, snapshot, request, caller));
+    const applied = await appliedAtSource(runtime, spec, snapshot, caller);
+    const watched = applied && readWatched(applied);
+    if (!watched) return planFor(spec);
+    if (!watched.options) {
+      const plan = await planFor(spec);
+      const warning = `No worker would start this rollout: ${watched.problem}`;
+      return { ...plan, warnings: [warning, ...plan.warnings] };
+    }
+
+    const template = keyOf(applied.spec.template);
+    const options = optionsToRollOut(watched.options, storedHold(snapshot.workload), template);
+    // `refused` is still about this very request, since a fleet and --supersede go by it.
+    const [byWorker, byCommand] = await Promise.all([
+      planFor({ ...options, ...givenIn(spec), target, change }).catch(caught),
+      planFor(spec).catch(caught),
+    ]);
+    const plan = byWorker instanceof Refusal ? byCommand : byWorker;
+    if (plan instanceof Refusal) throw plan;
+    const differs = plan === byWorker && Object.keys(givenIn(options)).length > 0;
     return {
-      target,
-      message: reshape ? `${reshape.summary}; ${message}` : message,
-      diff: [...deltas.map(({ path, from, to }) => ({ path, from, to })), ...(reshape?.diff ?? [])],
-      steps: stepsOf(context, survey.standings),
-      pods: podsIn(scene),
-      hints: hintsOf(context, survey.standings),
-      warnings,
-      maxUnavailable: maxUnavailableOf(context),
-      refused: refusalOf(context, survey.standings),
+      ...plan,
+      warnings: [...(differs ? [BY_WORKER] : []), ...plan.warnings],
+      refused: refusalIn(byCommand),
+      watched: { refused: refusalIn(byWorker) },
     };
   });
 }
 
-export async function inspectWorkload(
-  runtime: Runtime,
-  input: unknown,
-  caller: Caller,
-): Promise<Inspection> {
-  const { target } = parse(inspectRequest, input, 'request');
-  return withFresh(runtime, target, async (tracker, snapshot) => {
-    const { workload } = snapshot;
-    const hold = holdOn(target.kind, workload);
-    const lineage = hold?.lineage ?? {
-      id: caller.rollout,
-      since: Number.MAX_SAFE_INTEGER,
-      elders: [],
-    };
-    const goal = goalOf(target, { kind: 'rollout' }, options.parse({}), snapshot, caller, lineage);
-    const scene = sceneOf(tracker, snapshot, goal, hold && { ...hold, rollingBack: false });
-    const upToDate = scene.survey.decision.kind === 'reached';
-    const pods = podsIn(scene);
-    const total = scene.context.world.size;
-    const updated = pods.filter(({ state }) => state === 'Updated').length;
-    const message = `${updated} of ${total} run the present template; no rollout is running`;
-    const watched = readWatched(workload);
-    const handled = handledOf(workload);
-    const rejected = handled?.rejected && handled.template === goal.template;
-    const retry = `Its template was rolled back, and is not tried again until it changes, or: stayput rollout ${spell(target)}`;
-    const revisions = adapterFor(target.kind)
-      .versions(snapshot)
-      .sort((a, b) => a.number - b.number);
-    return {
-      ...{
-        target,
-        template: goal.template,
-        held: hold !== undefined,
-        upToDate,
-        watched: watched !== undefined,
-      },
-      problem: watched?.problem ?? (rejected ? retry : undefined),
-      status: {
-        ...blankStatus(upToDate ? 'Succeeded' : 'Waiting', message),
-        total,
-        updated,
-        pods,
-        held: hold !== undefined,
-      },
-      revisions: revisions.map(({ number, createdAt, template, key }) => ({
-        ...{ revision: number, createdAt, images: imagesOf(template) },
-        ...{ template: key, current: key === goal.template },
-      })),
-    };
+function caught(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  throw error;
+}
+
+function refusalIn(outcome: Plan | Refusal): string | undefined {
+  return outcome instanceof Refusal ? outcome.message : outcome.refused;
+}
+
+/** The workload as a watching worker would find it. Undefined for what only a command does. */
+async function appliedAtSource(
+  { kube }: Runtime,
+  { target, change }: Spec,
+  snapshot: Snapshot,
+  { startedAt }: Caller,
+): Promise<Workload | undefined> {
+  if (!change) return snapshot.workload;
+  if (!change.manifest) return undefined;
+  const { metadata } = change.manifest;
+  const annotations = isFields(metadata) ? metadata.annotations : undefined;
+  const optsIn = isFields(annotations) && KEYS.watch in annotations;
+  if (!optsIn && !readWatched(snapshot.workload)) return undefined;
+  return (await resolveChange(kube, { target, change, snapshot, startedAt })).workload;
+}
+
+function planOf(target: Target, { workload }: Snapshot, proposal: Proposal): Plan {
+  const { scene, write, wanted, warnings, reshape, done } = proposal;
+  const { context, survey } = scene;
+  const { strategyField } = adapterFor(target.kind);
+  const earlier = holdOn(target.kind, workload);
+  const side = (of: Workload, strategy: object): object => ({
+    spec: { ...fieldsOf(of), template: bare(of.spec.template), [strategyField]: strategy },
   });
+  const before = side(
+    workload,
+    earlier ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
+  );
+  const deltas = diff(before, side(wanted.workload, strategyToHandBack(write.hold)));
+  const message = done ? `${nameOf(target)} is up to date` : describePlan(survey.standings);
+  return {
+    target,
+    message: reshape ? `${reshape.summary}; ${message}` : message,
+    diff: [...deltas.map(({ path, from, to }) => ({ path, from, to })), ...(reshape?.diff ?? [])],
+    steps: stepsOf(context, survey.standings),
+    pods: podsIn(scene),
+    hints: hintsOf(context, survey.standings),
+    warnings,
+    maxUnavailable: maxUnavailableOf(context),
+    surge: context.world.surges ? context.world.surge : undefined,
+    refused: refusalOf(context, survey.standings),
+  };
 }

@@ -19,7 +19,7 @@ export function renderPlan(plan: Plan): string[] {
     steps.length > 1 ? table(['STEP', 'IS', 'PODS'], steps) : [],
     podTable(plan.pods),
     [
-      ...(plan.pods.length > 0 ? [`Budget: ${plural(plan.maxUnavailable, 'pod')} at a time.`] : []),
+      ...(plan.pods.length > 0 ? [budgetLine(plan)] : []),
       ...labelled('Hint', 'cyan', plan.hints),
       ...labelled('Warning', 'yellow', plan.warnings),
     ],
@@ -29,6 +29,12 @@ export function renderPlan(plan: Plan): string[] {
     .filter((lines) => lines.length > 0)
     .flatMap((lines) => ['', ...lines])
     .slice(1);
+}
+
+function budgetLine({ maxUnavailable, surge }: Plan): string {
+  if (!surge) return `Budget: ${plural(maxUnavailable, 'pod')} at a time.`;
+  const down = maxUnavailable > 0 ? `up to ${plural(maxUnavailable, 'pod')}` : 'no pod';
+  return `Budget: a surge of ${plural(surge, 'extra pod')} at a time, with ${down} unavailable.`;
 }
 
 function differenceLine({ path, from, to }: Difference): string {

@@ -1,0 +1,35 @@
+import { same } from '../../core/fingerprint.js';
+import { storedHold } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
+import type { Workload } from '../../core/objects.js';
+import { type Options, type Spec, options } from '../../core/spec.js';
+import { nameOf } from '../../core/target.js';
+import { keyOf } from '../../core/template.js';
+import { optionsToRollOut, readWatched } from '../../core/watched.js';
+import { some } from '../../core/words.js';
+
+const DEFAULTS = options.parse({});
+
+/** The options that differ from their defaults. A request does not say which ones were typed. */
+export function givenIn(all: Options): Partial<Options> {
+  const names = Object.keys(options.shape) as (keyof Options)[];
+  const given = names.filter((name) => !same(all[name], DEFAULTS[name]));
+  return Object.fromEntries(given.map((name) => [name, all[name]]));
+}
+
+/** What to know before a command, rather than the worker, rolls out a watched workload. */
+export function watchedWarnings(live: Workload, spec: Spec, writesSpec: boolean): string[] {
+  const watched = readWatched(live)?.options;
+  if (!watched) return [];
+  const given = givenIn(spec);
+  const annotated = givenIn(optionsToRollOut(watched, storedHold(live), keyOf(live.spec.template)));
+  const unused = Object.keys(annotated).filter((name) => name !== 'reason' && !(name in given));
+  const warnings = [
+    writesSpec &&
+      `${nameOf(spec.target)} is watched, and this writes its spec. ` +
+        `${spec.change?.revision ? 'Revert' : 'Make the change'} at its source too, or the next deployment from there undoes it.`,
+    unused.length > 0 &&
+      `A rollout by command takes no options from the annotation ${KEYS.watch}, which sets ${some(unused, 10)}.`,
+  ];
+  return warnings.filter((warning) => warning !== false);
+}

@@ -1,0 +1,40 @@
+import * as z from 'zod';
+import { type Fields, isFields } from '../../core/json.js';
+import { Refusal } from '../../core/refusal.js';
+import { parse } from '../../core/schema.js';
+
+const anObject = 'must be an object';
+const texts = z.record(z.string(), z.string('must be a string').nullable(), anObject).nullish();
+
+/** What Stayput reads itself before the API server has judged the rest. */
+const workload = z.looseObject({
+  metadata: z.looseObject({ labels: texts, annotations: texts }, anObject).optional(),
+});
+
+export function checkManifest(manifest: Fields): void {
+  parse(workload, manifest, 'manifest');
+}
+
+/** The API server fails on these with an internal error that does not say where they are. */
+export function checkPatch(patch: Fields): void {
+  parse(workload, patch, 'patch');
+  checkValue(patch, []);
+}
+
+function checkValue(value: unknown, path: (string | number)[]): void {
+  const refuse = (key: string | number, fault: string): never => {
+    throw new Refusal(`Invalid patch: ${z.core.toDotPath([...path, key])} ${fault}.`);
+  };
+  if (Array.isArray(value)) {
+    value.forEach((item: unknown, index) => {
+      if (item === null) refuse(index, 'must not be null');
+      checkValue(item, [...path, index]);
+    });
+  } else if (isFields(value)) {
+    for (const [key, item] of Object.entries(value)) {
+      if (key === '$patch' && item !== 'replace' && item !== 'delete')
+        refuse(key, 'must be replace or delete');
+      checkValue(item, [...path, key]);
+    }
+  }
+}
