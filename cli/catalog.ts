@@ -106,6 +106,7 @@ export const CATALOG: Record<string, (add: Add) => void> = {
       .option('--service <name>', 'the Service, in namespace -n, of workers inside the cluster');
     for (const command of [worker, install]) {
       command.option('--kubeconfig <file>', "(default: as for kubectl, else the pod's account)");
+      command.option('--context <name>', "the kubeconfig's context (default: the current one)");
     }
   },
 };

@@ -13,6 +13,7 @@ import { webhookConfiguration } from './install-objects.js';
 
 export interface InstallOptions {
   kubeconfig?: string;
+  context?: string;
   /** For a worker outside the cluster. */
   webhookUrl?: string;
   certDir?: string;
@@ -42,7 +43,7 @@ export async function install(options: InstallOptions): Promise<string[]> {
   }
   if (webhookUrl === undefined && certDir) throw new Refusal('--cert-dir needs --webhook-url.');
   const url = webhookUrl === undefined ? undefined : parseUrl(webhookUrl);
-  const kube = new Kube({ kubeconfig: options.kubeconfig });
+  const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
   try {
     return await installWith(kube, url, options);
   } catch (error) {

@@ -21,6 +21,7 @@ import { Workloads } from './workloads.js';
 
 export interface WorkerOptions extends ConnectOptions, Policy {
   kubeconfig?: string;
+  context?: string;
   webhookPort?: number;
   webhookHost?: string;
   webhookCertDir?: string;
@@ -36,8 +37,15 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   // By default V8 lets the heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=30');
   const settings = await loadSettings(options);
-  const kube = new Kube({ kubeconfig: options.kubeconfig });
+  const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
   const log = createLog(options.logLevel);
+  const { server: cluster, context, withholdsCredentials } = kube.connection;
+  if (withholdsCredentials) {
+    log.warn(
+      { cluster, context },
+      "The server has no TLS, so the user's credentials are not sent.",
+    );
+  }
   const { meters, registry } = createMeters();
   const runtime: Runtime = {
     kube,
@@ -83,7 +91,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       {
         taskQueue,
         temporal: connectionOptions.address,
-        cluster: kube.connection.server,
+        cluster,
+        context,
         namespaces,
       },
       'worker ready',

@@ -2,8 +2,16 @@ import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection } from './connection.js';
-import { KubeError, Unreachable, hasCode, unless, unquoted } from './errors.js';
+import { Connection, type Credentials } from './connection.js';
+import {
+  KubeError,
+  NoCredentials,
+  Unreachable,
+  hasCode,
+  isTemporary,
+  unless,
+  unquoted,
+} from './errors.js';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -25,6 +33,8 @@ export interface RequestOptions {
 
 export interface KubeOptions {
   kubeconfig?: string;
+  /** Default: the kubeconfig's current context. */
+  context?: string;
   timeoutMs?: number;
   attempts?: number;
 }
@@ -35,6 +45,7 @@ interface Page<T> {
 }
 
 const PAGE_SIZE = 250;
+const LONGEST_RETRY_WAIT_MS = 10_000;
 
 /**
  * Plain JSON over the Kubernetes API. The generated client drops fields that it does not know,
@@ -48,8 +59,8 @@ export class Kube {
   private readonly timeoutMs: number;
   private readonly attempts: number;
 
-  constructor({ kubeconfig, timeoutMs = 15_000, attempts = 5 }: KubeOptions = {}) {
-    this.connection = new Connection(kubeconfig);
+  constructor({ kubeconfig, context, timeoutMs = 15_000, attempts = 5 }: KubeOptions = {}) {
+    this.connection = new Connection(kubeconfig, context);
     this.timeoutMs = timeoutMs;
     this.attempts = attempts;
   }
@@ -96,7 +107,7 @@ export class Kube {
 
   /** The API server's clock, to the second: the one that stamps `creationTimestamp`. */
   async serverTime(): Promise<number> {
-    const response = await this.open('GET', '/version', undefined, {});
+    const response = await this.retrying({}, () => this.open('GET', '/version', undefined, {}));
     response.resume();
     return Date.parse(response.headers.date ?? '') || Date.now();
   }
@@ -105,23 +116,20 @@ export class Kube {
     this.connection.close();
   }
 
-  async request<T>(
+  request<T>(
     method: string,
     path: string,
     body?: object,
     options: RequestOptions = {},
   ): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
+    return this.retrying(options, async () => {
+      const answer = await this.read(await this.open(method, path, body, options));
       try {
-        const response = await this.open(method, path, body, options);
-        return JSON.parse(await this.read(response)) as T;
-      } catch (error) {
-        const last = options.retry === false || attempt >= this.attempts;
-        if (last || options.signal?.aborted || !isPassing(error, attempt)) throw error;
-        const asked = error instanceof KubeError ? error.retryAfterMs : undefined;
-        await sleep(asked ?? 50 * 2 ** attempt * Math.random(), null, { signal: options.signal });
+        return JSON.parse(answer) as T;
+      } catch {
+        throw this.unreachable(new Error('the answer is not JSON, so it may come from a proxy'));
       }
-    }
+    });
   }
 
   /** One attempt, resolved when the headers of a successful answer arrive. */
@@ -137,7 +145,8 @@ export class Kube {
     for (const [key, value] of Object.entries({ ...named, ...query })) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }
-    const { agent, headers: identity } = await this.connection.credentials();
+    const credentials = await this.credentials(signal);
+    const { agent, headers: identity } = credentials;
     const payload = body && Buffer.from(JSON.stringify(body));
     const headers = {
       ...identity,
@@ -156,10 +165,43 @@ export class Kube {
     });
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    if (code === 401) this.connection.expire();
-    const seconds = Number(response.headers['retry-after']);
+    if (code === 401) this.connection.expire(credentials);
     const message = unquoted(messageOf(await this.read(response))) || `HTTP ${code}`;
-    throw new KubeError(code, message, seconds ? Math.min(seconds, 10) * 1000 : undefined);
+    throw new KubeError(code, message, retryAfterMs(response.headers));
+  }
+
+  private async retrying<T>({ retry, signal }: RequestOptions, send: () => Promise<T>): Promise<T> {
+    let renewed = false;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await send();
+      } catch (error) {
+        if (signal?.aborted) throw error;
+        // A request that got a 401 had no effect, so any request may be sent once more.
+        if (hasCode(error, 401) && !renewed) {
+          renewed = true;
+          continue;
+        }
+        const last = retry === false || attempt >= this.attempts;
+        if (last || error instanceof NoCredentials || !isTemporary(error)) throw error;
+        const asked = error instanceof KubeError ? error.retryAfterMs : undefined;
+        const wait = asked ?? 50 * 2 ** attempt * Math.random();
+        await sleep(Math.min(wait, LONGEST_RETRY_WAIT_MS), null, { signal });
+      }
+    }
+  }
+
+  /** An exec plugin may take minutes, and a request that is aborted must not wait for it. */
+  private credentials(signal: AbortSignal | undefined): Promise<Credentials> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(this.unreachable(new Error('the request was aborted')));
+      if (signal?.aborted) return giveUp();
+      signal?.addEventListener('abort', giveUp);
+      void this.connection
+        .credentials()
+        .then(resolve, reject)
+        .finally(() => signal?.removeEventListener('abort', giveUp));
+    });
   }
 
   private read(response: http.IncomingMessage): Promise<string> {
@@ -172,9 +214,10 @@ export class Kube {
   }
 }
 
-function isPassing(error: unknown, attempt: number): boolean {
-  if (hasCode(error, 401)) return attempt === 1;
-  return error instanceof Unreachable || hasCode(error, 429, 500, 502, 503, 504);
+/** Retry-After is a number of seconds or, from some proxies, a date. */
+function retryAfterMs({ 'retry-after': after = '' }: http.IncomingHttpHeaders): number | undefined {
+  const ms = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
+  return ms > 0 ? ms : undefined;
 }
 
 function messageOf(body: string): string {

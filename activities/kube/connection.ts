@@ -1,90 +1,85 @@
-import { existsSync } from 'node:fs';
-import http from 'node:http';
-import https from 'node:https';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
-import { createSecureContext } from 'node:tls';
-import { KubeConfig } from '@kubernetes/client-node';
-import { Unreachable } from './errors.js';
-
-const CREDENTIALS_TTL_MS = 60_000;
-const SERVICE_ACCOUNT_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
+import type http from 'node:http';
+import { type Certificates, createAgent } from './agent.js';
+import { Authenticator } from './authenticator.js';
+import { type Headers, impersonationHeaders } from './impersonation.js';
+import { hasCredentials } from './kubeconfig-rules.js';
+import { type Context, loadContext } from './kubeconfig.js';
+import { proxyFromEnv } from './proxy.js';
 
 export interface Credentials {
   agent: http.Agent;
-  headers: Record<string, string>;
+  headers: Headers;
 }
 
 /** The server's address and credentials, over connections that stay open. */
 export class Connection {
   readonly server: string;
   readonly namespace: string;
-  private readonly config: KubeConfig;
-  private current?: { at: number; credentials: Promise<Credentials> };
-  private pool?: { certificate: string; agent: http.Agent };
+  /** The name of the kubeconfig's context, or `in-cluster`. */
+  readonly context: string;
+  /** True if the user has credentials that are not sent, because the server has no TLS. */
+  readonly withholdsCredentials: boolean;
+  private readonly cluster: Context['cluster'];
+  private readonly proxy: string | undefined;
+  private readonly impersonation: Headers;
+  private readonly authenticator: Authenticator;
+  private readonly closing = new AbortController();
+  private current?: { credentials: Credentials; expires: number };
+  private pending?: Promise<Credentials>;
+  private pool?: { certificates: string; agent: http.Agent; previous?: http.Agent };
 
-  constructor(kubeconfig?: string) {
-    this.config = load(kubeconfig);
-    const server = this.config.getCurrentCluster()?.server;
-    if (!server) throw new Unreachable('No cluster: the kubeconfig has no current context.');
-    this.server = server.replace(/\/+$/, '');
-    this.namespace =
-      this.config.getContextObject(this.config.getCurrentContext())?.namespace ?? 'default';
+  constructor(kubeconfig?: string, contextName?: string) {
+    const context = loadContext(kubeconfig, contextName);
+    const { cluster, user } = context;
+    const url = new URL(cluster.server);
+    this.server = cluster.server.replace(/\/+$/, '');
+    this.namespace = context.namespace;
+    this.context = context.name;
+    this.cluster = cluster;
+    this.proxy = cluster['proxy-url'] || proxyFromEnv(url, process.env);
+    this.impersonation = impersonationHeaders(user);
+    this.withholdsCredentials = url.protocol === 'http:' && hasCredentials(user);
+    const sent = this.withholdsCredentials ? { ...context, user: {} } : context;
+    this.authenticator = new Authenticator(sent, this.closing.signal);
   }
 
-  /** Shared by concurrent requests, so that an exec plugin is spawned once. */
-  credentials(): Promise<Credentials> {
-    if (!this.current || Date.now() - this.current.at > CREDENTIALS_TTL_MS) {
-      this.current = { at: Date.now(), credentials: this.authenticate() };
-      this.current.credentials.catch(() => this.expire());
-    }
-    return this.current.credentials;
+  /** Shared by concurrent requests, so that an exec plugin runs once. */
+  async credentials(): Promise<Credentials> {
+    if (this.current && Date.now() < this.current.expires) return this.current.credentials;
+    return (this.pending ??= this.authenticate().finally(() => (this.pending = undefined)));
   }
 
-  expire(): void {
-    this.current = undefined;
+  /** After a 401. Naming what was rejected keeps a late 401 from discarding newer credentials. */
+  expire(rejected?: Credentials): void {
+    if (!rejected || rejected === this.current?.credentials) this.current = undefined;
   }
 
   close(): void {
+    this.closing.abort();
     this.pool?.agent.destroy();
+    this.pool?.previous?.destroy();
   }
 
   private async authenticate(): Promise<Credentials> {
-    const options: https.RequestOptions = {};
-    await this.config.applyToHTTPSOptions(options);
-    const headers = { ...options.headers } as Record<string, string>;
-    if (options.auth) headers.Authorization = `Basic ${btoa(options.auth)}`;
-    const certificate = String(options.cert ?? '');
-    if (this.pool?.certificate !== certificate) {
-      this.pool = { certificate, agent: this.createAgent(options) };
+    const { authorization, certificates, expires } = await this.authenticator.identity();
+    const headers = {
+      ...this.impersonation,
+      ...(authorization && { Authorization: authorization }),
+    };
+    const credentials = { agent: await this.agentFor(certificates), headers };
+    this.current = { credentials, expires };
+    return credentials;
+  }
+
+  /** A connection keeps the certificate that it was opened with, so a change needs a new agent. */
+  private async agentFor(wanted: Certificates): Promise<http.Agent> {
+    const certificates = JSON.stringify(wanted);
+    if (this.pool?.certificates !== certificates) {
+      const agent = await createAgent(this.cluster, wanted, this.proxy);
+      // The last agent is left open for the requests that it is still carrying.
+      this.pool?.previous?.destroy();
+      this.pool = { certificates, agent, previous: this.pool?.agent };
     }
-    return { agent: this.pool.agent, headers };
+    return this.pool.agent;
   }
-
-  private createAgent(options: https.RequestOptions): http.Agent {
-    if (this.config.getCurrentCluster()?.proxyUrl) return options.agent as http.Agent;
-    const { ca, cert, key, servername, rejectUnauthorized = true } = options;
-    if (this.server.startsWith('http:')) return new http.Agent({ keepAlive: true });
-    // Made once, or each new connection would parse the certificates again.
-    const secureContext = createSecureContext({ ca, cert, key });
-    return new https.Agent({ keepAlive: true, secureContext, servername, rejectUnauthorized });
-  }
-}
-
-function load(kubeconfig: string | undefined): KubeConfig {
-  // With none of these the library would quietly try localhost:8080.
-  const found =
-    kubeconfig ||
-    process.env.KUBECONFIG ||
-    [join(homedir(), '.kube', 'config'), SERVICE_ACCOUNT_TOKEN].some(existsSync);
-  if (!found) throw new Unreachable('No cluster: set KUBECONFIG, or run inside a cluster.');
-  const config = new KubeConfig();
-  try {
-    if (kubeconfig) config.loadFromFile(kubeconfig);
-    else config.loadFromDefault();
-  } catch (error) {
-    const [cause] = (error as Error).message.split('\n');
-    throw new Unreachable(`No cluster: the kubeconfig cannot be read (${cause}).`);
-  }
-  return config;
 }

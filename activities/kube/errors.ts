@@ -15,6 +15,16 @@ export class Unreachable extends Error {
   override name = 'Unreachable';
 }
 
+/** The kubeconfig names no cluster and user that can be used. */
+export class BadKubeconfig extends Unreachable {
+  constructor(why: string) {
+    super(`No cluster: ${why}.`);
+  }
+}
+
+/** Nothing was sent, because there are no credentials to send with it. */
+export class NoCredentials extends Unreachable {}
+
 export function hasCode(error: unknown, ...codes: number[]): error is KubeError {
   return error instanceof KubeError && codes.includes(error.code);
 }
@@ -22,6 +32,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
 /** A "no" that asking again will not change. */
 export function isRejection(error: unknown): error is KubeError {
   return hasCode(error, 400, 403, 405, 413, 415, 422);
+}
+
+/** Trouble that may be over when the request is sent again. */
+export function isTemporary(error: unknown): boolean {
+  return error instanceof Unreachable || hasCode(error, 429, 500, 502, 503, 504);
 }
 
 /** Resolves to undefined when the server answers with one of `codes`. */

@@ -10,6 +10,7 @@ type WorkerFlags = GlobalFlags & Partial<WorkerOptions> & Pick<WorkerOptions, 'w
 
 interface InstallFlags extends GlobalFlags {
   kubeconfig?: string;
+  context?: string;
   webhookUrl?: string;
   certDir?: string;
   service?: string;
@@ -26,9 +27,16 @@ export async function worker(_words: string[], flags: WorkerFlags): Promise<numb
 }
 
 export async function install(_words: string[], flags: InstallFlags): Promise<number> {
-  const { kubeconfig, webhookUrl, certDir, namespace, service } = flags;
+  const { kubeconfig, context, webhookUrl, certDir, namespace, service } = flags;
   const installer = await import('../../worker/install.js');
-  const done = await installer.install({ kubeconfig, webhookUrl, certDir, namespace, service });
+  const done = await installer.install({
+    kubeconfig,
+    context,
+    webhookUrl,
+    certDir,
+    namespace,
+    service,
+  });
   answer(flags, { done }, () => done.map(clean));
   return EXIT.done;
 }

@@ -1,0 +1,27 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
+import { join } from 'node:path';
+import type { Context } from './kubeconfig.js';
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** The pod's own cluster and service account. Undefined outside a pod. */
+export function inClusterContext(
+  env: NodeJS.ProcessEnv,
+  folder: string = SERVICE_ACCOUNT,
+): Context | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  const tokenFile = join(folder, 'token');
+  if (!host || !port || !existsSync(tokenFile)) return undefined;
+  const namespaceFile = join(folder, 'namespace');
+  const namespace = existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8').trim() : '';
+  return {
+    name: 'in-cluster',
+    namespace: env.POD_NAMESPACE || namespace || 'default',
+    cluster: {
+      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+      'certificate-authority': join(folder, 'ca.crt'),
+    },
+    user: { tokenFile },
+  };
+}
