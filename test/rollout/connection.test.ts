@@ -14,12 +14,20 @@ async function openLine(cluster) {
   const line = {
     connections: 0,
     refusals: [],
+    /** Answers for the next requests that open a watch. */
+    watchRefusals: [],
+    requests: [],
     watches: new Set(),
     muted: new Set(),
     kubeconfig: join(cluster.sandbox.dir, `${cluster.namespace}.kubeconfig`),
   };
   const { agent, headers } = await cluster.kube.connection.credentials();
   const server = createServer((request, response) => {
+    const query = new URL(request.url, 'http://line').searchParams;
+    line.requests.push({ at: Date.now(), query: Object.fromEntries(query) });
+    if (query.has('watch') && line.watchRefusals.length > 0) {
+      return response.writeHead(line.watchRefusals.shift(), { 'Retry-After': 1 }).end();
+    }
     const refusal = line.refusals.shift();
     if (refusal === 'silence') return;
     if (refusal) return response.writeHead(refusal).end();
@@ -90,6 +98,72 @@ test.concurrent('a watch that falls silent lists again', async ({ cluster }) => 
   await cluster.until(() => watch.items.size === 1);
   expect(watch.values()[0].metadata.name).toBe('cache-0');
 });
+
+/** A watch on ConfigMaps that records what it holds each time it says that it is live. */
+async function watchThrough(line, cluster) {
+  const at = path('configmaps', cluster.namespace);
+  const states = [];
+  const kube = new Kube({ kubeconfig: line.kubeconfig });
+  const watch = new Watch(kube, at, {
+    query: { labelSelector: 'watched' },
+    onState(error) {
+      states.push(error ? (error.code ?? error.name) : watch.items.size);
+      cluster.changes.notify();
+    },
+  });
+  cluster.afterwards(() => watch.stop());
+  const create = (name, labels = { watched: 'yes' }) =>
+    cluster.kube.create(at, { metadata: { name, labels } });
+  const lists = () => line.requests.filter(({ query }) => query.labelSelector && !query.watch);
+  return { watch, kube, states, create, lists };
+}
+
+test.concurrent(
+  'after a 429 or 503, a watch waits as told and does not list',
+  async ({ cluster }) => {
+    const line = await openLine(cluster);
+    line.watchRefusals.push(429, 503);
+    const { watch, states, create, lists } = await watchThrough(line, cluster);
+    await cluster.until(() => states.includes(429));
+    expect(watch.live).toBe(false);
+    // Until the changes have been made, the watch must stay refused.
+    line.watchRefusals.push(...Array(100).fill(503));
+    await create('first');
+    const { metadata } = await create('second');
+    await create('unwatched', {});
+    await cluster.until(() => states.includes(503));
+    expect(watch.hasSeen(metadata.resourceVersion)).toBe(false);
+    line.watchRefusals.length = 0;
+
+    await cluster.until(() => watch.live);
+    expect(states.filter((state) => state < 400)).toEqual([0, 2]);
+    expect(watch.hasSeen(metadata.resourceVersion)).toBe(true);
+    expect(lists()).toHaveLength(1);
+    const [first, second] = line.requests.filter(({ query }) => query.watch);
+    expect(second.at - first.at).toBeGreaterThanOrEqual(990);
+    expect(second.query.resourceVersion).toBe(first.query.resourceVersion);
+  },
+);
+
+test.concurrent(
+  'a watch resumes after a dropped connection, and lists after a 410',
+  async ({ cluster }) => {
+    const line = await openLine(cluster);
+    const { watch, kube, states, create, lists } = await watchThrough(line, cluster);
+    const { agent } = await kube.connection.credentials();
+    await create('first');
+    await vi.waitUntil(() => watch.items.size === 1 && line.requests.length > 1, 60_000);
+    agent.destroy();
+    await cluster.until(() => states.includes('Unreachable') && watch.live);
+    expect(lists()).toHaveLength(1);
+
+    line.watchRefusals.push(410);
+    agent.destroy();
+    await cluster.until(() => states.includes(410) && watch.live);
+    expect(lists()).toHaveLength(2);
+    expect(watch.items.size).toBe(1);
+  },
+);
 
 test.concurrent(
   'a watch that ends or lags neither hangs a rollout nor lets it decide on old news',
