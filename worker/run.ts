@@ -6,6 +6,7 @@ import { Trackers } from '../activities/cluster/trackers.js';
 import { createActivities } from '../activities/index.js';
 import { Kube } from '../activities/kube/client.js';
 import type { Policy, Runtime } from '../activities/runtime.js';
+import { WORKER_IDENTITY } from '../activities/safety/hook-queues.js';
 import { type ConnectOptions, type Settings, loadSettings } from '../client/connection.js';
 import { bundlePath } from './bundles.js';
 import { openGates } from './gates.js';
@@ -13,6 +14,7 @@ import { watchTemplates } from './gitops.js';
 import { probesOf, serveHealth } from './health.js';
 import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
+import { workerConverter } from './payloads.js';
 import { recordStandingPins } from './pin-recorder.js';
 import { watchReplaceLabels } from './replace-label.js';
 import { keepSweeping } from './sweeper.js';
@@ -125,7 +127,9 @@ function createWorker(
 ): Promise<Worker> {
   const { namespace, taskQueue, dataConverter } = settings;
   return Worker.create({
-    ...{ connection, namespace, taskQueue, dataConverter },
+    ...{ connection, namespace, taskQueue },
+    dataConverter: workerConverter(dataConverter),
+    identity: WORKER_IDENTITY,
     workflowBundle: { codePath: bundlePath(dataConverter.failureConverterPath !== undefined) },
     activities: createActivities(runtime),
     // Every rollout has an activity that only waits, so slots must not be what limits them.

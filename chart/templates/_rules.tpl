@@ -39,7 +39,7 @@
   verbs: [get, list, watch, create, update]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
-  verbs: [create, delete]
+  verbs: [get, create, delete]
 {{- end }}
 {{- if .Values.rights.reshape }}
 - apiGroups: [apps]
