@@ -1,4 +1,5 @@
 import { same } from './fingerprint.js';
+import { amountAt } from './quantity.js';
 
 export interface Delta {
   /** A list item with a name is one segment, as `containers`, `app`, `image`. */
@@ -14,7 +15,7 @@ const MAPS = new Set(['labels', 'annotations', 'limits', 'requests']);
 // For these, absent and empty mean the same. For `emptyDir` or a selector they do not.
 const OPTIONAL = new Set([...MAPS, 'metadata', 'resources', 'securityContext']);
 
-/** Every field in which two objects differ. Items of named lists are matched by name. */
+/** Every field in which two objects differ. Items of named lists are matched by name, and quantities by value. */
 export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): Delta[] {
   if (same(from, to)) return [];
   const field = at.at(-1) ?? '';
@@ -28,7 +29,8 @@ export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): 
     );
   }
   const [named, renamed] = [byName(from), byName(to)];
-  if (!named || !renamed) return [{ at, path, from, to }];
+  if (!named || !renamed)
+    return same(byValue(from, at), byValue(to, at)) ? [] : [{ at, path, from, to }];
   const deltas = [...new Set([...named.keys(), ...renamed.keys()])].flatMap((name) =>
     diff(named.get(name), renamed.get(name), [...at, name], `${path}[${name}]`),
   );
@@ -38,6 +40,14 @@ export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): 
   const orderMatters = field === 'initContainers' || field === 'env';
   if (orderMatters && !same(order, reorder)) deltas.push({ at, path, from: order, to: reorder });
   return deltas;
+}
+
+function byValue(value: unknown, at: string[]): unknown {
+  if (Array.isArray(value)) return value.map((item) => byValue(item, at));
+  if (!isFields(value)) return amountAt(at, value) ?? value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, byValue(item, [...at, key])]),
+  );
 }
 
 function isFields(value: unknown): value is Fields {
