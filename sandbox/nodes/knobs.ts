@@ -30,7 +30,10 @@ export interface Knobs {
   resizeOutcome: 'fit' | 'deferred' | 'infeasible' | 'stuck' | 'error';
   /** Accepts changes to a running pod and never acts on them. */
   inert: boolean;
+  /** False: the node reports none, although its version would. */
   observedGeneration: boolean;
+  /** The version that a node reports and behaves as. Default: the control plane's. */
+  kubeletVersion: string;
   dead: boolean;
 }
 
@@ -42,7 +45,7 @@ export const defaultKnobs: Knobs = {
   spread: 0,
   run: 10,
   resize: 30,
-  backOff: 1000,
+  backOff: 500,
   crashAfter: 100,
   flakyAfter: 500,
   slowPull: 300_000,
@@ -53,6 +56,7 @@ export const defaultKnobs: Knobs = {
   resizeOutcome: 'fit',
   inert: false,
   observedGeneration: true,
+  kubeletVersion: '',
   dead: false,
 };
 
@@ -79,6 +83,11 @@ export function knobsOf(base: Knobs, { metadata }: KubeObject): Knobs {
     if (knob && value !== undefined) knobs = { ...knobs, [knob]: value };
   }
   return knobs;
+}
+
+/** Whether the node's kubelet is of Kubernetes 1.`minor` or later. */
+export function isAtLeast({ kubeletVersion }: Knobs, minor: number): boolean {
+  return Number(kubeletVersion.split('.')[1]) >= minor;
 }
 
 export function spreadOf(podName: string, { spread }: Knobs): number {

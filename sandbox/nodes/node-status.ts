@@ -1,6 +1,7 @@
 import { path } from '../../activities/kube/paths.js';
 import type { Node } from '../../core/objects.js';
 import type { ApiWriter } from './api-writer.js';
+import type { Knobs } from './knobs.js';
 import type { Settings } from './surroundings.js';
 
 const UNREACHABLE = 'node.kubernetes.io/unreachable';
@@ -12,14 +13,15 @@ export async function serveNode(
   api: ApiWriter,
   settings: Settings,
   node: Node,
-  dead: boolean,
+  { dead, kubeletVersion }: Knobs,
 ): Promise<void> {
   const { name, resourceVersion } = node.metadata;
   const status = dead ? 'Unknown' : 'True';
   const taints = node.spec?.taints ?? [];
   const shown = node.status?.conditions?.find(({ type }) => type === 'Ready');
   const registered = node.status?.daemonEndpoints?.kubeletEndpoint?.Port === settings.kubeletPort;
-  if (!registered || shown?.status !== status) {
+  const upgraded = node.status?.nodeInfo?.kubeletVersion !== kubeletVersion;
+  if (!registered || upgraded || shown?.status !== status) {
     const reason = dead ? 'NodeStatusUnknown' : 'KubeletReady';
     await api.send('PATCH', path('nodes', undefined, name, 'status'), {
       status: {
@@ -27,9 +29,7 @@ export async function serveNode(
         allocatable: { ...ROOMY, ...node.status?.capacity, ...node.status?.allocatable },
         addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
         daemonEndpoints: { kubeletEndpoint: { Port: settings.kubeletPort } },
-        nodeInfo: {
-          kubeletVersion: node.status?.nodeInfo?.kubeletVersion || `v${settings.kubernetesVersion}`,
-        },
+        nodeInfo: { kubeletVersion },
         conditions: [
           { type: 'Ready', status, reason, lastTransitionTime: new Date().toISOString() },
         ],

@@ -2,7 +2,7 @@ import type { Pod } from '../../core/objects.js';
 import { Allocation } from './allocation.js';
 import type { Faults } from './faults.js';
 import type { Happening } from './journal.js';
-import { knobsOf, type Knobs } from './knobs.js';
+import { isAtLeast, knobsOf, type Knobs } from './knobs.js';
 import { Publisher } from './publisher.js';
 import { Runtime } from './runtime.js';
 import { closedGates, longRunning } from './spec.js';
@@ -190,6 +190,7 @@ export class SimulatedPod implements Subject {
   }
 
   private generationOf(pod: Pod): number | undefined {
-    return this.knobs.observedGeneration ? pod.metadata.generation : undefined;
+    const reports = this.knobs.observedGeneration && isAtLeast(this.knobs, 34);
+    return reports ? pod.metadata.generation : undefined;
   }
 }

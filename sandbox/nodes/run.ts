@@ -11,6 +11,8 @@ export interface Creation {
   restartCount: number;
   runsOnce: boolean;
   failing: boolean;
+  /** It takes over `started` from the status of the container that it replaces. */
+  inheritsStart: boolean;
 }
 
 /** One container, from its start to its exit. */
@@ -22,6 +24,7 @@ export class Run {
   exit?: { code: number; at: number };
   /** Whether its startup probe, if any, has passed. */
   started: boolean;
+  private inherited: boolean;
   private warm = false;
   private failing: boolean;
   private stopping = false;
@@ -36,6 +39,7 @@ export class Run {
     this.imageId = imageIdOf(made.image, subject.knobs.imageId);
     this.resources = made.spec.resources ?? {};
     this.started = !made.spec.startupProbe;
+    this.inherited = made.inheritsStart && !this.started;
     this.failing = made.failing || this.has('unready');
   }
 
@@ -46,7 +50,12 @@ export class Run {
 
   /** What the kubelet believes, which outlasts a stop until enough probes have failed. */
   get ready(): boolean {
+    if (this.inherited && !this.made.spec.readinessProbe) return true;
     return this.warm && !this.failing && !this.missed;
+  }
+
+  get shownStarted(): boolean {
+    return this.started || this.inherited;
   }
 
   begin(): void {
@@ -55,6 +64,7 @@ export class Run {
     this.record('started', { env, resources: this.resources });
     if (this.has('crash')) this.endAfter(knobs.crashAfter, 1);
     else if (runsOnce) this.endAfter(knobs.run, 0);
+    if (this.inherited) this.disinherit().catch(ignoreAbort);
     const probed = spec.readinessProbe ?? spec.startupProbe;
     if (!probed && !faults.isHeld('ready', spec.image ?? '', pod.metadata.name)) this.warmUp();
   }
@@ -124,7 +134,15 @@ export class Run {
     if (startupProbe) this.subject.wake();
   }
 
+  /** The startup probe notices the new container at its next run, at worst a whole period later. */
+  private async disinherit(): Promise<void> {
+    await pause((this.made.spec.startupProbe?.periodSeconds ?? 10) * 1000, this.life.signal);
+    this.inherited = false;
+    this.subject.probed();
+  }
+
   private warmUp(): void {
+    this.inherited = false;
     this.started = this.warm = true;
     if (this.serving) this.record('ready');
     if (this.has('flaky')) this.endAfter(this.subject.knobs.flakyAfter, 1);

@@ -2,7 +2,7 @@ import type { Container, Pod } from '../../core/objects.js';
 import type { ApiWriter } from './api-writer.js';
 import { BackOff } from './back-off.js';
 import { envOf } from './env.js';
-import { spreadOf } from './knobs.js';
+import { isAtLeast, spreadOf } from './knobs.js';
 import { Puller, type Waiting } from './puller.js';
 import { Run } from './run.js';
 import {
@@ -91,9 +91,10 @@ export class Runtime {
     const init = this.initializing(pod);
     const due = (init ? [init] : longRunning(pod)).filter((one) => !this.hasEnded(pod, one));
     const stuck = ['stuck', 'error'].includes(this.subject.knobs.resizeOutcome);
+    const restartsSidecars = isAtLeast(this.subject.knobs, 32);
     const stop = due.filter((container) => {
       const run = this.running(container.name);
-      if (!run || (isSidecar(container) && !run.started)) return false;
+      if (!run || (isSidecar(container) && !(run.started && restartsSidecars))) return false;
       return stuck ? run.made.spec.image !== container.image : this.isOutdated(container);
     });
     return {
@@ -118,10 +119,12 @@ export class Runtime {
       this.subject.wake();
     }
     for (const container of actions.start) {
-      const backingOff = actions.stop.includes(container)
-        ? undefined
-        : this.backOff(pod, container);
-      const waiting = backingOff ?? (await this.start(pod, container, this.ip, deleted));
+      const replaces = actions.stop.includes(container);
+      // A sync does not see the stop that it made itself, but it does see any earlier exit.
+      const dead = (replaces ? this.previous : this.current).get(container.name);
+      const waiting =
+        this.backOff(pod, container, dead) ??
+        (await this.start(pod, container, { ip: this.ip, replaces }, deleted));
       if (!waiting || !this.reasons.has(container.name)) this.subject.wake();
       if (waiting) this.reasons.set(container.name, waiting);
       else this.reasons.delete(container.name);
@@ -136,8 +139,12 @@ export class Runtime {
   }
 
   /** Comes before the pull, so an image that cannot be pulled reads as a crash loop at times. */
-  private backOff({ metadata }: Pod, { name, image, resources }: Container): Waiting | undefined {
-    const exit = this.current.get(name)?.exit;
+  private backOff(
+    { metadata }: Pod,
+    { name, image, resources }: Container,
+    dead: Run | undefined,
+  ): Waiting | undefined {
+    const exit = dead?.exit;
     if (!exit) return undefined;
     const key = JSON.stringify([name, image, resources]);
     const delay = this.crashes.pending(key, exit.at);
@@ -152,7 +159,7 @@ export class Runtime {
   private async start(
     pod: Pod,
     spec: Container,
-    ip: string,
+    { ip, replaces }: { ip: string; replaces: boolean },
     signal: AbortSignal,
   ): Promise<Waiting | undefined> {
     const report = (): void =>
@@ -168,6 +175,7 @@ export class Runtime {
       env: envOf(pod, spec, ip),
       restartCount: last ? last.made.restartCount + 1 : 0,
       runsOnce: runsOnce(pod, spec),
+      inheritsStart: replaces && last?.shownStarted === true && isAtLeast(knobs, 35),
       failing: this.failing && spec.name === pod.spec.containers[0]?.name,
     });
     if (last) this.previous.set(spec.name, last);

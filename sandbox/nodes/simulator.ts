@@ -27,8 +27,8 @@ export class Simulator implements Surroundings {
 
   constructor(private readonly settings: Settings) {
     this.api = new ApiWriter(new Kube({ kubeconfig: settings.kubeconfig }), settings.events);
-    const observedGeneration = Number(settings.kubernetesVersion.split('.')[1]) >= 34;
-    this.knobs = { ...defaultKnobs, observedGeneration, ...settings.knobs };
+    const kubeletVersion = `v${settings.kubernetesVersion}`;
+    this.knobs = { ...defaultKnobs, kubeletVersion, ...settings.knobs };
   }
 
   async start(): Promise<void> {
@@ -83,7 +83,7 @@ export class Simulator implements Surroundings {
   private readonly onNode = (node: Node | undefined, before: Node | undefined): void => {
     if (node) {
       this.nodes.set(node.metadata.name, node);
-      void serveNode(this.api, this.settings, node, knobsOf(this.knobs, node).dead);
+      void serveNode(this.api, this.settings, node, knobsOf(this.knobs, node));
       for (const pod of this.podsOn(node.metadata.name)) pod.reconsider();
     } else if (before) {
       this.nodes.delete(before.metadata.name);

@@ -1,4 +1,5 @@
 import type { Container, Pod, Resources } from '../../core/objects.js';
+import { quantity } from '../../core/quantity.js';
 
 export function isSidecar(container: Container): boolean {
   return container.restartPolicy === 'Always';
@@ -26,11 +27,18 @@ export function closedGates({ spec, status }: Pod): string[] {
     .filter((gate) => !isOpen(gate));
 }
 
+export function bytesOf(memory: string | undefined): number {
+  return Math.ceil(quantity(memory));
+}
+
 export function changedResources(from: Resources = {}, to: Resources = {}): string[] {
-  return ['cpu', 'memory'].filter(
-    (name) =>
-      from.requests?.[name] !== to.requests?.[name] || from.limits?.[name] !== to.limits?.[name],
-  );
+  return Object.entries({ cpu: quantity, memory: bytesOf })
+    .filter(([name, read]) =>
+      (['requests', 'limits'] as const).some(
+        (side) => read(from[side]?.[name]) !== read(to[side]?.[name]),
+      ),
+    )
+    .map(([name]) => name);
 }
 
 export function resizeRestarts(container: Container, from?: Resources, to?: Resources): boolean {

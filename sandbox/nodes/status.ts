@@ -1,9 +1,9 @@
-import type { Container, ContainerStatus, Pod } from '../../core/objects.js';
+import type { Container, ContainerStatus, Pod, Resources } from '../../core/objects.js';
 import type { Refusal } from './allocation.js';
-import type { Knobs } from './knobs.js';
+import { isAtLeast, type Knobs } from './knobs.js';
 import type { Run } from './run.js';
 import type { Runtime } from './runtime.js';
-import { closedGates, isInit, isSidecar, longRunning } from './spec.js';
+import { bytesOf, closedGates, isInit, isSidecar, longRunning } from './spec.js';
 
 export type Status = NonNullable<Pod['status']>;
 export type Condition = NonNullable<Status['conditions']>[number];
@@ -20,7 +20,7 @@ export function statusOf(
 ): Status {
   const init = runtime.initializing(pod);
   const describe = (container: Container): ContainerStatus =>
-    containerStatus(pod, container, runtime);
+    containerStatus(pod, container, runtime, knobs);
   const conditions: Condition[] = [
     { type: 'PodScheduled', status: 'True' },
     { type: 'PodReadyToStartContainers', status: runtime.ip ? 'True' : 'False' },
@@ -62,7 +62,7 @@ export function withProbes(status: Status, runtime: Runtime): Status {
     const runs = [runtime.current.get(shown.name), runtime.previous.get(shown.name)];
     const run = runs.find((one) => one?.id === shown.containerID);
     return run && shown.state?.running && !run.made.runsOnce
-      ? { ...shown, ready: run.ready, started: run.started }
+      ? { ...shown, ready: run.ready, started: run.shownStarted }
       : shown;
   };
   return {
@@ -106,7 +106,12 @@ function phaseOf(pod: Pod, runtime: Runtime): string {
   return containers.every(({ name }) => runtime.current.has(name)) ? 'Running' : 'Pending';
 }
 
-function containerStatus(pod: Pod, container: Container, runtime: Runtime): ContainerStatus {
+function containerStatus(
+  pod: Pod,
+  container: Container,
+  runtime: Runtime,
+  knobs: Knobs,
+): ContainerStatus {
   const { name, image = '', resources = {} } = container;
   const run = runtime.current.get(name);
   const waiting = runtime.reasons.get(name);
@@ -128,15 +133,26 @@ function containerStatus(pod: Pod, container: Container, runtime: Runtime): Cont
     image: run.made.image.shownAs,
     imageID: run.imageId,
     restartCount: run.made.restartCount,
-    allocatedResources: resources.requests,
-    resources: run.exit ? resources : run.resources,
+    ...(isAtLeast(knobs, 33) && {
+      allocatedResources: resources.requests,
+      resources: run.exit ? resources : asApplied(run.resources),
+    }),
     state: stateOf(run),
     lastState: before ? stateOf(before) : {},
   };
-  if (!run.exit) return { ...known, started: run.started, ready: run.ready && !isInit(pod, name) };
+  if (!run.exit)
+    return { ...known, started: run.shownStarted, ready: run.ready && !isInit(pod, name) };
   // The kubelet takes any init container that exited 0 for finished, and hides why a sidecar waits.
   if (isInit(pod, name) && run.exit.code === 0) return { ...known, ready: !isSidecar(container) };
   return waiting ? { ...known, state: { waiting }, lastState: known.state } : known;
+}
+
+/** The runtime reports a running container's memory limit, and knows only whole bytes. */
+function asApplied(resources: Resources): Resources {
+  const memory = resources.limits?.memory;
+  // The API server writes a fraction of a byte in thousandths.
+  if (!memory?.endsWith('m')) return resources;
+  return { ...resources, limits: { ...resources.limits, memory: `${bytesOf(memory)}` } };
 }
 
 function stateOf({ id, startedAt, exit }: Run): State {

@@ -95,6 +95,59 @@ describe.concurrent('a simulated node', () => {
     expect(cluster.journal.all({ type: 'ready', image: 'solo:2-crash' })).toEqual([]);
   });
 
+  test('backs off at the first exit where an earlier container had been replaced', async ({
+    cluster,
+  }) => {
+    const solo = await watchedPod(cluster, { knobs: { backOff: 5000 } });
+    for (const image of ['solo:2', 'solo:3']) {
+      const old = app(solo.now());
+      await solo.setImages({ app: image });
+      await solo.replaced(old);
+    }
+    await cluster.nodes.crash('solo');
+    const waiting = await solo.saw((pod) => app(pod).state?.waiting?.reason === 'CrashLoopBackOff');
+    expect(app(waiting).restartCount).toBe(2);
+  });
+
+  test('reports a memory limit in whole bytes', async ({ cluster }) => {
+    const solo = await watchedPod(cluster, { app: { resources: { limits: { memory: '1.2Gi' } } } });
+    expect(solo.now().spec.containers[0]?.resources?.limits).toEqual({ memory: '1288490188800m' });
+    expect(app(solo.now()).resources?.limits).toEqual({ memory: '1288490189' });
+  });
+
+  test.for([
+    ['v1.34.0', false],
+    ['v1.35.0', true],
+  ] as const)(
+    'as kubelet %s, shows a new container as started before its startup probe runs: %s',
+    async ([kubeletVersion, started], { cluster }) => {
+      const startupProbe = { tcpSocket: { port: 80 }, periodSeconds: 1 };
+      const options = { probe: false, app: { startupProbe }, knobs: { kubeletVersion } };
+      const solo = await watchedPod(cluster, options);
+      await cluster.nodes.hold('ready', 'solo:2');
+      await solo.setImages({ app: 'solo:2' });
+      const first = await solo.saw((pod) => app(pod).restartCount === 1);
+      expect(app(first)).toMatchObject({ started, ready: started });
+      await solo.until((pod) => app(pod).started === false && !app(pod).ready);
+    },
+  );
+
+  test('as kubelet 1.31, leaves a native sidecar on its old image and reports no resources', async ({
+    cluster,
+  }) => {
+    const initContainers = [sidecar('proxy', 'proxy:1')];
+    const solo = await watchedPod(cluster, {
+      initContainers,
+      knobs: { kubeletVersion: 'v1.31.0' },
+    });
+    const old = app(solo.now());
+    await solo.patch({ spec: { initContainers: [{ name: 'proxy', image: 'proxy:2' }] } });
+    await solo.setImages({ app: 'solo:2' });
+    const after = await solo.replaced(old);
+    expect(after.status?.initContainerStatuses).toMatchObject([{ restartCount: 0, ready: true }]);
+    expect(app(after).resources).toBeUndefined();
+  });
+
   test('lets a flaky container be ready before it crashes', async ({ cluster }) => {
     await watchedPod(cluster, { image: 'solo:1-flaky' });
     const crash = await cluster.journal.sees({ type: 'crashed' });
