@@ -4,7 +4,9 @@ import type { Goal } from './goal.js';
 import { type Method, chooseMethod, recreate } from './method.js';
 import { type Needs, needsOf } from './needs.js';
 import type { Pod } from './objects.js';
+import { recordOf } from './record.js';
 import type { Clock } from './restart.js';
+import { startupWaitOf } from './startup.js';
 import type { Slot, World } from './world.js';
 
 // Methods are asked for on every change of any pod, and a pod object never changes.
@@ -19,6 +21,7 @@ export class Context implements Clock {
   readonly skip: Set<string>;
   private readonly needs = new Map<string, Needs>();
   private readonly key: string;
+  private waitsForStartup?: boolean;
 
   constructor(
     readonly world: World,
@@ -34,12 +37,28 @@ export class Context implements Clock {
     this.skip = new Set(options.skip);
     const { liveAnnotations, restartAnnotations, skipInit, restartInPlace } = options;
     const rules = [liveAnnotations, restartAnnotations, skipInit, restartInPlace];
-    this.key = fingerprint([rules, world.injectorLabels, world.target.key, world.target.admitted]);
+    const { injectorLabels, target, server } = world;
+    this.key = fingerprint([rules, injectorLabels, target.key, target.admitted, server]);
   }
 
   /** Whether a pod that has been disrupted must be seen through more than its readiness. */
   get verifies(): boolean {
-    return this.minReady > 0 || this.goal.options.hooks.afterReady.length > 0;
+    if (this.minReady > 0 || this.goal.options.hooks.afterReady.length > 0) return true;
+    return (this.waitsForStartup ??= this.world.slots.some(
+      ({ node }) => this.startupWaitOn(node) > 0,
+    ));
+  }
+
+  startupWaitOn(node: string | undefined): number {
+    const { target, nodes } = this.world;
+    return startupWaitOf(target.template.spec, nodes.get(node ?? '')?.kubelet);
+  }
+
+  /** `minReady`, or longer where Ready can be untrue after this pod's restart in place. */
+  minReadyFor(pod: Pod): number {
+    const record = recordOf(pod);
+    const restarted = record?.disrupted && !record.settled;
+    return Math.max(this.minReady, restarted ? this.startupWaitOn(pod.spec.nodeName) : 0);
   }
 
   get noRecreation(): string | undefined {
@@ -78,15 +97,17 @@ export class Context implements Clock {
   }
 
   private bestMethod(slot: Slot, pod: Pod): Method {
-    const virtualNode = this.world.nodes.get(slot.node ?? '')?.labels.type === 'virtual-kubelet';
-    const key = `${this.key}${slot.runs}${virtualNode}`;
+    const { labels, kubelet } = this.world.nodes.get(slot.node ?? '') ?? {};
+    const virtualNode = labels?.type === 'virtual-kubelet';
+    const key = `${this.key}${slot.runs}${virtualNode}${kubelet}`;
     const known = methods.get(pod);
     if (known?.key === key) return known.method;
     const needs = this.needsFrom(slot.runs);
     if (!needs) return recreate('its revision is gone, so what it lacks cannot be told');
     const { template: to, admitted } = this.world.target;
     const { restartInPlace } = this.goal.options;
-    const method = chooseMethod({ pod, needs, to, admitted, restartInPlace, virtualNode });
+    const cluster = { virtualNode, kubelet, server: this.world.server };
+    const method = chooseMethod({ pod, needs, to, admitted, restartInPlace, ...cluster });
     methods.set(pod, { key, method });
     return method;
   }

@@ -50,7 +50,7 @@ export function isRestarting(context: Context, pod: Pod): boolean {
 /** When a ready pod stops counting as down. */
 export function matureAt(context: Context, pod: Pod): number {
   const { ready, since } = context.world.seen(pod);
-  return ready ? since + context.minReady : Infinity;
+  return ready ? since + context.minReadyFor(pod) : Infinity;
 }
 
 function startOf(pod: Pod): number {
@@ -74,14 +74,18 @@ export function flightOf(context: Context, pod: Pod): Flight {
     if (!status.state?.waiting) continue;
     const retried = { at: context.retriedAt, since: startOf(pod) };
     const isNew = !proofs.some(([name, { kind }]) => name === status.name && kind !== 'replaced');
-    const why = failureOf(pod, status, isNew, retried);
+    const why = failureOf(pod, status, isNew, retried, {
+      ...context.world.seen(pod),
+      now: context.now,
+    });
     if (why) return { kind: 'failed', why };
   }
   return misplacement(context, pod) ?? restart(context, pod, proofs) ?? readiness(context, pod);
 }
 
-export function actedKey({ metadata }: Pod): string {
-  return `${metadata.uid}/${metadata.generation}`;
+/** Names one patch of one pod. Before Kubernetes 1.33 a pod has no generation to tell them apart. */
+export function actedKey(pod: Pod): string {
+  return `${pod.metadata.uid}/${startOf(pod)}`;
 }
 
 const READY = 'to be ready';
@@ -118,7 +122,8 @@ function readiness(context: Context, pod: Pod): Flight {
   }
   const until = matureAt(context, pod);
   if (context.now < until) {
-    return { kind: 'flying', why: `to stay ready for ${formatDuration(context.minReady)}`, until };
+    const why = `to stay ready for ${formatDuration(context.minReadyFor(pod))}`;
+    return { kind: 'flying', why, until };
   }
   if (settled || context.goal.options.hooks.afterReady.length === 0) return { kind: 'landed' };
   const hook = context.goal.hooks[hookKey('afterReady', pod.metadata.uid)];

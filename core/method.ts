@@ -1,10 +1,13 @@
+import { type Versions, lacks } from './features.js';
 import { respell } from './image.js';
 import { type Needs, missingFrom } from './needs.js';
 import type { Pod, Resources, Template, Toleration } from './objects.js';
 import { statusOf } from './pod.js';
 import { recordOf } from './record.js';
-import { resized, restartsOnResize, whyNotResizable } from './resources.js';
-import { allContainers, containerNamed, lastingContainers } from './template.js';
+import { amountOf } from './quantity.js';
+import { RESIZABLE, SIDES, changedBy, restartsOnResize } from './resources.js';
+import { whyNoResize, whyNotResizable, withRequests } from './resources.js';
+import { allContainers, containerNamed, isSidecar, lastingContainers } from './template.js';
 import { some } from './words.js';
 
 /** What admission makes of a template's containers in a new pod. */
@@ -15,7 +18,7 @@ export interface Edit {
   annotations: Record<string, string | null>;
   tolerations: Toleration[];
   images: Record<string, string>;
-  /** Written first, through the resize subresource. */
+  /** Written first, through the resize subresource. What it does not name stays as it is. */
   resources: Record<string, Resources>;
 }
 
@@ -24,7 +27,7 @@ export type Method =
   | { kind: 'InPlace'; why: string; edit: Edit; restarts: string[]; resizeRestarts: string[] }
   | { kind: 'Recreate'; why: string };
 
-export interface Situation {
+export interface Situation extends Versions {
   pod: Pod;
   needs: Needs;
   to: Template;
@@ -51,11 +54,16 @@ export function chooseMethod(situation: Situation): Method {
 
   const edit = editOf(situation);
   const resizing = Object.keys(edit.resources);
-  const refused = resizing.length > 0 && whyNotResizable(allContainers(pod.spec), edit.resources);
-  if (refused) return recreate(`resources of ${some(resizing)}: ${refused}`);
+  const removed = removedResources(situation);
+  if (removed.length > 0) return recreate(...removed);
+  const refused =
+    resizing.length > 0 &&
+    (whyNoResize(situation.to.spec, situation) ??
+      whyNotResizable(allContainers(pod.spec), edit.resources, situation));
+  if (refused) return recreate(`${some(resizesOf(edit, pod))}: ${refused}`);
   const resizeRestarts = lastingContainers(pod.spec)
     .filter(({ name }) => resizing.includes(name))
-    .filter((c) => restartsOnResize(c, resized(c.resources, edit.resources[c.name])))
+    .filter((c) => restartsOnResize(c, changedBy(c.resources, edit.resources[c.name])))
     .map(({ name }) => name);
 
   const reasons = reasonsFor(edit, pod);
@@ -80,6 +88,13 @@ export function chooseMethod(situation: Situation): Method {
     .filter((name) => Object.hasOwn(edit.images, name));
   const twice = restarts.find((name) => resizeRestarts.includes(name));
   if (twice) return recreate(`a resize and a new image would restart ${twice} twice`);
+  const sidecar = pod.spec.initContainers?.find((c) => isSidecar(c) && restarts.includes(c.name));
+  if (sidecar && lacks(situation.kubelet, 'sidecarRestart')) {
+    return recreate(
+      ...reasons,
+      `kubelet 1.${situation.kubelet} does not restart the native sidecar ${sidecar.name} for a new image`,
+    );
+  }
   if (reasons.length === 0) return { kind: 'None', why: 'it lacks nothing' };
   return {
     kind: 'InPlace',
@@ -91,7 +106,8 @@ export function chooseMethod(situation: Situation): Method {
 }
 
 /** Only what this pod does not have yet. */
-function editOf({ pod, needs, to, admitted }: Situation): Edit {
+function editOf(situation: Situation): Edit {
+  const { pod, needs } = situation;
   const lacking = (field: 'labels' | 'annotations'): Record<string, string | null> =>
     Object.fromEntries(
       Object.entries(needs[field]).filter(
@@ -108,30 +124,59 @@ function editOf({ pod, needs, to, admitted }: Situation): Edit {
   // A resize that was begun for another template has to be undone too.
   const resizable = [...needs.resources, ...Object.keys(recordOf(pod)?.resize?.resources ?? {})];
   for (const { name, image, resources } of allContainers(pod.spec)) {
-    const wanted = Object.hasOwn(admitted, name) ? admitted[name] : containerNamed(to.spec, name);
-    if (needs.images.includes(name) && wanted?.image && wanted.image !== image) {
+    const wanted = wantedOf(situation, name);
+    if (needs.images.includes(name) && wanted.image && wanted.image !== image) {
       edit.images[name] = wanted.image;
     }
-    if (resizable.includes(name) && resized(resources, wanted?.resources).length > 0) {
-      edit.resources[name] = wanted?.resources ?? {};
+    if (resizable.includes(name) && changedBy(resources, wanted.resources).length > 0) {
+      edit.resources[name] = wanted.resources;
     }
   }
   return edit;
 }
 
-function reasonsFor(edit: Edit, pod: Pod): string[] {
-  const lasting = lastingContainers(pod.spec).map(({ name }) => name);
-  const resources = Object.entries(edit.resources).map(([name, wanted]) => {
-    const changed = resized(containerNamed(pod.spec, name)?.resources, wanted);
+function wantedOf({ to, admitted }: Situation, name: string): Admitted[string] {
+  const wanted = Object.hasOwn(admitted, name) ? admitted[name] : containerNamed(to.spec, name);
+  return { image: wanted?.image ?? '', resources: withRequests(wanted?.resources) };
+}
+
+/**
+ * The requests and limits that the pod would have to lose, which no resize can do. One that no
+ * template gave it came from admission, such as a LimitRange, and stays.
+ */
+function removedResources(situation: Situation): string[] {
+  const { pod, needs } = situation;
+  const begun = new Map(Object.entries(recordOf(pod)?.resize?.resources ?? {}));
+  return allContainers(pod.spec).flatMap(({ name, resources }) => {
+    if (!needs.resources.includes(name) && !begun.has(name)) return [];
+    const old = withRequests(needs.resources.includes(name) ? needs.oldResources[name] : {});
+    const wanted = wantedOf(situation, name).resources;
+    return SIDES.flatMap((side) =>
+      RESIZABLE.filter((resource) => {
+        const [has, asked] = [resources, begun.get(name)].map((each) => each?.[side]?.[resource]);
+        if (!has || wanted[side]?.[resource]) return false;
+        return old[side]?.[resource] || amountOf(resource, asked) === amountOf(resource, has);
+      }).map((resource) => `the ${resource} ${side.slice(0, -1)} of ${name} would be removed`),
+    );
+  });
+}
+
+function resizesOf(edit: Edit, pod: Pod): string[] {
+  return Object.entries(edit.resources).map(([name, wanted]) => {
+    const changed = changedBy(containerNamed(pod.spec, name)?.resources, wanted);
     return `${changed.join(' and ')} of ${name}`;
   });
+}
+
+function reasonsFor(edit: Edit, pod: Pod): string[] {
+  const lasting = lastingContainers(pod.spec).map(({ name }) => name);
   return [
     ...Object.keys(edit.images).map((name) =>
       lasting.includes(name)
         ? `image of ${name}`
         : `image of init container ${name}, not run again`,
     ),
-    ...resources,
+    ...resizesOf(edit, pod),
     ...Object.keys(edit.labels).map((key) => `label ${key}`),
     ...Object.keys(edit.annotations).map((key) => `annotation ${key}`),
     ...(edit.tolerations.length > 0 ? ['an added toleration'] : []),

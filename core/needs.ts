@@ -1,11 +1,19 @@
 import { type Delta, diff } from './diff.js';
 import { same } from './fingerprint.js';
 import { KEYS } from './keys.js';
-import type { Container, Template, Toleration } from './objects.js';
+import type { Container, Resources, Template, Toleration } from './objects.js';
+import {
+  type Reader,
+  type Source,
+  envReadersOf,
+  initConfigOf,
+  volumeReadersOf,
+} from './readers.js';
 import { RESIZABLE } from './resources.js';
 import { matchesAny } from './selector.js';
 import type { Options } from './spec.js';
-import { allContainers, bare, containerNamed, isSidecar, lastingContainers } from './template.js';
+import { bare, containerNamed, isSidecar, lastingContainers } from './template.js';
+import { some } from './words.js';
 
 export type Rules = Pick<Options, 'liveAnnotations' | 'restartAnnotations' | 'skipInit'> & {
   /** Labels that decide what admission webhooks add to a new pod. */
@@ -20,6 +28,10 @@ export interface Needs {
   tolerations: Toleration[];
   images: string[];
   resources: string[];
+  /** What the old template gave each container in `resources`. */
+  oldResources: Record<string, Resources>;
+  /** The change asks every container to read its config again. */
+  reloads?: boolean;
   /** Containers that must start again although their image may be the same. */
   restarts: { container: string; why: string; byResize?: boolean }[];
   /** What no running pod can be given, and the option that would lift it, if any. */
@@ -35,16 +47,26 @@ const INJECTOR_LABELS = [
   'admission.datadoghq.com/*',
 ];
 
+/** The API server lets no running pod change these. */
+const FIXED_ANNOTATIONS = ['container.apparmor.security.beta.kubernetes.io/*'];
+
+/** A StatefulSet's or DaemonSet's pod gets new values for these with any new template. */
+const REVISION_LABELS = ['controller-revision-hash', 'pod-template-generation'];
+
 export function needsOf(from: Template, to: Template, rules: Rules): Needs {
   const needs: Needs = {
     ...{ labels: {}, annotations: {}, tolerations: [] },
-    ...{ images: [], resources: [], restarts: [], blockers: [] },
+    ...{ images: [], resources: [], oldResources: {}, restarts: [], blockers: [] },
   };
-  for (const delta of diff(bare(from), bare(to))) {
+  const deltas = diff(bare(from), bare(to));
+  for (const delta of deltas) {
     const [root, field, name] = delta.at;
     if (root === 'metadata' && name && (field === 'labels' || field === 'annotations')) {
       needs[field][name] = (delta.to as string | undefined) ?? null;
       addMetadata(needs, field, name, to, rules);
+    } else if (root === 'metadata') {
+      // Of a template's other metadata, controllers copy only this to their pods.
+      if (field === 'finalizers') needs.blockers.push({ why: delta.path });
     } else if (name && (field === 'containers' || field === 'initContainers')) {
       addContainer(needs, delta, to, rules);
     } else if (field === 'tolerations') {
@@ -54,8 +76,14 @@ export function needsOf(from: Template, to: Template, rules: Rules): Needs {
         needs.blockers.push({ why: 'a removed toleration' });
     } else if (field !== 'serviceAccount') {
       // serviceAccount is an old alias that always changes with serviceAccountName.
-      needs.blockers.push({ why: [field, field === 'volumes' ? name : ''].join(' ').trim() });
+      needs.blockers.push({ why: delta.path.replace(/^spec\./, '') });
     }
+  }
+  for (const name of needs.resources)
+    needs.oldResources[name] = containerNamed(from.spec, name)?.resources ?? {};
+  for (const key of deltas.length > 0 ? REVISION_LABELS : []) {
+    const readers = envReadersOf(to.spec, readsField(`metadata.labels['${key}']`));
+    addReaders(needs, readers, `label ${key}`, to);
   }
   return needs;
 }
@@ -72,63 +100,85 @@ function addMetadata(
   rules: Rules,
 ): void {
   const why = key === KEYS.restartedAt ? 'a restart' : `${field.slice(0, -1)} ${key}`;
-  const readers = allContainers(to.spec).filter(({ env = [] }) =>
-    env.some(({ valueFrom }) => valueFrom?.fieldRef?.fieldPath === `metadata.${field}['${key}']`),
-  );
-  addReaders(needs, readers, why, to);
+  const path = `metadata.${field}['${key}']`;
+  const readers = envReadersOf(to.spec, readsField(path));
+  const fileReaders = volumeReadersOf(to.spec, readsField(path, `metadata.${field}`));
+  addReaders(needs, [...readers, ...fileReaders], why, to);
   if (field === 'labels') {
     if (matchesAny([...INJECTOR_LABELS, ...rules.injectorLabels], key)) {
       needs.blockers.push({ why: `${why}, which an admission webhook reads` });
     }
+  } else if (matchesAny(FIXED_ANNOTATIONS, key)) {
+    needs.blockers.push({ why });
   } else if (key === KEYS.restartedAt || matchesAny(rules.restartAnnotations, key)) {
-    needs.restarts.push(
-      ...lastingContainers(to.spec).map(({ name }) => ({ container: name, why })),
-    );
+    addReload(needs, why, to, rules);
   } else if (readers.length === 0 && !matchesAny(rules.liveAnnotations, key)) {
     needs.blockers.push({ why, option: 'annotation', name: key });
   }
 }
 
-function addContainer(needs: Needs, { at, to: value }: Delta, to: Template, rules: Rules): void {
-  const [, list, name = '', field, side, resource = ''] = at;
+/** A checksum does not say which config changed, so it may be one that only an init container reads. */
+function addReload(needs: Needs, why: string, to: Template, { skipInit }: Rules): void {
+  needs.reloads = true;
+  needs.restarts.push(...lastingContainers(to.spec).map(({ name }) => ({ container: name, why })));
+  for (const { container: name, alone } of initConfigOf(to.spec)) {
+    if (alone.length === 0 || skipInit.includes(name)) continue;
+    const cause = `${why}, and only init container ${name} reads ${some(alone)}`;
+    needs.blockers.push({ why: cause, option: 'skipInit', name });
+  }
+}
+
+function readsField(...paths: string[]): (source: Source) => boolean {
+  return ({ fieldRef }) => paths.includes(fieldRef?.fieldPath ?? '');
+}
+
+function addContainer(needs: Needs, delta: Delta, to: Template, rules: Rules): void {
+  const [, list, name = '', field, side, resource = ''] = delta.at;
   const container = containerNamed(to.spec, name);
   const runsOnce = list === 'initContainers' && !(container && isSidecar(container));
   const label = runsOnce ? `init container ${name}` : name;
   if (!field) {
     const noun = runsOnce ? label : `container ${name}`;
-    needs.blockers.push({ why: `${value ? 'new' : 'removed'} ${noun}` });
+    needs.blockers.push({ why: `${delta.to ? 'new' : 'removed'} ${noun}` });
   } else if (field === 'image' && runsOnce && !rules.skipInit.includes(name)) {
     needs.blockers.push({ why: `image of ${label}`, option: 'skipInit', name });
   } else if (field === 'image') {
     needs.images.push(name);
-  } else if (field === 'resources' && !runsOnce && RESIZABLE.includes(resource)) {
+  } else if (
+    field === 'resources' &&
+    side !== 'claims' &&
+    !runsOnce &&
+    RESIZABLE.includes(resource)
+  ) {
     if (!needs.resources.includes(name)) needs.resources.push(name);
-    const readers = allContainers(to.spec).filter((reader) =>
-      reader.env?.some(({ valueFrom }) => {
-        const read = valueFrom?.resourceFieldRef;
-        // A request that is left out follows the limit.
-        const follows = side === 'limits' && !container?.resources?.requests?.[resource];
-        const sides = follows ? ['limits', 'requests'] : [side];
-        const changed = sides.some((each) => read?.resource === `${each}.${resource}`);
-        return changed && (read?.containerName || reader.name) === name;
-      }),
-    );
+    // A request that is left out follows the limit.
+    const follows = side === 'limits' && !container?.resources?.requests?.[resource];
+    const changed = (follows ? ['limits', 'requests'] : [side]).map((s) => `${s}.${resource}`);
+    const reads = ({ resourceFieldRef: read }: Source, reader: Container): boolean =>
+      changed.includes(read?.resource ?? '') && (read?.containerName || reader.name) === name;
+    const readers = [...envReadersOf(to.spec, reads), ...volumeReadersOf(to.spec, reads)];
     addReaders(needs, readers, `${resource} of ${name}`, to, true);
   } else {
-    needs.blockers.push({ why: `${field} of ${label}` });
+    // Many env vars often change together, and one reason serves for all.
+    const path = field === 'env' ? field : delta.path.slice(`spec.${list}[${name}].`.length);
+    needs.blockers.push({ why: `${path} of ${label}` });
   }
 }
 
 function addReaders(
   needs: Needs,
-  readers: Container[],
+  readers: Reader[],
   what: string,
   to: Template,
   byResize = false,
 ): void {
-  for (const reader of readers) {
-    const why = `${what}, which the env of ${reader.name} reads`;
-    if (!lastingContainers(to.spec).includes(reader)) needs.blockers.push({ why });
-    else needs.restarts.push({ container: reader.name, why, byResize });
+  for (const { container, through } of readers) {
+    const lasts = lastingContainers(to.spec).includes(container);
+    const file = lasts
+      ? `a subPath mount of ${container.name}`
+      : `init container ${container.name}`;
+    const why = `${what}, which ${through === 'env' ? `the env of ${container.name}` : file} reads`;
+    if (lasts) needs.restarts.push({ container: container.name, why, byResize });
+    else needs.blockers.push({ why });
   }
 }

@@ -1,7 +1,7 @@
 import type { Pod } from './objects.js';
 import { conditionOf, reportsGeneration, statusOf } from './pod.js';
 import { recordOf } from './record.js';
-import { resized } from './resources.js';
+import { changedBy } from './resources.js';
 import { containerNamed } from './template.js';
 
 export type ResizeState =
@@ -19,7 +19,7 @@ export function resizeStateOf(pod: Pod): ResizeState {
   // The record and the resize are two writes, and the second may not have been made.
   const asked = wanted.every(
     ([name, resources]) =>
-      resized(containerNamed(pod.spec, name)?.resources, resources).length === 0,
+      changedBy(containerNamed(pod.spec, name)?.resources, resources).length === 0,
   );
   if (!asked) return { kind: 'none' };
 
@@ -33,7 +33,9 @@ export function resizeStateOf(pod: Pod): ResizeState {
     const status = statusOf(pod, name);
     // A stopped container only echoes what it was allotted.
     const restarted = status?.containerID !== resize.restarts[name];
-    return status?.state?.running && restarted && resized(status.resources, resources).length === 0;
+    return (
+      status?.state?.running && restarted && changedBy(status.resources, resources).length === 0
+    );
   });
   if (noticed && applied && !pending && !conditionOf(pod, 'PodResizeInProgress')) {
     return { kind: 'done' };

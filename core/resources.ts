@@ -1,24 +1,38 @@
-import type { Container, Resources } from './objects.js';
+import { type Versions, lacks } from './features.js';
+import type { Container, PodSpec, Resources } from './objects.js';
+import { amountOf, quantity } from './quantity.js';
 
-const SUFFIXES: Record<string, number> = {
-  ...{ n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
-};
+export { quantity };
 
 export const RESIZABLE = ['cpu', 'memory'];
-const SIDES = ['requests', 'limits'] as const;
+export const SIDES = ['requests', 'limits'] as const;
+export type Side = (typeof SIDES)[number];
 
-/** A Kubernetes quantity as a number. Absent is 0, and malformed is NaN. */
-export function quantity(text: string | number | undefined): number {
-  const [, digits, suffix = ''] = /^(.*?)([numkMGTPE]|[KMGTPE]i)?$/.exec(String(text ?? 0)) ?? [];
-  return Number((Number(digits) * (SUFFIXES[suffix] ?? 1)).toPrecision(15));
-}
-
-/** Which of CPU and memory differ, as quantities. */
+/** Which of CPU and memory differ, by value. */
 export function resized(from: Resources | undefined, to: Resources | undefined): string[] {
   return RESIZABLE.filter((name) =>
-    SIDES.some((side) => quantity(from?.[side]?.[name]) !== quantity(to?.[side]?.[name])),
+    SIDES.some(
+      (side) => amountOf(name, from?.[side]?.[name]) !== amountOf(name, to?.[side]?.[name]),
+    ),
   );
+}
+
+/** A pod, unlike a template, takes a request that is left out from the limit. */
+export function withRequests(resources: Resources = {}): Resources {
+  return { ...resources, requests: { ...resources.limits, ...resources.requests } };
+}
+
+/** The resources that a patch with `change` would leave. */
+export function merged(present: Resources | undefined, change: Resources | undefined): Resources {
+  return {
+    requests: { ...present?.requests, ...change?.requests },
+    limits: { ...present?.limits, ...change?.limits },
+  };
+}
+
+/** Which of CPU and memory a patch with `change` would alter. */
+export function changedBy(present: Resources | undefined, change: Resources | undefined): string[] {
+  return resized(present, merged(present, change));
 }
 
 export function restartsOnResize(container: Container, resources: string[]): boolean {
@@ -36,19 +50,46 @@ function qosClass(all: (Resources | undefined)[]): string {
   return pairs.every(([request, limit]) => limit && request === limit) ? 'Guaranteed' : 'Burstable';
 }
 
+/** Why this cluster resizes no pod of this spec, whatever the amounts. */
+export function whyNoResize(
+  spec: PodSpec | undefined,
+  { server, kubelet }: Versions,
+): string | undefined {
+  const name = server?.minor === undefined ? 'the API server' : `Kubernetes 1.${server.minor}`;
+  if (server?.resize === false) return `${name} has no resize subresource`;
+  if (lacks(kubelet, 'resize')) return `kubelet 1.${kubelet} cannot resize a pod`;
+  if (spec?.os?.name === 'windows') return 'a Windows pod cannot be resized';
+  const podLevel = Object.keys({ ...spec?.resources?.requests, ...spec?.resources?.limits });
+  if (podLevel.length > 0 && lacks(server?.minor, 'podLevelResize'))
+    return `${name} cannot resize a pod that has pod-level resources`;
+  return undefined;
+}
+
 /** Why the API server would refuse this resize, where that can be told without asking. */
 export function whyNotResizable(
   containers: Container[],
-  wanted: Record<string, Resources>,
+  changes: Record<string, Resources>,
+  { server }: Versions = {},
 ): string | undefined {
+  const isChanged = ({ name }: Container): boolean => Object.hasOwn(changes, name);
+  const next = (container: Container): Resources =>
+    merged(container.resources, isChanged(container) ? changes[container.name] : undefined);
   const before = qosClass(containers.map(({ resources }) => resources));
-  const after = qosClass(containers.map(({ name, resources }) => wanted[name] ?? resources));
+  const after = qosClass(containers.map(next));
   if (before !== after) return `the QoS class would change from ${before} to ${after}`;
-  for (const { name, resources } of containers.filter(({ name }) => Object.hasOwn(wanted, name))) {
-    for (const side of SIDES) {
-      const gone = RESIZABLE.find((r) => resources?.[side]?.[r] && !wanted[name]?.[side]?.[r]);
-      if (gone) return `the ${gone} ${side.slice(0, -1)} of ${name} would be removed`;
-    }
+  for (const container of containers.filter(isChanged)) {
+    const { requests = {}, limits = {} } = next(container);
+    const over = RESIZABLE.find((r) => limits[r] && quantity(requests[r]) > quantity(limits[r]));
+    if (over)
+      return `the request would exceed the ${over} limit of ${limits[over]} that admission gave the pod`;
+    const limitOf = (text: string | undefined): number => quantity(text) || Infinity;
+    const lowered = limitOf(limits.memory) < limitOf(container.resources?.limits?.memory);
+    if (
+      lowered &&
+      lacks(server?.minor, 'lowerMemoryLimit') &&
+      !restartsOnResize(container, ['memory'])
+    )
+      return `Kubernetes 1.${server?.minor} adds or lowers a memory limit only under the resizePolicy RestartContainer`;
   }
   return undefined;
 }

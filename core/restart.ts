@@ -4,6 +4,7 @@ import { graceOf, reportsGeneration, statusOf } from './pod.js';
 import { type Replacement, recordOf } from './record.js';
 import type { Seen } from './seen.js';
 import { containerNamed } from './template.js';
+import { type Tries, namesImage } from './tries.js';
 
 export interface Clock {
   now: number;
@@ -81,7 +82,14 @@ export function replacementOf(pod: Pod, name: string, seen: Seen, clock: Clock):
   return { ...replacement, unsure: true, origin, running: Boolean(status?.state?.running) };
 }
 
-const UNPULLABLE = ['ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+/** No further try can pull these. */
+const UNPULLABLE = ['InvalidImageName', 'ErrImageNeverPull'];
+const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
+
+/** The kubelet can back off after a single exit or failed pull, and the next try often works. */
+const TRIES = 3;
+/** By then the kubelet has tried that often, also where its statuses did not show each try. */
+const PULL_TRIES_MS = 60_000;
 
 /** A failure that is plain before any deadline. `isNew`: the container is of the present spec. */
 export function failureOf(
@@ -89,18 +97,38 @@ export function failureOf(
   status: ContainerStatus,
   isNew: boolean,
   retried: { at: number; since: number },
+  watched?: Pick<Seen, 'tries'> & { now: number },
 ): string | undefined {
-  const { reason = '', message = '' } = status.state?.waiting ?? {};
+  const reason = status.state?.waiting?.reason ?? '';
   const image = containerNamed(pod.spec, status.name)?.image;
-  // The node shows the last image's failure for a while, so the message must name this one.
+  const tries = watched?.tries[status.name];
+  const givenUp = watched
+    ? PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now)
+    : reason === 'ImagePullBackOff' && namesImage(pod, status);
+  const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
   // After a retry the same back-off is no news, and only the deadline ends the wait.
-  if (UNPULLABLE.includes(reason) && message.includes(`"${image}"`) && retried.at < retried.since) {
+  if (unpullable && retried.at < retried.since) {
     return `cannot pull ${image} for ${status.name} (${reason})`;
   }
   const exit = status.lastState?.terminated;
   const crashedAt = Date.parse(exit?.finishedAt ?? '') || 0;
-  if (reason === 'CrashLoopBackOff' && isNew && crashedAt >= retried.at) {
+  const looping = reason === 'CrashLoopBackOff' && exitsOf(pod, status, tries) >= TRIES;
+  if (looping && isNew && crashedAt >= retried.at) {
     return `has ${status.name} crashing on ${image} (exit code ${exit?.exitCode ?? 'unknown'})`;
   }
   return undefined;
+}
+
+function hasPulledEnough(tries: Tries | undefined, now: number): boolean {
+  if (tries?.firstFailedPullAt === undefined) return false;
+  return tries.failedPulls >= TRIES || now - tries.firstFailedPullAt >= PULL_TRIES_MS;
+}
+
+/** How often a waiting container has exited since the pod was created or last updated. */
+function exitsOf(pod: Pod, { name, restartCount }: ContainerStatus, tries?: Tries): number {
+  const record = recordOf(pod);
+  const replaced = record?.containers?.[name];
+  // The stop that the patch caused is no exit of the new container.
+  if (replaced?.id) return restartCount - replaced.restarts;
+  return restartCount + 1 - (record?.by ? (tries?.restarts ?? 0) : 0);
 }

@@ -1,6 +1,7 @@
 import type { Pod } from './objects.js';
 import { conditionOf, reportsGeneration, saysReady, statusOf, statusesOf } from './pod.js';
 import { recordOf } from './record.js';
+import { type Tries, triesOf } from './tries.js';
 
 /** What watching a pod has taught one worker, by its own clock. Losing it only costs time. */
 export interface Seen {
@@ -11,6 +12,7 @@ export interface Seen {
   since: number;
   /** Per replaced container: the first status in which the node had seen the patch. */
   witnesses: Record<string, { generation: number; id?: string; at: number; since: number }>;
+  tries: Record<string, Tries>;
 }
 
 export function see(before: Seen | undefined, pod: Pod, now: number): Seen {
@@ -28,7 +30,7 @@ export function see(before: Seen | undefined, pod: Pod, now: number): Seen {
       witnesses[name] = { generation, at, id: statusOf(pod, name)?.containerID, since: now };
     }
   }
-  return { ready, ids, since, witnesses };
+  return { ready, ids, since, witnesses, tries: triesOf(before?.tries, pod, now) };
 }
 
 function sinceAtFirstSight(pod: Pod, now: number): number {

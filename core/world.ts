@@ -1,3 +1,4 @@
+import type { ServerFacts } from './features.js';
 import type { Hold } from './hold.js';
 import type { Admitted } from './method.js';
 import type { DisruptionBudget, Pod, Template } from './objects.js';
@@ -8,6 +9,8 @@ export interface NodeFacts {
   labels: Record<string, string>;
   ready: boolean;
   cordoned: boolean;
+  /** The minor version of its kubelet. */
+  kubelet?: number;
 }
 
 /** A place for one pod: an ordinal, a node or a replica. */
@@ -65,6 +68,7 @@ export interface World extends Layout {
   templates: Map<string, Template>;
   injectorLabels: string[];
   minReadySeconds: number;
+  server?: ServerFacts;
   nodes: Map<string, NodeFacts>;
   budgets: DisruptionBudget[];
   seen: (pod: Pod) => Seen;

@@ -1,3 +1,4 @@
+import { minorOf } from '../../core/features.js';
 import { same } from '../../core/fingerprint.js';
 import type { Node } from '../../core/objects.js';
 import type { NodeFacts } from '../../core/world.js';
@@ -8,7 +9,8 @@ import { trimNode } from './trim.js';
 
 export function factsOf({ metadata, spec, status }: Node): NodeFacts {
   const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
-  return { labels: metadata.labels ?? {}, ready, cordoned: spec?.unschedulable === true };
+  const kubelet = minorOf(status?.nodeInfo?.kubeletVersion);
+  return { labels: metadata.labels ?? {}, ready, cordoned: spec?.unschedulable === true, kubelet };
 }
 
 /** The cluster's nodes, watched once for all rollouts of a worker. */

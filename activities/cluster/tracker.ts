@@ -10,6 +10,7 @@ import { Unreachable } from '../kube/errors.js';
 import { type Resource, path } from '../kube/paths.js';
 import { Watch, type WatchOptions } from '../kube/watch.js';
 import type { Nodes } from './nodes.js';
+import type { Server } from './server.js';
 import { trimPod } from './trim.js';
 
 /** A change that was written and has not come back in this time means that the watch lags. */
@@ -21,7 +22,7 @@ export class Tracker {
   readonly pods: Watch<Pod>;
   readonly revisions: Watch<KubeObject>;
   readonly budgets: Watch<DisruptionBudget>;
-  /** By pod UID and generation: whether Events showed that its node acted. */
+  /** By `actedKey`: whether Events showed that its node acted. */
   readonly acted = new Map<string, boolean>();
   /** By slot: since when it has been in flight. */
   readonly flights = new Map<string, number>();
@@ -36,6 +37,7 @@ export class Tracker {
     readonly target: Target,
     readonly labelSelector: string,
     private readonly nodes: Nodes,
+    readonly server: Server,
   ) {
     const { resource, revisionResource } = adapterFor(target.kind);
     this.workloads = this.watch(resource, {
@@ -105,7 +107,7 @@ export class Tracker {
 
   /** Lists everything again, for a decision that cannot be taken back. */
   async refresh(): Promise<void> {
-    await this.relist(this.watches);
+    await Promise.all([this.relist(this.watches), this.server.read()]);
   }
 
   async refreshExtras(): Promise<void> {

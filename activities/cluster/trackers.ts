@@ -5,6 +5,7 @@ import { type Target, nameOf } from '../../core/target.js';
 import { pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
 import { Nodes } from './nodes.js';
+import { Server } from './server.js';
 import { Tracker } from './tracker.js';
 
 /** Long enough to span the gap between two activities, also when another worker takes a few. */
@@ -27,6 +28,7 @@ export class Trackers {
   private readonly entries = new Map<string, Entry>();
   private readonly started = new Set<Tracker>();
   private nodes?: Nodes;
+  private server?: Server;
 
   constructor(private readonly kube: Kube) {}
 
@@ -59,15 +61,18 @@ export class Trackers {
   private async start(target: Target): Promise<Tracker> {
     const workload = await this.kube.find<Workload>(pathOf(target));
     if (!workload) throw new NoSuchWorkload(target);
-    this.nodes ??= new Nodes(this.kube, () => this.started.forEach((each) => each.wake()));
+    const wake = (): void => this.started.forEach((each) => each.wake());
+    this.nodes ??= new Nodes(this.kube, wake);
+    this.server ??= new Server(this.kube, wake);
     const tracker = new Tracker(
       this.kube,
       target,
       selectorQuery(workload.spec.selector),
       this.nodes,
+      this.server,
     );
     this.started.add(tracker);
-    await tracker.ready.catch((error: unknown) => {
+    await Promise.all([tracker.ready, this.server.read()]).catch((error: unknown) => {
       this.end(tracker);
       throw error;
     });
@@ -88,6 +93,7 @@ export class Trackers {
     this.started.delete(tracker);
     if (this.started.size > 0) return;
     this.nodes?.watch.stop();
-    this.nodes = undefined;
+    this.server?.stop();
+    this.nodes = this.server = undefined;
   }
 }

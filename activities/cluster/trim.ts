@@ -47,5 +47,9 @@ function trimStatus(status: ContainerStatus): ContainerStatus {
 
 export function trimNode({ metadata, spec, status }: Node): Node {
   const conditions = status?.conditions?.filter(({ type }) => type === 'Ready');
-  return { metadata: { ...metadata, annotations: undefined }, spec, status: { conditions } };
+  return {
+    metadata: { ...metadata, annotations: undefined },
+    spec,
+    status: { conditions, nodeInfo: status?.nodeInfo },
+  };
 }

@@ -39,6 +39,7 @@ export function sceneOf(
     templates: new Map(known.map((each) => [keyOf(each), each])),
     injectorLabels: hold?.injectorLabels ?? [],
     minReadySeconds: spec.minReadySeconds ?? 0,
+    server: tracker.server.facts,
     nodes: snapshot.nodes,
     budgets,
     seen: (pod) => tracker.seenOf(pod),

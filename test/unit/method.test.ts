@@ -171,13 +171,13 @@ test.for([
     'a limit less',
     (t) => delete t.log.resources.limits,
     {},
-    ['Recreate', 'resources of log: the memory limit of log would be removed'],
+    ['Recreate', 'the memory limit of log would be removed'],
   ],
   [
     'a GPU',
     (t) => (t.log.resources.limits['example.com/gpu'] = '1'),
     {},
-    ['Recreate', 'resources of log'],
+    ['Recreate', 'resources.limits[example.com/gpu] of log'],
   ],
 ])('a change of %s', ([, edit, options, expected]) => {
   expect(methodFor(edit, options)).toEqual(expected);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { fingerprint } from '../../core/fingerprint.js';
-import { proofOf } from '../../core/restart.js';
+import { failureOf, proofOf } from '../../core/restart.js';
 import { see } from '../../core/seen.js';
 
 const old = { id: 'A', digest: 'sha256:a', image: 'cache:1', restarts: 0, at: 0, generation: 2 };
@@ -67,6 +67,67 @@ test('time alone proves a container after its grace period and a minute for the 
     'likely',
     'replaced',
   ]);
+});
+
+/** Each status is `reason restartCount`, and comes `everyMs` after the one before. */
+function failureAfter(record, statuses, { everyMs = 1000, named = 'cache:2' } = {}) {
+  let [seen, failure, now] = [undefined, undefined, 0];
+  for (const [reason, restarts] of statuses.map((line) => line.split(' '))) {
+    const message = reason === 'ErrImagePull' ? 'failed to pull' : `image "${named}"`;
+    const state = reason === 'running' ? { running: {} } : { waiting: { reason, message } };
+    const lastState = { terminated: { exitCode: 1 } };
+    const status = { name: 'app', restartCount: Number(restarts ?? 0), state, lastState };
+    const pod = {
+      metadata: { annotations: record && { 'stayput.dev/update': JSON.stringify(record) } },
+      spec: { containers: [{ name: 'app', image: 'cache:2' }] },
+      status: { containerStatuses: [status] },
+    };
+    now += everyMs;
+    seen = see(seen, pod, now);
+    failure = failureOf(pod, status, true, { at: 0, since: 1 }, { ...seen, now });
+  }
+  return failure;
+}
+
+const patched = { by: 'run', containers: { app: { ...old, restarts: 7 } } };
+const settled = { by: 'run', settled: true };
+const crashing = 'has app crashing on cache:2 (exit code 1)';
+const failedPull = ['ErrImagePull', 'ImagePullBackOff'];
+
+test.for([
+  ['two exits after a patch', patched, ['CrashLoopBackOff 9'], undefined],
+  ['three exits after a patch', patched, ['CrashLoopBackOff 10'], crashing],
+  ['two exits of a new pod', undefined, ['CrashLoopBackOff 1'], undefined],
+  ['three exits of a new pod', undefined, ['CrashLoopBackOff 2'], crashing],
+  ['one exit after the update was over', settled, ['running 8', 'CrashLoopBackOff 8'], undefined],
+  ['three exits after it', settled, ['running 8', 'running 9', 'CrashLoopBackOff 10'], crashing],
+  ['two failed pulls', patched, [...failedPull, ...failedPull], undefined],
+  [
+    'one failed pull, shown often',
+    patched,
+    [...failedPull, 'CrashLoopBackOff', 'ImagePullBackOff', 'CrashLoopBackOff', 'ImagePullBackOff'],
+    undefined,
+  ],
+  [
+    'three failed pulls',
+    patched,
+    [...failedPull, ...failedPull, ...failedPull],
+    'cannot pull cache:2 for app (ImagePullBackOff)',
+  ],
+  [
+    'a name that no try can pull',
+    patched,
+    ['InvalidImageName'],
+    'cannot pull cache:2 for app (InvalidImageName)',
+  ],
+])('a few tries come before a failure: %s', ([, record, statuses, expected]) => {
+  expect(failureAfter(record, statuses)).toBe(expected);
+});
+
+test("a minute of back-off fails a pull, unless the back-off is the last image's", () => {
+  const statuses = ['ImagePullBackOff', 'ImagePullBackOff'];
+  expect(failureAfter(patched, statuses, { everyMs: 60_000 })).toContain('cannot pull');
+  expect(failureAfter(patched, statuses, { everyMs: 60_000, named: 'cache:1' })).toBeUndefined();
 });
 
 test('fingerprints, which are stored in clusters, ignore key order and nulls', () => {
