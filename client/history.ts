@@ -1,6 +1,9 @@
+import pLimit from 'p-limit';
 import type { Revision } from '../core/contract.js';
 import { lockId, type Target } from '../core/target.js';
 import { ask } from './ask.js';
+import { Unreachable } from './errors.js';
+import { asItIsNow, tryToInspect } from './present.js';
 import { briefReport, type RunReport } from './report.js';
 import { findRuns, latestRun, quoted, wasWithdrawn, type Run } from './runs.js';
 import type { Temporal } from './temporal.js';
@@ -27,6 +30,7 @@ export interface History {
 
 const LONG_TYPES = "'rollout', 'replace', 'release', 'scale', 'fleet'";
 const LIMIT = 100;
+const INSPECTIONS_AT_ONCE = 8;
 
 export async function list(temporal: Temporal, options: ListOptions): Promise<Listed[]> {
   const { namespace, running, all, limit = LIMIT } = options;
@@ -42,7 +46,25 @@ export async function list(temporal: Temporal, options: ListOptions): Promise<Li
     seen.add(run.id);
     return true;
   };
-  return (await findRuns(temporal, filter.join(' AND '), limit, counts)).map(listed);
+  const runs = await findRuns(temporal, filter.join(' AND '), limit, counts);
+  return (await withPresentState(temporal, runs)).map(withoutPods);
+}
+
+/** Each workload's newest run, if it has ended, is compared with the workload as it is now. */
+function withPresentState(temporal: Temporal, runs: Run[]): Promise<RunReport[]> {
+  const described = new Set<string>();
+  let outage: Unreachable | undefined;
+  const reportOn = async (run: Run): Promise<RunReport> => {
+    const report = briefReport(run);
+    if (!report.target || run.type === 'scale' || described.has(run.id)) return report;
+    described.add(run.id);
+    if (run.state === 'Running') return report;
+    const now = outage ?? (await tryToInspect(temporal, report.target));
+    if (now instanceof Unreachable) outage = now;
+    return asItIsNow(report, run.memo, now);
+  };
+  const limit = pLimit(INSPECTIONS_AT_ONCE);
+  return Promise.all(runs.map((run) => limit(reportOn, run)));
 }
 
 export async function history(temporal: Temporal, target: Target): Promise<History> {
@@ -55,14 +77,14 @@ export async function history(temporal: Temporal, target: Target): Promise<Histo
   const runs = [...(latest ? [latest] : []), ...earlier]
     .filter((run) => !wasWithdrawn(run))
     .map((run) => ({
-      ...listed(run),
+      ...withoutPods(briefReport(run)),
       revision: revisions.find(({ template }) => template === run.memo.template)?.revision,
     }));
   return { target, revisions: revisions.toSorted((a, b) => a.revision - b.revision), runs };
 }
 
-function listed(run: Run): Listed {
-  const report: Listed & { pods?: unknown } = briefReport(run);
+function withoutPods(whole: RunReport): Listed {
+  const report: Listed & { pods?: unknown } = { ...whole };
   delete report.pods;
   return report;
 }

@@ -6,6 +6,7 @@ import type { MemberStatus, Phase, Status } from '../core/status.js';
 import type { Target } from '../core/target.js';
 import { causeOf } from './errors.js';
 import type { Run } from './runs.js';
+import { readStatus } from './stored.js';
 import { argumentOf } from './subject.js';
 import type { Temporal } from './temporal.js';
 
@@ -26,6 +27,8 @@ export interface Report extends Omit<Status, 'phase'> {
   run?: RunSummary;
   /** Why this may be out of date: a worker or Temporal is not answering. */
   warning?: string;
+  /** How the run ended, where the workload has changed since and this describes it as it is now. */
+  endedAs?: Report['phase'];
   /** A `scale` that runs beside it. */
   scale?: Report;
 }
@@ -67,15 +70,15 @@ export function summaryOf(run: Run): RunSummary {
 /** The status that a failed or cancelled workflow left as its first detail. */
 export function statusIn({ cause }: WorkflowFailedError): Status | undefined {
   const hasDetails = cause instanceof ApplicationFailure || cause instanceof CancelledFailure;
-  const detail = hasDetails ? (cause.details?.[0] as Partial<Status> | undefined) : undefined;
-  return typeof detail?.phase === 'string' ? (detail as Status) : undefined;
+  return hasDetails ? readStatus(cause.details?.[0]) : undefined;
 }
 
 async function readEnding(temporal: Temporal, run: Run): Promise<RunReport> {
   if (run.state === 'Terminated' || run.state === 'TimedOut') return briefReport(run);
   try {
     const result = await temporal.call(({ workflow }) => workflow.result(run.id, run.runId));
-    return reportOf(run, result as Status);
+    const status = readStatus(result);
+    return status ? reportOf(run, status) : briefReport(run);
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
     const status = statusIn(error);
@@ -89,11 +92,11 @@ async function readEnding(temporal: Temporal, run: Run): Promise<RunReport> {
 }
 
 async function queryStatus(temporal: Temporal, { id, runId }: Run): Promise<Status | undefined> {
-  const query = ({ workflow }: Client): Promise<Status> =>
-    workflow.getHandle(id, runId).query<Status>(STATUS_QUERY);
+  const query = ({ workflow }: Client): Promise<unknown> =>
+    workflow.getHandle(id, runId).query(STATUS_QUERY);
   // A worker turns down a query that comes ahead of a workflow task, and answers the next.
-  const twice = (client: Client): Promise<Status> => query(client).catch(() => query(client));
-  return temporal.call(twice, temporal.workerTimeoutMs / 2).catch(() => undefined);
+  const twice = (client: Client): Promise<unknown> => query(client).catch(() => query(client));
+  return temporal.call(twice, temporal.workerTimeoutMs / 2).then(readStatus, () => undefined);
 }
 
 function reportOf(run: Run, status: Status): RunReport {

@@ -1,6 +1,7 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { WorkflowExecutionInfo, WorkflowExecutionStatusName } from '@temporalio/client';
 import type { Memo } from '../core/status.js';
+import { readMemo } from './stored.js';
 import { subjectOfId, type Subject } from './subject.js';
 import type { Temporal } from './temporal.js';
 
@@ -123,6 +124,6 @@ function runOf(temporal: Temporal, info: Omit<WorkflowExecutionInfo, 'raw'>): Ru
     startedAt: info.startTime.toISOString(),
     closedAt: info.closeTime?.toISOString(),
     subject: subjectOfId(temporal.taskQueue, info.workflowId),
-    memo: info.memo ?? {},
+    memo: readMemo(info.memo),
   };
 }

@@ -1,11 +1,12 @@
 import { Refusal } from '../core/refusal.js';
 import { ask } from './ask.js';
+import { asItIsNow, tryToInspect } from './present.js';
 import { inspectionReport, readReport, type Report } from './report.js';
 import { latestRun, latestRunThat, wasWithdrawn } from './runs.js';
 import { idOf, scaleId, titleOf, type Subject } from './subject.js';
 import type { Temporal } from './temporal.js';
 
-/** The latest run, with any `scale` beside it. With no run, the workload as it stands. */
+/** The latest run, with any `scale` beside it. With none running, the workload as it stands. */
 export async function status(temporal: Temporal, subject: Subject): Promise<Report> {
   const { taskQueue } = temporal;
   const [run, scale] = await Promise.all([
@@ -14,6 +15,14 @@ export async function status(temporal: Temporal, subject: Subject): Promise<Repo
   ]);
   const scaling = scale?.state === 'Running' ? scale : undefined;
   if (scaling && run?.state !== 'Running') return readReport(temporal, scaling);
+  if (run && run.state !== 'Running' && !('fleet' in subject)) {
+    const ended = await readReport(temporal, run);
+    const now = await tryToInspect(temporal, subject);
+    // A run that began meanwhile has changed the workload, and knows more.
+    const latest = await latestRun(temporal, run.id);
+    if (latest?.state === 'Running') return readReport(temporal, latest);
+    return asItIsNow(ended, run.memo, now);
+  }
   if (run) {
     const [report, beside] = await Promise.all([
       readReport(temporal, run),

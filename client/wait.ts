@@ -6,6 +6,7 @@ import { untilChecked } from './acceptance.js';
 import { ask } from './ask.js';
 import { isAboutToWrite, isOfPresentTemplate, stillStands } from './choose-run.js';
 import { follow, POLL_MS, type FollowOptions } from './follow.js';
+import { asItIsNow } from './present.js';
 import { inspectionReport, readReport, type Report } from './report.js';
 import { isAccepted, latestRun, latestRunThat, type Run } from './runs.js';
 import type { Temporal } from './temporal.js';
@@ -46,7 +47,11 @@ export async function wait(
     }
     if (run && run.state !== 'Running' && matches(run)) {
       const ended = await readReport(temporal, run);
-      if (stillStands(ended, inspection)) return ended;
+      if (stillStands(ended, inspection)) {
+        // The exit code goes by how the run ended, so only the rest is brought up to date.
+        const now = asItIsNow(ended, run.memo, inspection);
+        return now.phase === ended.phase ? now : ended;
+      }
     }
     const report = withoutRun(inspection, run, Date.now() - since);
     if (report.phase !== 'Progressing') return report;

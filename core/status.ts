@@ -1,7 +1,17 @@
 import type { Target } from './target.js';
 
-export type EndPhase = 'Succeeded' | 'RolledBack' | 'Superseded' | 'Refused';
-export type Phase = 'Progressing' | 'Waiting' | 'Paused' | 'Stalled' | 'RollingBack' | EndPhase;
+const END_PHASES = ['Succeeded', 'RolledBack', 'Superseded', 'Refused'] as const;
+export const PHASES = [
+  'Progressing',
+  'Waiting',
+  'Paused',
+  'Stalled',
+  'RollingBack',
+  ...END_PHASES,
+] as const;
+
+export type EndPhase = (typeof END_PHASES)[number];
+export type Phase = (typeof PHASES)[number];
 
 export type PodState = 'Pending' | 'Updating' | 'Updated' | 'Failed' | 'Skipped';
 export type MethodKind = 'None' | 'InPlace' | 'Recreate';
@@ -74,7 +84,7 @@ export interface Memo {
 }
 
 export function hasEnded(phase: Phase): phase is EndPhase {
-  return ['Succeeded', 'RolledBack', 'Superseded', 'Refused'].includes(phase);
+  return END_PHASES.some((each) => each === phase);
 }
 
 export function blankStatus(phase: Phase, message: string): Status {

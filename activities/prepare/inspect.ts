@@ -41,7 +41,9 @@ export async function inspectWorkload(
     const updated = scene.survey.standings.filter(
       (each) => rowOf(scene.context, each).state === 'Updated',
     ).length;
-    const message = `${updated} of ${total} run the present template; no rollout is running`;
+    const down = scene.survey.standings.filter((each) => each.down).length;
+    const unready = down > 0 ? `, ${down} not ready` : '';
+    const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
     const watched = readWatched(workload);
     const handled = handledOf(workload);
     const rejected = handled?.rejected && handled.template === goal.template;

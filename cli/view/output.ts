@@ -12,7 +12,7 @@ export function printError(...lines: string[]): void {
 export function printJson(value: unknown, { oneLine = false } = {}): void {
   // JSON escapes the C0 controls only, and terminals act on C1 and on direction marks too.
   const json = JSON.stringify(value, undefined, oneLine ? undefined : 2).replace(
-    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
+    /[\u007f-\u009f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
   print([json]);

@@ -6,10 +6,10 @@ import { age, table, type Cell } from './text.js';
 export function renderList(runs: Listed[]): string[] {
   if (runs.length === 0) return ['No rollouts.'];
   const rows = runs.map((listed): Cell[] => {
-    const { target, fleet, run, message } = listed;
+    const { target, fleet, run, message, warning } = listed;
     const other = fleet === undefined ? run.id : `fleet/${fleet}`;
     const name = target ? `${SHORT_NAMES[target.kind]}/${target.name}` : other;
-    return [target?.namespace ?? '-', name, ...outcome(listed), message];
+    return [target?.namespace ?? '-', name, ...outcome(listed), warning ?? message];
   });
   return table(['NAMESPACE', 'TARGET', 'TYPE', 'PHASE', 'UPDATED', 'AGE', 'MESSAGE'], rows);
 }

@@ -33,7 +33,7 @@ export function renderStatus(report: Report, room?: Room): string[] {
   const head = [
     ...heading(report, width),
     ...say(report.message),
-    ...(run?.change ? say(`Change: ${run.change}`) : []),
+    ...(run?.change ? say(`${report.endedAs ? 'Last change' : 'Change'}: ${run.change}`) : []),
     ...(run?.reason ? say(`Reason: ${run.reason}`) : []),
     ...(report.total > 0 ? say(progress(report)) : []),
   ];
@@ -56,7 +56,7 @@ export function renderStatus(report: Report, room?: Room): string[] {
 export function nextSteps(report: Report): string[] {
   const subject = subjectIn(report);
   if (!subject || report.run?.type === 'scale' || report.message.includes('stayput ')) return [];
-  const command = (name: string): string => `stayput ${name} ${argumentOf(subject)}`;
+  const command = (name: string): string => clean(`stayput ${name} ${argumentOf(subject)}`);
   if (report.run?.state !== 'Running') {
     const held = report.held && report.phase !== 'Superseded' && report.target;
     return held
@@ -80,17 +80,19 @@ function heading(report: Report, width: number): string[] {
   const { phase, step, steps, run, members } = report;
   const unit = members ? 'wave' : 'step';
   const at = run?.state === 'Running' && steps > 1 ? ` (${unit} ${step} of ${steps})` : '';
-  const rest = `${run ? '' : ' (no rollout on record)'}${at}`;
+  const since = report.endedAs ? ` (changed since the last ${run?.type})` : '';
+  const rest = clean(`${run ? since : ' (no rollout on record)'}${at}`);
   const title = titleIn(report);
   const plain = `${title}: ${phase}${rest}`;
   if (plain.length > width) return wrap(plain, width);
   return [`${paint('bold', title)}: ${paint(stateCell(phase).colour, phase)}${rest}`];
 }
 
-function progress({ updated, total, inPlace, recreated }: Report): string {
+function progress({ updated, total, inPlace, recreated, endedAs }: Report): string {
   const full = Math.min(BAR, Math.floor((BAR * updated) / total));
   const bar = '█'.repeat(full) + '░'.repeat(BAR - full);
-  return `${bar} ${updated}/${total}, ${inPlace} in place, ${recreated} recreated`;
+  const how = endedAs ? '' : `, ${inPlace} in place, ${recreated} recreated`;
+  return `${bar} ${updated}/${total}${how}`;
 }
 
 function rowsOf({ members, pods }: Report, most: number, width: number): string[] {
