@@ -1,0 +1,42 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { defaultCache, fillEntry } from '../../sandbox/programs/cache.js';
+
+/** The commit of release 0.1.0. */
+const RELEASE = '5a4280fc16fd33ce5786690b0b1c9974ca6144e7';
+
+const checkout = fileURLToPath(new URL('../..', import.meta.url));
+const run = promisify(execFile);
+
+/** Builds the release from git history, once, and resolves with the folder that it was built to. */
+export async function buildRelease(): Promise<string> {
+  // Checked even when the build is cached, so that one checkout behaves the same on every machine.
+  await run('git', ['cat-file', '-e', `${RELEASE}^{commit}`], { cwd: checkout }).catch((cause) => {
+    throw new Error(
+      `The upgrade test builds commit ${RELEASE.slice(0, 7)}, which this checkout does not have. ` +
+        'Run `git fetch --unshallow`, or leave the test out with STAYPUT_TEST_SKIP=upgrade.',
+      { cause },
+    );
+  });
+  // The build links to these packages and bundles some of them, so it is kept only while they stay.
+  const packages = await realpath(join(checkout, 'node_modules'));
+  const lock = await readFile(join(checkout, 'package-lock.json'));
+  const key = createHash('sha256').update(packages).update(lock).digest('hex').slice(0, 12);
+  const entry = join(defaultCache(), `release-${RELEASE.slice(0, 7)}-${key}`);
+  if (!existsSync(entry)) {
+    await fillEntry(entry, async (target, scratch) => {
+      const archive = join(scratch, 'source.tar');
+      await mkdir(target);
+      await run('git', ['archive', '--output', archive, RELEASE], { cwd: checkout });
+      await run('tar', ['-xf', archive], { cwd: target });
+      await symlink(packages, join(target, 'node_modules'));
+      await run('npm', ['run', '--silent', 'build'], { cwd: target });
+    });
+  }
+  return join(entry, 'dist');
+}
