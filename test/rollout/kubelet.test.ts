@@ -57,7 +57,7 @@ test.concurrent(
 );
 
 test.concurrent('one failed pull does not fail the rollout', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
+  const cache = await cluster.deploy(statefulSet({ replicas: 1, knobs: { backOff: 1500 } }));
   const image = 'cache:2-missing';
   const rollout = await cache.rollout({ images: { app: image } }, { onFailure: 'Rollback' });
   await cache.until(
