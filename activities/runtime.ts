@@ -2,13 +2,14 @@ import type { MethodKind } from '../core/status.js';
 import type { Target } from '../core/target.js';
 import type { Trackers } from './cluster/trackers.js';
 import type { Kube } from './kube/client.js';
+import type { Prometheus } from './safety/prometheus.js';
 
 /** What only the worker's operator decides, never whoever starts a workflow. */
 export interface Policy {
   /** Absent: every namespace. */
   namespaces?: string[];
   allowExec: boolean;
-  prometheusUrl?: string;
+  prometheus?: Prometheus;
 }
 
 export interface Meters {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { budgetFlags, changeFlags, detachFlag, paceFlags, untilFlag, yesFlag } from './flags.js';
-import { count, list, once, oneOf, port, span } from './flag-values.js';
+import { count, list, once, oneOf, port, repeated, span } from './flag-values.js';
 
 /** Commander has checked the flags against the command's own, so each handler types them. */
 export type Handler = (words: string[], flags: never) => Promise<number>;
@@ -93,6 +93,13 @@ export const CATALOG: Record<string, (add: Add) => void> = {
       .option('--namespaces <names>', 'refuse workloads in any other namespace', list)
       .option('--allow-exec', 'allow exec hooks')
       .option('--prometheus-url <url>', 'where checks are judged')
+      .option(
+        '--prometheus-header <header>',
+        '"Name: value" (env STAYPUT_PROMETHEUS_HEADERS)',
+        repeated,
+      )
+      .option('--prometheus-token-file <file>', 'a bearer token, read again for each query')
+      .option('--prometheus-ignore-warnings', 'judge answers that come with warnings')
       .option('--webhook-port <port>', 'serve the pin webhook', port)
       .option('--webhook-host <host>', 'the address that it listens on')
       .option('--webhook-cert-dir <dir>', 'holds its tls.crt and tls.key')

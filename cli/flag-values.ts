@@ -12,6 +12,11 @@ export function list(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...items];
 }
 
+/** Keeps each use of a flag whole, commas included. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
 export function count(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be a whole number.');

@@ -16,12 +16,15 @@ import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
 import { workerConverter } from './payloads.js';
 import { recordStandingPins } from './pin-recorder.js';
+import { type PrometheusOptions, loadPrometheus } from './prometheus-settings.js';
 import { watchReplaceLabels } from './replace-label.js';
 import { keepSweeping } from './sweeper.js';
+import { checkTemporal } from './temporal-features.js';
 import { serveWebhook } from './webhook.js';
 import { Workloads } from './workloads.js';
 
-export interface WorkerOptions extends ConnectOptions, Policy {
+export interface WorkerOptions
+  extends ConnectOptions, PrometheusOptions, Omit<Policy, 'prometheus'> {
   kubeconfig?: string;
   context?: string;
   webhookPort?: number;
@@ -35,10 +38,11 @@ export interface WorkerOptions extends ConnectOptions, Policy {
 
 /** Runs until SIGINT or SIGTERM. Rollouts go on under the next worker. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
-  const { namespaces, allowExec, prometheusUrl, webhookPort, healthPort } = options;
+  const { namespaces, allowExec, webhookPort, healthPort } = options;
   // By default V8 lets the heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=30');
   const settings = await loadSettings(options);
+  const prometheus = await loadPrometheus(options);
   const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
   const log = createLog(options.logLevel);
   const { server: cluster, context, withholdsCredentials } = kube.connection;
@@ -53,24 +57,26 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     kube,
     meters,
     trackers: new Trackers(kube),
-    policy: { namespaces, allowExec, prometheusUrl },
+    policy: { namespaces, allowExec, prometheus },
   };
   const closers: (() => unknown)[] = [() => kube.close(), () => runtime.trackers.stop()];
   try {
     await kube.get('/version', { retry: false });
     const connection = await connect(settings);
     closers.push(() => connection.close());
+    const client = new Client({
+      connection,
+      namespace: settings.namespace,
+      dataConverter: settings.dataConverter,
+    });
+    const { version: temporalVersion, warnings } = await checkTemporal(client);
+    for (const warning of warnings) log.warn(warning);
     const worker = await createWorker(connection, settings, runtime);
     const running = worker.run();
     const stop = (): void => void (worker.getState() === 'RUNNING' && worker.shutdown());
     closers.push(() => (stop(), running.catch(() => undefined)));
     process.once('SIGINT', stop).once('SIGTERM', stop);
 
-    const client = new Client({
-      connection,
-      namespace: settings.namespace,
-      dataConverter: settings.dataConverter,
-    });
     if (webhookPort !== undefined) {
       const { webhookHost: host = '127.0.0.1', webhookCertDir: certDir } = options;
       const webhook = await serveWebhook({ kube, port: webhookPort, host, certDir, log });
@@ -93,6 +99,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       {
         taskQueue,
         temporal: connectionOptions.address,
+        temporalVersion,
         cluster,
         context,
         namespaces,

@@ -3,7 +3,7 @@ import { Judge, type Moments, type Period, momentsOf, warmUpEnd } from '../../co
 import type { Check } from '../../core/spec.js';
 import type { Runtime } from '../runtime.js';
 import { causeOf } from './exchange.js';
-import { BadQuery, queryRange } from './prometheus.js';
+import { BadQuery, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
 import { within } from './within.js';
 
 const LONGEST_SILENCE_MS = 60_000;
@@ -22,8 +22,8 @@ export async function watchChecks(
   step: Period,
   part: Period,
 ): Promise<string | undefined> {
-  const url = policy.prometheusUrl;
-  if (!url) return 'checks cannot be judged by a worker that has no --prometheus-url';
+  const { prometheus } = policy;
+  if (!prometheus) return 'checks cannot be judged by a worker that has no --prometheus-url';
   const judges = checks.map((check) => new Judge(check, warmUpEnd(step)));
   const length = step.until - step.from;
   const patience = Math.max(SHORTEST_SILENCE_MS, Math.min(length, LONGEST_SILENCE_MS));
@@ -34,7 +34,7 @@ export async function watchChecks(
     await sleep(Math.max(0, first - Date.now()));
     const last = Math.max(first, Math.min(end, Math.floor(Date.now() / every) * every));
     const failures = await Promise.all(
-      judges.map((judge) => failureOf(url, judge, { first, last, every }, patience)),
+      judges.map((judge) => failureOf(prometheus, judge, { first, last, every }, patience)),
     );
     const failure = failures.find(Boolean);
     if (failure) return failure;
@@ -44,7 +44,7 @@ export async function watchChecks(
 }
 
 async function failureOf(
-  url: string,
+  prometheus: Prometheus,
   judge: Judge,
   moments: Moments,
   patience: number,
@@ -53,12 +53,13 @@ async function failureOf(
   for (const giveUpAt = Date.now() + patience; ; await sleep(RETRY_MS)) {
     try {
       const ask = (signal: AbortSignal): ReturnType<typeof queryRange> =>
-        queryRange(url, query, moments, signal);
+        queryRange(prometheus, query, moments, signal);
       return judge.failureIn(await within(QUERY_TIMEOUT_MS, ask), moments);
     } catch (error) {
       cancellationSignal().throwIfAborted();
       if (error instanceof BadQuery) return `check ${name} was rejected: ${error.message}`;
       if (Date.now() < giveUpAt) continue;
+      if (error instanceof PartialAnswer) return `check ${name} was not judged: ${error.message}`;
       return `check ${name} got no answer from Prometheus: ${causeOf(error)}`;
     }
   }

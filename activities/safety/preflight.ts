@@ -4,7 +4,7 @@ import type { Template } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Check, Options } from '../../core/spec.js';
 import type { Runtime } from '../runtime.js';
-import { BadQuery, queryRange } from './prometheus.js';
+import { BadQuery, NoAccess, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
 
 const QUERY_TIMEOUT_MS = 5000;
 
@@ -18,23 +18,35 @@ export async function checkSafety(
   const problem = hookProblem(hooks, template.spec, rules);
   if (problem) throw new Refusal(problem);
   if (checks.length === 0) return;
-  const url = policy.prometheusUrl;
-  if (!url) throw new Refusal('checks need a worker that was started with --prometheus-url.');
-  const rejections = await Promise.all(checks.map((check) => rejectionOf(url, check)));
-  const index = rejections.findIndex(Boolean);
-  if (index >= 0) {
-    throw new Refusal(`checks[${index}].query is rejected by Prometheus: ${rejections[index]}`);
-  }
+  const { prometheus } = policy;
+  if (!prometheus)
+    throw new Refusal('checks need a worker that was started with --prometheus-url.');
+  const problems = await Promise.all(
+    checks.map((check, index) => problemOf(prometheus, check, index)),
+  );
+  const first = problems.find(Boolean);
+  if (first) throw new Refusal(first);
 }
 
-/** A Prometheus that is away now may be back by the timed step, which is what judges that. */
-async function rejectionOf(url: string, { query }: Check): Promise<string | undefined> {
+async function problemOf(
+  prometheus: Prometheus,
+  { query }: Check,
+  index: number,
+): Promise<string | undefined> {
   const now = Math.floor(Date.now() / 1000) * 1000;
   const moments = { first: now, last: now, every: 1000 };
   try {
-    await queryRange(url, query, moments, AbortSignal.timeout(QUERY_TIMEOUT_MS));
-    return undefined;
+    await queryRange(prometheus, query, moments, AbortSignal.timeout(QUERY_TIMEOUT_MS));
   } catch (error) {
-    return error instanceof BadQuery ? error.message : undefined;
+    if (error instanceof BadQuery)
+      return `checks[${index}].query is rejected by Prometheus: ${error.message}`;
+    if (error instanceof NoAccess) {
+      return `The worker cannot query Prometheus: ${error.message}. Check its --prometheus-url and credentials.`;
+    }
+    if (error instanceof PartialAnswer) {
+      return `checks[${index}] cannot be judged by Prometheus: ${error.message}. If a warning is harmless, start the worker with --prometheus-ignore-warnings.`;
+    }
   }
+  // A Prometheus that is away now may be back by the timed step, which is what judges that.
+  return undefined;
 }

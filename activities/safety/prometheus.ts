@@ -1,49 +1,119 @@
+import { readFile } from 'node:fs/promises';
 import { urlToHttpOptions } from 'node:url';
+import { z } from 'zod';
 import type { Moments, Series } from '../../core/checks.js';
 import { shorten } from '../../core/words.js';
-import { exchange, oneLine } from './exchange.js';
+import { type Reply, exchange, oneLine } from './exchange.js';
 
 const ANSWER_BYTES = 16 * 1024 * 1024;
+/** A shorter header value, such as the tenant `1`, would match ordinary words and numbers. */
+const SHORTEST_SECRET = 6;
+/** A timeout, a query that failed while it ran, and a rate limit. */
+const TEMPORARY_STATUSES = [408, 422, 429, 499];
+
+/** From the worker's own settings. None of it passes through Temporal. */
+export interface Prometheus {
+  url: string;
+  headers?: Record<string, string>;
+  /** Holds a bearer token. Read for each query, since it may be rotated. */
+  tokenFile?: string;
+  ignoreWarnings?: boolean;
+}
 
 /** Prometheus cannot read the query, so asking again is no use. */
 export class BadQuery extends Error {
   override name = 'BadQuery';
 }
 
-interface Answer {
-  status?: string;
-  errorType?: string;
-  error?: string;
-  data?: { result?: Series[] };
+/** The worker's address or credentials for Prometheus do not work. */
+export class NoAccess extends Error {
+  override name = 'NoAccess';
 }
 
+/** The series that are missing from such an answer may be the ones that would fail the check. */
+export class PartialAnswer extends Error {
+  override name = 'PartialAnswer';
+}
+
+const series = z.object({
+  metric: z.record(z.string(), z.string()).optional(),
+  values: z.array(z.tuple([z.number(), z.string()])).optional(),
+});
+
+const answer = z.object({
+  status: z.string(),
+  errorType: z.string().nullish(),
+  error: z.string().nullish(),
+  warnings: z.array(z.string()).nullish(),
+  /** VictoriaMetrics sets this instead of a warning. */
+  isPartial: z.boolean().nullish(),
+  data: z.object({ result: z.array(series).nullish() }).nullish(),
+});
+
 export async function queryRange(
-  prometheusUrl: string,
+  prometheus: Prometheus,
   query: string,
   { first, last, every }: Moments,
   signal: AbortSignal,
 ): Promise<Series[]> {
-  const url = new URL(prometheusUrl);
+  const url = new URL(prometheus.url);
   url.pathname = `${url.pathname.replace(/\/+$/, '')}/api/v1/query_range`;
   const times = { start: `${first / 1000}`, end: `${last / 1000}`, step: `${every / 1000}` };
-  const headers = { 'Content-Type': 'application/x-www-form-urlencoded' };
-  const { status, body, cut } = await exchange(
+  const own = { ...prometheus.headers };
+  if (prometheus.tokenFile) own.authorization = `Bearer ${await readToken(prometheus.tokenFile)}`;
+  const headers = { ...own, 'Content-Type': 'application/x-www-form-urlencoded' };
+  const reply = await exchange(
     { ...urlToHttpOptions(url), method: 'POST', headers, signal },
     new URLSearchParams({ query, ...times }).toString(),
     ANSWER_BYTES,
-  );
-  if (cut) throw new BadQuery('its answer is over 16 MiB; aggregate it, as with max()');
-  const answer = parse(body);
-  const series = answer.data?.result;
-  if (answer.status === 'success' && Array.isArray(series)) return series;
-  const why = shorten(oneLine(answer.error ?? `HTTP ${status} ${body}`), 300);
-  throw answer.errorType === 'bad_data' ? new BadQuery(why) : new Error(why);
+  ).catch((error: NodeJS.ErrnoException) => {
+    const untrusted = /CERT|SIGNATURE/.test(error.code ?? '');
+    throw untrusted ? new NoAccess(`its certificate is not trusted (${error.code})`) : error;
+  });
+  return seriesIn(reply, prometheus, (text) => shorten(oneLine(redact(text, own)), 300));
 }
 
-function parse(body: string): Answer {
-  try {
-    return (JSON.parse(body) as Answer | null) ?? {};
-  } catch {
-    return {};
+export async function readToken(file: string): Promise<string> {
+  const text = await readFile(file, 'utf8').catch(({ code }: NodeJS.ErrnoException) => {
+    throw new NoAccess(`the token file ${file} cannot be read (${code})`);
+  });
+  if (/^[!-~]+$/.test(text.trim())) return text.trim();
+  throw new NoAccess(`the token file ${file} must hold one token`);
+}
+
+function seriesIn(
+  { status, body, cut }: Reply,
+  { ignoreWarnings }: Prometheus,
+  quote: (text: string) => string,
+): Series[] {
+  // What these say is not quoted, since it may repeat the credentials.
+  if (status === 401) throw new NoAccess('HTTP 401 Unauthorized');
+  if (status === 403) throw new NoAccess('HTTP 403 Forbidden');
+  if (cut) throw new BadQuery('its answer is over 16 MiB; aggregate it, as with max()');
+  const parsed = parse(body);
+  if (status === 200 && parsed?.status === 'success' && parsed.data) {
+    const [warning] = ignoreWarnings ? [] : (parsed.warnings ?? []);
+    if (parsed.isPartial) throw new PartialAnswer('its answer is partial');
+    if (warning === undefined) return parsed.data.result ?? [];
+    throw new PartialAnswer(`its answer may be partial, since it warns: ${quote(warning)}`);
   }
+  const why = quote(parsed?.error ?? `HTTP ${status} ${body}`);
+  if (parsed?.errorType === 'bad_data') throw new BadQuery(why);
+  throw status >= 500 || TEMPORARY_STATUSES.includes(status) ? new Error(why) : new NoAccess(why);
+}
+
+function parse(body: string): z.infer<typeof answer> | undefined {
+  try {
+    return answer.parse(JSON.parse(body));
+  } catch {
+    return undefined;
+  }
+}
+
+/** An error ends up in a workflow's history, and a gateway may repeat a header in it. */
+function redact(text: string, headers: Record<string, string>): string {
+  return Object.values(headers)
+    .map((value) => value.replace(/^(Bearer|Basic) /i, ''))
+    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
 }

@@ -1,8 +1,10 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { afterAll, beforeAll, inject } from 'vitest';
 import { freePort } from '../../sandbox/index.js';
 import { startWorker } from '../../sandbox/worker.js';
 import { type Cluster, expect, statefulSet, test } from '../harness/index.js';
-import { type Prometheus, startPrometheus } from './prometheus.js';
+import { type Prometheus, startGateway, startPrometheus } from './prometheus.js';
 
 const next = { images: { app: 'cache:2' } };
 const worker = { taskQueue: `checks-${process.pid}` };
@@ -110,3 +112,35 @@ test.concurrent('a spike while no worker was alive is judged afterwards', async 
   expect((await rollout.reaches('Stalled')).message).toContain('check errors was 1 ');
   expect(cache.restartedPods()).toEqual(['cache-1']);
 });
+
+test.concurrent(
+  'a hosted Prometheus gets a token that rotates, and a partial answer is no pass',
+  async ({ cluster }) => {
+    const gateway = await startGateway(prometheus, 'second-token', 'team-a');
+    cluster.afterwards(gateway.close);
+    const tokenFile = join(cluster.sandbox.dir, `${cluster.namespace}.token`);
+    await writeFile(tokenFile, 'first-token\n');
+    const hosted = await cluster.startWorker(
+      ['--no-watch', '--prometheus-url', gateway.url, '--prometheus-token-file', tokenFile],
+      { STAYPUT_PROMETHEUS_HEADERS: 'X-Scope-OrgID: team-a' },
+    );
+    const steps = [1, 'pause', '1s'];
+    const { cache, rollout: refused } = await canary(cluster, 'vector(0)', '', { steps }, hosted);
+    const { message } = await refused.reaches('Refused');
+    expect(message).toContain('cannot query Prometheus: HTTP 401');
+    expect(message).not.toContain('first-token');
+    expect((await cache.get()).metadata.generation).toBe(1);
+
+    await writeFile(tokenFile, 'second-token\n');
+    const checks = [{ name: 'errors', query: 'vector(0)', max: 0.01 }];
+    const rollout = await cache.rollout(next, { steps, checks }, { worker: hosted });
+    await rollout.reaches('Waiting');
+    gateway.warnings = ['a store is away'];
+    await rollout.advance();
+    expect((await rollout.reaches('Stalled')).message).toMatch(/not judged.*a store is away/);
+    expect(cache.restartedPods()).toEqual(['cache-1']);
+    gateway.warnings = [];
+    await rollout.advance();
+    await rollout.reaches('Succeeded');
+  },
+);

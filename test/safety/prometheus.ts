@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { mkdtemp, writeFile } from 'node:fs/promises';
-import { createServer } from 'node:http';
+import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { vi } from 'vitest';
 import { findPrograms, freePort } from '../../sandbox/index.js';
 import { Processes } from '../../sandbox/processes.js';
@@ -65,4 +66,28 @@ export async function startPrometheus(): Promise<Prometheus> {
       await processes.stop();
     },
   };
+}
+
+/** What a hosting service puts before Prometheus: it wants a token and a tenant, and may warn. */
+export async function startGateway(prometheus: Prometheus, token: string, tenant: string) {
+  const server = createServer((asked, response) => {
+    const { authorization, 'x-scope-orgid': named } = asked.headers;
+    if (authorization !== `Bearer ${gateway.token}` || named !== tenant) {
+      return void response.writeHead(401).end(`${authorization} is not known`);
+    }
+    const options = { method: asked.method, headers: asked.headers };
+    const forwarded = request(prometheus.url + asked.url, options, async (answer) => {
+      const body = { ...((await json(answer)) as object), warnings: gateway.warnings };
+      response.writeHead(answer.statusCode!).end(JSON.stringify(body));
+    });
+    asked.pipe(forwarded.on('error', () => response.destroy()));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const gateway = {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    token,
+    warnings: [] as string[],
+    close: () => server.close().closeAllConnections(),
+  };
+  return gateway;
 }
