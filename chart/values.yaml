@@ -55,6 +55,17 @@ codec:
 
 # Where checks are judged.
 prometheusUrl: ''
+prometheus:
+  # Sent with each query, such as X-Scope-OrgID. Anyone who can read the Deployment can read them.
+  headers: {}
+  # For secret headers: a Secret whose key headers holds lines of "Name: value".
+  headersSecret: ''
+  # A Secret whose key token holds a bearer token. It may be rotated while the workers run.
+  tokenSecret: ''
+  # Send the workers' own Kubernetes token instead, for a Prometheus behind kube-rbac-proxy.
+  serviceAccountToken: false
+  # Judge answers that come with warnings, although they may be partial.
+  ignoreWarnings: false
 # Whether annotations and labels start rollouts, and standing pins are recorded.
 watch: true
 logLevel: info
@@ -70,6 +81,8 @@ resources:
 env: []
 podAnnotations: {}
 podLabels: {}
+# Added to runAsNonRoot and the default seccomp profile.
+podSecurityContext: {}
 nodeSelector: {}
 tolerations: []
 priorityClassName: ''

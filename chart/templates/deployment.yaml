@@ -1,6 +1,14 @@
 {{- $tls := .Values.temporal.tls }}
 {{- $secure := or $tls.enabled $tls.caSecret $tls.clientSecret $tls.serverName .Values.temporal.apiKeySecret }}
 {{- $secrets := dict "temporal-ca" $tls.caSecret "temporal-client" $tls.clientSecret }}
+{{- $prometheus := .Values.prometheus | default dict }}
+{{- if and $prometheus.tokenSecret $prometheus.serviceAccountToken }}
+{{- fail "Set prometheus.tokenSecret or prometheus.serviceAccountToken, not both." }}
+{{- end }}
+{{- if and (compact (values $prometheus)) (not .Values.prometheusUrl) }}
+{{- fail "The values under prometheus need prometheusUrl." }}
+{{- end }}
+{{- $_ := set $secrets "prometheus" $prometheus.tokenSecret }}
 {{- if .Values.pins.enabled }}{{ $_ := set $secrets "webhook" (include "stayput.webhookSecret" .) }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -23,11 +31,9 @@ spec:
       serviceAccountName: {{ include "stayput.name" . }}
       # A Service named temporal or stayput would set variables that the worker reads.
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
-        seccompProfile: { type: RuntimeDefault }
+      {{- /* No user or group is named: the image has its own, and OpenShift assigns another. */}}
+      {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{ mergeOverwrite $restricted (.Values.podSecurityContext | default dict) | toJson }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -69,6 +75,17 @@ spec:
             {{- with .Values.prometheusUrl }}
             - {{ print "--prometheus-url=" . | quote }}
             {{- end }}
+            {{- range $name, $value := $prometheus.headers }}
+            - {{ print "--prometheus-header=" $name ": " $value | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- if $prometheus.tokenSecret }}
+            - --prometheus-token-file=/etc/stayput/prometheus/token
+            {{- else if $prometheus.serviceAccountToken }}
+            - --prometheus-token-file=/var/run/secrets/kubernetes.io/serviceaccount/token
+            {{- end }}
+            {{- if $prometheus.ignoreWarnings }}
+            - --prometheus-ignore-warnings
+            {{- end }}
             {{- if .Values.codec.configMap }}
             - --codec=/etc/stayput/codec/codec.mjs
             {{- end }}
@@ -103,6 +120,11 @@ spec:
               valueFrom:
                 secretKeyRef: { name: {{ . | quote }}, key: api-key }
             {{- end }}
+            {{- with $prometheus.headersSecret }}
+            - name: STAYPUT_PROMETHEUS_HEADERS
+              valueFrom:
+                secretKeyRef: { name: {{ . | quote }}, key: headers }
+            {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -127,7 +149,11 @@ spec:
           # The API server calls the webhook until it has seen the endpoint go.
           lifecycle:
             preStop:
+              {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
               sleep: { seconds: 5 }
+              {{- else }}
+              exec: { command: [sleep, "5"] }
+              {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { vi } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { findPrograms } from '../../sandbox/index.js';
 import { POD_STATE_CRD, WEBHOOK_PATH } from '../../worker/install-objects.js';
@@ -10,10 +11,14 @@ import { CHART, Release } from './release.js';
 
 const REQUIRED = 'image.repository=stayput,temporal.address=temporal:7233';
 
-async function template(...sets: string[]) {
+function template(...sets: string[]) {
+  return render(sets.flatMap((set) => ['--set', set]));
+}
+
+async function render(flags: string[]) {
   const { helm } = await findPrograms(['helm']);
   const args = ['template', 'stayput', CHART, '-n', 'ops', '--include-crds'];
-  const outcome = await command(helm, [...args, ...sets.flatMap((set) => ['--set', set])]);
+  const outcome = await command(helm, [...args, ...flags]);
   const objects = parseAllDocuments(outcome.stdout).map((document) => document.toJS());
   return { ...outcome, all: (kind: string) => objects.filter((each) => each?.kind === kind) };
 }
@@ -42,10 +47,72 @@ test('limited to namespaces and with no pins, it only reads outside them', async
   expect([...all('MutatingWebhookConfiguration'), ...all('Secret')]).toEqual([]);
 });
 
+test("the pod asks for nothing that OpenShift's restricted-v2 assigns or forbids", async () => {
+  const extras = 'temporal.tls.caSecret=ca,codec.configMap=codec';
+  const { spec } = (await template(REQUIRED, extras)).all('Deployment')[0].spec.template;
+  expect(spec.securityContext).toEqual({
+    runAsNonRoot: true,
+    seccompProfile: { type: 'RuntimeDefault' },
+  });
+  expect(spec.containers.map((each) => each.securityContext)).toEqual([
+    {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+    },
+  ]);
+  expect(JSON.stringify(spec)).not.toMatch(/"host(Network|PID|IPC|Port|Path)"/);
+  expect(new Set(spec.volumes.flatMap(Object.keys))).toEqual(
+    new Set(['name', 'secret', 'configMap']),
+  );
+  // Elsewhere the kubelet accepts runAsNonRoot only if the image's user is a number other than 0.
+  expect(await readFile(join(CHART, '../Dockerfile'), 'utf8')).toMatch(/^USER [1-9]\d*(:\d+)?$/m);
+
+  const named = (await template(REQUIRED, 'podSecurityContext.runAsUser=7')).all('Deployment');
+  expect(named[0].spec.template.spec.securityContext).toEqual({
+    ...spec.securityContext,
+    runAsUser: 7,
+  });
+});
+
+test("Prometheus's headers are flags, and its secrets stay in Secrets", async () => {
+  const values = ['headers.X-Scope-OrgID=team-a', 'tokenSecret=token', 'headersSecret=keys'];
+  const sets = ['prometheusUrl=https://127.0.0.1', ...values.map((each) => `prometheus.${each}`)];
+  const { spec } = (await template(REQUIRED, ...sets)).all('Deployment')[0].spec.template;
+  const [{ args, env, volumeMounts }] = spec.containers;
+  expect(args).toContain('--prometheus-header=X-Scope-OrgID: team-a');
+  expect(args).toContain('--prometheus-token-file=/etc/stayput/prometheus/token');
+  expect(volumeMounts).toContainEqual({
+    name: 'prometheus',
+    mountPath: '/etc/stayput/prometheus',
+    readOnly: true,
+  });
+  expect(spec.volumes).toContainEqual({ name: 'prometheus', secret: { secretName: 'token' } });
+  expect(env).toContainEqual({
+    name: 'STAYPUT_PROMETHEUS_HEADERS',
+    valueFrom: { secretKeyRef: { name: 'keys', key: 'headers' } },
+  });
+});
+
+test.for([
+  ['1.29.4', 'exec', 0],
+  ['1.30.0-eks-1', 'sleep', 1],
+] as const)(
+  'for Kubernetes %s, it uses only what that has',
+  async ([version, preStop, policies]) => {
+    const { all } = await render(['--kube-version', version, '--set', REQUIRED]);
+    const [{ lifecycle }] = all('Deployment')[0].spec.template.spec.containers;
+    expect(Object.keys(lifecycle.preStop)).toEqual([preStop]);
+    expect(all('ValidatingAdmissionPolicy')).toHaveLength(policies);
+  },
+);
+
 test.for([
   ['temporal.address=temporal:7233', 'Set image.repository'],
   ['image.repository=stayput', 'Set temporal.address'],
   [`${REQUIRED},namespace={a}`, "'namespace' not allowed"],
+  [`${REQUIRED},prometheus.tokenSecret=a`, 'need prometheusUrl'],
+  [`${REQUIRED},prometheus.tokenSecret=a,prometheus.serviceAccountToken=true`, 'not both'],
   [`${REQUIRED},pins.tlsSecret=mine`, 'needs pins.ca'],
 ] as const)('the values %s are refused', async ([set, why]) => {
   const { code, stderr } = await template(set);
@@ -70,7 +137,39 @@ test('two restricted pods start, an upgrade keeps the certificate, and uninstall
   expect(await certificate()).toEqual(first);
 
   await release.helm(['uninstall', release.name]);
-  const kinds = 'clusterroles,clusterrolebindings,mutatingwebhookconfigurations,pdb,secrets,sa';
+  const kinds =
+    'clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingadmissionpolicies,pdb,secrets,sa';
   const instance = `app.kubernetes.io/instance=${release.name}`;
   expect(await cluster.kubectl('get', kinds, '-l', instance, '-o', 'name')).toBe('');
+});
+
+test("the workers' account can create and delete the Roles of pins, and no others", async ({
+  cluster,
+}) => {
+  const { namespace } = cluster;
+  const release = await Release.install(cluster, { namespaces: [namespace], replicas: 0 });
+  const asWorker = (line: string) =>
+    cluster.kubectl(
+      ...line.split(' '),
+      `--as=system:serviceaccount:${namespace}:${release.name}`,
+      '--dry-run=server',
+    );
+  const rule = { apiGroups: ['stayput.dev'], resources: ['persistentpodstates'], verbs: ['get'] };
+  for (const name of ['theirs', 'stayput-pins-cache']) {
+    await cluster.kube.create(path('roles', namespace), { metadata: { name }, rules: [rule] });
+  }
+  await cluster.kubectl('create', 'rolebinding', 'theirs', '--role=theirs', '--user=someone');
+
+  // The API server takes a moment to load a new policy.
+  const byName = 'named stayput-pins-*';
+  await vi.waitFor(() => expect(asWorker('delete role theirs')).rejects.toThrow(byName), 60_000);
+  await expect(asWorker('delete rolebinding theirs')).rejects.toThrow(byName);
+  await expect(
+    asWorker('create role stayput-pins-a --verb=delete --resource=pods'),
+  ).rejects.toThrow('may allow only');
+  const bind = 'create rolebinding stayput-pins-cache --role=stayput-pins-cache';
+  await expect(asWorker(`${bind} --user=someone`)).rejects.toThrow('may bind only');
+  expect(await asWorker(`${bind} --serviceaccount=${namespace}:stayput-pins`)).toContain('created');
+  expect(await asWorker('delete role stayput-pins-cache')).toContain('deleted');
+  expect(await cluster.kubectl('delete', 'role', 'theirs')).toContain('deleted');
 });
