@@ -1,6 +1,7 @@
 import type { Context } from './context.js';
 import { formatDuration } from './duration.js';
 import { ailmentOf, isOurs } from './flight.js';
+import { wasTerminatingBefore } from './hold.js';
 import { disrupts } from './method.js';
 import type { DisruptionBudget, Pod } from './objects.js';
 import { rankOf, zoneOf } from './order.js';
@@ -32,13 +33,15 @@ export function allowedBy({ metadata, status }: DisruptionBudget): number {
 
 /** Why a slot is down, to follow its name in a sentence. */
 export function whyDown(context: Context, { slot }: Standing): string {
-  if (!slot.pod) return slot.leaving ? 'is terminating' : 'is missing';
-  const young = `has not been ready for ${formatDuration(context.minReady)} yet`;
-  const plain = saysReady(slot.pod)
-    ? context.minReady > 0
-      ? young
-      : 'is restarting'
-    : 'is not ready';
+  const { creationFailure } = context.world;
+  if (wasTerminatingBefore(context.goal.lineage, slot.leaving)) {
+    return 'has been terminating since before the rollout';
+  }
+  if (slot.leaving) return 'is terminating';
+  if (!slot.pod) return creationFailure ? `cannot be created: ${creationFailure}` : 'is missing';
+  const minReady = context.minReadyFor(slot.pod);
+  const young = `has not been ready for ${formatDuration(minReady)} yet`;
+  const plain = saysReady(slot.pod) ? (minReady > 0 ? young : 'is restarting') : 'is not ready';
   return ailmentOf(context, slot.pod) ?? plain;
 }
 
@@ -80,6 +83,11 @@ export class Budget {
       this.ordinals(stale) ??
       this.disruptionBudget(pod)
     );
+  }
+
+  /** Whether that many more pods may be down. */
+  allows(pods: number): boolean {
+    return this.down.size + pods - this.spare <= this.max;
   }
 
   take(stale: Stale, pod: Pod): void {

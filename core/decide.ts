@@ -1,8 +1,9 @@
 import { whyDown } from './budget.js';
 import type { Context } from './context.js';
 import { formatDuration } from './duration.js';
-import { matureAt } from './flight.js';
+import { isOurs, matureAt } from './flight.js';
 import type { Action, Decision, HookCall, HookStage, Verb } from './goal.js';
+import { wasTerminatingBefore } from './hold.js';
 import type { Pod } from './objects.js';
 import { type Wave, pickWave } from './pick.js';
 import { stampOf } from './pod.js';
@@ -54,7 +55,7 @@ export function decide(context: Context): Survey {
   const calls = goal.mode === 'stall' ? [] : hookCalls(standings, wave);
 
   let decision: Decision;
-  if (failure) decision = { kind: 'failed', why: failure };
+  if (failure) decision = failure;
   else if (calls.length > 0) decision = { kind: 'hooks', calls };
   else if (actions.length > 0) decision = { kind: 'act', actions, summary: summaryOf(deeds) };
   else decision = waitOrEnd(context, standings, wave, pause);
@@ -71,18 +72,22 @@ export function withDeadline(context: Context, decision: Decision): Decision {
     return decision;
   const until = (context.goal.blockedSince ?? context.now) + context.timeout;
   if (context.now < until) return { ...decision, until };
-  return { kind: 'failed', why: `waited ${formatDuration(context.timeout)} for ${decision.why}` };
+  const why = `waited ${formatDuration(context.timeout)} for ${decision.why}`;
+  return { kind: 'failed', why, foreign: decision.foreign };
 }
 
 function actionOn({ slot }: Standing, pod: Pod, verb: Verb): Action {
   return { verb, slot: slot.id, pod: slot.name, uid: pod.metadata.uid, stamp: stampOf(pod) };
 }
 
-function failureOf(standings: Standing[], wave: Wave): string | undefined {
-  const failures = standings.flatMap((s) =>
-    s.state === 'failed' ? [`${s.slot.name} ${s.why}`] : [],
-  );
-  return failures.length > 0 ? some(failures, 2, '; ') : wave.impossible;
+function failureOf(standings: Standing[], wave: Wave): Decision | undefined {
+  const failed = standings.filter((standing) => standing.state === 'failed');
+  if (failed.length === 0) {
+    return wave.impossible === undefined ? undefined : { kind: 'failed', why: wave.impossible };
+  }
+  const reasons = failed.map(({ slot, why }) => `${slot.name} ${why}`);
+  const foreign = failed.every((standing) => standing.foreign) || undefined;
+  return { kind: 'failed', why: some(reasons, 2, '; '), foreign };
 }
 
 function deadlinesOf(context: Context, standings: Standing[], wave: Wave): (number | undefined)[] {
@@ -132,14 +137,23 @@ function waitOrEnd(context: Context, standings: Standing[], wave: Wave, pause?: 
     world.lagging ??
     unfinished(context, standings);
   if (why === undefined) return { kind: 'reached' };
-  return { kind: 'wait', why, blocked: !(why === world.peers?.why && world.peers.moving) };
+  const blocked = !(why === world.peers?.why && world.peers.moving);
+  return { kind: 'wait', why, blocked, foreign: isOthersFault(context, standings) || undefined };
+}
+
+/** Whether pods are down or will not go, and none of them is one that this rollout updated. */
+function isOthersFault(context: Context, standings: Standing[]): boolean {
+  const down = standings.filter((standing) => standing.down);
+  const isUpdated = ({ state, slot: { pod } }: Standing): boolean =>
+    state === 'done' && pod !== undefined && isOurs(context, pod);
+  return down.length + context.world.departing.length > 0 && !down.some(isUpdated);
 }
 
 /** Success is claimed only when every pod that is not skipped is ready, and no old one is left. */
 function unfinished(context: Context, standings: Standing[]): string | undefined {
   const { goal, world } = context;
   if (goal.mode !== 'end' || goal.purpose.kind === 'release') return undefined;
-  const [departing] = world.departing;
+  const departing = world.departing.find((pod) => !wasTerminatingBefore(goal.lineage, pod));
   if (departing) return `${departing.metadata.name} to terminate`;
   const down = goal.rollingBack ? undefined : standings.find((s) => s.state === 'done' && s.down);
   return down && `${down.slot.name}, which ${whyDown(context, down)}`;

@@ -21,7 +21,7 @@ export function requestOf(spec: PodSpec, resource: string): number {
   return whole + quantity(spec.overhead?.[resource]);
 }
 
-function tolerates({ key, operator, value, effect }: Toleration, taint: Taint): boolean {
+export function tolerates({ key, operator, value, effect }: Toleration, taint: Taint): boolean {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
   return operator === 'Exists' || (value ?? '') === (taint.value ?? '');
 }

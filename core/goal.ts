@@ -41,6 +41,13 @@ export interface Goal {
   lineage: Lineage;
   /** The key of the template that the workload should have. */
   template: string;
+  /** Tells a hand-back from a hold that someone has removed. Runs begun by release 0.1 lack it. */
+  request?: {
+    /** The key of the template that was asked for. */
+    template: string;
+    /** The strategies that the workload may be handed back with. */
+    strategies: object[];
+  };
   pin: PinPolicy;
   mode: Mode;
   rollingBack: boolean;
@@ -90,10 +97,13 @@ export interface HookCall {
 export type Decision =
   | { kind: 'act'; actions: Action[]; summary: string }
   | { kind: 'hooks'; calls: HookCall[] }
-  /** `blocked`: nothing is in flight. `until`: when to look again if nothing changes. */
-  | { kind: 'wait'; why: string; blocked: boolean; until?: number }
+  /**
+   * `blocked`: nothing is in flight. `until`: when to look again if nothing changes.
+   * `foreign`: what it waits for is not the new template's doing.
+   */
+  | { kind: 'wait'; why: string; blocked: boolean; until?: number; foreign?: boolean }
   | { kind: 'reached' }
-  /** `foreign`: someone else changed the workload, and an automatic rollback would fight them. */
+  /** `foreign`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
   | { kind: 'failed'; why: string; foreign?: boolean };
 
 /** A write to the workload or its ReplicaSets. It is void once the workload has changed. */

@@ -1,7 +1,9 @@
+import * as z from 'zod';
+import { parseHold } from './hold-annotation.js';
 import { KEYS } from './keys.js';
 import type { Admitted } from './method.js';
 import type { KubeObject, Template } from './objects.js';
-import { readJson } from './record.js';
+import { type Stored, readStored } from './stored-json.js';
 
 /** The runs that follow each other from a workload's first hold to its hand-back. */
 export interface Lineage {
@@ -10,6 +12,8 @@ export interface Lineage {
   since: number;
   /** UIDs of the pods that were created in that same second, but before. */
   elders: string[];
+  /** UIDs of the pods that were terminating already. */
+  terminating?: string[];
 }
 
 /** In `Hold.writer`: the last run ended in good order, so none of its writes can still land. */
@@ -55,6 +59,10 @@ export interface ReplicaSetHold {
   goodHome?: string;
   /** Pods are in, or move between, several ReplicaSets. */
   shifting: boolean;
+  /** Absent in holds of release 0.1, which set the strategy to Recreate while `shifting`. */
+  keepsRollingUpdate?: boolean;
+  /** The strategy that the hold has written, if it needed another maxSurge. */
+  strategy?: object;
   /** Why pods that could be patched are moved. */
   why?: string;
   /** By ReplicaSet: the key of the template that its pods run unless their record says otherwise. */
@@ -63,10 +71,17 @@ export interface ReplicaSetHold {
   templates: Record<string, Template>;
 }
 
-/** The annotation, whether or not the workload is really held. */
+const parsed = new WeakMap<KubeObject['metadata'], Stored<Hold>>();
+
+export function readHold({ metadata }: KubeObject): Stored<Hold> {
+  const known = parsed.get(metadata) ?? parseHold(metadata.annotations?.[KEYS.hold]);
+  parsed.set(metadata, known);
+  return known;
+}
+
+/** The annotation, whether or not the workload is really held. Undefined also when it is damaged. */
 export function storedHold(workload: KubeObject): Hold | undefined {
-  const hold = readJson<Hold>(workload.metadata.annotations?.[KEYS.hold]);
-  return hold?.format === 1 && hold.good && hold.lineage ? hold : undefined;
+  return readHold(workload).value;
 }
 
 export function strategyToHandBack(hold: Hold): object {
@@ -80,12 +95,19 @@ export function isBornIn(lineage: Lineage, { metadata }: KubeObject): boolean {
   );
 }
 
+export function wasTerminatingBefore(lineage: Lineage, pod: KubeObject | undefined): boolean {
+  return pod !== undefined && lineage.terminating?.includes(pod.metadata.uid) === true;
+}
+
 /** The annotation `stayput.dev/handled`: what became of a watched workload's latest template. */
 export interface Handled {
   template: string;
   rejected?: boolean;
 }
 
+const handled = z.object({ template: z.string(), rejected: z.boolean().optional() });
+
+/** A damaged one counts as absent: at worst its template is tried once more. */
 export function handledOf(workload: KubeObject): Handled | undefined {
-  return readJson<Handled>(workload.metadata.annotations?.[KEYS.handled]);
+  return readStored(handled, workload.metadata.annotations?.[KEYS.handled]).value;
 }

@@ -27,12 +27,20 @@ export interface Wave {
 const MAX_WAVE = 500;
 
 /** How many more pods the partition lets move. One that Kubernetes moved counts too. */
-export function roomOf({ goal, world }: Context, standings: Standing[]): number {
+export function roomOf({ goal, world }: Context, standings: Standing[], budget: Budget): number {
   const behind = standings.filter(
     ({ state, slot }) =>
       state === 'stale' || (state === 'skipped' && slot.runs !== world.target.key),
   );
-  return partitionOf(goal.partitions, world.size) - (world.size - behind.length);
+  const partition = partitionOf(goal.partitions, world.size);
+  if (!world.surges) return partition - (world.size - behind.length);
+  // In a surge each old pod that goes makes a new one, unless it is the last of its ReplicaSet.
+  // So the old pods that are left once there are enough new ones go together if they can.
+  const room = partition - (standings.length - behind.length);
+  if (partition < world.size || room > 0) return room;
+  const settled = !standings.some(({ state }) => state === 'moving');
+  const serving = behind.filter(({ state, down }) => state === 'stale' && !down);
+  return settled || budget.allows(serving.length) ? behind.length : 0;
 }
 
 export function pickWave(context: Context, standings: Standing[]): Wave {
@@ -40,19 +48,18 @@ export function pickWave(context: Context, standings: Standing[]): Wave {
   const { mode } = context.goal;
   if (mode === 'stall') return wave;
   const budget = new Budget(context, standings);
-  let room = roomOf(context, standings);
+  let room = roomOf(context, standings, budget);
   let passedOver: string | undefined;
   let halted = false;
-  let spare = context.world.slots.length - context.world.size;
+  const failure = context.world.creationFailure;
   for (const stale of inOrder(context, standings)) {
     if (room <= 0 || wave.picks.length >= MAX_WAVE) break;
-    // A pod whose successor is already there is in flight too.
-    if (mode === 'rest' && !stale.begun && !(stale.slot.retires && spare-- > 0)) continue;
+    if (mode === 'rest' && !stale.begun) continue;
     const { pod, name, node = '' } = stale.slot;
     if (!pod || context.world.nodes.get(node)?.ready === false) {
       passedOver ??= pod
         ? `node ${node} of ${name}, which is not ready (to go on without it, list it in skip)`
-        : `${name} to come back`;
+        : `${name} to come back${failure ? `; its controller says: ${failure}` : ''}`;
       continue;
     }
     if (stale.method.kind === 'Recreate' && context.noRecreation) {

@@ -1,5 +1,8 @@
+import * as z from 'zod';
 import { KEYS } from './keys.js';
 import type { Pod, Resources } from './objects.js';
+import { type Stored, mapOf, readStored } from './stored-json.js';
+import { resourcesSchema } from './template-schema.js';
 
 /** A container as it was when a patch was decided. */
 export interface Instance {
@@ -53,11 +56,48 @@ export interface PodRecord {
   settled?: boolean;
 }
 
-const parsed = new WeakMap<Pod, PodRecord | undefined>();
+const [text, flag] = [z.string().optional(), z.boolean().optional()];
+const instance = z.object({ id: text, digest: text, image: z.string(), restarts: z.number() });
+const moment = { at: z.number(), generation: z.number() };
 
+const schema: z.ZodType<PodRecord> = z.object({
+  runs: text,
+  by: text,
+  containers: mapOf(
+    instance.extend({
+      ...moment,
+      running: flag,
+      unsure: flag,
+      origin: instance.optional(),
+      unscheduled: flag,
+    }),
+  ).optional(),
+  resize: z
+    .object({
+      ...moment,
+      for: z.string(),
+      resources: mapOf(resourcesSchema),
+      restarts: mapOf(z.string()),
+      refused: text,
+    })
+    .optional(),
+  disrupted: flag,
+  budgets: z.array(z.string()).optional(),
+  open: flag,
+  settled: flag,
+});
+
+const parsed = new WeakMap<Pod, Stored<PodRecord>>();
+
+export function readRecord(pod: Pod): Stored<PodRecord> {
+  const known = parsed.get(pod) ?? readStored(schema, pod.metadata.annotations?.[KEYS.record]);
+  parsed.set(pod, known);
+  return known;
+}
+
+/** Undefined also when the record is damaged. */
 export function recordOf(pod: Pod): PodRecord | undefined {
-  if (!parsed.has(pod)) parsed.set(pod, readJson(pod.metadata.annotations?.[KEYS.record]));
-  return parsed.get(pod);
+  return readRecord(pod).value;
 }
 
 /** An annotation that someone has mangled counts as absent. */

@@ -2,11 +2,12 @@ import type { Context } from './context.js';
 import { formatDuration } from './duration.js';
 import { type Flight, deadlineOf, flightOf, isOurs, isRestarting, matureAt } from './flight.js';
 import { hookKey } from './goal.js';
-import { isBornIn } from './hold.js';
+import { isBornIn, wasTerminatingBefore } from './hold.js';
+import { KEYS } from './keys.js';
 import { type Method, recreate } from './method.js';
 import type { Pod } from './objects.js';
 import { isDraining, saysReady } from './pod.js';
-import { recordOf } from './record.js';
+import { readRecord, recordOf } from './record.js';
 import { resizeStateOf } from './resize.js';
 import type { Slot } from './world.js';
 
@@ -40,7 +41,7 @@ export type Standing =
   | Moving
   | (Place & { state: 'done' })
   | (Place & { state: 'skipped'; why: string })
-  | (Place & { state: 'failed'; why: string });
+  | (Place & { state: 'failed'; why: string; foreign?: boolean });
 
 export function standingOf(context: Context, slot: Slot): Standing {
   const standing = judge(context, slot);
@@ -58,6 +59,8 @@ function judge(context: Context, slot: Slot): Standing {
   const left = whyLeftOut(context, slot);
   if (left) return { slot, down: down && !(slot.alone && nodeDown), state: 'skipped', why: left };
   if (!pod) return vacant(context, slot);
+  const damage = damageOf(context, pod);
+  if (damage) return { slot, down, state: 'failed', why: damage, foreign: true };
   if (isStale(context, slot, pod)) return stale(context, { slot, down }, pod);
   if (!isOurs(context, pod)) return { slot, down, state: 'done' };
   const flight = flightOf(context, pod);
@@ -66,11 +69,23 @@ function judge(context: Context, slot: Slot): Standing {
       return { slot, down, state: 'done' };
     case 'flying':
       return { ...flight, slot, down: true, state: 'moving' };
-    case 'failed':
-      return { slot, down: true, state: 'failed', why: flight.why };
+    case 'failed': {
+      // A pod that never found a node has not tried the new template.
+      const foreign = !pod.spec.nodeName && !isBornIn(context.goal.lineage, pod);
+      return { slot, down: true, state: 'failed', why: flight.why, foreign };
+    }
     case 'fallback':
       return fallBack(context, { slot, down: true }, flight.why, flight.deaf);
   }
+}
+
+/** Without its record, a pod that is restarting may pass for a ready one. `advance` accepts that. */
+function damageOf({ goal }: Context, pod: Pod): string | undefined {
+  const { damage } = readRecord(pod);
+  if (!damage || goal.retriedAt > 0 || goal.rollingBack || goal.purpose.kind !== 'rollout') {
+    return undefined;
+  }
+  return `has a damaged annotation ${KEYS.record} (${damage}), so its last update cannot be checked`;
 }
 
 function isDown(context: Context, pod: Pod): boolean {
@@ -104,7 +119,8 @@ function whyLeftOut(context: Context, slot: Slot): string | undefined {
     return unreachable ? asked : undefined;
   }
   if (slot.runs === world.target.key) return slot.pod ? undefined : asked;
-  return slot.pod && recordOf(slot.pod)?.resize ? undefined : 'runs neither template';
+  const { value, damage } = slot.pod ? readRecord(slot.pod) : {};
+  return value?.resize || damage ? undefined : 'runs neither template';
 }
 
 function isStale({ goal, world }: Context, slot: Slot, pod: Pod): boolean {
@@ -113,7 +129,20 @@ function isStale({ goal, world }: Context, slot: Slot, pod: Pod): boolean {
   return slot.runs !== world.target.key || !slot.labelled || slot.retires !== undefined || resizing;
 }
 
+const TERMINATING_BEFORE = 'was terminating before the rollout began';
+
+/** Such a pod is waited for like any other, but it cannot fail the rollout or hold up a rollback. */
+function terminatingBefore({ now, timeout, goal }: Context, slot: Slot): Standing {
+  const until = Date.parse(slot.leaving?.metadata.deletionTimestamp ?? '') + 1000 + timeout;
+  return now < until && !goal.rollingBack
+    ? { slot, down: true, state: 'moving', why: `to go, as it ${TERMINATING_BEFORE}`, until }
+    : { slot, down: true, state: 'skipped', why: `it ${TERMINATING_BEFORE}, and still is` };
+}
+
 function vacant(context: Context, slot: Slot): Standing {
+  if (wasTerminatingBefore(context.goal.lineage, slot.leaving)) {
+    return terminatingBefore(context, slot);
+  }
   const place = { slot, down: true };
   const returnsStale = slot.runs !== context.world.target.key || slot.retires !== undefined;
   if (returnsStale && context.goal.purpose.kind !== 'replace') {
@@ -125,7 +154,11 @@ function vacant(context: Context, slot: Slot): Standing {
   }
   const why = 'to be ready';
   const due = Date.parse(slot.leaving?.metadata.deletionTimestamp ?? '');
-  if (!due) return { ...place, state: 'moving', why, idle: true };
+  const { creationFailure } = context.world;
+  if (!due) {
+    const created = `to be created; its controller says: ${creationFailure}`;
+    return { ...place, state: 'moving', why: creationFailure ? created : why, idle: true };
+  }
   const until = Math.max(due + 1000, context.retriedAt) + context.timeout;
   if (context.now < until) return { ...place, state: 'moving', why, until };
   const late = formatDuration(context.timeout);

@@ -1,11 +1,12 @@
-import { allowedBy, budgetsFor, maxUnavailableOf } from './budget.js';
+import { allowedBy, budgetsFor, maxUnavailableOf, whyDown } from './budget.js';
 import type { Context } from './context.js';
 import { KEYS } from './keys.js';
 import { disrupts } from './method.js';
 import { needsOf } from './needs.js';
 import { isNamedBy } from './order.js';
 import { staleOf } from './plan.js';
-import { hasGate } from './pod.js';
+import { hasGate, saysReady } from './pod.js';
+import { restartWarnings, versionWarnings } from './restart-warnings.js';
 import type { Stale, Standing } from './standing.js';
 import { containerNamed, isSidecar } from './template.js';
 import { some } from './words.js';
@@ -50,19 +51,23 @@ const volumes: Warner = ({ context, recreated }) => {
   ];
 };
 
-const budgets: Warner = ({ context, disrupted, recreated }) => {
+const budgets: Warner = ({ context, disrupted }) => {
   const over = ({ slot }: Stale): ReturnType<typeof budgetsFor> =>
     slot.pod ? budgetsFor(context.world.budgets, slot.pod) : [];
   const spent = [...new Set(disrupted.flatMap(over))].filter((budget) => allowedBy(budget) === 0);
-  const doubled = recreated.find((stale) => !stale.slot.retires && over(stale).length > 1);
-  return [
-    ...spent.map(
-      ({ metadata }) =>
-        `PodDisruptionBudget ${metadata.name} allows no disruption now, so the rollout would wait for it.`,
-    ),
-    doubled &&
-      `${doubled.slot.name} is under several PodDisruptionBudgets, and Kubernetes evicts no such pod.`,
+  return spent.map(
+    ({ metadata }) =>
+      `PodDisruptionBudget ${metadata.name} allows no disruption now, so the rollout would wait for it.`,
+  );
+};
+
+const brokenAlready: Warner = ({ context, standings }) => {
+  const down = standings.filter(({ slot }) => slot.leaving ?? (slot.pod && !saysReady(slot.pod)));
+  const causes = [
+    ...down.map((standing) => `${standing.slot.name} ${whyDown(context, standing)}`),
+    ...context.world.departing.map(({ metadata }) => `${metadata.name} is terminating`),
   ];
+  return [causes.length > 0 && `Before any change: ${some(causes, 3, '; ').replace(/\.$/, '')}.`];
 };
 
 const initContainers: Warner = ({ context, disrupted }) => {
@@ -122,7 +127,8 @@ export function warningsOf(
   const restarted = disrupted.filter(({ method }) => method.kind === 'InPlace');
   const recreated = disrupted.filter(({ method }) => method.kind === 'Recreate');
   const facts = { context, standings, disrupted, restarted, recreated, deletionWatchers };
-  return [downtime, traffic, volumes, budgets, initContainers, names, wayBack]
+  return [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names, wayBack]
     .flatMap((warner) => warner(facts))
-    .filter((warning): warning is string => Boolean(warning));
+    .filter((warning): warning is string => Boolean(warning))
+    .concat(restartWarnings(context, restarted), versionWarnings(context));
 }

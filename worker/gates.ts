@@ -1,27 +1,30 @@
 import pLimit from 'p-limit';
-import type { Logger } from 'pino';
+import { trimPod } from '../activities/cluster/trim.js';
 import { setGate } from '../activities/engine/pod-writes.js';
 import { path } from '../activities/kube/paths.js';
 import { Watch } from '../activities/kube/watch.js';
-import type { Runtime } from '../activities/runtime.js';
+import { latestRun } from '../client/runs.js';
+import { awaitsRestart, wasClosedBy } from '../core/gate.js';
 import { KEYS } from '../core/keys.js';
 import type { Pod } from '../core/objects.js';
-import { conditionOf, hasGate, isLeaving } from '../core/pod.js';
+import { conditionOf, hasGate, isDraining, isLeaving } from '../core/pod.js';
 import { selectorQuery } from '../core/selector.js';
-import { nameOf } from '../core/target.js';
+import { lockId, nameOf } from '../core/target.js';
+import { Loops, pause } from './loops.js';
+import { type Starter, temporalOf } from './starter.js';
 import { type Workloads, isGated } from './workloads.js';
 
 const WRITES_AT_ONCE = 16;
 const RETRY_MS = 2000;
 
-interface Surroundings {
-  runtime: Runtime;
-  workloads: Workloads;
-  log: Logger;
-}
-
-/** Opens the gate of new pods. One that has been closed is for whoever closed it to open. */
-export function openGates({ runtime: { kube }, workloads, log }: Surroundings): { stop(): void } {
+/**
+ * Opens the gate of new pods, and of pods that a run left closed when it ended. A gate that someone
+ * else has closed is theirs to open.
+ */
+export function openGates(starter: Starter & { workloads: Workloads }): { stop(): void } {
+  const { workloads, log } = starter;
+  const { kube } = starter.runtime;
+  const loops = new Loops(log);
   const watched = new Map<string, { labelSelector: string; pods: Watch<Pod> }>();
   const limit = pLimit(WRITES_AT_ONCE);
   let stopped = false;
@@ -40,6 +43,7 @@ export function openGates({ runtime: { kube }, workloads, log }: Surroundings): 
 
   workloads.subscribe((target, workload) => {
     const key = nameOf(target);
+    const id = lockId(starter.taskQueue, target);
     const wanted = workload && isGated(workload) && !stopped;
     const labelSelector = wanted ? selectorQuery(workload.spec.selector) : undefined;
     if (watched.get(key)?.labelSelector === labelSelector) return;
@@ -50,8 +54,11 @@ export function openGates({ runtime: { kube }, workloads, log }: Surroundings): 
     const pods: Watch<Pod> = new Watch<Pod>(kube, path('pods', target.namespace), {
       query: { labelSelector },
       trim,
-      onChange: (pod) => {
+      onChange: (pod, before) => {
         if (pod && isNew(pod)) void limit(open, pods, pod);
+        if (pod && wasClosedBy(pod, id) && !(before && wasClosedBy(before, id))) {
+          loops.changed(id, (changed) => openAfterRun(starter, id, pods, changed));
+        }
       },
     });
     pods.ready.catch((error: Error) => {
@@ -64,17 +71,38 @@ export function openGates({ runtime: { kube }, workloads, log }: Surroundings): 
   return {
     stop(): void {
       stopped = true;
+      loops.stop();
       for (const { pods } of watched.values()) pods.stop();
     },
   };
+}
+
+/** Waits until no run is open on the workload, then opens each gate whose pod has restarted. */
+async function openAfterRun(
+  starter: Starter,
+  id: string,
+  pods: Watch<Pod>,
+  changed: AbortSignal,
+): Promise<boolean> {
+  // Most gates are opened by their own run before this has passed.
+  await pause(RETRY_MS, changed);
+  const closed = pods.values().filter((pod) => wasClosedBy(pod, id));
+  if (changed.aborted || closed.length === 0) return false;
+  if ((await latestRun(temporalOf(starter), id))?.state === 'Running') return true;
+  for (const pod of closed) {
+    if (!awaitsRestart(pod, Date.now())) await setGate(starter.runtime.kube, pod, true);
+  }
+  return true;
 }
 
 function isNew(pod: Pod): boolean {
   return hasGate(pod.spec) && !conditionOf(pod, KEYS.gate) && !isLeaving(pod);
 }
 
-function trim({ metadata, spec, status }: Pod): Pod {
+function trim(pod: Pod): Pod {
+  const { metadata, spec, status } = pod;
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
+  if (isDraining(pod)) return trimPod(pod);
   const conditions = status?.conditions?.filter(({ type }) => type === KEYS.gate);
   return {
     metadata: { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp },

@@ -13,7 +13,7 @@ import type { Kube } from '../kube/client.js';
 import { isRejection, unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
-import { disown } from './field-ownership.js';
+import { writeAndDisown } from './field-ownership.js';
 import { currentRun, liveView, outlookOf } from './outlook.js';
 import { newStamp } from './pod-writes.js';
 import { Reservations } from './reservations.js';
@@ -52,19 +52,14 @@ export function doChore(
 
 async function perform(kube: Kube, tracker: Tracker, task: Task): Promise<boolean> {
   const as = Array.isArray(task.body) ? 'json' : 'merge';
-  const answer = await unless(
-    [404, 409],
-    kube.request<Workload>(task.method, task.path, task.body, { as }),
-  );
+  const write = (): Promise<Workload | undefined> =>
+    unless([404, 409], kube.request<Workload>(task.method, task.path, task.body, { as }));
+  const isWorkload = task.path === pathOf(tracker.target);
+  const answer = await (isWorkload ? writeAndDisown(kube, tracker.target, write) : write());
   const version = answer?.metadata.resourceVersion;
   if (task.name === 'takeTurn') await tracker.refreshExtras();
   else if (!version) await tracker.refresh();
-  else
-    await tracker.catchUp(
-      task.path === pathOf(tracker.target) ? { workload: version } : { revisions: version },
-    );
-  if (answer && task.path === pathOf(tracker.target) && !answer.metadata.annotations?.[KEYS.hold])
-    await disown(kube, tracker.target);
+  else await tracker.catchUp(isWorkload ? { workload: version } : { revisions: version });
   return answer !== undefined;
 }
 

@@ -1,17 +1,17 @@
 import type { Decision } from '../../core/goal.js';
-import { type Handled, type Hold, NO_WRITER, strategyToHandBack } from '../../core/hold.js';
+import { type Handled, type Hold, NO_WRITER } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
 import { some } from '../../core/words.js';
 import type { Scene, Task } from '../kinds/adapter.js';
 import { type Edit, conditional, holdAnnotation } from '../kinds/edit.js';
-import { adapterFor, pathOf } from '../kinds/index.js';
+import { adapterFor, pathOf, strategyAfterHold } from '../kinds/index.js';
 
 /** The next write toward an ordinary workload, once every pod that can be is updated. */
 export function handBack(scene: Scene, hold: Hold): Task | Decision {
   const { snapshot, context } = scene;
   const { target, purpose } = context.goal;
   const adapter = adapterFor(target.kind);
-  const strategy = strategyToHandBack(hold);
+  const strategy = strategyAfterHold(target.kind, snapshot.workload, hold);
   const write = (summary: string, edit: Edit): Task => {
     const body = conditional(snapshot.workload, edit);
     return { name: 'handBack', summary, method: 'PATCH', path: pathOf(target), body };

@@ -11,11 +11,12 @@ import { nameOf } from '../../core/target.js';
 import type { Tracker } from '../cluster/tracker.js';
 import { NoSuchWorkload } from '../cluster/trackers.js';
 import type { Scene } from '../kinds/adapter.js';
-import { adapterFor } from '../kinds/index.js';
 import { KubeError, Unreachable } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
-import { lastWriter } from './field-ownership.js';
+import { lookUpCreationFailure, nextLookAtEvents } from './creation-failures.js';
+import { disown } from './field-ownership.js';
+import { describeTampering } from './tampering.js';
 import { type View, viewOf } from './view.js';
 
 /** A change that calls for nothing is reported only after this long, so that several go as one. */
@@ -78,6 +79,7 @@ async function watch(
     const woken = tracker.changed(end - Date.now(), AbortSignal.any([signal, changed.signal]));
     const { next, scene } = view;
     if (scene && (await lookUpEvents(runtime, tracker, scene))) continue;
+    if (scene && (await lookUpCreationFailure(runtime.kube, tracker, scene))) continue;
     goal.blockedSince = blockedSince(goal, view);
     const stalled = goal.mode === 'stall' && next.kind === 'failed';
     const idle =
@@ -91,6 +93,7 @@ async function watch(
     const cost = scene ? Date.now() - scene.context.now : 0;
     const due = Math.min(
       tellAt,
+      scene ? nextLookAtEvents(tracker) : end,
       scene?.survey.until ?? end,
       (next.kind === 'wait' && next.until) || end,
     );
@@ -138,16 +141,13 @@ export async function outlookOf(
   known: Known,
   view: View,
 ): Promise<Outlook> {
-  const { scene, hold, tampered } = view;
+  const { scene, hold, tampering } = view;
   let { next } = view;
-  if (tampered && next.kind === 'failed') {
-    const field = tampered === 'template' ? 'template' : adapterFor(goal.target.kind).strategyField;
-    const writer = await lastWriter(runtime.kube, goal.target, field);
-    next = {
-      ...next,
-      why: `${writer} ${next.why} of ${nameOf(goal.target)}, and Stayput does not fight over it`,
-    };
+  if (tampering && next.kind === 'failed') {
+    next = { ...next, why: await describeTampering(runtime.kube, goal.target, tampering) };
   }
+  // A worker may have died between a write to the workload and giving up its fields.
+  if (next.kind === 'reached' && goal.mode !== 'move') await disown(runtime.kube, goal.target);
   if (scene) meterDowntime(runtime, tracker, scene);
   return {
     next,

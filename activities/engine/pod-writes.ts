@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { activityInfo } from '@temporalio/activity';
 import type { Context } from '../../core/context.js';
+import { closedBy } from '../../core/gate.js';
 import { KEYS } from '../../core/keys.js';
 import type { Method } from '../../core/method.js';
 import type { KubeObject, Pod } from '../../core/objects.js';
@@ -53,6 +55,7 @@ export function setGate(
     type: KEYS.gate,
     status: open ? 'True' : 'False',
     reason: open ? 'Serving' : DRAINING,
+    message: open ? null : closedBy(activityInfo().workflowExecution?.workflowId ?? ''),
     lastTransitionTime: new Date().toISOString(),
   };
   return patchPod(
@@ -77,10 +80,15 @@ export async function resizePod(
     pod.spec,
     mapValues(method.edit.resources, (resources) => ({ resources })),
   );
+  const patch = { metadata: { resourceVersion: recorded.metadata.resourceVersion }, spec };
   try {
-    return (await patchPod(kube, recorded, { spec }, 'resize')) ?? recorded;
+    const resizing = kube.patch<Pod>(podPath(pod, 'resize'), patch, { as: 'strategic' });
+    return (await unless([409], resizing)) ?? recorded;
   } catch (error) {
-    if (!isRejection(error) || !record.resize) throw error;
+    // A server with no resize subresource answers 404. If the pod is gone, so does the next write.
+    if (!(hasCode(error, 404) || isRejection(error)) || !record.resize) throw error;
+    // Admission, such as a quota or a LimitRange, would refuse a new pod of that size too.
+    if (error.code === 403) throw error;
     const resize = { ...record.resize, refused: shorten(error.message, 300) };
     return patchPod(kube, recorded, {
       metadata: { annotations: withRecord({ ...record, resize }) },

@@ -10,8 +10,10 @@ import { some } from '../../core/words.js';
 import type { Tracker } from '../cluster/tracker.js';
 import type { Scene, Task } from '../kinds/adapter.js';
 import { adapterFor, holdOn } from '../kinds/index.js';
+import { creationFailureOf } from './creation-failures.js';
 import { takeTurn } from './group.js';
 import { handBack } from './hand-back.js';
+import { type Tampering, tamperingOf } from './tampering.js';
 import { sceneOf } from './world.js';
 
 /** One look at the cluster, and what comes next. */
@@ -20,8 +22,7 @@ export interface View {
   scene?: Scene;
   hold?: Hold;
   task?: Task;
-  /** Someone else changed this, and should be named. */
-  tampered?: 'template' | 'hold';
+  tampering?: Tampering;
   /** The scene is not against the goal's template, so its pods' standing says nothing. */
   mute?: boolean;
 }
@@ -46,7 +47,8 @@ export function viewOf(
     };
   const { workload } = snapshot;
   const hold = holdOn(goal.target.kind, workload);
-  const scene = sceneOf(tracker, snapshot, goal, hold, budgets);
+  const creationFailure = creationFailureOf(tracker);
+  const scene = sceneOf(tracker, { ...snapshot, creationFailure }, goal, hold, budgets);
   const view = { scene, hold };
   const chore = (name: Chore['name'], summary: string): Chore => ({
     kind: 'chore',
@@ -71,11 +73,10 @@ export function viewOf(
     const last = resolve(tidy ?? (unready ? decision : { kind: 'reached' }));
     return { ...last, mute: goal.rollingBack };
   }
-  const lifted = hold?.rollout !== goal.rollout;
-  if (!hold || lifted || keyOf(workload.spec.template) !== hold.template) {
-    const tampered = hold && !lifted ? 'template' : 'hold';
-    const why = tampered === 'hold' ? 'lifted the hold' : 'changed the template';
-    return { ...view, tampered, mute: true, next: { kind: 'failed', why, foreign: true } };
+  const tampering = tamperingOf(goal.target, workload, hold, goal.rollout);
+  if (!hold || tampering) {
+    const failed = { kind: 'failed', why: 'the hold is gone', foreign: true } as const;
+    return { ...view, tampering, mute: true, next: gatesToOpen(scene) ?? failed };
   }
   // A workflow that was reset to before its abort has to turn around first.
   if (Boolean(hold.rollingBack) !== goal.rollingBack) {
@@ -94,17 +95,29 @@ export function viewOf(
   return resolve(nextStep(tracker, scene, hold));
 }
 
-/** With the hold gone, only the pods can tell a hand-back from someone lifting it. */
-function isFinished({ context, survey, snapshot }: Scene): boolean {
-  const { goal } = context;
+/** A stall can last for days, and a healthy pod must not stay out of its Services for that long. */
+function gatesToOpen({ context, survey }: Scene): Decision | undefined {
+  const actions = survey.actions.filter(({ verb }) => verb === 'openGate');
+  if (context.goal.mode !== 'stall' || actions.length === 0) return undefined;
+  const summary = `${some(actions.map(({ pod }) => pod))}: join its Services`;
+  return { kind: 'act', actions, summary };
+}
+
+/** With the hold's annotation gone: whether the workload was handed back, or someone removed it. */
+function isFinished({ context, survey, snapshot: { workload } }: Scene): boolean {
+  const { goal, skip } = context;
   if (goal.purpose.kind === 'release') return true;
-  const ours = goal.template === keyOf(snapshot.workload.spec.template);
-  const stale = survey.standings.some(({ state, slot }) => state === 'stale' && slot.pod);
-  return (
-    snapshot.workload.metadata.annotations?.[KEYS.hold] === undefined &&
-    ours &&
-    (goal.rollingBack || !stale)
-  );
+  if (workload.metadata.annotations?.[KEYS.hold] !== undefined) return false;
+  if (goal.template !== keyOf(workload.spec.template)) return false;
+  const adapter = adapterFor(goal.target.kind);
+  const { request } = goal;
+  if (request?.strategies.every((own) => adapter.showsHold(workload, own))) return false;
+  return !survey.standings.some(({ state, slot }) => {
+    if (!slot.pod) return false;
+    if (!goal.rollingBack) return state === 'stale';
+    const isSkipped = skip.has(slot.name) || skip.has(slot.node ?? '');
+    return slot.runs === request?.template && slot.runs !== goal.template && !isSkipped;
+  });
 }
 
 function nextStep(tracker: Tracker, scene: Scene, hold: Hold): Task | Decision {

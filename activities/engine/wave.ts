@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Action } from '../../core/goal.js';
 import { type Method, disrupts } from '../../core/method.js';
-import type { Pod, ReplicaSet } from '../../core/objects.js';
+import type { Pod } from '../../core/objects.js';
 import { carriedRecord, settledRecord, updatePatch, withRecord } from '../../core/patch.js';
 import { saysReady } from '../../core/pod.js';
 import { recordOf } from '../../core/record.js';
@@ -14,6 +14,7 @@ import { pinBeforeEviction } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
 import { dropClaims } from '../volumes/claims.js';
 import { evictPod, newStamp, patchPod, resizePod, setGate } from './pod-writes.js';
+import { whyOverQuota } from './quota.js';
 import { Reservations } from './reservations.js';
 import { retirePods } from './retire.js';
 
@@ -45,11 +46,18 @@ export async function carryOut(
     object: tracker.pods.items.get(action.uid) as Pod,
     stale: picks.get(action.uid),
   }));
-  const sets = scene.snapshot.revisions as ReplicaSet[];
   const pods = (wanted: (write: Write) => boolean): Pod[] =>
     writes.filter(wanted).map(({ object }) => object);
   const outcome: Outcome = {};
 
+  const evictions = writes.filter(({ verb, object }) => verb === 'evict' && saysReady(object));
+  const stale = evictions.flatMap((write) => write.stale ?? []);
+  const shortfall = await whyOverQuota(kube, scene.context, stale);
+  if (shortfall) {
+    // A quota's count lags behind deletions, so this is a wait and not yet a failure.
+    outcome.deferred = `room for a new pod (${shortfall})`;
+    writes = writes.filter((write) => !evictions.includes(write));
+  }
   outcome.failed = await pinBeforeEviction(
     kube,
     scene,
@@ -75,7 +83,7 @@ export async function carryOut(
     await retirePods(
       kube,
       tracker,
-      sets,
+      scene,
       pods(({ verb }) => verb === 'retire'),
     ),
   );

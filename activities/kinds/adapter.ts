@@ -14,6 +14,8 @@ export interface Snapshot<W extends Workload = Workload> {
   /** ControllerRevisions, or a Deployment's ReplicaSets. */
   revisions: KubeObject[];
   nodes: Map<string, NodeFacts>;
+  /** From the controller's Events: why it cannot create a pod. */
+  creationFailure?: string;
 }
 
 /** A template in the workload's history. */
@@ -69,10 +71,22 @@ export interface Adapter<W extends Workload = Workload> {
 
   versions(snapshot: Snapshot<W>): Version[];
   layout(snapshot: Snapshot<W>, aim: Aim): Layout;
+  /** The owner and labels that the controller gives a new pod. */
+  podMetadata(snapshot: Snapshot<W>): Pick<Pod['metadata'], 'labels' | 'ownerReferences'>;
+  /** Its controller removes pods from nodes that the template no longer fits, even while held. */
+  followsNodes?: boolean;
+  /** What is worth knowing about a rollout that disrupts pods of this kind. */
+  warnings?(hold: Hold): string[];
   /** The spec of a pod made from the template, with whatever the controller must add. */
   podSpec(workload: W, template: Template): PodSpec | undefined;
 
   isHeld(workload: W, hold: Hold): boolean;
+  /** Whether the spec is as a hold leaves it, for a workload whose own strategy is `own`. */
+  showsHold(workload: W, own: object): boolean;
+  /** The path, within the spec, of the field that holds the controller. */
+  holdField: string[];
+  /** The live strategy without the hold's writes, where the owner can change it during a hold. */
+  userStrategy?(workload: W, hold: Hold): object;
   /** `methods` tells what the pods would need under a given hold. */
   hold(
     snapshot: Snapshot<W>,

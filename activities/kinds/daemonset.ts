@@ -1,15 +1,20 @@
 import { strategyToHandBack } from '../../core/hold.js';
 import type { DaemonSet, Pod } from '../../core/objects.js';
 import { isControlledBy, isLeaving } from '../../core/pod.js';
+import { countOf } from '../../core/steps.js';
 import { keyOf } from '../../core/template.js';
 import type { Layout, Slot } from '../../core/world.js';
 import type { Adapter, Aim, Snapshot, Version } from './adapter.js';
 import { ON_DELETE, REVISION_LABEL, controllerRevisions } from './revisions.js';
-import { hasObserved, templateFinder } from './revisions.js';
+import { controllerReference, hasObserved, templateFinder } from './revisions.js';
 
 type Strategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
 
 const CONTROLLER = 'the DaemonSet controller to catch up';
+const NO_SURGE =
+  "The DaemonSet's own strategy starts a node's new pod before it stops the old one (maxSurge). " +
+  'Stayput does not, so each node is without a ready pod for a while. If no gap is allowed, ' +
+  'update it with its own rolling update.';
 const GENERATION_LABEL = 'pod-template-generation';
 const GENERATION = 'deprecated.daemonset.template.generation';
 
@@ -20,9 +25,22 @@ export const daemonSet: Adapter<DaemonSet> = {
   immutable: ['selector'],
   versions,
   layout,
+  followsNodes: true,
+  podMetadata: (snapshot) => ({
+    labels: { [REVISION_LABEL]: presentLabel(snapshot) ?? 'unknown' },
+    ownerReferences: [controllerReference('DaemonSet', snapshot.workload)],
+  }),
   podSpec: (_workload, template) => template.spec,
+  showsHold: ({ spec }, own: Strategy) =>
+    spec.updateStrategy?.type === 'OnDelete' && own.type !== 'OnDelete',
+  holdField: ['updateStrategy'],
   isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
   hold: (_snapshot, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
+
+  warnings(hold) {
+    const { maxUnavailable = 1 } = (strategyToHandBack(hold) as Strategy).rollingUpdate ?? {};
+    return countOf(maxUnavailable, 100, Math.ceil) === 0 ? [NO_SURGE] : [];
+  },
 
   wouldReplace(snapshot, slots, strategy: Strategy) {
     return strategy.type === 'OnDelete' ? [] : behind(snapshot, slots);
@@ -113,6 +131,7 @@ function layout(snapshot: Snapshot<DaemonSet>, { key, hold, vacated }: Aim): Lay
     departing,
     labels: { [REVISION_LABEL]: label ?? '', [GENERATION_LABEL]: generation ?? null },
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
+    creationFailure: snapshot.creationFailure,
     lagging: hasObserved(workload) && label !== undefined ? undefined : CONTROLLER,
   };
 }

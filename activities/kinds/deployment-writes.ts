@@ -1,11 +1,10 @@
 import type { Hold } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
 import type { Deployment, ReplicaSet } from '../../core/objects.js';
-import { balance } from '../../core/shift.js';
-import { partitionOf } from '../../core/steps.js';
 import { without } from '../../core/template.js';
 import { path } from '../kube/paths.js';
 import type { Scene, Snapshot, Task } from './adapter.js';
+import { surgeWrite } from './deployment-surge.js';
 import { conditional, holdAnnotation } from './edit.js';
 import {
   REVISION,
@@ -13,15 +12,10 @@ import {
   editSet,
   isMarked,
   nameFor,
-  podsOf,
   replicaSetsOf,
-} from './replicasets.js';
-import {
   replicasOf,
   revisionOf,
-  setReplicas,
   setTemplate,
-  surgeOf,
   templateKeyOf,
 } from './replicasets.js';
 
@@ -58,41 +52,8 @@ export function upkeep(scene: Scene<Deployment>, hold: Hold): Task | undefined {
     hold.replicaSets.shifting ||
     survey.wave.picks.some(({ stale }) => stale.method.kind === 'Recreate');
   if (creates && templateKeyOf(home) !== target.key) return aim(scene, home, 'balance');
-  return rebalance(
-    scene,
-    hold,
-    home,
-    others.filter((set) => replicasOf(set) > 0),
-  );
-}
-
-function rebalance(
-  { snapshot, context, survey }: Scene<Deployment>,
-  hold: Hold,
-  home: ReplicaSet,
-  others: ReplicaSet[],
-): Task | undefined {
-  const { size } = context.world;
-  const vacancies = (set: ReplicaSet): number =>
-    Math.max(0, replicasOf(set) - podsOf(snapshot, set).length);
-  const [old] = [...others].sort(
-    (a, b) => vacancies(b) - vacancies(a) || replicasOf(b) - replicasOf(a),
-  );
-  if (!old) return undefined;
-  const away = others.reduce((sum, set) => sum + replicasOf(set), 0);
-  const next = balance({
-    ...{ size, away, home: replicasOf(home), vacant: vacancies(old) },
-    surge: Math.max(1, surgeOf(snapshot.workload, hold)),
-    partition: partitionOf(context.goal.partitions, size),
-    staying: survey.standings.filter(({ state, slot }) => state === 'skipped' && slot.retires)
-      .length,
-    mode: survey.decision.kind === 'failed' ? 'stall' : context.goal.mode,
-  });
-  if (!next) return undefined;
-  const [set, replicas] =
-    'home' in next ? [home, next.home] : [old, replicasOf(old) + next.away - away];
-  const summary = `Scale ReplicaSet ${set.metadata.name} from ${replicasOf(set)} to ${replicas}`;
-  return editSet(set, { name: 'balance', summary }, setReplicas(replicas));
+  const old = others.filter((set) => replicasOf(set) > 0);
+  return old.length > 0 ? surgeWrite(scene, hold, home, old) : undefined;
 }
 
 /**
@@ -136,6 +97,11 @@ export function beforeHandBack(scene: Scene<Deployment>, hold: Hold): Task | und
       body: conditional(workload, { annotations: holdAnnotation({ ...hold, replicaSets }) }),
     };
   }
+  const abandoned = others.find((set) => isMarked(set) && replicasOf(set) === 0);
+  if (abandoned) {
+    const summary = `Keep ReplicaSet ${abandoned.metadata.name} as an earlier revision`;
+    return unmark(abandoned, title(summary), latest + 1);
+  }
   const twin = others.find((set) => templateKeyOf(set) === target.key && replicasOf(set) === 0);
   if (twin) {
     const { uid, resourceVersion } = twin.metadata;
@@ -149,9 +115,12 @@ export function beforeHandBack(scene: Scene<Deployment>, hold: Hold): Task | und
     };
   }
   if (!isMarked(home)) return undefined;
-  const annotations = { [REVISION]: String(Math.max(latest + 1, revisionOf(home))) };
-  const edit = { ...setTemplate(home, target.template, false), annotations };
-  return editSet(home, title(`Make ReplicaSet ${name} the latest revision`), edit);
+  return unmark(home, title(`Make ReplicaSet ${name} the latest revision`), latest + 1);
+}
+
+function unmark(set: ReplicaSet, title: Pick<Task, 'name' | 'summary'>, revision: number): Task {
+  const annotations = { [REVISION]: String(Math.max(revision, revisionOf(set))) };
+  return editSet(set, title, { ...setTemplate(set, set.spec.template ?? {}, false), annotations });
 }
 
 /** The controller copies a Deployment's annotations to its ReplicaSet, and an undo copies them back. */

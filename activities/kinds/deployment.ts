@@ -1,25 +1,27 @@
 import type { Hold } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
 import { type Method, disrupts } from '../../core/method.js';
-import type { Deployment, ReplicaSet } from '../../core/objects.js';
+import type { Deployment, Pod, ReplicaSet } from '../../core/objects.js';
 import { isControlledBy, isLeaving } from '../../core/pod.js';
-import { recordOf } from '../../core/record.js';
+import { readRecord } from '../../core/record.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Options } from '../../core/spec.js';
 import { countOf } from '../../core/steps.js';
 import { bare, keyOf } from '../../core/template.js';
 import type { Layout, Slot } from '../../core/world.js';
 import type { Adapter, Aim, Holding, Snapshot, Version } from './adapter.js';
+import { liveSurge, ownStrategy, surgeOf, userStrategy } from './deployment-strategy.js';
 import { beforeHandBack, tidy, upkeep } from './deployment-writes.js';
 import {
   HASH_LABEL,
   nameFor,
-  ownStrategy,
   podsOf,
   replicaSetsOf,
   replicasOf,
+  revisionOf,
+  templateKeyOf,
 } from './replicasets.js';
-import { revisionOf, surgeOf, templateKeyOf } from './replicasets.js';
-import { hasObserved } from './revisions.js';
+import { controllerReference, hasObserved } from './revisions.js';
 
 const NEVER_TWO =
   "the Deployment's own strategy is Recreate, and Stayput cannot keep a new pod from starting " +
@@ -33,9 +35,18 @@ export const deployment: Adapter<Deployment> = {
   scales: true,
   versions,
   layout,
+  podMetadata(snapshot) {
+    const set = replicaSetsOf(snapshot).at(-1);
+    return {
+      labels: { [HASH_LABEL]: set?.metadata.labels?.[HASH_LABEL] ?? 'unknown' },
+      ownerReferences: set && [controllerReference('ReplicaSet', set)],
+    };
+  },
   podSpec: (_workload, template) => template.spec,
-  isHeld: ({ spec }, { replicaSets }) =>
-    spec.paused === true && (!replicaSets?.shifting || spec.strategy?.type === 'Recreate'),
+  isHeld: ({ spec }) => spec.paused === true,
+  showsHold: ({ spec }) => spec.paused === true,
+  holdField: ['paused'],
+  userStrategy,
   hold,
   upkeep,
   wouldReplace: ({ workload }, slots) =>
@@ -62,7 +73,7 @@ function layout(snapshot: Snapshot<Deployment>, { hold }: Aim): Layout {
   const sets = replicaSetsOf(snapshot);
   const held = hold?.replicaSets;
   const slots: Slot[] = [];
-  let behind = !hasObserved(workload);
+  let behind = !hasObserved(workload) || (held !== undefined && !isBalanced(workload, sets));
   const vacant = (runs: string, retires?: string): void => {
     const id = `(new ${slots.filter(({ pod }) => !pod).length})`;
     slots.push({ id, name: 'a new pod', runs, retires, labelled: true });
@@ -81,7 +92,7 @@ function layout(snapshot: Snapshot<Deployment>, { hold }: Aim): Layout {
         name,
         node: pod.spec.nodeName,
         pod,
-        runs: recordOf(pod)?.runs ?? base,
+        runs: templateOfPod(pod, workload, base),
         retires,
         labelled: true,
       });
@@ -95,6 +106,7 @@ function layout(snapshot: Snapshot<Deployment>, { hold }: Aim): Layout {
   behind ||= slots.length < size;
   while (slots.length < size) vacant(keyOf(workload.spec.template));
   const own = ownStrategy(workload, hold);
+  const surges = slots.some(({ retires }) => retires);
   return {
     size,
     slots,
@@ -106,10 +118,35 @@ function layout(snapshot: Snapshot<Deployment>, { hold }: Aim): Layout {
     ),
     labels: {},
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
-    surges: slots.some(({ retires }) => retires),
+    surges,
+    surge: surges ? surgeOf(workload, hold) : undefined,
+    creationFailure: sets
+      .flatMap((set) => (replicasOf(set) > 0 && set.status?.conditions) || [])
+      .find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message,
     noRecreation: own.type === 'Recreate' ? NEVER_TWO : undefined,
     lagging: behind ? 'the Deployment controller to catch up' : undefined,
   };
+}
+
+/** Undefined when the pod's record is damaged, since only that tells a patched pod from others. */
+function templateOfPod(pod: Pod, { spec }: Deployment, base: string): string | undefined {
+  const { value, damage } = readRecord(pod);
+  if (damage) return undefined;
+  // `kubectl rollout undo` can copy a record into the Deployment's template, where it goes stale.
+  const copied = spec.template.metadata?.annotations?.[KEYS.record];
+  return copied === pod.metadata.annotations?.[KEYS.record] ? base : (value?.runs ?? base);
+}
+
+/** Whether the controller has shared replicas + maxSurge among the ReplicaSets, and noted it. */
+function isBalanced(workload: Deployment, sets: ReplicaSet[]): boolean {
+  const active = sets.filter((set) => replicasOf(set) > 0);
+  const total = active.reduce((sum, set) => sum + replicasOf(set), 0);
+  const surge = liveSurge(workload);
+  if (active.length < 2 || surge === undefined) return total <= replicasOf(workload);
+  const wanted = replicasOf(workload) + surge;
+  const noted = ({ metadata }: ReplicaSet): boolean =>
+    metadata.annotations?.['deployment.kubernetes.io/max-replicas'] === String(wanted);
+  return total === wanted && active.every(noted);
 }
 
 function hold(
@@ -138,16 +175,27 @@ function hold(
   };
   for (const set of active) templates[templateKeyOf(set)] = bare(set.spec.template ?? {});
   delete templates[keyOf(draft.good)];
+  const wroteRecreate = earlier?.shifting === true && !earlier.keepsRollingUpdate;
   const holding = (home: string, why?: string): Holding => {
     const known = sets.filter((set) => active.includes(set) || set.metadata.name === home);
     const bases = Object.fromEntries(known.map((set) => [set.metadata.name, baseOf(set)]));
     const shifting = active.some((set) => set.metadata.name !== home);
-    // Paused with its own strategy, the controller would undo any scaling of its ReplicaSets.
-    const fields = { paused: true, strategy: shifting ? { type: 'Recreate' } : draft.strategy };
-    return {
-      hold: { ...draft, replicaSets: { home, goodHome, shifting, why, bases, templates } },
-      fields,
+    const replicaSets = {
+      home,
+      goodHome,
+      shifting,
+      // A Recreate that an earlier release wrote stays known as the hold's until it is replaced.
+      keepsRollingUpdate: !wroteRecreate || undefined,
+      strategy: earlier?.strategy,
+      why,
+      bases,
+      templates,
     };
+    const fields = {
+      paused: true,
+      ...(wroteRecreate && !shifting && { strategy: draft.strategy }),
+    };
+    return { hold: { ...draft, replicaSets }, fields };
   };
 
   const newHome = having(draft.template) ?? nameFor(workload, draft.template, draft.rollout);

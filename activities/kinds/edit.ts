@@ -1,3 +1,4 @@
+import { formatHold } from '../../core/hold-annotation.js';
 import type { Hold } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
 import type { KubeObject } from '../../core/objects.js';
@@ -10,7 +11,7 @@ export interface Edit {
 }
 
 export function holdAnnotation(hold: Hold | undefined): Record<string, string | null> {
-  return { [KEYS.hold]: hold ? JSON.stringify(hold) : null };
+  return { [KEYS.hold]: hold ? formatHold(hold) : null };
 }
 
 /** A JSON patch that lands only on this very version of the object. */

@@ -1,4 +1,4 @@
-import { type Hold, storedHold } from '../../core/hold.js';
+import { type Hold, storedHold, strategyToHandBack } from '../../core/hold.js';
 import type { Workload } from '../../core/objects.js';
 import type { Kind, Target } from '../../core/target.js';
 import { path } from '../kube/paths.js';
@@ -25,6 +25,12 @@ export function pathOf({ kind, namespace, name }: Target, sub?: string): string 
 export function holdOn(kind: Kind, workload: Workload): Hold | undefined {
   const hold = storedHold(workload);
   return hold && adapters[kind].isHeld(workload, hold) ? hold : undefined;
+}
+
+/** The strategy that the workload gets back when the hold ends. */
+export function strategyAfterHold(kind: Kind, workload: Workload, hold: Hold): object {
+  const strategy = adapters[kind].userStrategy?.(workload, hold) ?? hold.strategy;
+  return strategyToHandBack({ ...hold, strategy });
 }
 
 export function fieldsOf(workload: Workload): Record<string, unknown> {

@@ -1,17 +1,14 @@
 import { fingerprint } from '../../core/fingerprint.js';
 import type { Chore } from '../../core/goal.js';
-import { type Hold, strategyToHandBack } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
 import type { Deployment, Pod, ReplicaSet, Template } from '../../core/objects.js';
 import { withRecord } from '../../core/patch.js';
 import { isControlledBy, isLeaving } from '../../core/pod.js';
-import { countOf } from '../../core/steps.js';
+import type { ReplicaSetSize } from '../../core/surge.js';
 import { bare, keyOf } from '../../core/template.js';
 import { path } from '../kube/paths.js';
 import type { Snapshot, Task } from './adapter.js';
 import { type Edit, conditional } from './edit.js';
-
-export type Strategy = NonNullable<Deployment['spec']['strategy']>;
 
 export const HASH_LABEL = 'pod-template-hash';
 export const REVISION = 'deployment.kubernetes.io/revision';
@@ -39,16 +36,9 @@ export function templateKeyOf(set: ReplicaSet): string {
   return keyOf(set.spec.template ?? {});
 }
 
-export function ownStrategy(workload: Deployment, hold: Hold | undefined): Strategy {
-  return (hold && strategyToHandBack(hold)) ?? workload.spec.strategy ?? {};
-}
-
-export function surgeOf(workload: Deployment, hold: Hold): number {
-  return countOf(
-    ownStrategy(workload, hold).rollingUpdate?.maxSurge ?? 0,
-    replicasOf(workload),
-    Math.ceil,
-  );
+export function sizeOfSet(set: ReplicaSet): ReplicaSetSize {
+  const { name, creationTimestamp } = set.metadata;
+  return { name, replicas: replicasOf(set), createdAt: creationTimestamp };
 }
 
 /** The controller matches ReplicaSets by template, so any unused hash will do. */
@@ -87,11 +77,6 @@ export function editSet(set: ReplicaSet, title: Title, edit: Edit): Task {
 export function setTemplate(set: ReplicaSet, template: Template, marked: boolean): Edit {
   const hash = set.spec.selector.matchLabels?.[HASH_LABEL] ?? '';
   return { spec: { template: templateFor(template, hash, marked) } };
-}
-
-/** With this annotation in place the controller would empty the other sets once this one is full. */
-export function setReplicas(replicas: number): Edit {
-  return { spec: { replicas }, annotations: { 'deployment.kubernetes.io/desired-replicas': null } };
 }
 
 export function createSet(

@@ -6,6 +6,8 @@ import { recordOf } from '../../core/record.js';
 import { keyOf } from '../../core/template.js';
 import type { Snapshot, Version } from './adapter.js';
 
+type OwnerReference = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
+
 export const REVISION_LABEL = 'controller-revision-hash';
 export const ON_DELETE = { type: 'OnDelete' };
 
@@ -53,4 +55,8 @@ export function hasObserved({
   status,
 }: KubeObject & { status?: { observedGeneration?: number } }): boolean {
   return (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+}
+
+export function controllerReference(kind: string, { metadata }: KubeObject): OwnerReference {
+  return { apiVersion: 'apps/v1', kind, name: metadata.name, uid: metadata.uid, controller: true };
 }

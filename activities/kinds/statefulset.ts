@@ -7,7 +7,7 @@ import { path } from '../kube/paths.js';
 import type { Adapter, Aim, Scene, Snapshot, Task, Version } from './adapter.js';
 import { conditional, holdAnnotation } from './edit.js';
 import { ON_DELETE, REVISION_LABEL, controllerRevisions } from './revisions.js';
-import { hasObserved, isOwnedOrOrphan, templateFinder } from './revisions.js';
+import { controllerReference, hasObserved, isOwnedOrOrphan, templateFinder } from './revisions.js';
 
 type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 
@@ -22,6 +22,15 @@ export const statefulSet: Adapter<StatefulSet> = {
   scales: true,
   versions,
   layout,
+
+  podMetadata: ({ workload }) => ({
+    labels: {
+      [REVISION_LABEL]: workload.status?.updateRevision ?? 'unknown',
+      'statefulset.kubernetes.io/pod-name': `${workload.metadata.name}-${startOf(workload)}`,
+      'apps.kubernetes.io/pod-index': String(startOf(workload)),
+    },
+    ownerReferences: [controllerReference('StatefulSet', workload)],
+  }),
 
   podSpec({ metadata, spec }, template) {
     const claims = (spec.volumeClaimTemplates ?? []).map((claim) => claim.metadata?.name ?? '');
@@ -38,6 +47,11 @@ export const statefulSet: Adapter<StatefulSet> = {
   isHeld: ({ spec: { updateStrategy = {} } }, { parkedAt }) =>
     updateStrategy.type === 'OnDelete' ||
     (parkedAt !== undefined && partitionOf(updateStrategy) === parkedAt),
+
+  showsHold: ({ spec: { updateStrategy: live = {} } }, own: Strategy) =>
+    live.type === 'OnDelete' ? own.type !== 'OnDelete' : partitionOf(live) > partitionOf(own),
+
+  holdField: ['updateStrategy'],
 
   hold: (_snapshot, hold) => ({
     hold: { ...hold, parkedAt: undefined },
@@ -127,6 +141,7 @@ function layout(snapshot: Snapshot<StatefulSet>, { key, hold }: Aim): Layout {
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
     ordered: spec.podManagementPolicy !== 'Parallel',
     lagging: settled ? undefined : CONTROLLER,
+    creationFailure: snapshot.creationFailure,
   };
 }
 

@@ -1,49 +1,77 @@
 import type { Admitted } from '../../core/method.js';
-import type { LabelSelector, Pod, Template, Workload } from '../../core/objects.js';
+import type { LabelSelector, Pod, Template } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import { selects } from '../../core/selector.js';
 import type { Target } from '../../core/target.js';
-import { allContainers, containerNamed } from '../../core/template.js';
+import { allContainers, containerNamed, keyOf } from '../../core/template.js';
+import type { Snapshot } from '../kinds/adapter.js';
 import { adapterFor } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
-import { isRejection, unless } from '../kube/errors.js';
+import { KubeError, isRejection, unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 
 export interface Admission {
   admitted: Admitted;
   /** Why the template's own images had to be taken as they are. */
   warning?: string;
+  /** Why no pod may be recreated, although the change is not the cause. */
+  newPodRejection?: string;
 }
 
 const UNASKABLE = /exceeded quota|dry.?run|cannot create resource "pods"/i;
 
-/** What admission gives a new pod of this template: a mirror's image, default resources. */
+/** Submits, as a dry run, the pod that the controller would make. A rejection is returned. */
+async function trialPod(
+  kube: Kube,
+  target: Target,
+  snapshot: Snapshot,
+  template: Template,
+): Promise<Pod | KubeError> {
+  const adapter = adapterFor(target.kind);
+  const { labels, ownerReferences } = adapter.podMetadata(snapshot);
+  const metadata = {
+    generateName: `${target.name}-`,
+    labels: { ...template.metadata?.labels, ...labels },
+    annotations: template.metadata?.annotations,
+    ownerReferences,
+  };
+  const pod = { metadata, spec: adapter.podSpec(snapshot.workload, template) };
+  try {
+    const dryRun = { query: { dryRun: 'All' } };
+    return await kube.create<Pod>(path('pods', target.namespace), pod, dryRun);
+  } catch (error) {
+    if (isRejection(error)) return error;
+    throw error;
+  }
+}
+
+/**
+ * What admission gives a new pod of this template: a mirror's image, default resources. It refuses
+ * a template that admission rejects while it accepts `good`, the last good one.
+ */
 export async function admissionOf(
   kube: Kube,
   target: Target,
-  workload: Workload,
+  snapshot: Snapshot,
   template: Template,
-  lenient = false,
+  good: Template,
 ): Promise<Admission> {
-  const metadata = {
-    ...template.metadata,
-    name: undefined,
-    generateName: `${target.name.slice(0, 50)}-`,
-  };
-  const draft = { metadata, spec: adapterFor(target.kind).podSpec(workload, template) };
-  let pod: Pod | undefined;
-  let warning: string | undefined;
-  try {
-    pod = await kube.create<Pod>(path('pods', target.namespace), draft, {
-      query: { dryRun: 'All' },
-    });
-  } catch (error) {
-    if (!isRejection(error)) throw error;
-    if (!lenient && !UNASKABLE.test(error.message)) {
-      throw new Refusal(`The API server would reject a pod of this template: ${error.message}`);
-    }
-    warning = `Images are patched as written, since admission could not be asked what a new pod would get: ${error.message}`;
+  const trial = await trialPod(kube, target, snapshot, template);
+  if (!(trial instanceof KubeError)) return { admitted: admittedIn(trial, template) };
+  const admitted = admittedIn(undefined, template);
+  const warning = `Images are patched as written, since admission could not be asked what a new pod would get: ${trial.message}`;
+  if (UNASKABLE.test(trial.message)) return { admitted, warning };
+  const newPodRejection = `The API server would reject a pod of this template: ${trial.message}`;
+  // A policy that rejects the running template too may be about who asks, not about the change.
+  const before =
+    keyOf(good) === keyOf(template) ? trial : await trialPod(kube, target, snapshot, good);
+  if (before instanceof KubeError && !UNASKABLE.test(before.message)) {
+    return { admitted, warning, newPodRejection };
   }
+  throw new Refusal(newPodRejection);
+}
+
+function admittedIn(pod: Pod | undefined, template: Template): Admitted {
   const entries = allContainers(template.spec).map((written) => {
     const { image = '', resources = {} } = containerNamed(pod?.spec, written.name) ?? written;
     // A pod, unlike a template, takes a request that is left out from the limit.
@@ -55,7 +83,7 @@ export async function admissionOf(
       },
     ] as const;
   });
-  return { admitted: Object.fromEntries(entries), warning };
+  return Object.fromEntries(entries);
 }
 
 interface Webhook {

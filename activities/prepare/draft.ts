@@ -1,10 +1,14 @@
 import { same } from '../../core/fingerprint.js';
 import type { Goal } from '../../core/goal.js';
 import { lastGoodOf } from '../../core/good.js';
-import { type Hold, NO_WRITER, storedHold } from '../../core/hold.js';
+import { ANNOTATION_BYTES, fitHold, formatHold, sizeOf } from '../../core/hold-annotation.js';
+import { type Hold, NO_WRITER, readHold, storedHold } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
 import type { Method } from '../../core/method.js';
-import type { Workload } from '../../core/objects.js';
-import { bare, keyOf } from '../../core/template.js';
+import type { Container, Workload } from '../../core/objects.js';
+import { Refusal } from '../../core/refusal.js';
+import { type Target, nameOf, spell } from '../../core/target.js';
+import { allContainers, bare, keyOf } from '../../core/template.js';
 import type { Tracker } from '../cluster/tracker.js';
 import { currentRun } from '../engine/outlook.js';
 import { basisOf } from '../engine/view.js';
@@ -13,6 +17,9 @@ import type { Scene, Snapshot } from '../kinds/adapter.js';
 import type { Edit } from '../kinds/edit.js';
 import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
 import type { Wanted } from './change.js';
+
+/** For what later writes add to a hold, and what controllers add beside it. */
+const SPARE_BYTES = 4096;
 
 /** The one write that sets the template, holds the controller and stores the hold. */
 export interface HoldWrite {
@@ -50,16 +57,34 @@ export function editOf(goal: Goal, live: Workload, wanted: Workload): Required<E
   };
 }
 
+/** The hold that a new one follows on from. Refuses where only a damaged one knows the strategy. */
+export function earlierHold(
+  target: Target,
+  workload: Workload,
+  lastHold: Hold | undefined,
+): Hold | undefined {
+  const { value, damage } = readHold(workload);
+  if (value) return holdOn(target.kind, workload);
+  if (lastHold) {
+    return adapterFor(target.kind).showsHold(workload, lastHold.strategy) ? lastHold : undefined;
+  }
+  if (!damage) return undefined;
+  throw new Refusal(
+    `The annotation ${KEYS.hold} of ${nameOf(target)} is damaged (${damage}), and it held the workload's own strategy. ` +
+      `Put that strategy back, then remove the annotation with: stayput release ${spell(target)}`,
+  );
+}
+
 /** A later hold keeps the first one's strategy and last good template. */
 export function holdFor(
   goal: Goal,
   snapshot: Snapshot,
   wanted: Wanted,
+  earlier: Hold | undefined,
   rest: Pick<Hold, 'admitted' | 'injectorLabels' | 'podsOnly'>,
 ): Hold {
   const { kind } = goal.target;
   const { workload } = snapshot;
-  const earlier = holdOn(kind, workload);
   const first = earlier ?? firstHold(goal, snapshot);
   const fields = Object.keys(editOf(goal, workload, wanted.workload).spec).filter(
     (field) => field !== 'template',
@@ -102,7 +127,11 @@ function firstHold(
     versions.some((v) => v.key === each),
   );
   const version = versions.find((each) => each.key === key);
-  const strategy = strategyOf(goal.target.kind, snapshot.workload);
+  // A hold that someone has lifted in part may have left a write of its own in the strategy.
+  const lifted = storedHold(snapshot.workload);
+  const strategy =
+    (lifted && adapter.userStrategy?.(snapshot.workload, lifted)) ??
+    strategyOf(goal.target.kind, snapshot.workload);
   return { strategy, good: bare(version?.template ?? template), goodRevision: version?.label };
 }
 
@@ -129,16 +158,39 @@ export function draft(
     sceneWith(hold, {}).survey.standings.flatMap((each) =>
       each.state === 'stale' ? [each.method] : [],
     );
-  const { hold, fields } = adapterFor(goal.target.kind).hold(
+  const { hold: whole, fields } = adapterFor(goal.target.kind).hold(
     snapshot,
     sketch,
     goal.options,
     methods,
   );
+  const hold = fitHold(whole, roomForHold(workload, edit));
   const write = {
     basis: basisOf(workload),
     edit: { ...edit, spec: { ...edit.spec, ...fields } },
     hold,
   };
   return { write, scene: sceneWith(hold, fields) };
+}
+
+/** The bytes that the workload's other annotations leave for the hold. */
+function roomForHold({ metadata }: Workload, edit: Edit): number {
+  const others = Object.entries({ ...metadata.annotations, ...edit.annotations, [KEYS.hold]: '' });
+  const used = others.reduce((bytes, [key, text]) => bytes + sizeOf(key + (text ?? '')), 0);
+  return ANNOTATION_BYTES - used - SPARE_BYTES;
+}
+
+/** Why this hold, or that of its rollback, could not be stored. */
+export function whyTooLarge(workload: Workload, { edit, hold }: HoldWrite): string | undefined {
+  const least = sizeOf(formatHold(fitHold(hold, 0)));
+  // A rollback's hold lists the images and resources of the last good template instead.
+  const needed = least + sizeOf(JSON.stringify(allContainers(hold.good.spec).map(imageAndSize)));
+  const room = roomForHold(workload, edit);
+  if (needed <= room) return undefined;
+  const kib = (bytes: number): number => Math.max(0, Math.round(bytes / 1024));
+  return `A rollback needs a copy of the last good template in the annotation ${KEYS.hold}. That takes ${kib(needed)} KiB, and the workload's other annotations leave ${kib(room)} KiB of the ${kib(ANNOTATION_BYTES)} that Kubernetes allows.`;
+}
+
+function imageAndSize({ name, image, resources }: Container): unknown[] {
+  return [name, image, resources, resources];
 }

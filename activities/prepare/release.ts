@@ -1,15 +1,19 @@
 import { fingerprint } from '../../core/fingerprint.js';
 import { storedHold, strategyToHandBack } from '../../core/hold.js';
+import { KEYS } from '../../core/keys.js';
+import type { Workload } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import { releaseRequest } from '../../core/requests.js';
 import { parse } from '../../core/schema.js';
 import { options } from '../../core/spec.js';
-import { nameOf, spell } from '../../core/target.js';
+import { type Target, nameOf, spell } from '../../core/target.js';
 import { some } from '../../core/words.js';
+import { disown } from '../engine/field-ownership.js';
 import { basisOf } from '../engine/view.js';
 import { sceneOf } from '../engine/world.js';
 import { conditional, holdAnnotation } from '../kinds/edit.js';
 import { adapterFor, holdOn, pathOf } from '../kinds/index.js';
+import type { Kube } from '../kube/client.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot } from '../volumes/reshape.js';
 import { requireLock } from './admit.js';
@@ -44,9 +48,7 @@ export async function prepareRelease(
     const memo = { target, request: fingerprint(request), change: 'release' };
     const prepared = { ...pictureOf(scene), memo, notes: [] };
     if (!earlier) {
-      // Someone has lifted the hold, and only its annotation is left.
-      const patch = conditional(workload, { annotations: holdAnnotation(undefined) });
-      if (storedHold(workload)) await runtime.kube.patch(pathOf(target), patch, { as: 'json' });
+      await removeLiftedHold(runtime.kube, target, workload);
       return { ...prepared, done: `${nameOf(target)} is not held` };
     }
     const doomed = adapterFor(target.kind).wouldReplace(
@@ -69,4 +71,17 @@ export async function prepareRelease(
     };
     return { ...prepared, write: { basis: basisOf(workload), edit: {}, hold } };
   });
+}
+
+/** Removes what is left of a hold that someone has lifted in part, or damaged. */
+async function removeLiftedHold(kube: Kube, target: Target, workload: Workload): Promise<void> {
+  if (workload.metadata.annotations?.[KEYS.hold] !== undefined) {
+    const adapter = adapterFor(target.kind);
+    const lifted = storedHold(workload);
+    const strategy = lifted && adapter.userStrategy?.(workload, lifted);
+    const spec = strategy && { [adapter.strategyField]: strategy };
+    const patch = conditional(workload, { spec, annotations: holdAnnotation(undefined) });
+    await kube.patch(pathOf(target), patch, { as: 'json' });
+  }
+  await disown(kube, target, { before: workload });
 }

@@ -1,6 +1,7 @@
 import { same } from '../../core/fingerprint.js';
 import { type Hold, storedHold, strategyToHandBack } from '../../core/hold.js';
-import { describeChange, refusalOf } from '../../core/plan.js';
+import { disrupts } from '../../core/method.js';
+import { describeChange, staleOf } from '../../core/plan.js';
 import { Refusal } from '../../core/refusal.js';
 import { type Spec, parseSpec, specFingerprint } from '../../core/spec.js';
 import { nameOf } from '../../core/target.js';
@@ -8,25 +9,30 @@ import { imagesOf, keyOf } from '../../core/template.js';
 import { warningsOf } from '../../core/warnings.js';
 import { readWatched } from '../../core/watched.js';
 import type { Tracker } from '../cluster/tracker.js';
+import { disown } from '../engine/field-ownership.js';
 import { sceneOf } from '../engine/world.js';
 import type { Snapshot } from '../kinds/adapter.js';
 import { holdAnnotation, patchOf } from '../kinds/edit.js';
-import { adapterFor, holdOn, strategyOf } from '../kinds/index.js';
+import { adapterFor, strategyOf } from '../kinds/index.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety, clearPrePull } from '../safety/index.js';
 import { clearSnapshot, planReshape } from '../volumes/reshape.js';
 import { admissionOf, webhooksOver } from './admission.js';
 import { requireLock } from './admit.js';
+import { certainFailure, nodesThatLosePods } from './certain-failures.js';
 import { type Wanted, dryRun, resolveChange } from './change.js';
-import { type Draft, draft, editOf, holdFor } from './draft.js';
+import { type Draft, draft, earlierHold, editOf, holdFor, whyTooLarge } from './draft.js';
 import { type Prepared, pictureOf, usesOf } from './prepared.js';
 import { requireRights, writeRights } from './rights.js';
 import { type Caller, goalOf, newLineage, refuseOwned, withFresh } from './survey.js';
+import { watchedWarnings } from './watched.js';
 
 export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins'> {
   wanted: Wanted;
   warnings: string[];
+  /** Why the rollout must not start, although it can be planned. */
+  refusal?: string;
   /** The workload is as it should be, and so is every pod. */
   done: boolean;
 }
@@ -38,12 +44,13 @@ export async function propose(
   snapshot: Snapshot,
   spec: Spec,
   caller: Caller,
+  byWorker = false,
 ): Promise<Proposal> {
   const { kube } = runtime;
   const { target, change = {}, ...options } = spec;
   const { workload: live } = snapshot;
   refuseOwned(snapshot, target, options.allowOwned);
-  const earlier = holdOn(target.kind, live);
+  const earlier = earlierHold(target, live, caller.lastHold);
   const wanted = await resolveChange(kube, {
     target,
     change,
@@ -53,7 +60,7 @@ export async function propose(
   });
   const { template } = wanted.workload.spec;
   const [admission, webhooks, lineage, pins, reshape] = await Promise.all([
-    admissionOf(kube, target, live, template),
+    admissionOf(kube, target, snapshot, template, earlier?.good ?? live.spec.template),
     webhooksOver(kube, live.spec.template, template),
     earlier?.lineage ?? newLineage(runtime, snapshot, caller.rollout),
     pinPolicyFor(kube, target, options.pin),
@@ -62,31 +69,48 @@ export async function propose(
   ]);
 
   const watched = readWatched(live)?.options;
-  const podsOnly = (watched && !spec.change && (!earlier || earlier.podsOnly)) || undefined;
+  const podsOnly =
+    byWorker || (watched && !spec.change && (!earlier || earlier.podsOnly)) || undefined;
   const purpose = { kind: 'rollout', group: watched?.group } as const;
   const present = goalOf(target, purpose, options, snapshot, caller, lineage);
-  const goal = { ...present, template: keyOf(template), pin: pins.policy };
-  const edit = editOf(goal, live, wanted.workload);
-  const hold = holdFor(goal, snapshot, wanted, {
+  const aimed = { ...present, template: keyOf(template), pin: pins.policy };
+  const edit = editOf(aimed, live, wanted.workload);
+  const hold = holdFor(aimed, snapshot, wanted, earlier, {
     admitted: admission.admitted,
     injectorLabels: webhooks.injectorLabels,
     podsOnly,
   });
+  const strategies = [hold.strategy, strategyToHandBack(hold)];
+  const goal = { ...aimed, request: { template: aimed.template, strategies } };
   const { write, scene } = draft(tracker, snapshot, goal, edit, hold);
 
   const unchanged = Object.values(edit).every((part) => Object.keys(part).length === 0);
   const untouched =
-    unchanged && !storedHold(live) && same(strategyToHandBack(hold), strategyOf(target.kind, live));
+    unchanged &&
+    !earlier &&
+    !storedHold(live) &&
+    same(strategyToHandBack(hold), strategyOf(target.kind, live));
   const done =
     untouched &&
     sceneOf(tracker, snapshot, { ...goal, purpose: { kind: 'rollout' } }, undefined).survey.decision
       .kind === 'reached';
+  const { standings } = scene.survey;
+  const removal = await nodesThatLosePods(kube, scene, live.spec.template);
+  const disrupting = staleOf(standings).some(({ method }) => disrupts(method));
   const warnings = [
-    ...warningsOf(scene.context, scene.survey.standings, webhooks.deletionWatchers),
+    ...(removal ? [removal] : []),
+    ...warningsOf(scene.context, standings, webhooks.deletionWatchers),
+    ...((disrupting && adapterFor(target.kind).warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...(reshape?.warnings ?? []),
+    ...(byWorker ? [] : watchedWarnings(live, spec, !unchanged)),
   ];
-  return { write, scene, wanted, warnings, done, reshape, recordsPins: pins.record };
+  const refusal =
+    removal && !options.allowRemoval && !byWorker
+      ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
+      : ((await certainFailure(kube, scene, admission.newPodRejection)) ??
+        (done ? undefined : whyTooLarge(live, write)));
+  return { write, scene, wanted, warnings, refusal, done, reshape, recordsPins: pins.record };
 }
 
 export async function prepareRollout(
@@ -101,10 +125,8 @@ export async function prepareRollout(
   return withFresh(runtime, target, async (tracker, snapshot) => {
     const proposal = await propose(runtime, tracker, snapshot, spec, caller);
     const { scene, write, reshape, recordsPins } = proposal;
-    const { context, survey } = scene;
-    const refusal = refusalOf(context, survey.standings);
-    if (refusal) throw new Refusal(refusal);
-    const { template } = context.world.target;
+    if (proposal.refusal) throw new Refusal(proposal.refusal);
+    const { template } = scene.context.world.target;
     const from = write.hold.podsOnly ? write.hold.good : snapshot.workload.spec.template;
     const memo = {
       ...{ target, request: specFingerprint(spec), template: keyOf(template), reason: spec.reason },
@@ -112,8 +134,10 @@ export async function prepareRollout(
     };
     const prepared = { ...pictureOf(scene), memo, notes: proposal.warnings, reshape };
     await clearPrePull(runtime, target);
-    if (proposal.done && !reshape)
+    if (proposal.done && !reshape) {
+      await disown(runtime.kube, target);
       return { ...prepared, notes: [], done: `${nameOf(target)} is up to date` };
+    }
 
     await requireRights(runtime.kube, writeRights(target, usesOf(scene)));
     const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };

@@ -1,6 +1,7 @@
 import type { Goal, Purpose } from '../../core/goal.js';
-import type { Lineage } from '../../core/hold.js';
+import type { Hold, Lineage } from '../../core/hold.js';
 import { LIMITS } from '../../core/limits.js';
+import type { Pod } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Options } from '../../core/spec.js';
 import { type Target, nameOf } from '../../core/target.js';
@@ -13,6 +14,9 @@ import { hasCode } from '../kube/errors.js';
 import type { Runtime } from '../runtime.js';
 import { admit } from './admit.js';
 import { readRights, requireRights } from './rights.js';
+
+/** Their UIDs are stored in the hold, which has to stay small. */
+const MOST_TERMINATING = 200;
 
 /** Runs `work` on the workload as it is now, not as a lingering watch last saw it. */
 export async function withFresh<T>(
@@ -50,7 +54,14 @@ export async function newLineage(
 ): Promise<Lineage> {
   const since = await kube.serverTime();
   const elders = pods.filter(({ metadata }) => Date.parse(metadata.creationTimestamp) >= since);
-  return { id, since, elders: elders.map(({ metadata }) => metadata.uid) };
+  const terminating = pods.filter(({ metadata }) => metadata.deletionTimestamp);
+  const uidsOf = (some: Pod[]): string[] => some.map(({ metadata }) => metadata.uid);
+  return {
+    id,
+    since,
+    elders: uidsOf(elders),
+    terminating: uidsOf(terminating.slice(0, MOST_TERMINATING)),
+  };
 }
 
 /** Who asks, and what stays the same when it asks again. */
@@ -58,6 +69,8 @@ export interface Caller {
   /** The workflow's first run ID. */
   rollout: string;
   startedAt: string;
+  /** The hold that this run wrote before, in case someone has removed or damaged its annotation. */
+  lastHold?: Hold;
 }
 
 export function goalOf(
