@@ -1,9 +1,9 @@
 import { same } from '../../core/fingerprint.js';
 import { storedHold, strategyToHandBack } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
-import { type Entry, fieldPath, ownsWithin } from '../../core/managed-fields.js';
+import type { Entry } from '../../core/managed-fields.js';
 import type { Workload } from '../../core/objects.js';
-import { FIELD_MANAGER, withoutStayput } from '../../core/ownership.js';
+import { withoutStayput } from '../../core/ownership.js';
 import type { Target } from '../../core/target.js';
 import { adapterFor, pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
@@ -71,17 +71,4 @@ function managersAfter({ kind }: Target, now: Workload, before?: Workload): Entr
     // An apply that put whenScaled: Delete back now would delete the claims that are to be kept.
     guarded: isScalingIn ? ['persistentVolumeClaimRetentionPolicy'] : [],
   });
-}
-
-/** The manager that last wrote the workload's spec or annotations, other than Stayput. */
-export async function lastWriter(kube: Kube, target: Target, field: string): Promise<string> {
-  const { metadata } = await kube.get<Workload>(pathOf(target));
-  const others = (metadata.managedFields ?? []).filter(
-    (entry) => entry.manager !== FIELD_MANAGER && !entry.subresource,
-  );
-  const owners = others.filter((entry) => ownsWithin(entry, fieldPath('spec', field)));
-  const byTime = (owners.length > 0 ? owners : others).sort((a, b) =>
-    (a.time ?? '').localeCompare(b.time ?? ''),
-  );
-  return byTime.at(-1)?.manager ?? 'Someone';
 }

@@ -6,7 +6,7 @@ import { storedHold, strategyToHandBack } from '../../core/hold.js';
 import { isFields } from '../../core/json.js';
 import { KEYS } from '../../core/keys.js';
 import type { Workload } from '../../core/objects.js';
-import { describePlan, refusalOf, stepsOf } from '../../core/plan.js';
+import { describePlan, stepsOf } from '../../core/plan.js';
 import { Refusal } from '../../core/refusal.js';
 import { type Spec, parseSpec } from '../../core/spec.js';
 import { type Target, nameOf } from '../../core/target.js';
@@ -31,8 +31,12 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
   const spec = parseSpec(input);
   const { target, change } = spec;
   return withFresh(runtime, target, async (tracker, snapshot) => {
-    const planFor = async (request: Spec): Promise<Plan> =>
-      planOf(target, snapshot, await propose(runtime, tracker, snapshot, request, caller));
+    const planFor = async (request: Spec, byWorker = false): Promise<Plan> =>
+      planOf(
+        target,
+        snapshot,
+        await propose(runtime, tracker, snapshot, request, caller, byWorker),
+      );
     const applied = await appliedAtSource(runtime, spec, snapshot, caller);
     const watched = applied && readWatched(applied);
     if (!watched) return planFor(spec);
@@ -46,7 +50,7 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
     const options = optionsToRollOut(watched.options, storedHold(snapshot.workload), template);
     // `refused` is still about this very request, since a fleet and --supersede go by it.
     const [byWorker, byCommand] = await Promise.all([
-      planFor({ ...options, ...givenIn(spec), target, change }).catch(caught),
+      planFor({ ...options, ...givenIn(spec), target, change }, change !== undefined).catch(caught),
       planFor(spec).catch(caught),
     ]);
     const plan = byWorker instanceof Refusal ? byCommand : byWorker;
@@ -110,6 +114,6 @@ function planOf(target: Target, { workload }: Snapshot, proposal: Proposal): Pla
     warnings,
     maxUnavailable: maxUnavailableOf(context),
     surge: context.world.surges ? context.world.surge : undefined,
-    refused: refusalOf(context, survey.standings),
+    refused: proposal.refusal,
   };
 }
