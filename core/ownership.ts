@@ -2,7 +2,7 @@ import { KEYS } from './keys.js';
 import { type Entry, type FieldPath, ITSELF, fieldPath, isWithin } from './managed-fields.js';
 import { ownsWithin, pathsOf, withPaths } from './managed-fields.js';
 
-const FIELD_MANAGER = 'stayput';
+export const FIELD_MANAGER = 'stayput';
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const CLIENT_SIDE_APPLY = 'kubectl-client-side-apply';
 
