@@ -3,15 +3,8 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, type Credentials } from './connection.js';
-import {
-  KubeError,
-  NoCredentials,
-  Unreachable,
-  hasCode,
-  isTemporary,
-  unless,
-  unquoted,
-} from './errors.js';
+import { errorMessageOf } from './error-message.js';
+import { KubeError, NoCredentials, Unreachable, hasCode, isTemporary, unless } from './errors.js';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -166,7 +159,7 @@ export class Kube {
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     if (code === 401) this.connection.expire(credentials);
-    const message = unquoted(messageOf(await this.read(response))) || `HTTP ${code}`;
+    const message = errorMessageOf(await this.read(response)) || `HTTP ${code}`;
     throw new KubeError(code, message, retryAfterMs(response.headers));
   }
 
@@ -218,12 +211,4 @@ export class Kube {
 function retryAfterMs({ 'retry-after': after = '' }: http.IncomingHttpHeaders): number | undefined {
   const ms = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
   return ms > 0 ? ms : undefined;
-}
-
-function messageOf(body: string): string {
-  try {
-    return (JSON.parse(body) as { message?: string }).message ?? '';
-  } catch {
-    return body.trim().slice(0, 200);
-  }
 }

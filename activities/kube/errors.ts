@@ -48,12 +48,3 @@ export async function unless<T>(codes: number[], request: Promise<T>): Promise<T
     throw error;
   }
 }
-
-/** The API server's message without the objects that it quotes, which may hold env values. */
-export function unquoted(message: string): string {
-  return message
-    .replace(/^.*?patch: Invalid value: "(?:[^"\\]|\\.)*": /s, '')
-    .replace(/map: map\[.*\] (?=does not contain declared merge key)/s, 'an item of a list ')
-    .replace(/\[?\bmap\[[^]*\]/, (quote) => (/\bvalue:/.test(quote) ? '…' : quote))
-    .replace(/(pod updates may not change fields[^\n]*)\n.*/s, '$1');
-}
