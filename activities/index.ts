@@ -1,11 +1,13 @@
-import { ApplicationFailure, Context } from '@temporalio/activity';
-import { Refusal } from '../core/refusal.js';
-import { shorten } from '../core/words.js';
+import { Context } from '@temporalio/activity';
+import { inspectRequest, pinRequest, releaseRequest } from '../core/requests.js';
+import { replaceRequest, scaleRequest, unpinRequest } from '../core/requests.js';
+import { spec } from '../core/spec.js';
+import { type Access, authorize, ofField, ofLock, ofRequest, ofTarget } from './access.js';
 import { act } from './engine/act.js';
 import { doChore } from './engine/chore.js';
 import { observe } from './engine/outlook.js';
+import { withBoundedRetries } from './failures.js';
 import { fleetActivities } from './fleet/index.js';
-import { Unreachable, hasCode } from './kube/errors.js';
 import { pinActivities } from './pins/index.js';
 import { endPins, recordPins } from './pins/rollout.js';
 import { findHold, holdWorkload } from './prepare/hold.js';
@@ -52,6 +54,31 @@ export type Activities = {
     : never;
 };
 
+const ENGINE = ['rollout', 'replace', 'release'] as const;
+const onGoal = { workflows: ENGINE, subject: ofField };
+const onTarget = { workflows: ENGINE, subject: ofTarget };
+const onScaling = { workflows: ['scale'], subject: ofField } as const;
+
+/** Every activity needs an entry, and runs only once `authorize` has passed it. */
+const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>> } = {
+  prepareRollout: { workflows: ['rollout'], subject: ofRequest(spec, 'spec') },
+  prepareReplace: { workflows: ['replace'], subject: ofRequest(replaceRequest, 'request') },
+  prepareRelease: { workflows: ['release'], subject: ofRequest(releaseRequest, 'request') },
+  prepareScale: { workflows: ['scale'], subject: ofRequest(scaleRequest, 'scale request') },
+  makePlan: { workflows: ['plan'], subject: ofRequest(spec, 'spec') },
+  inspectWorkload: { workflows: ['inspect'], subject: ofRequest(inspectRequest, 'request') },
+  pinPods: { workflows: ['pin'], subject: ofRequest(pinRequest, 'pin request') },
+  unpinPods: { workflows: ['unpin'], subject: ofRequest(unpinRequest, 'unpin request') },
+  checkFleet: { workflows: ['fleet'], subject: null },
+  watchChecks: { workflows: ['rollout'], subject: ofLock },
+  ...{ look: onGoal, wait: onGoal, updateInPlace: onGoal, recreate: onGoal, tendPods: onGoal },
+  ...{ fence: onGoal, park: onGoal, unpark: onGoal, balance: onGoal, takeTurn: onGoal },
+  ...{ handBack: onGoal, prepareRollback: onGoal, recordPins: onGoal, pullImages: onGoal },
+  ...{ holdWorkload: onTarget, findHold: onTarget, reshape: onTarget, restoreSnapshot: onTarget },
+  ...{ endPins: onTarget, callHook: onTarget, clearPrePull: onTarget, recordEvent: onTarget },
+  ...{ setReplicas: onScaling, awaitBatch: onScaling, settleClaims: onScaling },
+};
+
 /** A rollout's own steps, which take turns so that a busy worker still answers a plan. */
 const QUEUED = new Set<string>([
   'prepareRollout',
@@ -72,7 +99,10 @@ export function createActivities(runtime: Runtime): Activities {
   const bound = Object.entries(all).map(([name, activity]) => [
     name,
     (...args: unknown[]) => {
-      const work = async (): Promise<unknown> => (activity as Activity)(runtime, ...args);
+      const work = async (): Promise<unknown> => {
+        await authorize(runtime, ACCESS[name as keyof Activities] as Access<unknown[]>, args);
+        return (activity as Activity)(runtime, ...args);
+      };
       return run(QUEUED.has(name) ? () => turnstile(work) : work);
     },
   ]);
@@ -83,23 +113,7 @@ async function run(work: () => Promise<unknown>): Promise<unknown> {
   const context = Context.current();
   const beat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
-    return await work();
-  } catch (error) {
-    if (error instanceof Refusal) {
-      throw ApplicationFailure.nonRetryable(
-        shorten(error.message, 4000),
-        'Refused',
-        error.unconfirmedClaims,
-      );
-    }
-    if (error instanceof Unreachable)
-      throw ApplicationFailure.retryable(error.message, 'Unreachable');
-    if (hasCode(error, 401))
-      throw ApplicationFailure.retryable(
-        "Kubernetes does not accept the worker's credentials.",
-        'Unreachable',
-      );
-    throw error;
+    return await withBoundedRetries(work);
   } finally {
     clearInterval(beat);
   }

@@ -1,4 +1,5 @@
 import { KEYS } from './keys.js';
+import { LIMITS } from './limits.js';
 import type { Claim, Pod, StatefulSet } from './objects.js';
 import { Refusal } from './refusal.js';
 import { plural, some } from './words.js';
@@ -31,14 +32,55 @@ export function uidsOf(claims: Claim[]): Record<string, string> {
   return Object.fromEntries(claims.map(({ metadata }) => [metadata.name, metadata.uid]));
 }
 
-export function requireConfirmed(doomed: ClaimsByPod, confirmed: string[]): void {
-  const agreed = new Set(confirmed);
-  const open = Object.values(doomed)
-    .flatMap((claims) => Object.keys(claims))
-    .filter((name) => !agreed.has(name));
+/** The claims that the user agreed to lose. */
+export interface Consent {
+  names: string[];
+  /** A name that is listed here stands for that claim and for no later one. */
+  uids?: Record<string, string>;
+}
+
+/** Consent to exactly these claims. */
+export function consentTo(claims: ClaimsByPod): Consent {
+  const uids = Object.fromEntries(Object.values(claims).flatMap((own) => Object.entries(own)));
+  return { names: Object.keys(uids), uids };
+}
+
+/** The clocks of Temporal and of the API server are expected to agree this well. */
+const CLOCK_SKEW_MS = 5000;
+
+/** A request may wait long for a worker. A name alone does not cover a claim made meanwhile. */
+export function consentOf(
+  request: { deleteClaims: string[]; claimUids?: Record<string, string> },
+  claims: Map<string, Claim>,
+  startedAt: string | undefined,
+): Consent {
+  const { deleteClaims, claimUids: uids = {} } = request;
+  const latest = startedAt ? Date.parse(startedAt) + CLOCK_SKEW_MS : Infinity;
+  const isLater = (name: string): boolean =>
+    Date.parse(claims.get(name)?.metadata.creationTimestamp ?? '') > latest;
+  return {
+    names: deleteClaims.filter((name) => Object.hasOwn(uids, name) || !isLater(name)),
+    uids,
+  };
+}
+
+export function requireConfirmed(doomed: ClaimsByPod, { names, uids = {} }: Consent): void {
+  const agreed = new Set(names);
+  const all = Object.values(doomed).flatMap((claims) => Object.entries(claims));
+  const open = all.filter(
+    ([name, uid]) => !agreed.has(name) || (Object.hasOwn(uids, name) && uids[name] !== uid),
+  );
   if (open.length === 0) return;
+  const unconfirmed = open.map(([name]) => name);
+  const loss = `This deletes ${plural(open.length, 'claim')}, with all data: ${some(unconfirmed, 20)}`;
+  const fits = (answer: unknown): boolean => JSON.stringify(answer).length < LIMITS.specBytes;
+  if (!fits(unconfirmed))
+    throw new Refusal(`${loss}. One request cannot confirm so many, so go in smaller steps.`);
+  const claimUids = Object.fromEntries(open);
   throw new Refusal(
-    `This deletes ${plural(open.length, 'claim')}, with all data: ${some(open, 20)}. To go ahead, list them in deleteClaims.`,
-    open,
+    `${loss}. To go ahead, list them in deleteClaims.`,
+    unconfirmed,
+    // The request that confirms names every claim twice, and each pod once.
+    fits([all, all]) ? claimUids : undefined,
   );
 }

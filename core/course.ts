@@ -16,6 +16,8 @@ export interface Course {
   extra: Amount[];
   /** The latest of them is being moved to, or waited at. */
   detour?: 'moving' | 'waiting';
+  /** Pods are brought to the partition again before the present step waits. */
+  catchingUp?: boolean;
   paused: boolean;
   stall?: Stall;
   /** Why it rolls back, once it does. */
@@ -29,7 +31,8 @@ export function newCourse(): Course {
 
 /** What the steps themselves wait at, whatever the signals say. */
 export function waitOf(course: Course): Exclude<Step, { kind: 'partition' }> | undefined {
-  if (course.abort !== undefined || course.detour === 'moving') return undefined;
+  if (course.abort !== undefined || course.detour === 'moving' || course.catchingUp)
+    return undefined;
   const step = course.detour ? ({ kind: 'pause' } as const) : course.steps[course.index];
   return step?.kind === 'partition' ? undefined : step;
 }
@@ -51,6 +54,7 @@ export function partitionsOf(course: Course): Amount[] {
 }
 
 export function nextStep(course: Course): Course {
+  if (course.catchingUp) return { ...course, catchingUp: false };
   if (course.detour === 'moving') return { ...course, detour: 'waiting' };
   return {
     ...course,
@@ -59,8 +63,8 @@ export function nextStep(course: Course): Course {
   };
 }
 
-/** The course after `advance`, or why the signal is ignored. */
-export function advance(course: Course, payload: unknown, total: number): Course | string {
+/** The payload of `advance`, or what is wrong with it. */
+export function readAdvance(payload: unknown): Advance | string {
   const given = payload ?? {};
   const { step, to, ...unknown } = given as Advance;
   const wellFormed =
@@ -68,10 +72,21 @@ export function advance(course: Course, payload: unknown, total: number): Course
   if (typeof given !== 'object' || !wellFormed || Object.keys(unknown).length > 0) {
     return 'its payload must be { step: a number, to: a count or percent }';
   }
+  return { step, to };
+}
+
+/** The course after `advance`, or why the signal is ignored. */
+export function advance(course: Course, payload: unknown, total: number): Course | string {
+  const asked = readAdvance(payload);
+  if (typeof asked === 'string') return asked;
+  const { step, to } = asked;
   if (step !== undefined && step !== course.index + 1)
     return `it is for step ${step}, and this is step ${course.index + 1}`;
   if (!course.stall && !course.paused && !waitOf(course)) return 'pods are moving';
   const going = { ...course, paused: false, stall: undefined };
+  // Someone else's template may have undone the partition that this step waits at.
+  if (to === undefined && course.stall?.foreign && waitOf(course))
+    return { ...going, catchingUp: true };
   if (to === undefined) return waitOf(course) && !course.stall ? nextStep(going) : going;
 
   const count = partitionOf([to], total);
@@ -84,5 +99,5 @@ export function advance(course: Course, payload: unknown, total: number): Course
       partitionOf([each.amount], total) > count,
   );
   const index = Math.max(course.index, (beyond < 0 ? course.steps.length - 1 : beyond) - 1);
-  return { ...going, index, detour: 'moving', extra: [...course.extra, to] };
+  return { ...going, index, catchingUp: false, detour: 'moving', extra: [...course.extra, to] };
 }

@@ -13,5 +13,6 @@ export const KEYS = {
   probeFor: 'stayput.dev/probe-for',
   prePull: 'stayput.dev/pre-pull',
   snapshot: 'stayput.dev/snapshot',
+  signature: 'stayput.dev/signature',
   restartedAt: 'kubectl.kubernetes.io/restartedAt',
 } as const;

@@ -55,6 +55,10 @@ export class Ledger {
     };
   }
 
+  get size(): number {
+    return this.rows.size;
+  }
+
   known(acting: Action[] = []): Known {
     const slots = new Set(acting.map(({ slot }) => slot));
     for (const row of this.rows.values()) if (isActive(row) || row.detail) slots.add(row.slot);

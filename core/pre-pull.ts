@@ -27,6 +27,7 @@ export type PullState = 'pulling' | 'pulled' | { failed: string };
 
 /** No image has this file, so the node pulls the image and then has nothing to start. */
 const NO_PROGRAM = '/stayput-pre-pull-runs-nothing';
+const NAME_PREFIX = 'stayput-pre-pull-';
 /** The pod outlasts the wait for it, so that the wait can tell what it was doing. */
 const SPARE_S = 30;
 const SMALL: Resources = {
@@ -79,7 +80,7 @@ export function pullPod(order: PullOrder, owner: Workload, node: string, sized =
   const { uid } = owner.metadata;
   return {
     metadata: {
-      name: `stayput-pre-pull-${fingerprint([uid, node, images, imagePullSecrets])}`,
+      name: `${NAME_PREFIX}${fingerprint([uid, node, images, imagePullSecrets])}`,
       labels: outside(owner.spec.selector, labels),
       annotations: { 'linkerd.io/inject': 'disabled' },
       ownerReferences: [{ apiVersion: 'apps/v1', kind: target.kind, name: target.name, uid }],
@@ -114,6 +115,18 @@ export function pullStateOf(pod: Pod): PullState {
   if (pod.status?.phase !== 'Failed') return 'pulling';
   const { reason = 'it failed', message = reason } = pod.status;
   return { failed: `did not run the pod that pulls: ${shorten(message, 300)}` };
+}
+
+/**
+ * Whether the pod was created as a pre-pull pod. Anyone who may patch a pod can give it the label,
+ * so this goes by fields that cannot be changed. A webhook may have added containers.
+ */
+export function isPullPod({ metadata, spec }: Pod): boolean {
+  return (
+    metadata.name.startsWith(NAME_PREFIX) &&
+    spec.restartPolicy === 'Never' &&
+    spec.containers.some(({ command }) => command?.[0] === NO_PROGRAM)
+  );
 }
 
 /** Whether no rollout can still be waiting for this pre-pull pod. */

@@ -1,6 +1,6 @@
 import { hash } from './fingerprint.js';
 import type { MethodKind, PodState, PodStatus } from './status.js';
-import { shorten } from './words.js';
+import { bytesOf, plainText, shorten } from './words.js';
 
 /** One slot, as an activity reports it to the workflow. */
 export interface Row extends PodStatus {
@@ -82,17 +82,38 @@ export function unpack({ words, rows }: Report): Row[] {
   });
 }
 
-const PODS_BYTES = 1_000_000;
+/** A payload may have 2 MiB. Beyond each of these sizes, a list of pods gives something up. */
+const SHORTEN_REASONS_AT = 1_000_000;
+const OMIT_PODS_AT = 1_350_000;
+/** A plan names every pod in its steps too, so with long names the list takes less. */
+const BYTES_WITH_OMISSIONS = 700_000;
+const KEPT_FIRST: PodState[] = ['Failed', 'Updating', 'Skipped', 'Pending', 'Updated'];
 
-/** Rows as users see them. Reasons are cut short where they would bring a payload near its limit. */
-export function podsOf(rows: Row[]): PodStatus[] {
+/** Rows as users see them. Where their size demands it, reasons are cut and then pods left out. */
+export function podsOf(rows: PodStatus[]): PodStatus[] {
   const fixed = rows.reduce((bytes, { name, node }) => bytes + name.length + node.length + 85, 0);
-  const room = Math.max(24, Math.floor((PODS_BYTES - fixed) / rows.length));
-  return [...rows]
+  const room = Math.max(24, Math.floor((SHORTEN_REASONS_AT - fixed) / rows.length));
+  const pods = [...rows]
     .sort((a, b) => (a.ordinal ?? 0) - (b.ordinal ?? 0) || (a.name < b.name ? -1 : 1))
     .map(({ name, node, state, method, why, detail, ordinal }) => ({
-      ...{ name, node, state, method, why: shorten(why, room) },
-      ...(detail && { detail: shorten(detail, room) }),
+      ...{ name, node, state, method, why: plainText(shorten(why, room)) },
+      ...(detail && { detail: plainText(shorten(detail, room)) }),
       ...(ordinal !== undefined && { ordinal }),
     }));
+  if (bytesOf(JSON.stringify(pods)) <= OMIT_PODS_AT) return pods;
+  let left = BYTES_WITH_OMISSIONS;
+  const kept = new Set(
+    KEPT_FIRST.flatMap((state) => pods.filter((pod) => pod.state === state)).filter(
+      (pod) => (left -= bytesOf(JSON.stringify(pod)) + 1) >= 0,
+    ),
+  );
+  return pods.filter((pod) => kept.has(pod));
+}
+
+/** Says so if `podsOf` left pods out. */
+export function omissionNote(shown: number, all: number): string[] {
+  if (shown === all) return [];
+  return [
+    `Only ${shown} of ${all} pods are listed, to stay within Temporal's payload limit. Failed and updating pods come first.`,
+  ];
 }

@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { LIMITS } from './limits.js';
-import { choice, deadline, objectName, target } from './schema.js';
+import { choice, deadline, objectName, target, taskQueueName } from './schema.js';
 import { options, spec } from './spec.js';
 
 const pods = z.array(objectName).max(LIMITS.listItems);
 /** The claims that the user was shown and agreed to lose. */
 const deleteClaims = z.array(objectName).max(LIMITS.pods).default([]);
+/** By name: the one object that the name stands for. */
+const uids = z.record(objectName, z.string().min(1).max(128)).optional();
 
 export const inspectRequest = z.strictObject({ target });
 
@@ -31,6 +33,8 @@ export const replaceRequest = options
     pods: pods.min(1),
     volumes: choice(['keep', 'fresh']).default('keep'),
     deleteClaims,
+    claimUids: uids,
+    podUids: uids,
   });
 
 export const scaleRequest = z.strictObject({
@@ -39,6 +43,7 @@ export const scaleRequest = z.strictObject({
   timeout: deadline.default('10m'),
   allowOwned: z.boolean().default(false),
   deleteClaims,
+  claimUids: uids,
 });
 
 export const pinRequest = z.strictObject({
@@ -49,7 +54,7 @@ export const pinRequest = z.strictObject({
 export const unpinRequest = z.strictObject({ target, pods: pods.default([]) });
 
 const member = z.strictObject({
-  taskQueue: z.string().min(1).max(255).optional().describe("The cluster. Default: the fleet's"),
+  taskQueue: taskQueueName.max(255).optional().describe("The cluster. Default: the fleet's"),
   spec,
 });
 

@@ -3,6 +3,7 @@ import { type Lineage, isBornIn } from './hold.js';
 import type { Pod } from './objects.js';
 import { statusesOf, troubleOf } from './pod.js';
 import { failureOf } from './restart.js';
+import type { Seen } from './seen.js';
 import type { PodStatus } from './status.js';
 import type { Target } from './target.js';
 import type { Slot } from './world.js';
@@ -17,6 +18,8 @@ export interface Scaling {
   lineage: Lineage;
   /** The claims that the user agreed to lose. */
   claims: ClaimsByPod;
+  /** The run that the user started. Any other is a reset or a retry of it. */
+  askedIn?: string;
   notes: string[];
 }
 
@@ -25,6 +28,7 @@ export interface Crowd {
   /** Pods that are going, or have yet to. */
   surplus: Pod[];
   isUp(pod: Pod): boolean;
+  watched(pod: Pod): Pick<Seen, 'tries'> & { now: number };
 }
 
 /** How far one batch has got. */
@@ -37,21 +41,15 @@ export interface Headcount {
   failure?: string;
 }
 
-/** The replica counts on the way: out by 1, 2, 4 and so on, in at once. */
-export function batchesOf(from: number, to: number): number[] {
-  const counts: number[] = [];
-  for (let added = 1; from + added < to; added = added * 2 + 1) counts.push(from + added);
-  return [...counts, to];
-}
-
-export function headcountOf(scaling: Scaling, { slots, surplus, isUp }: Crowd): Headcount {
+export function headcountOf(scaling: Scaling, crowd: Crowd): Headcount {
+  const { slots, surplus } = crowd;
   const { from, to, lineage } = scaling;
   // Asked for again, it answers for every pod, since it cannot tell which the first try added.
   const answersFor = ({ ordinal, pod }: Slot, index: number): boolean => {
     if (from >= to) return from === to;
     return ordinal === undefined ? !pod || isBornIn(lineage, pod) : index >= from;
   };
-  const rows = slots.map((slot, index) => rowOf(slot, answersFor(slot, index), isUp));
+  const rows = slots.map((slot, index) => rowOf(slot, answersFor(slot, index), crowd));
   const leaving = surplus.map((pod): PodStatus => ({
     name: pod.metadata.name,
     node: pod.spec.nodeName ?? '',
@@ -71,14 +69,14 @@ export function headcountOf(scaling: Scaling, { slots, surplus, isUp }: Crowd): 
   };
 }
 
-function rowOf({ name, ordinal, pod }: Slot, ours: boolean, isUp: Crowd['isUp']): PodStatus {
+function rowOf({ name, ordinal, pod }: Slot, ours: boolean, { isUp, watched }: Crowd): PodStatus {
   const why = ours ? 'asked for' : 'was there before';
   const row = { name, node: pod?.spec.nodeName ?? '', method: 'None', why, ordinal } as const;
   if (pod && isUp(pod)) return { ...row, state: 'Updated' };
   if (!ours) return { ...row, state: 'Skipped', why: `${why}, and is not ready` };
   if (!pod) return { ...row, state: 'Updating', detail: 'has not been created' };
   const failure = statusesOf(pod)
-    .map((status) => failureOf(pod, status, true, { at: 0, since: 1 }))
+    .map((status) => failureOf(pod, status, true, { at: 0, since: 1 }, watched(pod)))
     .find(Boolean);
   if (failure) return { ...row, state: 'Failed', detail: failure };
   return { ...row, state: 'Updating', detail: troubleOf(pod) ?? 'is not ready' };

@@ -4,14 +4,17 @@ import { LIMITS } from './limits.js';
 import { Refusal } from './refusal.js';
 import { isAmount } from './steps.js';
 import { KINDS } from './target.js';
-import { shorten } from './words.js';
+import { nameProblem, taskQueueProblem } from './temporal-names.js';
+import { shorten, some } from './words.js';
 
 /** An enum that is read in any letter case. */
 export function choice<const Value extends string>(
   values: readonly [Value, ...Value[]],
 ): z.ZodType<Value, Value> {
   const respell = (input: Value): Value =>
-    values.find((value) => value.toLowerCase() === String(input).toLowerCase()) ?? input;
+    values.find(
+      (value) => typeof input === 'string' && value.toLowerCase() === input.toLowerCase(),
+    ) ?? input;
   return z.preprocess(respell, z.enum(values, `must be one of ${values.join(', ')}`));
 }
 
@@ -47,6 +50,17 @@ export const objectName = z
   .max(253)
   .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be a Kubernetes name');
 
+/** Temporal fails the workflow task, again and again, that names what it does not accept. */
+function temporalName(problemOf: (name: string) => string | undefined): z.ZodString {
+  return z.string().superRefine((name, context) => {
+    const message = problemOf(name);
+    if (message) context.addIssue({ code: 'custom', message, input: name });
+  });
+}
+
+export const activityName = temporalName(nameProblem);
+export const taskQueueName = temporalName(taskQueueProblem);
+
 export const target = z.strictObject({
   kind: choice(KINDS),
   name: objectName,
@@ -75,10 +89,17 @@ function isDeeperThan(value: unknown, levels: number): boolean {
   return levels === 0 || Object.values(value).some((item) => isDeeperThan(item, levels - 1));
 }
 
+function dotted(path: PropertyKey[]): string {
+  return shorten(z.core.toDotPath(path), 120);
+}
+
 function describe(issue: z.core.$ZodIssue): string {
-  const at = z.core.toDotPath(issue.path);
+  const at = dotted(issue.path);
   if (issue.code === 'unrecognized_keys') {
-    return `unknown key ${issue.keys.map((key) => z.core.toDotPath([...issue.path, key])).join(', ')}`;
+    return `unknown key ${some(
+      issue.keys.map((key) => dotted([...issue.path, key])),
+      5,
+    )}`;
   }
   if (issue.input === undefined && at && issue.code !== 'custom') return `${at} is required`;
   const message = issue.message.replace(/^Invalid input: /, '');

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { fingerprint } from './fingerprint.js';
 import { LIMITS } from './limits.js';
-import { asNumber, budget, choice, deadline, duration } from './schema.js';
-import { isDuration, objectName, parse, target } from './schema.js';
+import { activityName, asNumber, budget, choice, deadline, duration } from './schema.js';
+import { isDuration, objectName, parse, target, taskQueueName } from './schema.js';
 import { isAmount } from './steps.js';
+import { MOST_RETRIES } from './temporal-names.js';
 
 const object = z.record(z.string(), z.unknown(), 'must be an object');
 const text = z.string().min(1).max(1024);
@@ -43,7 +44,11 @@ const hook = z
       .strictObject({
         port: z
           .union([z.int().min(1).max(65535), text], 'must be a port number or name')
-          .transform(asNumber),
+          .transform(asNumber)
+          .refine(
+            (port) => typeof port === 'string' || (port >= 1 && port <= 65535),
+            'must be from 1 to 65535',
+          ),
         path: text.regex(/^\/[!-~]*$/, 'must start with / and be URL-encoded').default('/'),
         method: choice(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
         scheme: choice(['HTTP', 'HTTPS']).default('HTTP'),
@@ -57,7 +62,7 @@ const hook = z
       .strictObject({ command: z.array(z.string()).min(1), container: text.optional() })
       .optional(),
     activity: z
-      .strictObject({ name: text, taskQueue: text, input: z.unknown().optional() })
+      .strictObject({ name: activityName, taskQueue: taskQueueName, input: z.unknown().optional() })
       .optional(),
     timeout: deadline.optional().describe("For all attempts together. Default: the rollout's"),
     retries: z.int().min(0).optional().describe('Default: as many as fit in the timeout'),
@@ -65,7 +70,11 @@ const hook = z
   .refine(
     ({ http, exec, activity }) => [http, exec, activity].filter(Boolean).length === 1,
     'must have exactly one of http, exec and activity',
-  );
+  )
+  .refine(({ activity, retries = 0 }) => !activity || retries <= MOST_RETRIES, {
+    path: ['retries'],
+    message: `must be at most ${MOST_RETRIES}. Leave it out to retry until the timeout`,
+  });
 const hooks = z.array(hook).max(LIMITS.hooks).default([]);
 
 const check = z

@@ -19,11 +19,11 @@ function brief(image = ''): string {
 
 /** What one write does, as it reads in the history. It never holds an env value. */
 export function deedOf(verb: Verb, pod: Pod, method?: Method): string {
-  if (verb === 'evict' || verb === 'retire') return `recreate, for ${method?.why}`;
-  if (verb === 'resize') return `resize in place, for ${method?.why}`;
+  if (verb === 'evict' || verb === 'retire') return `recreate (${method?.why})`;
+  if (verb === 'resize') return `resize in place (${method?.why})`;
   if (verb !== 'patch') return DEEDS[verb];
   if (method?.kind !== 'InPlace') return 'mark as updated, with no restart';
-  if (method.restarts.length === 0) return `in place with no restart, for ${method.why}`;
+  if (method.restarts.length === 0) return `in place with no restart (${method.why})`;
   const images = method.restarts.map(
     (name) =>
       `${name} ${brief(containerNamed(pod.spec, name)?.image)} → ${brief(method.edit.images[name])}`,

@@ -12,7 +12,10 @@ for (const encoded of [false, true]) {
   const { code } = await bundleWorkflowCode({
     workflowsPath: built('workflows/index.js'),
     failureConverterPath: encoded ? FAILURE_CONVERTER : undefined,
-    workflowInterceptorModules: [built('workflows/early-events.js')],
+    payloadConverterPath: built('workflows/payload-converter.js'),
+    workflowInterceptorModules: ['early-events', 'own-results'].map((name) =>
+      built(`workflows/${name}.js`),
+    ),
     logger: new DefaultLogger('ERROR'),
   });
   await writeFile(`${bundlePath(encoded)}.new`, code);

@@ -6,10 +6,13 @@ import { Watch } from '../activities/kube/watch.js';
 import { recordEvent } from '../activities/safety/index.js';
 import { type Run, describeRun, latestRun } from '../client/runs.js';
 import { KEYS } from '../core/keys.js';
-import type { KubeObject, Pod, Workload } from '../core/objects.js';
+import type { KubeObject, Pod, ReplicaSet, Workload } from '../core/objects.js';
+import { selects } from '../core/selector.js';
 import { KINDS, type Target, lockId, nameOf } from '../core/target.js';
 import { Loops } from './loops.js';
 import { type Starter, startLocked, temporalOf, triggerOf, untilClosed } from './starter.js';
+
+type Owner = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
 
 const REASON = `the label ${KEYS.replace}`;
 
@@ -53,7 +56,13 @@ async function look(starter: Starter, pod: Pod, gone: AbortSignal): Promise<bool
       const why = `the template of ${nameOf(target)} has ${REASON}, so every new pod would have it too`;
       return giveUp(starter, target, pod, why);
     }
-    const request = { target, pods: [name], volumes: 'keep', reason: REASON };
+    const request = {
+      target,
+      pods: [name],
+      podUids: { [name]: uid },
+      volumes: 'keep',
+      reason: REASON,
+    };
     await startLocked(temporal, 'replace', request, { reason: REASON, trigger: uid });
     run = await describeRun(temporal, id);
   }
@@ -94,13 +103,27 @@ async function giveUp(
   return false;
 }
 
-async function workloadOf(kube: Kube, object: KubeObject): Promise<Target | undefined> {
-  const { namespace = '', ownerReferences = [] } = object.metadata;
-  const owner = ownerReferences.find((each) => each.controller && each.apiVersion === 'apps/v1');
+/**
+ * Whoever may label a pod may also write its ownerReferences. So each owner must exist under that
+ * UID and select the pod, or the label could take the lock of any workload and put Events on it.
+ */
+export async function workloadOf(kube: Kube, pod: Pod): Promise<Target | undefined> {
+  const { namespace = '', labels = {} } = pod.metadata;
+  const controllerOf = ({ metadata }: KubeObject): Owner | undefined =>
+    metadata.ownerReferences?.find((each) => each.controller && each.apiVersion === 'apps/v1');
+  const confirm = async (owner: Owner, at: string): Promise<KubeObject | undefined> => {
+    const found = await kube.find<Workload | ReplicaSet>(at);
+    return found?.metadata.uid === owner.uid && selects(found.spec.selector, labels)
+      ? found
+      : undefined;
+  };
+  let owner = controllerOf(pod);
   if (owner?.kind === 'ReplicaSet') {
-    const set = await kube.find<KubeObject>(path('replicasets', namespace, owner.name));
-    return set && workloadOf(kube, set);
+    const set = await confirm(owner, path('replicasets', namespace, owner.name));
+    owner = set && controllerOf(set);
   }
   const kind = KINDS.find((each) => each === owner?.kind);
-  return owner && kind && { kind, name: owner.name, namespace };
+  if (!owner || !kind) return undefined;
+  const target = { kind, name: owner.name, namespace };
+  return (await confirm(owner, pathOf(target))) && target;
 }

@@ -1,16 +1,24 @@
 import { type ActivityOptions, proxyActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { shorten } from '../core/words.js';
+import { asSummary } from '../core/words.js';
 
 /** For checking a request: whoever sent it is waiting, and would rather hear that it failed. */
 export const BRIEFLY: ActivityOptions = {
   retry: { initialInterval: '200ms', maximumAttempts: 5, nonRetryableErrorTypes: ['Unreachable'] },
 };
 
-/** Activities that carry this summary in the history. By default they are retried for ever. */
+/** For what the workflow can do without: about ten seconds of tries. */
+export const BEST_EFFORT: ActivityOptions = {
+  retry: { maximumAttempts: 8, maximumInterval: '2s' },
+};
+
+/**
+ * Activities that carry this summary in the history. By default they are retried for as long as Kubernetes
+ * or the worker is away. Any other error ends them within seconds: see activities/failures.ts.
+ */
 export function activity(summary: string, options: ActivityOptions = {}): Activities {
   return proxyActivities<Activities>({
-    summary: shorten(summary, 180),
+    summary: asSummary(summary),
     startToCloseTimeout: '1 day',
     // What it takes to notice a dead worker, and so most of the time until another goes on.
     heartbeatTimeout: '3s',

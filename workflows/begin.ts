@@ -9,16 +9,21 @@ import {
 import type { ActivityOptions } from '@temporalio/workflow';
 import type { HoldWrite } from '../activities/prepare/draft.js';
 import type { Prepared } from '../activities/prepare/prepared.js';
+import type { Reshape } from '../activities/volumes/reshape.js';
 import type { Hold } from '../core/hold.js';
+import type { Course } from '../core/course.js';
 import { describeShape } from '../core/shape.js';
+import type { Status } from '../core/status.js';
 import type { Target } from '../core/target.js';
-import { BRIEFLY, activity } from './activities.js';
-import { causeOf, checked } from './ending.js';
+import { plainText } from '../core/words.js';
+import { BEST_EFFORT, BRIEFLY, activity } from './activities.js';
+import { causeOf, checked, refusalFacts } from './ending.js';
 import type { Herald } from './herald.js';
+import { BETWEEN_ATTEMPTS, unlessStopped } from './interrupt.js';
 import { prePull } from './pre-pull.js';
 import type { State } from './state.js';
 
-export type Prepare = (options?: ActivityOptions) => Promise<Prepared>;
+export type Prepare = (options?: ActivityOptions, lastHold?: Hold) => Promise<Prepared>;
 
 function isCalledOff({ course }: State): boolean {
   return course.abort !== undefined || course.superseded;
@@ -26,37 +31,88 @@ function isCalledOff({ course }: State): boolean {
 
 /** Checks the request and takes hold of the workload. Returns why nothing is left to do, if so. */
 export function begin(state: State, herald: Herald, prepare: Prepare): Promise<string | undefined> {
-  const tell = ({ message }: { message: string }): void =>
-    void (state.ending = { phase: 'Refused', message });
+  const { saved } = state;
+  const tell = (status: Status): void => {
+    if (saved.reshaped) status.message += ` The StatefulSet keeps ${saved.reshaped}.`;
+    state.ending = { phase: 'Refused', message: status.message };
+  };
+  const calledOff = (): boolean => isCalledOff(state);
   return checked(async () => {
     let pulled = false;
-    let reshaped = '';
     for (let first = true; ; first = false) {
-      const prepared = await prepare(first ? BRIEFLY : undefined);
-      const { goal, reshape, memo } = prepared;
-      state.adopt(prepared);
-      upsertMemo({ ...memo, request: workflowInfo().memo?.request ?? memo.request });
-      if (prepared.prePull && !pulled) pulled = await pullFirst(state, herald, prepared.prePull);
-      if (isCalledOff(state)) return (await findHold(state)) ? undefined : 'nothing was changed';
-      if (reshape) {
-        state.accept();
-        state.doing = reshape.summary;
-        herald.publish();
-        await activity(reshape.summary).reshape(goal.target, reshape);
-        reshaped = `, with ${describeShape(reshape.shape)}`;
-      } else if (
-        prepared.done ||
-        !prepared.write ||
-        (await hold(state, prepared.write, `Hold the workload: ${memo.change}`))
+      const prepared = await (first ? prepare(BRIEFLY) : unlessStopped(calledOff, prepare));
+      if (prepared) adopt(state, prepared);
+      if (prepared?.prePull && !pulled) pulled = await pullFirst(state, herald, prepared.prePull);
+      if (!prepared || calledOff()) return (await findHold(state)) ? undefined : whatChanged(state);
+      const { reshape, memo, write, done } = prepared;
+      if (reshape) await replaceObject(state, herald, reshape);
+      else if (
+        done ||
+        !write ||
+        (await unlessStopped(calledOff, () =>
+          hold(state, write, `Hold the workload: ${memo.change}`),
+        ))
       ) {
         state.accept();
-        if (!prepared.done)
+        if (!done)
           herald.announce('RolloutStarted', [memo.change, memo.reason].filter(Boolean).join(': '));
         if (prepared.recordsPins) await recordPins(state);
-        return prepared.done && prepared.done + reshaped;
+        return done && saved.reshaped ? `${done}, with ${saved.reshaped}` : done;
       }
     }
   }, tell);
+}
+
+function adopt(state: State, prepared: Prepared): void {
+  const { memo } = prepared;
+  const started = workflowInfo().memo?.request;
+  state.adopt(prepared);
+  upsertMemo({
+    ...memo,
+    ...(memo.reason && { reason: plainText(memo.reason) }),
+    request: typeof started === 'string' ? started : memo.request,
+  });
+}
+
+function whatChanged({ saved, reshaping }: State): string {
+  return saved.reshaped || reshaping ? 'no pod was changed' : 'nothing was changed';
+}
+
+/** No signal interrupts this, since the StatefulSet is missing for a moment. */
+async function replaceObject(state: State, herald: Herald, reshape: Reshape): Promise<void> {
+  const { target } = state.kept;
+  state.accept();
+  for (;;) {
+    state.doing = reshape.summary;
+    state.reshaping = true;
+    herald.publish();
+    try {
+      await activity(reshape.summary).reshape(target, reshape);
+      state.saved.reshaped = describeShape(reshape.shape);
+      state.reshaping = false;
+      return;
+    } catch (error) {
+      const { message, type } = causeOf(error);
+      // A refusal comes before the first write. After any other error the object may be gone.
+      if (type !== 'Unexpected') throw error;
+      if (isCalledOff(state)) return;
+      const why = `the StatefulSet object could not be replaced: ${message}`;
+      herald.announce('RolloutStalled', why, true);
+      await stallUntilSignal(state, herald, { stall: { why } });
+      if (state.course.superseded) return;
+    }
+  }
+}
+
+async function stallUntilSignal(
+  state: State,
+  herald: Herald,
+  change: Partial<Course>,
+): Promise<void> {
+  state.steer(change);
+  state.saved.resting = true;
+  herald.publish();
+  await condition(() => !state.course.stall || isCalledOff(state));
 }
 
 /** A workflow that was reset to before its hold does not remember it, and must still roll back. */
@@ -71,7 +127,7 @@ async function findHold(state: State): Promise<boolean> {
 }
 
 async function hold(state: State, write: HoldWrite, summary: string): Promise<boolean> {
-  const workload = await activity(summary).holdWorkload(state.kept.target, write);
+  const workload = await activity(summary, BETWEEN_ATTEMPTS).holdWorkload(state.kept.target, write);
   if (!workload) return false;
   Object.assign(state.kept, { template: write.hold.template, versions: { workload } });
   Object.assign(state.saved, { held: true, hold: write.hold });
@@ -81,9 +137,9 @@ async function hold(state: State, write: HoldWrite, summary: string): Promise<bo
 /** By now the workload is held, so a failure here is no longer a refusal. */
 async function recordPins(state: State): Promise<void> {
   try {
-    await activity(`Record each pod's node, to pin it (${state.kept.pin})`, {
-      retry: { maximumAttempts: 8, maximumInterval: '2s' },
-    }).recordPins(state.goal);
+    await activity(`Record each pod's node, to pin it (${state.kept.pin})`, BEST_EFFORT).recordPins(
+      state.goal,
+    );
   } catch (error) {
     state.note(`The pods' nodes were not recorded at the start: ${causeOf(error).message}`);
   }
@@ -108,19 +164,17 @@ async function pullFirst(
     );
     if (why === undefined || isCalledOff(state)) break;
     herald.announce('RolloutStalled', why, true);
-    state.steer(state.kept.options.onFailure === 'Rollback' ? { abort: why } : { stall: { why } });
-    state.saved.resting = true;
-    herald.publish();
-    await condition(() => !state.course.stall || isCalledOff(state));
+    const rollsBack = state.kept.options.onFailure === 'Rollback';
+    await stallUntilSignal(state, herald, rollsBack ? { abort: why } : { stall: { why } });
   }
   return true;
 }
 
 /** Holds the workload once more, after someone else changed it. Returns why it cannot be, if so. */
 export function holdAgain(state: State, prepare: Prepare): Promise<string | undefined> {
-  return refusalIn(async () => {
+  const holdOnce = async (): Promise<void> => {
     for (;;) {
-      const prepared = await prepare();
+      const prepared = await prepare(undefined, state.saved.hold);
       state.adopt(prepared);
       if (
         !prepared.write ||
@@ -128,7 +182,8 @@ export function holdAgain(state: State, prepare: Prepare): Promise<string | unde
       )
         return;
     }
-  });
+  };
+  return refusalIn(() => unlessStopped(() => isCalledOff(state), holdOnce));
 }
 
 /** Puts the last good template back, in one write with the hold. Returns why it cannot, if so. */
@@ -169,8 +224,11 @@ export async function restoring(
   try {
     return await prepare();
   } catch (error) {
-    const missing = /^There is no StatefulSet /.test(causeOf(error).message);
-    if (!missing || !target) throw error;
+    // An earlier release's histories have only the message to tell by.
+    const missing =
+      refusalFacts(error)?.workloadMissing ??
+      causeOf(error).message.startsWith('There is no StatefulSet ');
+    if (!missing || target?.kind.toLowerCase() !== 'statefulset') throw error;
     const whole = {
       kind: 'StatefulSet',
       name: target.name,

@@ -1,9 +1,17 @@
-import { ActivityFailure, ApplicationFailure, upsertMemo } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  TemporalFailure,
+  upsertMemo,
+} from '@temporalio/workflow';
+import type { RefusalFacts } from '../core/refusal.js';
 import { type Status, blankStatus, briefOf } from '../core/status.js';
 
 /** What an activity said, without Temporal's wrapping. */
 export function causeOf(error: unknown): { message: string; type?: string; details?: unknown[] } {
   const cause = error instanceof ActivityFailure ? error.cause : error;
+  if (!(error instanceof TemporalFailure))
+    return { message: `Stayput met an unexpected error (${String(error)})`, type: 'Unexpected' };
   if (!(cause instanceof ApplicationFailure))
     return { message: (cause as Error | undefined)?.message ?? 'unknown' };
   return {
@@ -11,6 +19,16 @@ export function causeOf(error: unknown): { message: string; type?: string; detai
     type: cause.type ?? undefined,
     details: cause.details ?? undefined,
   };
+}
+
+export function refusalFacts(error: unknown): RefusalFacts | undefined {
+  return causeOf(error).details?.[1] as RefusalFacts | undefined;
+}
+
+/** Whether asking again would bring the same answer, unlike after an outage. */
+export function isLasting(error: unknown): boolean {
+  const { type } = causeOf(error);
+  return type === 'Refused' || type === 'Unexpected';
 }
 
 /** Fails the workflow with its status as the detail, and leaves that status in the memo. */
@@ -28,10 +46,14 @@ export async function checked<T>(
     return await check();
   } catch (error) {
     if (!(error instanceof ActivityFailure)) throw error;
-    const { message, type, details } = causeOf(error);
+    const { message, details } = causeOf(error);
     const unconfirmedClaims = (details?.[0] as string[] | null | undefined) ?? undefined;
-    const status = { ...blankStatus('Refused', message), unconfirmedClaims };
+    const status = {
+      ...blankStatus('Refused', message),
+      unconfirmedClaims,
+      claimUids: refusalFacts(error)?.claimUids,
+    };
     tell?.(status);
-    failWith(status, type === 'Refused' ? type : 'Unreachable');
+    failWith(status, isLasting(error) ? 'Refused' : 'Unreachable');
   }
 }

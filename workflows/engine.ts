@@ -1,13 +1,14 @@
-import { CancellationScope, CancelledFailure, continueAsNew } from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import { condition, continueAsNew, patched } from '@temporalio/workflow';
 import { modeOf, nextStep } from '../core/course.js';
 import type { EndPhase, Status } from '../core/status.js';
-import { spell } from '../core/target.js';
-import { some } from '../core/words.js';
 import { activity } from './activities.js';
 import { type Prepare, begin, holdAgain, turnBack } from './begin.js';
-import { failWith } from './ending.js';
+import { closingWords } from './closing-words.js';
+import { causeOf, failWith } from './ending.js';
 import { Errands } from './errands.js';
 import { Herald } from './herald.js';
+import { withinGrace } from './interrupt.js';
 import { listen } from './listen.js';
 import type { State } from './state.js';
 import { type Next, act, doChore, isFull, observe } from './turn.js';
@@ -19,6 +20,8 @@ export class Engine {
   /** Someone else has changed the workload since it was held. */
   private tampered: boolean;
   private announcedStep: number;
+  /** Set once only the tidying up is left. */
+  private outcome?: { phase: EndPhase; done?: string };
 
   constructor(
     private readonly state: State,
@@ -34,13 +37,21 @@ export class Engine {
 
   /** A cancellation is an abort, and a rollback must not itself be cancelled. */
   run(): Promise<Status> {
-    return CancellationScope.nonCancellable(async () => {
-      const done = this.state.saved.goal
-        ? undefined
-        : await begin(this.state, this.herald, this.prepare);
-      if (done === undefined) await this.pursue();
-      return this.end(done);
-    });
+    return CancellationScope.nonCancellable(() =>
+      withinGrace(
+        () => this.isCalledOff(),
+        () => this.runToEnd(),
+        () => this.cutShort(),
+      ),
+    );
+  }
+
+  private async runToEnd(): Promise<Status> {
+    const done = this.state.saved.goal
+      ? undefined
+      : await begin(this.state, this.herald, this.prepare);
+    if (done === undefined) await this.pursue();
+    return this.end(done);
   }
 
   private async pursue(): Promise<void> {
@@ -57,8 +68,30 @@ export class Engine {
       const idle = next !== undefined && next.kind !== 'act' && next.kind !== 'chore';
       if (this.isCalledOff() && idle) return;
       if (next?.kind === 'reached' && mode === 'end') return;
-      next = await this.take(next, mode === 'move');
+      try {
+        next = await this.take(next, mode === 'move');
+      } catch (error) {
+        if (!patched('stall-on-errors')) throw error;
+        if (this.isCalledOff()) return;
+        await this.stallOn(error);
+        next = undefined;
+      }
     }
+  }
+
+  /** An error of Stayput's own is no failure of the release, so it starts no rollback. */
+  private async stallOn(error: unknown): Promise<void> {
+    const { state } = this;
+    const { message } = causeOf(error);
+    const { stall } = state.course;
+    if (!stall) return this.fail(message, true);
+    // It cannot even look or park, so nothing more is tried until a signal comes.
+    if (stall.why !== message) state.note(message);
+    state.failures.clear();
+    state.saved.resting = true;
+    this.herald.publish();
+    const { epoch } = state;
+    await condition(() => state.epoch !== epoch);
   }
 
   private async take(next: Next | undefined, moving: boolean): Promise<Next | undefined> {
@@ -87,8 +120,12 @@ export class Engine {
 
   /** Only a rollout has something to go back to. The others just stop. */
   private isCalledOff(): boolean {
-    const { course, kept } = this.state;
-    return course.superseded || (course.abort !== undefined && kept.purpose.kind !== 'rollout');
+    const { course, saved } = this.state;
+    const purpose = saved.goal?.purpose.kind;
+    return (
+      course.superseded ||
+      (course.abort !== undefined && purpose !== undefined && purpose !== 'rollout')
+    );
   }
 
   /** Writes the hold anew when the direction changes, or when the user says to go on regardless. */
@@ -132,47 +169,59 @@ export class Engine {
     return continueAsNew(this.input, this.state.save());
   }
 
+  private endPhase(): EndPhase {
+    const { course } = this.state;
+    if (course.superseded) return 'Superseded';
+    return course.abort === undefined ? 'Succeeded' : 'RolledBack';
+  }
+
   private async end(done: string | undefined): Promise<Status> {
     const { state, herald } = this;
-    const { course, kept, saved } = state;
+    const { kept, saved } = state;
     this.errands.stop();
-    const phase: EndPhase = course.superseded
-      ? 'Superseded'
-      : course.abort === undefined
-        ? 'Succeeded'
-        : 'RolledBack';
+    const phase = this.endPhase();
+    this.outcome = { phase, done };
+    const unlessDone = (what: string) => (error: unknown) =>
+      state.note(`${what}: ${causeOf(error).message}`);
     if (saved.recordsPins || kept.purpose.kind === 'release')
-      await activity("End this run's pins").endPins(kept.target);
+      await activity("End this run's pins")
+        .endPins(kept.target)
+        .catch(unlessDone("This run's pins stay on"));
     if (kept.purpose.kind === 'release')
-      await activity('Remove leftover pre-pull pods').clearPrePull(kept.target);
+      await activity('Remove leftover pre-pull pods')
+        .clearPrePull(kept.target)
+        .catch(unlessDone('Leftover pre-pull pods were not removed'));
     state.accept();
-    state.ending = { phase, message: this.closingWords(phase, done) };
+    state.ending = { phase, message: closingWords(state, phase, done) };
     if (done === undefined)
       herald.announce(`Rollout${phase}`, state.ending.message, phase === 'RolledBack');
     herald.publish();
     await herald.flush();
-    if (phase !== 'RolledBack') return state.status();
-    if (saved.cancelled) throw new CancelledFailure(state.ending.message, [state.status()]);
-    return failWith(state.status());
+    return this.result();
   }
 
-  private closingWords(phase: EndPhase, done: string | undefined): string {
-    const { course, kept, saved, ledger } = this.state;
-    const { updated, inPlace, recreated } = ledger.counts(false);
-    const skipped = ledger.names('Skipped');
-    const target = spell(kept.target);
-    const held = saved.held
-      ? `; it stays held until the next rollout, or: stayput release ${target}`
-      : '';
-    if (phase === 'Superseded')
-      return `superseded with ${done ?? `${updated} of ${saved.total} updated`}${held}`;
-    if (phase === 'RolledBack')
-      return `${done ?? (kept.rollingBack ? 'rolled back' : 'stopped')} (${course.abort})${held}`;
-    if (done !== undefined) return done;
-    if (kept.purpose.kind === 'release')
-      return saved.held ? held.slice(2) : 'handed back to its own controller';
-    if (kept.purpose.kind === 'replace') return `${recreated} replaced`;
-    const left = skipped.length > 0 ? `; skipped ${some(skipped)}` : '';
-    return `${updated} of ${saved.total} updated: ${inPlace} in place, ${recreated} recreated${left}${held}`;
+  /** Ends with no word from Kubernetes, so that an outage does not keep the lock taken. */
+  private cutShort(): Status {
+    const { state } = this;
+    if (!state.ending) {
+      const { phase, done } = this.outcome ?? { phase: this.endPhase(), done: undefined };
+      state.note(
+        'It ended without waiting for Kubernetes, so a last write may yet land, and its pins may stay on. The next rollout or release goes on from there.',
+      );
+      if (state.saved.goal) state.accept();
+      const message = state.saved.goal
+        ? closingWords(state, phase, done)
+        : 'superseded before its request was checked';
+      state.ending = { phase, message };
+      this.herald.publish();
+    }
+    return this.result();
+  }
+
+  private result(): Status {
+    const status = this.state.status();
+    if (status.phase !== 'RolledBack') return status;
+    if (this.state.saved.cancelled) throw new CancelledFailure(status.message, [status]);
+    return failWith(status);
   }
 }

@@ -1,15 +1,19 @@
-import { CancellationScope, isCancellation, sleep } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, patched, sleep } from '@temporalio/workflow';
 import { nextStep, waitOf } from '../core/course.js';
 import { formatDuration } from '../core/duration.js';
-import { type HookCall, hookKey } from '../core/goal.js';
+import { type HookCall, type HookState, hookKey } from '../core/goal.js';
 import { judgeChecks } from './checks.js';
 import { causeOf } from './ending.js';
 import { runHooks } from './hooks.js';
 import type { State } from './state.js';
 
+/** Temporal fails the workflow task that would leave more than 2,000 activities pending. */
+const HOOKS_AT_ONCE = 1000;
+
 /** What runs beside the main loop, so that a slow hook holds one slot and not the window. */
 export class Errands {
   private readonly hooks = new Set<CancellationScope>();
+  private calling = 0;
   private timer?: { ends: number; scope: CancellationScope };
 
   constructor(
@@ -23,7 +27,7 @@ export class Errands {
       const key = hookKey(call.stage, call.uid);
       state.kept.hooks[key] = 'running';
       const scope = this.start(
-        () => runHooks(state.kept, call),
+        () => this.callInTurn(call),
         (outcome) => {
           if (!this.hooks.delete(scope)) return;
           state.kept.hooks[key] = outcome;
@@ -73,6 +77,17 @@ export class Errands {
   stop(): void {
     this.stopHooks();
     this.stopTimer();
+  }
+
+  private async callInTurn(call: HookCall): Promise<HookState> {
+    while (this.calling >= HOOKS_AT_ONCE && patched('limit-hooks-at-once'))
+      await condition(() => this.calling < HOOKS_AT_ONCE);
+    this.calling++;
+    try {
+      return await runHooks(this.state.kept, call);
+    } finally {
+      this.calling--;
+    }
   }
 
   private stopTimer(): void {

@@ -3,6 +3,7 @@ import {
   CancellationScope,
   condition,
   getExternalWorkflowHandle,
+  patched,
   rootCause,
   startChild,
 } from '@temporalio/workflow';
@@ -11,9 +12,22 @@ import type { SignalName, Workflows } from '../core/contract.js';
 import type { Spec } from '../core/spec.js';
 import { type Brief, type MemberStatus, type Status, blankStatus } from '../core/status.js';
 import { nameOf } from '../core/target.js';
-import { shorten } from '../core/words.js';
+import { plainText, shorten } from '../core/words.js';
 
 const FAILING = ['Stalled', 'RollingBack', 'RolledBack', 'Superseded', 'Refused'];
+const PHASES = [...FAILING, 'Progressing', 'Waiting', 'Paused', 'Succeeded'];
+
+/** Any client can send the signal `progress`, so what it carries is checked. */
+export function isBrief(value: unknown): value is Brief {
+  const { phase = '', message, held, ...rest } = (value ?? {}) as Partial<Brief>;
+  const counts = [rest.step, rest.steps, rest.total, rest.updated, rest.inPlace, rest.recreated];
+  return (
+    PHASES.includes(phase) &&
+    typeof message === 'string' &&
+    typeof held === 'boolean' &&
+    counts.every(Number.isSafeInteger)
+  );
+}
 
 /** What a fleet remembers of a member. */
 export interface MemberState {
@@ -36,7 +50,7 @@ function rowOf(place: { id: string; wave: number }, brief: Brief): MemberStatus 
     id: place.id,
     wave: place.wave,
     phase,
-    message: shorten(brief.message, 400),
+    message: plainText(shorten(brief.message, 400)),
     ...counts,
     held,
   };
@@ -45,6 +59,8 @@ function rowOf(place: { id: string; wave: number }, brief: Brief): MemberStatus 
 /** One workload of a fleet, and the child workflow that moves it. */
 export class Member {
   running = false;
+  /** It has been sent `abort`, and what it last said is from before that. */
+  awaitsAbort = false;
   private undoing = false;
   private started: Promise<unknown> = Promise.resolve();
   private signalsInFlight = 0;
@@ -83,8 +99,9 @@ export class Member {
   }
 
   /** It stays running until the child has closed, which is what frees its lock. */
-  hear(brief: Brief): void {
+  hear(brief: Brief, aborted = true): void {
     if (!this.running) return;
+    if (aborted) this.awaitsAbort = false;
     const moving = this.undoing && brief.phase === 'Progressing';
     this.show(moving ? { ...brief, phase: 'RollingBack' } : brief);
   }
@@ -98,6 +115,7 @@ export class Member {
   /** A signal that finds the child closed, or never started, is moot. */
   signal(name: SignalName): void {
     if (!this.running || (this.undoing && name === 'abort')) return;
+    if (name === 'abort') this.awaitsAbort = patched('fleet-awaits-abort');
     this.signalsInFlight++;
     // Cancelling the fleet is what sends an abort, and must not call it back.
     void CancellationScope.nonCancellable(async () => {
@@ -140,7 +158,7 @@ export class Member {
     const { cause } = error;
     const told = cause instanceof ApplicationFailure || cause instanceof CancelledFailure;
     const detail = told ? (cause.details?.[0] as Status | undefined) : undefined;
-    if (detail?.phase) return detail;
+    if (detail && isBrief(detail)) return detail;
     if (cause instanceof CancelledFailure) return this.saying('RolledBack', 'It was cancelled');
     return error.name === 'WorkflowExecutionAlreadyStartedError'
       ? this.saying('Refused', 'Another workflow is running on this workload')

@@ -1,14 +1,16 @@
 import { setCurrentDetails, upsertMemo } from '@temporalio/workflow';
 import type { CheckedFleet } from '../activities/fleet/index.js';
-import type { Advance, SignalName } from '../core/contract.js';
+import type { SignalName } from '../core/contract.js';
+import { readAdvance } from '../core/course.js';
 import { type FleetStatus, type MemberStatus, type Phase, briefOf } from '../core/status.js';
-import { plural, some } from '../core/words.js';
+import { escapeMarkdown, plainText, plural, some } from '../core/words.js';
+import type { CarriedOver } from './entry.js';
 import { Member, type MemberState } from './fleet-member.js';
 
 const MOST_NOTES = 10;
 
 /** All that a fleet carries over when it continues as new. */
-export interface FleetState {
+export interface FleetState extends CarriedOver {
   fleet: CheckedFleet;
   members: MemberState[];
   wave: number;
@@ -42,8 +44,9 @@ export class FleetRun {
 
   /** Once it rolls back, a member that has ended is in trouble only if it is left to be undone. */
   get troubled(): Member[] {
-    const counts = ({ running, phase, state }: Member): boolean =>
-      !this.state.rollback || (running ? phase === 'Stalled' : state.undoTo !== undefined);
+    const counts = ({ running, phase, state, awaitsAbort }: Member): boolean =>
+      !this.state.rollback ||
+      (running ? phase === 'Stalled' && !awaitsAbort : state.undoTo !== undefined);
     return this.members.filter((member) => member.troubled && counts(member));
   }
 
@@ -52,16 +55,21 @@ export class FleetRun {
     return some(causes, 2, '; ');
   }
 
-  receive(name: SignalName, payload?: Advance | null): void {
+  receive(name: SignalName, payload?: unknown): void {
     const { state } = this;
     this.changes++;
     if (state.superseded) return this.note(`${name} ignored: the fleet is being superseded`);
-    if (name === 'advance') return this.advance(payload ?? {});
+    if (name === 'advance') return this.advance(payload);
     if (name === 'abort') return this.rollBack('aborted');
     if (name === 'resume' && !state.paused) return this.note('resume ignored: it is not paused');
     if (name === 'supersede') state.superseded = true;
     else state.paused = name === 'pause';
     this.tell(name);
+  }
+
+  ignoreAdvance(why: string): void {
+    this.changes++;
+    this.note(`advance ignored: ${why}`);
   }
 
   rollBack(why: string): void {
@@ -80,7 +88,7 @@ export class FleetRun {
       sum((member) => (member.phase === 'RolledBack' ? 0 : member[key]));
     const [phase, message] = ending ?? this.standing();
     return {
-      ...{ phase, message, step: wave, steps: fleet.waves.length },
+      ...{ phase, message: plainText(message), step: wave, steps: fleet.waves.length },
       total: sum(({ total }) => total),
       updated: forward('updated'),
       inPlace: forward('inPlace'),
@@ -96,7 +104,7 @@ export class FleetRun {
     if (news === this.published) return;
     this.published = news;
     upsertMemo({ status: briefOf(status) });
-    setCurrentDetails(`**${status.phase}**: ${status.message}`);
+    setCurrentDetails(`**${status.phase}**: ${escapeMarkdown(status.message)}`);
   }
 
   private standing(): [Phase, string] {
@@ -124,8 +132,11 @@ export class FleetRun {
     return ['Progressing', `${count}; ${title}${names && `: ${names}`}`];
   }
 
-  private advance({ step, to }: Advance): void {
+  private advance(payload: unknown): void {
     const { state } = this;
+    const asked = readAdvance(payload);
+    if (typeof asked === 'string') return this.note(`advance ignored: ${asked}`);
+    const { step, to } = asked;
     if (to !== undefined) return this.note('advance ignored: a fleet has waves, not partitions');
     if (step !== undefined && step !== state.wave)
       return this.note(`advance ignored: it is for wave ${step}, and this is wave ${state.wave}`);

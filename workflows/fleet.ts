@@ -3,29 +3,42 @@ import { continueAsNew, setHandler, upsertMemo, workflowInfo } from '@temporalio
 import { milliseconds } from '../core/duration.js';
 import type { FleetInput } from '../core/requests.js';
 import { type FleetStatus, type Phase, blankStatus, briefOf } from '../core/status.js';
-import { plural, some } from '../core/words.js';
+import { plainText, plural, some } from '../core/words.js';
 import { BRIEFLY, activity } from './activities.js';
 import { checked, failWith } from './ending.js';
-import { type Member, pendingState } from './fleet-member.js';
+import { carriedOver, guarded } from './entry.js';
+import { type Member, isBrief, pendingState } from './fleet-member.js';
 import { planMembers } from './fleet-plan.js';
 import { FleetRun, type FleetState } from './fleet-run.js';
-import { abortSignal, advanceSignal, pauseSignal, progressSignal } from './signals.js';
+import { withinGrace } from './interrupt.js';
+import { onAdvance } from './on-advance.js';
+import { abortSignal, pauseSignal, progressSignal } from './signals.js';
 import { resumeSignal, statusQuery, supersedeSignal } from './signals.js';
 
 /** Children do not follow a parent that continues as new, so it first lets them finish. */
 const LONG_HISTORY = 8000;
 
 /** Rolls out many workloads in waves, each as a child workflow on its own cluster's task queue. */
-export async function fleet(
-  input: FleetInput | undefined,
-  carried?: FleetState,
-): Promise<FleetStatus> {
+export function fleet(input: FleetInput | undefined, saved?: FleetState): Promise<FleetStatus> {
+  const carried = carriedOver(saved);
+  return guarded(input, () => runFleet(input, carried));
+}
+
+async function runFleet(input: unknown, carried: FleetState | undefined): Promise<FleetStatus> {
   const planning = { ...blankStatus('Progressing', 'Planning every member'), members: [] };
   setHandler(statusQuery, () => planning);
-  const continued = workflowInfo().continuedFromExecutionRunId !== undefined;
-  const run = new FleetRun((continued && carried) || (await accept(input, planning)));
+  const run = new FleetRun(carried ?? (await accept(input, planning)));
   listen(run);
-  const [phase, message] = await CancellationScope.nonCancellable(() => drive(run));
+  const [phase, message] = await CancellationScope.nonCancellable(() =>
+    withinGrace(
+      () => run.state.superseded === true,
+      () => drive(run),
+      (): [Phase, string] => {
+        const left = some(run.running.map(({ checked }) => checked.id));
+        return ['Superseded', `The fleet was superseded. Told to stop, and still running: ${left}`];
+      },
+    ),
+  );
   const status = run.status([phase, message]);
   setHandler(statusQuery, () => status);
   run.publish(status);
@@ -41,7 +54,7 @@ async function accept(input: unknown, planning: FleetStatus): Promise<FleetState
   const fleet = await checked(() =>
     activity('Check the request', BRIEFLY).checkFleet(input, { workflowId, taskQueue }),
   );
-  upsertMemo({ request: fleet.request, reason: fleet.reason });
+  upsertMemo({ request: fleet.request, reason: plainText(fleet.reason) });
   const plans = await planMembers(fleet.members);
   const members = fleet.members.map((member) => {
     const { message = 'Not planned', refused, total } = plans.get(member.id) ?? {};
@@ -59,12 +72,15 @@ function listen(run: FleetRun): void {
   setHandler(statusQuery, () => run.status());
   setHandler(pauseSignal, () => run.receive('pause'));
   setHandler(resumeSignal, () => run.receive('resume'));
-  setHandler(advanceSignal, (payload) => run.receive('advance', payload));
+  onAdvance(
+    (payload) => run.receive('advance', payload),
+    (why) => run.ignoreAdvance(why),
+  );
   setHandler(abortSignal, () => run.receive('abort'));
   setHandler(supersedeSignal, () => run.receive('supersede'));
   setHandler(progressSignal, (news) => {
     const member = run.members.find(({ checked }) => checked.id === news?.id);
-    if (typeof news?.status?.message === 'string') member?.hear(news.status);
+    if (isBrief(news?.status)) member?.hear(news.status, news.aborted);
   });
   CancellationScope.current().cancelRequested.catch(() => {
     run.state.cancelled = true;
@@ -78,7 +94,8 @@ async function drive(run: FleetRun): Promise<[Phase, string]> {
     const idle = run.running.length === 0;
     const tired = workflowInfo().historyLength > LONG_HISTORY;
     if (state.superseded && idle) return ['Superseded', 'The fleet was superseded'];
-    if (tired && idle) await continueAsNew<typeof fleet>(undefined, state);
+    if (tired && idle)
+      await continueAsNew<typeof fleet>(undefined, { ...state, savedBy: workflowInfo().runId });
     if (state.fleet.onFailure === 'Rollback' && !state.rollback && run.troubled.length > 0) {
       run.rollBack(run.trouble);
     }

@@ -5,6 +5,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Brief, Phase } from '../core/status.js';
+import { escapeMarkdown } from '../core/words.js';
 import { activity } from './activities.js';
 import { progressSignal } from './signals.js';
 import type { State } from './state.js';
@@ -32,16 +33,21 @@ export class Herald {
     const { last } = this;
     if (JSON.stringify(brief) === JSON.stringify(last?.brief)) return;
     const signals = SIGNALS[brief.phase];
-    const message = brief.message.replace(/[\\`*_[\]<>&~|]/g, '\\$&');
+    const message = escapeMarkdown(brief.message);
     setCurrentDetails(`**${brief.phase}**: ${message}${signals ? `\n\nSignals: ${signals}.` : ''}`);
     const routine = last?.brief.phase === brief.phase && last.brief.step === brief.step;
     if (busy && routine && Date.now() - last.at < MEMO_EVERY_MS) return;
     this.last = { at: Date.now(), brief };
     upsertMemo({ status: brief });
     const { parent, workflowId: id } = workflowInfo();
+    const aborted = this.state.course.abort !== undefined;
     if (parent)
       this.send(
-        getExternalWorkflowHandle(parent.workflowId).signal(progressSignal, { id, status: brief }),
+        getExternalWorkflowHandle(parent.workflowId).signal(progressSignal, {
+          id,
+          status: brief,
+          aborted,
+        }),
       );
   }
 

@@ -4,7 +4,8 @@ import { formatDuration, milliseconds } from '../core/duration.js';
 import type { Goal, HookCall, HookState } from '../core/goal.js';
 import { type HookInput, LONGEST_DELAY_MS, labelOf } from '../core/hooks.js';
 import type { Hook } from '../core/spec.js';
-import { shorten } from '../core/words.js';
+import { MOST_RETRIES, nameProblem, taskQueueProblem } from '../core/temporal-names.js';
+import { asSummary, plainText, shorten } from '../core/words.js';
 import { activity } from './activities.js';
 
 /** The activity keeps the hook's deadline. This only ends one that has hung. */
@@ -20,7 +21,7 @@ export async function runHooks(goal: Goal, call: HookCall): Promise<HookState> {
       await runHook(goal, call, hook, timeoutMs);
     } catch (error) {
       if (isCancellation(error)) throw error;
-      const why = shorten(whyOf(error, hook, timeoutMs), 300);
+      const why = shorten(plainText(whyOf(error, hook, timeoutMs)), 300);
       return { failed: `failed its ${call.stage} hook ${labelOf(hook)}: ${why}` };
     }
   }
@@ -36,9 +37,13 @@ async function runHook(goal: Goal, call: HookCall, hook: Hook, timeoutMs: number
     return;
   }
   const { name, taskQueue, input } = hook.activity;
-  const maximumAttempts = hook.retries === undefined ? undefined : hook.retries + 1;
+  // An earlier release accepted hooks that Temporal does not.
+  const problem = nameProblem(name) ?? taskQueueProblem(taskQueue);
+  if (problem) throw new Error(`its name and its task queue ${problem}`);
+  const maximumAttempts =
+    hook.retries === undefined ? undefined : Math.min(hook.retries, MOST_RETRIES) + 1;
   const theirs = proxyActivities<UserActivities>({
-    summary,
+    summary: asSummary(summary),
     taskQueue,
     scheduleToCloseTimeout: timeoutMs,
     retry: { initialInterval: '1s', maximumInterval: LONGEST_DELAY_MS, maximumAttempts },

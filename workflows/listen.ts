@@ -1,14 +1,8 @@
-import { CancellationScope, setHandler } from '@temporalio/workflow';
+import { CancellationScope, patched, setHandler } from '@temporalio/workflow';
 import { advance } from '../core/course.js';
 import type { Herald } from './herald.js';
-import {
-  abortSignal,
-  advanceSignal,
-  pauseSignal,
-  resumeSignal,
-  statusQuery,
-  supersedeSignal,
-} from './signals.js';
+import { onAdvance } from './on-advance.js';
+import { abortSignal, pauseSignal, resumeSignal, statusQuery, supersedeSignal } from './signals.js';
 import type { State } from './state.js';
 
 /** Signals only change the course. Acting on it is left to the one loop that writes. */
@@ -45,12 +39,18 @@ export function listen(state: State, herald: Herald): void {
   );
   setHandler(abortSignal, () => abort('aborted'));
   setHandler(supersedeSignal, () => state.steer({ superseded: true }));
-  setHandler(advanceSignal, (payload) => {
-    const course = advance(state.course, payload, state.saved.total);
-    if (typeof course === 'string') return ignore('advance', course);
-    tryAgain();
-    state.steer(course);
-  });
+  onAdvance(
+    (payload) => {
+      const course = advance(state.course, payload, state.saved.total);
+      if (typeof course === 'string') return ignore('advance', course);
+      tryAgain();
+      state.steer({
+        ...course,
+        catchingUp: course.catchingUp && patched('catch-up-after-foreign-change'),
+      });
+    },
+    (why) => ignore('advance', why),
+  );
   CancellationScope.current().cancelRequested.catch(() => {
     state.saved.cancelled = true;
     abort('cancelled');

@@ -1,15 +1,17 @@
 import type { Pins } from '../core/contract.js';
 import type { PinInput, UnpinInput } from '../core/requests.js';
 import { BRIEFLY, activity } from './activities.js';
-import { checked } from './ending.js';
+import { askOnce } from './entry.js';
 
 /** Pins a StatefulSet's pods to their nodes until they are unpinned. */
 export function pin(request: PinInput): Promise<Pins> {
-  return checked(() => activity("Record each pod's node, to pin it", BRIEFLY).pinPods(request));
+  return askOnce(request, () =>
+    activity("Record each pod's node, to pin it", BRIEFLY).pinPods(request),
+  );
 }
 
 export function unpin(request: UnpinInput): Promise<Pins> {
-  return checked(() =>
+  return askOnce(request, () =>
     activity('Forget nodes, and free pods that wait for theirs', BRIEFLY).unpinPods(request),
   );
 }

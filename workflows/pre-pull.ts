@@ -5,7 +5,7 @@ import type { Goal } from '../core/goal.js';
 import { LIMITS } from '../core/limits.js';
 import type { Template } from '../core/objects.js';
 import { shorten, some } from '../core/words.js';
-import { activity } from './activities.js';
+import { BEST_EFFORT, activity } from './activities.js';
 
 /** Pulls images on the nodes of the workload's pods, and says why that failed. */
 export async function prePull(
@@ -29,9 +29,10 @@ export async function prePull(
     if (isCancellation(error)) throw error;
     failure = rootCause(error) ?? 'no reason was given';
   } finally {
+    // Each worker sweeps up what is left.
     await CancellationScope.nonCancellable(() =>
-      activity('Remove the pods that pulled').clearPrePull(target),
-    );
+      activity('Remove the pods that pulled', BEST_EFFORT).clearPrePull(target),
+    ).catch(() => undefined);
   }
   if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   return failure ? `pre-pull failed: ${failure}` : undefined;

@@ -1,4 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
+import type { Asked } from '../activities/consent.js';
 import type { Caller } from '../activities/prepare/survey.js';
 import type { Inspection, Plan } from '../core/contract.js';
 import type { InspectInput, ReleaseInput, ReplaceInput } from '../core/requests.js';
@@ -6,28 +7,33 @@ import type { SpecInput } from '../core/spec.js';
 import type { Status } from '../core/status.js';
 import type { Target } from '../core/target.js';
 import { BRIEFLY, activity } from './activities.js';
-import { restoring } from './begin.js';
-import { checked } from './ending.js';
+import { type Prepare, restoring } from './begin.js';
 import { Engine } from './engine.js';
+import { askOnce, asked, carriedOver, guarded } from './entry.js';
 import { type Saved, State } from './state.js';
 
-function callerOf(startedAt: string = workflowInfo().startTime.toISOString()): Caller {
-  return { rollout: workflowInfo().firstExecutionRunId, startedAt };
+function callerOf(startedAt: string = asked().startedAt): Caller & Asked {
+  return { ...asked(), rollout: workflowInfo().firstExecutionRunId, startedAt };
 }
 
-/** `saved` is only ever passed by the workflow itself, when it continues as new. */
+/** `saved` counts only if the workflow itself passed it, when it continued as new. */
 function drive(
   check: 'prepareRollout' | 'prepareReplace' | 'prepareRelease',
   input: unknown,
   saved?: Saved,
 ): Promise<Status> {
-  const state = new State(saved);
-  const caller = callerOf(state.saved.startedAt);
-  const target = (input as { target?: Target } | null | undefined)?.target;
-  const summary = 'Check the request against the cluster';
-  return new Engine(state, input, (options) =>
-    restoring(target, () => activity(summary, options)[check](input, caller)),
-  ).run();
+  const carried = carriedOver(saved);
+  return guarded(input, () => {
+    const state = new State(carried);
+    const caller = callerOf(state.saved.startedAt);
+    const target = (input as { target?: Target } | null | undefined)?.target;
+    const summary = 'Check the request against the cluster';
+    const prepare: Prepare = (options, lastHold) => {
+      const asking = { ...caller, lastHold };
+      return restoring(target, () => activity(summary, options)[check](input, asking));
+    };
+    return new Engine(state, input, prepare).run();
+  });
 }
 
 /** Moves a workload's pods to a new template, in place where they can be. */
@@ -47,13 +53,13 @@ export function release(request: ReleaseInput, saved?: Saved): Promise<Status> {
 
 /** Says what `rollout` would do, and writes nothing. */
 export function plan(spec: SpecInput): Promise<Plan> {
-  return checked(() =>
+  return askOnce(spec, () =>
     activity('Work out what a rollout would do', BRIEFLY).makePlan(spec, callerOf()),
   );
 }
 
 export function inspect(request: InspectInput): Promise<Inspection> {
-  return checked(() =>
+  return askOnce(request, () =>
     activity('Read the workload and its pods', BRIEFLY).inspectWorkload(request, callerOf()),
   );
 }

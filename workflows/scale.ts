@@ -1,14 +1,23 @@
 import { ActivityFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import { isCancellation, setCurrentDetails, setHandler, upsertMemo } from '@temporalio/workflow';
+import {
+  isCancellation,
+  patched,
+  setCurrentDetails,
+  setHandler,
+  upsertMemo,
+} from '@temporalio/workflow';
+import { batchesOf } from '../core/batches.js';
 import { formatDuration } from '../core/duration.js';
 import type { ScaleInput } from '../core/requests.js';
-import { type Scaling, batchesOf } from '../core/scaling.js';
+import type { Scaling } from '../core/scaling.js';
 import { type Status, blankStatus, briefOf } from '../core/status.js';
 import { spell } from '../core/target.js';
-import { plural } from '../core/words.js';
+import { escapeMarkdown, plainText, plural } from '../core/words.js';
 import { BRIEFLY, activity } from './activities.js';
 import { causeOf, checked, failWith } from './ending.js';
-import { statusQuery } from './signals.js';
+import { asked, guarded } from './entry.js';
+import { BETWEEN_ATTEMPTS } from './interrupt.js';
+import { abortSignal, statusQuery, supersedeSignal } from './signals.js';
 
 type Tell = (change: Partial<Status>) => void;
 
@@ -16,17 +25,30 @@ type Tell = (change: Partial<Status>) => void;
 const QUIET_MS = { first: 1000, longest: 120_000 };
 
 /** Scales out in batches of 1, 2, 4 and so on, and stops at the first failure; or scales in. */
-export async function scale(request: ScaleInput): Promise<Status> {
+export function scale(request: ScaleInput): Promise<Status> {
+  return guarded(request, () => scaleInBatches(request));
+}
+
+async function scaleInBatches(request: ScaleInput): Promise<Status> {
   let status = blankStatus('Progressing', 'Checking the request');
   const tell: Tell = (change) => {
-    status = { ...status, ...change };
+    status = { ...status, ...change, message: plainText(change.message ?? status.message) };
     upsertMemo({ status: briefOf(status) });
-    setCurrentDetails(`**${status.phase}**: ${status.message}`);
+    setCurrentDetails(`**${status.phase}**: ${escapeMarkdown(status.message)}`);
   };
   setHandler(statusQuery, () => status);
+  const batching = new CancellationScope();
+  let stoppedBy: 'aborted' | 'superseded' | undefined;
+  const stopOn = (signal: typeof stoppedBy) => (): void => {
+    if (!patched('scale-hears-signals')) return;
+    stoppedBy ??= signal;
+    batching.cancel();
+  };
+  setHandler(abortSignal, stopOn('aborted'));
+  setHandler(supersedeSignal, stopOn('superseded'));
   tell({});
   const scaling = await checked(
-    () => activity('Check the request', BRIEFLY).prepareScale(request),
+    () => activity('Check the request', BRIEFLY).prepareScale(request, asked()),
     (refused) => void (status = refused),
   );
   const { target, from, to, notes } = scaling;
@@ -35,29 +57,33 @@ export async function scale(request: ScaleInput): Promise<Status> {
   tell({ steps: batches.length, total: to, updated: Math.min(from, to), notes });
 
   let reached = from;
-  const stop = (why: string): Status => {
+  const stop = (why: string, phase: Status['phase'] = 'Stalled'): Status => {
     const again = `stayput scale ${spell(target)} --replicas N`;
     const at = `Stopped at ${plural(reached, 'replica')} on the way to ${to}`;
     tell({
-      phase: 'Stalled',
+      phase,
       message: `${at}: ${why.replace(/\.$/, '')}. Go on or back with: ${again}`,
     });
     return status;
   };
-  try {
+  const runBatches = async (): Promise<void> => {
     for (const [index, replicas] of batches.entries()) {
       tell({ step: index + 1, message: `Scaling from ${reached} to ${replicas}` });
-      const version = await activity(`Scale from ${reached} to ${replicas}`).setReplicas(
-        scaling,
-        reached,
-        replicas,
-      );
+      const version = await activity(
+        `Scale from ${reached} to ${replicas}`,
+        BETWEEN_ATTEMPTS,
+      ).setReplicas(scaling, reached, replicas);
       reached = replicas;
       const failure = await seeThrough(scaling, replicas, version, tell);
       if (failure) failWith(stop(failure));
     }
     await activity("Leave the claims' retention as it was").settleClaims(scaling);
+  };
+  try {
+    await batching.run(runBatches);
   } catch (error) {
+    if (stoppedBy === 'superseded') return stop('it was superseded', 'Superseded');
+    if (stoppedBy) failWith(stop('it was aborted'));
     if (isCancellation(error) || CancellationScope.current().consideredCancelled) {
       throw new CancelledFailure('Cancelled', [stop('it was cancelled')]);
     }
@@ -81,12 +107,25 @@ async function seeThrough(
   let fewest: number | undefined;
   let heard: string | undefined;
   for (let quietMs = QUIET_MS.first; ; quietMs = Math.min(quietMs * 2, QUIET_MS.longest)) {
-    const { pods, updated, waitingFor, left, failure, overdue } = await activity(
-      `Wait for ${plural(replicas, 'replica')}`,
-    ).awaitBatch(scaling, { replicas, version, deadline, heard, quietMs });
+    const {
+      pods,
+      updated,
+      waitingFor,
+      left,
+      failure,
+      overdue,
+      omitted = [],
+    } = await activity(`Wait for ${plural(replicas, 'replica')}`).awaitBatch(scaling, {
+      replicas,
+      version,
+      deadline,
+      heard,
+      quietMs,
+    });
     tell({
       pods,
       updated,
+      notes: [...scaling.notes, ...omitted],
       ...(waitingFor && { message: `${updated} of ${to} ready; ${waitingFor}` }),
     });
     if (failure || !waitingFor) return failure;

@@ -9,5 +9,12 @@ export const abortSignal = defineSignal('abort');
 export const supersedeSignal = defineSignal('supersede');
 export const statusQuery = defineQuery<Status>(STATUS_QUERY);
 
+export interface Progress {
+  id: string;
+  status: Brief;
+  /** Whether the rollout has been aborted. An earlier release left it out. */
+  aborted?: boolean;
+}
+
 /** From a rollout to the workflow whose child it is, since workflows cannot query each other. */
-export const progressSignal = defineSignal<[{ id: string; status: Brief }]>('progress');
+export const progressSignal = defineSignal<[Progress]>('progress');

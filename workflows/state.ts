@@ -5,15 +5,16 @@ import { formatDuration } from '../core/duration.js';
 import type { Goal, Outlook } from '../core/goal.js';
 import type { Hold } from '../core/hold.js';
 import { Ledger, type SavedLedger } from '../core/ledger.js';
-import type { Known } from '../core/report.js';
+import { type Known, omissionNote } from '../core/report.js';
 import type { Brief, EndPhase, Phase, Status } from '../core/status.js';
 import { readSteps } from '../core/steps.js';
-import { some } from '../core/words.js';
+import { plainText, some } from '../core/words.js';
+import type { CarriedOver } from './entry.js';
 
 const MAX_NOTES = 20;
 
 /** What one run hands to the next. */
-export interface Saved {
+export interface Saved extends CarriedOver {
   course: Course;
   goal?: Goal;
   hold?: Hold;
@@ -28,6 +29,8 @@ export interface Saved {
   /** The pods have come to rest, and the workload is parked if it can be. */
   resting?: boolean;
   cancelled?: boolean;
+  /** What replacing the StatefulSet object has changed, which no rollback undoes. */
+  reshaped?: string;
   ledger?: SavedLedger;
 }
 
@@ -40,6 +43,10 @@ export class State {
   decidedAt = 0;
   /** What is being done or waited for. */
   doing = 'checking the request';
+  /** By activity: its failures since it last succeeded, and when the first of them was. */
+  readonly failures = new Map<string, { count: number; since: number }>();
+  /** The StatefulSet object is being replaced, and may be missing. */
+  reshaping = false;
   ending?: { phase: EndPhase; message: string };
 
   constructor(readonly saved: Saved = freshState()) {
@@ -68,11 +75,15 @@ export class State {
   steer(change: Partial<Course>): void {
     const before = this.course;
     const course = (this.saved.course = { ...before, ...change });
-    const moved = course.index !== before.index || course.detour !== before.detour;
+    const moved =
+      course.index !== before.index ||
+      course.detour !== before.detour ||
+      course.catchingUp !== before.catchingUp;
     if (moved || course.stall !== before.stall || course.abort !== before.abort) {
       this.saved.timerEnds = undefined;
       this.saved.resting = false;
     }
+    if (course.stall !== before.stall) this.failures.clear();
     if (this.saved.goal) this.kept.blockedSince = undefined;
     this.epoch++;
   }
@@ -85,7 +96,7 @@ export class State {
   adopt({ goal, report, total, notes, write, recordsPins, previousRevision }: Prepared): void {
     const { saved } = this;
     saved.notes = [...notes.filter((note) => !saved.notes.includes(note)), ...saved.notes];
-    Object.assign(saved, { total, recordsPins, previousRevision, hold: write?.hold });
+    Object.assign(saved, { total, recordsPins, previousRevision, hold: write?.hold ?? saved.hold });
     saved.goal = { ...goal, retriedAt: saved.goal?.retriedAt ?? 0 };
     this.ledger.apply(report, this.ledger.known());
   }
@@ -106,12 +117,14 @@ export class State {
   }
 
   save(): Saved {
-    return { ...this.saved, ledger: this.ledger.save() };
+    return { ...this.saved, savedBy: workflowInfo().runId, ledger: this.ledger.save() };
   }
 
   status(): Status {
     const pods = this.ledger.pods(this.isTurned);
-    return { ...this.brief(), pods, previousRevision: this.saved.previousRevision };
+    const brief = this.brief();
+    const notes = [...brief.notes, ...omissionNote(pods.length, this.ledger.size)];
+    return { ...brief, notes, pods, previousRevision: this.saved.previousRevision };
   }
 
   brief(): Brief {
@@ -125,10 +138,10 @@ export class State {
     const phase = this.phase();
     return {
       phase,
-      message: this.ending?.message ?? this.message(phase, counts.updated),
+      message: plainText(this.ending?.message ?? this.message(phase, counts.updated)),
       step: course.steps.length > 0 ? course.index + 1 : 0,
       steps: course.steps.length,
-      ...{ total: saved.total, ...counts, held: saved.held, notes },
+      ...{ total: saved.total, ...counts, held: saved.held, notes: notes.map(plainText) },
     };
   }
 

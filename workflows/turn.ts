@@ -3,13 +3,15 @@ import {
   ActivityFailure,
   CancellationScope,
   condition,
+  patched,
   workflowInfo,
 } from '@temporalio/workflow';
 import { waitOf } from '../core/course.js';
+import { milliseconds } from '../core/duration.js';
 import type { Action, Chore, Decision, Outlook } from '../core/goal.js';
 import type { Known } from '../core/report.js';
 import { activity } from './activities.js';
-import { causeOf } from './ending.js';
+import { causeOf, isLasting } from './ending.js';
 import type { State } from './state.js';
 
 export type Next = Outlook['next'];
@@ -17,6 +19,8 @@ export type Next = Outlook['next'];
 /** A write is tried once. What became of it is found out by looking, after it has been fenced. */
 const ONCE = { retry: { maximumAttempts: 1 } };
 const COOLDOWN_MS = 500;
+/** A write that fails this often and this long, and not for an outage, will not succeed. */
+const GIVE_UP_AFTER = { failures: 3, ms: 5000 };
 /** Leaves room below Temporal's suggested 4,096 for a wave of hooks. */
 const EVENTS_PER_RUN = 3000;
 
@@ -92,10 +96,13 @@ export function act(state: State, actions: Action[], summary: string): Promise<N
   const name = !method ? 'tendPods' : method === 'Recreate' ? 'recreate' : 'updateInPlace';
   const write = activity(summary, ONCE)[name];
   return turn(state, known, () =>
-    write(state.goal, actions, known).catch((error: unknown) => {
-      kept.unconfirmed = actions.map(({ pod }) => pod);
-      return coolDown(state, error);
-    }),
+    write(state.goal, actions, known).then(
+      (outlook) => succeeded(state, name, outlook),
+      (error: unknown) => {
+        kept.unconfirmed = actions.map(({ pod }) => pod);
+        return coolDown(state, name, error);
+      },
+    ),
   );
 }
 
@@ -103,13 +110,28 @@ export function doChore(state: State, chore: Chore): Promise<Next | undefined> {
   const known = state.ledger.known();
   const write = activity(chore.summary, ONCE)[chore.name];
   return turn(state, known, () =>
-    write(state.goal, chore, known).catch((error: unknown) => coolDown(state, error)),
+    write(state.goal, chore, known).then(
+      (outlook) => succeeded(state, chore.name, outlook),
+      (error: unknown) => coolDown(state, chore.name, error),
+    ),
   );
 }
 
+function succeeded({ failures }: State, name: string, outlook: Outlook): Outlook {
+  failures.delete(name);
+  return outlook;
+}
+
 /** A write that keeps failing becomes a blocked wait, and so in the end a stall that names it. */
-function coolDown({ kept }: State, error: unknown): undefined {
+function coolDown({ kept, failures }: State, name: string, error: unknown): undefined {
   if (!(error instanceof ActivityFailure)) throw error;
+  const { count = 0, since = Date.now() } = failures.get(name) ?? {};
+  failures.set(name, { count: count + 1, since });
+  // A fence comes before every wait, so no wait's deadline would end its tries.
+  const duringOutage = name === 'fence' ? milliseconds(kept.options.timeout) : Infinity;
+  const patience = isLasting(error) ? GIVE_UP_AFTER.ms : duringOutage;
+  const hopeless = count + 1 >= GIVE_UP_AFTER.failures && Date.now() - since >= patience;
+  if (hopeless && patched('stall-on-errors')) throw error;
   const { message, type } = causeOf(error);
   // With no type the worker was lost, and another can go on at once.
   if (type)

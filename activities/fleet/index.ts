@@ -5,6 +5,7 @@ import { type FleetRequest, fleetRequest } from '../../core/requests.js';
 import { parse } from '../../core/schema.js';
 import { type Spec, specFingerprint } from '../../core/spec.js';
 import { lockId } from '../../core/target.js';
+import { nameProblem } from '../../core/temporal-names.js';
 import type { Runtime } from '../runtime.js';
 
 export interface CheckedMember {
@@ -47,6 +48,11 @@ async function checkFleet(
   );
   const twice = members.find((member) => members.find((m) => m.id === member.id) !== member);
   if (twice) throw new Refusal(`${twice.id} is in the fleet twice. List each workload once.`);
+  for (const member of members) {
+    // A member is planned under its ID with a suffix.
+    const problem = nameProblem(`${member.id}/plan/00000000`);
+    if (problem) throw new Refusal(`The workflow ID ${member.id} ${problem}.`);
+  }
   const waves = fleet.waves.map(({ name, maxConcurrent = fleet.maxConcurrent, then }) => ({
     name,
     maxConcurrent,

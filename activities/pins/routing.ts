@@ -1,4 +1,7 @@
+import { same } from '../../core/fingerprint.js';
+import type { KubeObject } from '../../core/objects.js';
 import { policyOf } from '../../core/pins.js';
+import { Refusal } from '../../core/refusal.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
@@ -22,29 +25,55 @@ export async function route(kube: Kube, of: Named, state: PodState | undefined):
   if (isOn(after) !== isOn(state)) await route(kube, of, after);
 }
 
-async function grant(kube: Kube, state: PodState): Promise<void> {
-  const { namespace, name, uid } = state.metadata;
-  const metadata = { name: roleName(name), ownerReferences: [{ ...POD_STATE, name, uid }] };
+/** What Stayput's Role and RoleBinding for a workload grant. */
+function grantsFor({ namespace, name }: Named): Record<'roles' | 'rolebindings', object> {
   const rule = {
     apiGroups: ['stayput.dev'],
     resources: ['persistentpodstates'],
     resourceNames: [name],
     verbs: ['get'],
   };
-  await unless([409], kube.create(path('roles', namespace), { metadata, rules: [rule] }));
-  await unless(
-    [409],
-    kube.create(path('rolebindings', namespace), {
-      metadata,
-      roleRef: { apiGroup: RBAC, kind: 'Role', name: metadata.name },
+  return {
+    roles: { rules: [rule] },
+    rolebindings: {
+      roleRef: { apiGroup: RBAC, kind: 'Role', name: roleName(name) },
       subjects: [{ kind: 'ServiceAccount', name: PIN_ACCOUNT, namespace }],
-    }),
-  );
+    },
+  };
 }
 
-async function revoke(kube: Kube, { namespace, name }: Named): Promise<void> {
+/**
+ * Whether an object of Stayput's name grants something else, and so is someone else's. A worker
+ * with the rights of an earlier release cannot read it, and goes by the name.
+ */
+async function isForeign(
+  kube: Kube,
+  resource: 'roles' | 'rolebindings',
+  of: Named,
+): Promise<boolean> {
+  const at = path(resource, of.namespace, roleName(of.name));
+  const found = await unless([403, 404], kube.get<KubeObject & Record<string, unknown>>(at));
+  const grants = Object.entries(grantsFor(of)[resource]);
+  return found !== undefined && grants.some(([field, value]) => !same(found[field], value));
+}
+
+async function grant(kube: Kube, state: PodState): Promise<void> {
+  const { namespace, name, uid } = state.metadata;
+  const metadata = { name: roleName(name), ownerReferences: [{ ...POD_STATE, name, uid }] };
+  for (const resource of ['roles', 'rolebindings'] as const) {
+    const body = { metadata, ...grantsFor(state.metadata)[resource] };
+    if (await unless([409], kube.create(path(resource, namespace), body))) continue;
+    if (!(await isForeign(kube, resource, state.metadata))) continue;
+    throw new Refusal(
+      `Pins need the name ${resource}/${metadata.name}, and someone else's object has it. Delete or rename that, or go without pins (--pin None).`,
+    );
+  }
+}
+
+async function revoke(kube: Kube, of: Named): Promise<void> {
   for (const resource of ['rolebindings', 'roles'] as const) {
-    await unless([404], kube.delete(path(resource, namespace, roleName(name))));
+    if (await isForeign(kube, resource, of)) continue;
+    await unless([404], kube.delete(path(resource, of.namespace, roleName(of.name))));
   }
 }
 

@@ -13,7 +13,6 @@ import { podPath, preconditionsOf } from '../engine/pod-writes.js';
 import { pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
-import { admit } from '../prepare/admit.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
 import { route } from './routing.js';
@@ -83,7 +82,6 @@ async function read(
   target: Target,
 ): Promise<{ workload: StatefulSet; pods: Pod[]; state?: PodState }> {
   const { kube } = runtime;
-  admit(runtime, target);
   const state = await readState(kube, target);
   await requirePinRights(kube, target);
   const workload = await kube.find<StatefulSet>(pathOf(target));

@@ -1,4 +1,6 @@
+import { consentOf } from '../../core/claims.js';
 import { fingerprint } from '../../core/fingerprint.js';
+import type { Pod } from '../../core/objects.js';
 import { Refusal } from '../../core/refusal.js';
 import { replaceRequest } from '../../core/requests.js';
 import { parse } from '../../core/schema.js';
@@ -7,13 +9,13 @@ import { nameOf } from '../../core/target.js';
 import { keyOf } from '../../core/template.js';
 import { warningsOf } from '../../core/warnings.js';
 import { some } from '../../core/words.js';
+import { type Asked, firstResult } from '../consent.js';
 import { sceneOf } from '../engine/world.js';
 import { adapterFor, holdOn } from '../kinds/index.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety } from '../safety/index.js';
 import { claimsToDrop } from '../volumes/claims.js';
-import { requireLock } from './admit.js';
 import { type Prepared, pictureOf, usesOf } from './prepared.js';
 import { requireRights, writeRights } from './rights.js';
 import { type Caller, goalOf, newLineage, refuseOwned, withFresh } from './survey.js';
@@ -22,14 +24,14 @@ import { type Caller, goalOf, newLineage, refuseOwned, withFresh } from './surve
 export async function prepareReplace(
   runtime: Runtime,
   input: unknown,
-  caller: Caller,
+  caller: Caller & Asked,
 ): Promise<Prepared> {
   const { kube } = runtime;
   const request = parse(replaceRequest, input, 'request');
-  const { target, pods: names, volumes, deleteClaims, ...given } = request;
+  const { target, pods: names, volumes, deleteClaims, claimUids, podUids, ...given } = request;
+  const first = await firstResult<Prepared>(caller.askedIn);
   const options = optionsSchema.parse(given);
   const adapter = adapterFor(target.kind);
-  requireLock(target);
   if (volumes === 'fresh' && !adapter.stableNames) {
     throw new Refusal(`The pods of a ${target.kind} have no claims of their own to make fresh.`);
   }
@@ -42,31 +44,39 @@ export async function prepareReplace(
       hold,
       vacated: [],
     });
-    const pods = [...new Set(names)].map((name) => {
-      const pod = slots.find((slot) => slot.name === name)?.pod;
-      if (!pod) throw new Refusal(`${nameOf(target)} has no pod ${name}.`);
-      return pod;
-    });
+    const podsToGo = (): Pod[] =>
+      [...new Set(names)].map((name) => {
+        const pod = slots.find((slot) => slot.name === name)?.pod;
+        if (!pod) throw new Refusal(`${nameOf(target)} has no pod ${name}.`);
+        if (podUids && Object.hasOwn(podUids, name) && podUids[name] !== pod.metadata.uid)
+          throw new Refusal(`${name} has been replaced since the request was made.`);
+        return pod;
+      });
+    const pods = first ? [] : podsToGo();
     const pins = await pinPolicyFor(kube, target, options.pin);
     await checkSafety(runtime, options, workload.spec.template);
     await requireRights(kube, writeRights(target, { claims: volumes === 'fresh' }));
     const claims =
-      volumes === 'fresh' ? await claimsToDrop(kube, workload, pods, deleteClaims) : {};
+      volumes === 'fresh' && !first
+        ? await claimsToDrop(kube, workload, pods, (present) =>
+            consentOf({ deleteClaims, claimUids }, present, caller.startedAt),
+          )
+        : {};
     const uids = Object.fromEntries(pods.map(({ metadata }) => [metadata.name, metadata.uid]));
-    const lineage = await newLineage(runtime, snapshot, caller.rollout);
-    const goal = goalOf(
-      target,
-      { kind: 'replace', pods: uids, claims },
-      options,
-      snapshot,
-      caller,
-      lineage,
-    );
+    // A reset goes on with the very pods and claims of the first run, and takes no successor.
+    const purpose = first?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
+    const lineage = first?.goal.lineage ?? (await newLineage(runtime, snapshot, caller.rollout));
+    const goal = goalOf(target, purpose, options, snapshot, caller, lineage);
     const scene = sceneOf(tracker, snapshot, { ...goal, pin: pins.policy }, hold);
     await requireRights(kube, writeRights(target, usesOf(scene)));
     const memo = {
       ...{ target, reason: options.reason, change: `replace ${some(names)}` },
-      request: fingerprint({ ...request, deleteClaims: undefined, reason: undefined }),
+      request: fingerprint({
+        ...request,
+        deleteClaims: undefined,
+        claimUids: undefined,
+        reason: undefined,
+      }),
     };
     const notes = warningsOf(scene.context, scene.survey.standings, []);
     return { ...pictureOf(scene), memo, notes, recordsPins: pins.record };

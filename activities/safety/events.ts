@@ -2,7 +2,7 @@ import { activityInfo, log } from '@temporalio/activity';
 import { fingerprint } from '../../core/fingerprint.js';
 import type { Workload } from '../../core/objects.js';
 import type { Target } from '../../core/target.js';
-import { shorten } from '../../core/words.js';
+import { plainText, shorten } from '../../core/words.js';
 import { pathOf } from '../kinds/index.js';
 import { unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
@@ -41,7 +41,7 @@ export async function recordEvent(
       involvedObject: { apiVersion: 'apps/v1', kind, name, namespace, uid },
       type: warning ? 'Warning' : 'Normal',
       reason,
-      message: shorten(message, 1024),
+      message: shorten(plainText(message), 1024),
       source: { component: 'stayput' },
       reportingComponent: 'stayput',
       firstTimestamp: now,

@@ -11,7 +11,6 @@ import type { Runtime } from '../runtime.js';
 import { causeOf, oneLine } from './exchange.js';
 import { execInPod } from './hook-exec.js';
 import { type Answer, askPod } from './hook-http.js';
-import { isInScope } from './scope.js';
 import { within } from './within.js';
 
 /** What an attempt gets that starts at the deadline, or after it because no worker was alive. */
@@ -29,7 +28,7 @@ export async function callHook(
   hook: Hook,
   timeoutMs: number,
 ): Promise<string> {
-  if (!isInScope(runtime, target) || (hook.exec && !runtime.policy.allowExec)) {
+  if (hook.exec && !runtime.policy.allowExec) {
     throw new Refusal('this worker is not allowed to run it');
   }
   const { attempt, scheduledTimestampMs } = activityInfo();

@@ -4,9 +4,8 @@ import pLimit from 'p-limit';
 import { formatDuration } from '../../core/duration.js';
 import { KEYS } from '../../core/keys.js';
 import type { Pod, Workload } from '../../core/objects.js';
-import { type PullOrder, isLeftOver, nodesToPullOn } from '../../core/pre-pull.js';
+import { type PullOrder, isLeftOver, isPullPod, nodesToPullOn } from '../../core/pre-pull.js';
 import { pullLabelOf, pullPod, pullStateOf } from '../../core/pre-pull.js';
-import { Refusal } from '../../core/refusal.js';
 import type { Target } from '../../core/target.js';
 import { some } from '../../core/words.js';
 import { NoSuchWorkload } from '../cluster/trackers.js';
@@ -15,7 +14,6 @@ import type { Kube } from '../kube/client.js';
 import { hasCode, isRejection, unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
-import { isInScope } from './scope.js';
 
 /** Kind to the registry, and to a namespace's quota of pods. */
 const NODES_AT_ONCE = 10;
@@ -24,7 +22,6 @@ const LONGEST_POLL_MS = 2000;
 /** Pulls images on the nodes of a workload's pods, and says why that failed. */
 export async function pullImages(runtime: Runtime, order: PullOrder): Promise<string | undefined> {
   const { target, skip } = order;
-  if (!isInScope(runtime, target)) throw new Refusal('this worker is not allowed to');
   return runtime.trackers.use(target, async (tracker) => {
     const snapshot = tracker.snapshot();
     if (!snapshot) throw new NoSuchWorkload(target);
@@ -73,6 +70,7 @@ async function pullOn(
         (await create(false).catch((error: unknown) =>
           hasCode(error, 403) ? create(true) : Promise.reject(error),
         ));
+      if (pod && !isPullPod(pod)) return `has another pod named ${pod.metadata.name}`;
       const state = pod && !pod.metadata.deletionTimestamp ? pullStateOf(pod) : 'pulling';
       if (state !== 'pulling') return state === 'pulled' ? undefined : state.failed;
       if (Date.now() >= until) {
@@ -90,9 +88,8 @@ async function pullOn(
   }
 }
 
-/** Removes a workload's pre-pull pods, whoever made them. */
+/** Removes a workload's pre-pull pods, whichever run made them. */
 export async function clearPrePull(runtime: Runtime, target: Target): Promise<void> {
-  if (!isInScope(runtime, target)) return;
   const labelSelector = `${KEYS.prePull}=${pullLabelOf(target)}`;
   const pods = await runtime.kube.list<Pod>(path('pods', target.namespace), { labelSelector });
   for (const pod of pods) await remove(runtime.kube, pod);
@@ -111,6 +108,7 @@ export async function sweepPrePulls(
 
 /** A pod that may not be deleted still ends at its deadline, and is no reason to stop a rollout. */
 async function remove(kube: Kube, pod: Pod): Promise<void> {
+  if (!isPullPod(pod)) return;
   const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
   await unless([403, 404, 409], kube.delete(podPath(pod), options));
 }

@@ -1,5 +1,4 @@
-import { activityInfo } from '@temporalio/activity';
-import { requireConfirmed } from '../../core/claims.js';
+import { consentOf, consentTo, requireConfirmed } from '../../core/claims.js';
 import { milliseconds } from '../../core/duration.js';
 import { KEYS } from '../../core/keys.js';
 import type { Pod, StatefulSet } from '../../core/objects.js';
@@ -8,24 +7,27 @@ import { scaleRequest } from '../../core/requests.js';
 import type { Scaling } from '../../core/scaling.js';
 import { parse } from '../../core/schema.js';
 import { selectorQuery } from '../../core/selector.js';
-import { type Target, lockId, nameOf } from '../../core/target.js';
+import { nameOf } from '../../core/target.js';
 import { some } from '../../core/words.js';
 import { NoSuchWorkload } from '../cluster/trackers.js';
+import { type Asked, firstResult } from '../consent.js';
 import { adapterFor, pathOf } from '../kinds/index.js';
 import { path } from '../kube/paths.js';
-import { admit } from '../prepare/admit.js';
 import { requireRights } from '../prepare/rights.js';
 import type { Runtime } from '../runtime.js';
+import { listClaims } from '../volumes/claims.js';
 import { lossesAt, suspensionOf } from './retention.js';
 
 /** Checks a request to scale. Writes nothing. */
-export async function prepareScale(runtime: Runtime, input: unknown): Promise<Scaling> {
+export async function prepareScale(
+  runtime: Runtime,
+  input: unknown,
+  asked?: Asked,
+): Promise<Scaling> {
   const { kube } = runtime;
   const request = parse(scaleRequest, input, 'scale request');
   const { target, replicas: to } = request;
   const { namespace } = target;
-  admit(runtime, target);
-  requireOwnId(target);
   const { scales, resource } = adapterFor(target.kind);
   if (!scales) throw new Refusal(`${nameOf(target)} has no replicas: it runs a pod on each node.`);
   await requireRights(kube, [
@@ -46,7 +48,14 @@ export async function prepareScale(runtime: Runtime, input: unknown): Promise<Sc
   if (Object.keys(doomed).length > 0 && (kept.length > 0 || suspensionOf(workload))) {
     await requireRights(kube, [{ verb: 'delete', resource: 'persistentvolumeclaims', namespace }]);
   }
-  requireConfirmed(doomed, request.deleteClaims);
+  const from = workload.spec.replicas ?? 1;
+  const first = to < from ? await firstResult<Scaling>(asked?.askedIn) : undefined;
+  if (Object.keys(doomed).length > 0) {
+    const consent = first
+      ? consentTo(first.claims)
+      : consentOf(request, await listClaims(kube, namespace), asked?.startedAt);
+    requireConfirmed(doomed, consent);
+  }
 
   const since = await kube.serverTime();
   const labelSelector = selectorQuery(workload.spec.selector);
@@ -55,19 +64,12 @@ export async function prepareScale(runtime: Runtime, input: unknown): Promise<Sc
     .map(({ metadata }) => metadata.uid);
   return {
     target,
-    from: workload.spec.replicas ?? 1,
+    from,
     to,
     timeoutMs: milliseconds(request.timeout),
-    lineage: { id: 'scale', since, elders },
+    lineage: first?.lineage ?? { id: 'scale', since, elders },
+    askedIn: asked?.askedIn,
     claims: doomed,
     notes: kept.length > 0 ? [`The claims of ${some(kept)} are kept (${KEYS.keepVolumes}).`] : [],
   };
-}
-
-/** Beside the lock, so that it works during a rollout, but never beside another `scale`. */
-function requireOwnId(target: Target): void {
-  const { taskQueue, workflowExecution } = activityInfo();
-  const id = `${lockId(taskQueue, target)}/scale`;
-  if (workflowExecution?.workflowId === id) return;
-  throw new Refusal(`A workflow that scales ${nameOf(target)} must have the ID ${id}.`);
 }

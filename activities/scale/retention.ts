@@ -23,9 +23,13 @@ export interface Losses {
   kept: string[];
 }
 
-export function suspensionOf({ metadata }: StatefulSet): Suspension | undefined {
+export function suspensionOf({ metadata, spec }: StatefulSet): Suspension | undefined {
   const suspension = readJson<Suspension>(metadata.annotations?.[KEYS.retention]);
-  return Array.isArray(suspension?.kept) ? suspension : undefined;
+  const wellFormed =
+    suspension?.whenScaled === 'Delete' &&
+    Array.isArray(suspension.kept) &&
+    suspension.kept.every((pod) => typeof pod === 'string');
+  return wellFormed && spec.volumeClaimTemplates?.length ? suspension : undefined;
 }
 
 /** What the workload's retention makes of the claims of the pods beyond `replicas`. */

@@ -2,6 +2,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import type { StatefulSet } from '../../core/objects.js';
 import { hasSlot, ordinalIn } from '../../core/ordinals.js';
 import { saysReady } from '../../core/pod.js';
+import { omissionNote, podsOf } from '../../core/report.js';
 import { type Headcount, type Scaling, headcountOf } from '../../core/scaling.js';
 import { keyOf } from '../../core/template.js';
 import { some } from '../../core/words.js';
@@ -28,6 +29,8 @@ export interface Progress extends Pick<Headcount, 'pods' | 'updated' | 'failure'
   /** How many pods are waited for. */
   left: number;
   overdue: boolean;
+  /** A note, if `pods` is not all of them. */
+  omitted?: string[];
 }
 
 /** Also how late a pod is seen to have been ready for minReadySeconds. */
@@ -76,6 +79,7 @@ function progressOf(
   const { pods, updated, awaited, failure } = headcountOf(scaling, {
     slots,
     surplus,
+    watched: (pod) => ({ ...tracker.seenOf(pod), now: Date.now() }),
     isUp(pod) {
       const { ready, since } = tracker.seenOf(pod);
       return ready && Date.now() >= since + minReadySeconds * 1000;
@@ -86,11 +90,15 @@ function progressOf(
   // More pods than replicas are a rollout's surge only while one of them is on its way up.
   const excess = slots.length > replicas && slots.every(({ pod }) => pod && saysReady(pod));
   const behind = lagging !== undefined || !counted || excess;
-  return {
-    pods: pods.map((pod) => ({
+  const listed = podsOf(
+    pods.map((pod) => ({
       ...pod,
       ordinal: adapter.stableNames ? ordinalIn(pod.name, name) : undefined,
     })),
+  );
+  return {
+    pods: listed,
+    omitted: omissionNote(listed.length, pods.length),
     updated: Math.min(updated, replicas),
     left: awaited.length,
     waitingFor:

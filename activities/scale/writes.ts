@@ -1,14 +1,19 @@
-import { requireConfirmed } from '../../core/claims.js';
-import type { StatefulSet } from '../../core/objects.js';
+import { consentTo, requireConfirmed } from '../../core/claims.js';
+import { isBornIn } from '../../core/hold.js';
+import type { Pod, StatefulSet } from '../../core/objects.js';
 import { hasSlot } from '../../core/ordinals.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Scaling } from '../../core/scaling.js';
+import { selectorQuery } from '../../core/selector.js';
 import { listMembers } from '../cluster/members.js';
 import { NoSuchWorkload } from '../cluster/trackers.js';
+import { isRerun } from '../consent.js';
+import { disown, writeAndDisown } from '../engine/field-ownership.js';
 import { type Edit, conditional } from '../kinds/edit.js';
 import { pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
 import { isRejection, unless } from '../kube/errors.js';
+import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
 import { deleteClaims } from '../volumes/claims.js';
 import { lossesAt, reinstate, suspend, suspensionOf } from './retention.js';
@@ -23,14 +28,17 @@ export async function setReplicas(
   for (;;) {
     const workload = await read(kube, scaling);
     const present = workload.spec.replicas ?? 1;
-    if (present === replicas) return workload.metadata.resourceVersion;
+    if (present === replicas) {
+      // An earlier attempt may have ended between its two writes.
+      await disown(kube, scaling.target, { after: workload });
+      return workload.metadata.resourceVersion;
+    }
     if (present !== before) throw new Refusal(`Someone else set replicas to ${present}.`);
     // A label or a claim may have come since the request was checked.
     const { doomed, kept } = await lossesAt(kube, workload, replicas);
-    requireConfirmed(
-      doomed,
-      Object.values(scaling.claims).flatMap((claims) => Object.keys(claims)),
-    );
+    requireConfirmed(doomed, consentTo(scaling.claims));
+    if (replicas < present && isRerun(scaling.askedIn))
+      await refuseLaterPods(kube, scaling, workload);
     const edit = kept.length > 0 ? suspend(workload, kept) : {};
     const written = await write(kube, scaling, workload, {
       ...edit,
@@ -40,12 +48,23 @@ export async function setReplicas(
   }
 }
 
+/** After a reset, the workload may have been scaled out again since the first run scaled it in. */
+async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulSet): Promise<void> {
+  const labelSelector = selectorQuery(workload.spec.selector);
+  const pods = await kube.list<Pod>(path('pods', scaling.target.namespace), { labelSelector });
+  const later = pods.find((pod) => isBornIn(scaling.lineage, pod));
+  if (!later) return;
+  throw new Refusal(
+    `This workflow was reset or retried, and ${later.metadata.name} is newer than its request.`,
+  );
+}
+
 /** Once its pods have gone: does what a suspended retention would have, and gives it back. */
 export async function settleClaims({ kube }: Runtime, scaling: Scaling): Promise<void> {
   for (;;) {
     const workload = await read(kube, scaling);
     const suspension = suspensionOf(workload);
-    if (!suspension) return;
+    if (!suspension) return void (await disown(kube, scaling.target, { after: workload }));
     // Someone scaled further in, and Delete would take those pods' claims unasked.
     const pods = await listMembers(kube, workload);
     if (pods.some(({ metadata }) => !hasSlot(workload, metadata.name))) return;
@@ -70,8 +89,10 @@ async function write(
   edit: Edit,
 ): Promise<StatefulSet | undefined> {
   const patch = conditional(workload, edit);
+  const send = (): Promise<StatefulSet | undefined> =>
+    unless([404, 409], kube.patch<StatefulSet>(pathOf(target), patch, { as: 'json' }));
   try {
-    return await unless([404, 409], kube.patch<StatefulSet>(pathOf(target), patch, { as: 'json' }));
+    return (await writeAndDisown(kube, target, send)) as StatefulSet | undefined;
   } catch (error) {
     if (!isRejection(error)) throw error;
     throw new Refusal(`The API server refused the change: ${error.message}`);

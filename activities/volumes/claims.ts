@@ -1,4 +1,4 @@
-import { type ClaimsByPod, ownClaims, protectorOf } from '../../core/claims.js';
+import { type ClaimsByPod, type Consent, ownClaims, protectorOf } from '../../core/claims.js';
 import { requireConfirmed, uidsOf } from '../../core/claims.js';
 import type { Goal } from '../../core/goal.js';
 import { KEYS } from '../../core/keys.js';
@@ -34,7 +34,7 @@ export async function claimsToDrop(
   kube: Kube,
   workload: Workload,
   pods: Pod[],
-  confirmed: string[],
+  consentAmong: (claims: Map<string, Claim>) => Consent,
 ): Promise<ClaimsByPod> {
   const set = workload as StatefulSet;
   const { namespace, name } = set.metadata;
@@ -55,7 +55,7 @@ export async function claimsToDrop(
     refuseIfKept(set, pod, own);
     doomed[pod.metadata.name] = uidsOf(own);
   }
-  requireConfirmed(doomed, confirmed);
+  requireConfirmed(doomed, consentAmong(claims));
   return doomed;
 }
 

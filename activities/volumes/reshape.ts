@@ -12,14 +12,14 @@ import { newStamp, preconditionsOf } from '../engine/pod-writes.js';
 import { holdOn, pathOf } from '../kinds/index.js';
 import { REVISION_LABEL, hasObserved } from '../kinds/revisions.js';
 import type { Kube } from '../kube/client.js';
-import { isRejection, unless } from '../kube/errors.js';
+import { Unreachable, hasCode, isRejection, unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
 import { statePath, updateState } from '../pins/state.js';
-import { admit } from '../prepare/admit.js';
 import { requireRights } from '../prepare/rights.js';
 import type { Runtime } from '../runtime.js';
 import { growClaims } from './growth.js';
-import { type StoredSnapshot, dropSnapshot, findSnapshot } from './snapshot.js';
+import { newSigningKey } from './signature.js';
+import { type StoredSnapshot, UnprovenSnapshot, dropSnapshot, findSnapshot } from './snapshot.js';
 import { storeSnapshot, successorOf } from './snapshot.js';
 
 /** A change of immutable fields, made by replacing the StatefulSet object around its pods. */
@@ -28,6 +28,8 @@ export interface Reshape {
   diff: Difference[];
   warnings: string[];
   shape: Shape;
+  /** Absent in a workflow that an earlier release started. */
+  signingKey?: string;
 }
 
 type Strategy = StatefulSet['spec']['updateStrategy'];
@@ -63,6 +65,7 @@ export async function planReshape(
       ...(await growClaims(kube, workload, shape, true)),
     ],
     shape,
+    signingKey: newSigningKey(),
   };
 }
 
@@ -101,7 +104,7 @@ async function requireReplaceable(kube: Kube, workload: StatefulSet, shape: Shap
 export async function reshape(
   { kube }: Runtime,
   target: Target,
-  { shape }: Reshape,
+  { shape, signingKey }: Reshape,
 ): Promise<void> {
   for (;;) {
     const snapshot = await findSnapshot(kube, target);
@@ -114,7 +117,7 @@ export async function reshape(
       if (!(await recover(kube, target)) && !snapshot) throw new NoSuchWorkload(target);
     } else if (differences(live, shape).length > 0) {
       await requireReplaceable(kube, live, shape);
-      await storeSnapshot(kube, target, { workload: live, shape });
+      await storeSnapshot(kube, target, { workload: live, shape }, signingKey);
     } else return;
   }
 }
@@ -126,15 +129,18 @@ function isCurrent({ data }: StoredSnapshot, live: StatefulSet, shape: Shape): b
 
 /** Finishes a replacement that was cut short. True if that brought the workload back. */
 export async function restoreSnapshot(runtime: Runtime, target: Target): Promise<boolean> {
-  admit(runtime, target);
   return target.kind === 'StatefulSet' && recover(runtime.kube, target);
 }
 
 /** The same, for a run that ended while the workload was there: before its delete, or after. */
 export async function clearSnapshot(runtime: Runtime, target: Target): Promise<void> {
   const { kube } = runtime;
-  admit(runtime, target);
-  if (target.kind !== 'StatefulSet' || !(await unless([403], findSnapshot(kube, target)))) return;
+  if (target.kind !== 'StatefulSet') return;
+  // Someone else's object is in the way only of a rollout that needs a snapshot itself.
+  const snapshot = await findSnapshot(kube, target).catch((error: unknown) =>
+    hasCode(error, 403) || error instanceof UnprovenSnapshot ? undefined : Promise.reject(error),
+  );
+  if (!snapshot) return;
   if (await kube.find(pathOf(target))) await recover(kube, target);
 }
 
@@ -210,5 +216,5 @@ async function until(
     const workload = await kube.find<StatefulSet>(pathOf(target));
     if (holds(workload)) return workload;
   }
-  throw new Error(`${nameOf(target)} has not been ${what} by Kubernetes' controllers yet.`);
+  throw new Unreachable(`${nameOf(target)} has not been ${what} by Kubernetes' controllers yet.`);
 }

@@ -1,5 +1,6 @@
 import { KEYS } from '../../core/keys.js';
 import type { KubeObject, StatefulSet } from '../../core/objects.js';
+import { Refusal } from '../../core/refusal.js';
 import { type Shape, shapedSpec } from '../../core/shape.js';
 import type { Target } from '../../core/target.js';
 import { holdAnnotation } from '../kinds/edit.js';
@@ -8,6 +9,7 @@ import { ON_DELETE } from '../kinds/revisions.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import { path } from '../kube/paths.js';
+import { isAuthentic, sign } from './signature.js';
 
 /** A ControllerRevision that nothing owns, so that it outlasts the StatefulSet. */
 export interface StoredSnapshot extends KubeObject {
@@ -18,16 +20,42 @@ function nameFor({ name }: Target): string {
   return `stayput-snapshot-${name}`;
 }
 
-export function findSnapshot(kube: Kube, target: Target): Promise<StoredSnapshot | undefined> {
-  return kube.find(path('controllerrevisions', target.namespace, nameFor(target)));
+/** Something has the snapshot's name, and Stayput cannot prove that it stored it. */
+export class UnprovenSnapshot extends Refusal {
+  constructor(target: Target) {
+    super(
+      `Temporal has no record that Stayput stored the ControllerRevision ${target.namespace}/${nameFor(target)}, so it is neither used nor deleted. ` +
+        'If the StatefulSet is missing and you trust data.workload in it, create the StatefulSet from that. Then delete the ControllerRevision.',
+    );
+  }
+}
+
+/** Throws UnprovenSnapshot rather than return what someone else may have written. */
+export async function findSnapshot(
+  kube: Kube,
+  target: Target,
+): Promise<StoredSnapshot | undefined> {
+  const at = path('controllerrevisions', target.namespace, nameFor(target));
+  const snapshot = await kube.find<StoredSnapshot>(at);
+  if (!snapshot) return undefined;
+  // A signed snapshot of another workload could have been copied to this name.
+  const { name, namespace } = snapshot.data?.workload?.metadata ?? {};
+  const ours = name === target.name && namespace === target.namespace;
+  if (ours && (await isAuthentic(snapshot))) return snapshot;
+  throw new UnprovenSnapshot(target);
 }
 
 export async function storeSnapshot(
   kube: Kube,
   target: Target,
   data: StoredSnapshot['data'],
+  signingKey: string | undefined,
 ): Promise<void> {
-  const metadata = { name: nameFor(target), labels: { [KEYS.snapshot]: 'true' } };
+  const metadata = {
+    name: nameFor(target),
+    labels: { [KEYS.snapshot]: 'true' },
+    annotations: sign(signingKey, data),
+  };
   const at = path('controllerrevisions', target.namespace);
   await unless([409], kube.create(at, { metadata, revision: 0, data }));
 }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { batchesOf } from '../../../core/batches.js';
 import type { Pod } from '../../../core/objects.js';
-import { type Scaling, batchesOf, headcountOf } from '../../../core/scaling.js';
+import { type Scaling, headcountOf } from '../../../core/scaling.js';
 
 test.each([
   [0, 1, [1]],
@@ -22,6 +23,6 @@ test.each([
     const pod = { metadata: { name }, spec: {} } as Pod;
     return { id: name, name, ordinal, pod, labelled: true };
   });
-  const crowd = { slots, surplus: [], isUp: () => false };
+  const crowd = { slots, surplus: [], isUp: () => false, watched: () => ({ now: 0 }) };
   expect(headcountOf({ from, to } as Scaling, crowd).awaited).toEqual(awaited);
 });

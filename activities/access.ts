@@ -1,0 +1,98 @@
+import { activityInfo } from '@temporalio/activity';
+import type { ZodType } from 'zod';
+import type { Workflows } from '../core/contract.js';
+import { Refusal } from '../core/refusal.js';
+import { parse, target as targetSchema } from '../core/schema.js';
+import type { Options } from '../core/spec.js';
+import { KINDS, type Target, lockId, nameOf } from '../core/target.js';
+import { admit } from './prepare/admit.js';
+import type { Runtime } from './runtime.js';
+import { refuseStayputQueues } from './safety/hook-queues.js';
+
+/** What a call would work on. */
+export interface Subject {
+  target: Target;
+  hooks?: Options['hooks'];
+}
+
+/** Who may call an activity, and how to tell from its arguments what it would work on. */
+export interface Access<Args extends unknown[]> {
+  workflows: readonly (keyof Workflows)[];
+  /** Null for an activity that reads and writes nothing in the cluster. */
+  subject: ((...args: Args) => Subject) | null;
+}
+
+/** The workflow ID is the lock: under any other, two runs could work on one workload. */
+const REQUIRED_ID: Record<keyof Workflows, typeof lockId | null> = {
+  rollout: lockId,
+  replace: lockId,
+  release: lockId,
+  // Beside the lock, so that it works during a rollout, but never beside another `scale`.
+  scale: (taskQueue, target) => `${lockId(taskQueue, target)}/scale`,
+  fleet: null,
+  plan: null,
+  inspect: null,
+  pin: null,
+  unpin: null,
+};
+
+/**
+ * Refuses a call from a foreign workflow, outside `--namespaces`, or without the lock. It trusts
+ * only what the Temporal server says of the caller, since arguments can come from anyone.
+ */
+export async function authorize(
+  runtime: Runtime,
+  { workflows, subject }: Access<unknown[]>,
+  args: unknown[],
+): Promise<void> {
+  const { activityType, workflowType, workflowExecution, taskQueue } = activityInfo();
+  const workflow = workflows.find((each) => each === workflowType);
+  // A hook's argument is no argument of ours, so this comes before the arguments are read.
+  if (!workflow || isHookInput(args[0])) {
+    throw new Refusal(
+      `${activityType} on task queue ${taskQueue} is one of Stayput's own activities, which only its own workflows may call.`,
+    );
+  }
+  if (!subject) return;
+  const { target, hooks } = subject(...args);
+  admit(runtime, target);
+  const id = REQUIRED_ID[workflow]?.(taskQueue, target);
+  if (id !== undefined && id !== workflowExecution?.workflowId) {
+    throw new Refusal(
+      `A ${workflow} workflow on ${nameOf(target)} must have the ID ${id}, which is the lock on it.`,
+    );
+  }
+  if (hooks) await refuseStayputQueues(hooks);
+}
+
+function isHookInput(input: unknown): boolean {
+  return typeof input === 'object' && input !== null && 'stage' in input && 'uid' in input;
+}
+
+/** For an activity that is given a user's request. */
+export function ofRequest(schema: ZodType<Subject>, what: string): (input: unknown) => Subject {
+  return (input) => parse(schema, input, what);
+}
+
+/** The activity uses the target as it is given, so no default or respelling may be needed. */
+export function ofTarget(given: Target): Subject {
+  const { kind, namespace } = parse(targetSchema, given, 'target');
+  if (kind !== given.kind || namespace !== given.namespace)
+    throw new Refusal(
+      'Invalid target: it needs its namespace, and its kind as Kubernetes spells it.',
+    );
+  return { target: given };
+}
+
+/** For an activity that is given a goal, or anything else with a target. */
+export function ofField(given: { target: Target }): Subject {
+  return ofTarget(given?.target);
+}
+
+/** For an activity whose arguments name no workload: the one whose lock the workflow holds. */
+export function ofLock(): Subject {
+  const id = activityInfo().workflowExecution?.workflowId ?? '';
+  const [namespace, kind, name] = id.split('/').slice(-3);
+  const spelled = KINDS.find((each) => each.toLowerCase() === kind);
+  return { target: parse(targetSchema, { namespace, kind: spelled, name }, 'workflow ID') };
+}

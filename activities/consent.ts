@@ -1,0 +1,29 @@
+import { activityInfo } from '@temporalio/activity';
+import { Refusal } from '../core/refusal.js';
+import { recordedCalls } from './history.js';
+
+/** When, and in which run, the user asked. A reset and a retry of the workflow keep both. */
+export interface Asked {
+  startedAt: string;
+  /** Absent in a workflow that an earlier release started. */
+  askedIn?: string;
+}
+
+export function isRerun(askedIn: string | undefined): askedIn is string {
+  return askedIn !== undefined && askedIn !== activityInfo().workflowExecution?.runId;
+}
+
+/**
+ * What the calling activity returned in the run that the user started, if this run is a reset or
+ * a retry of that one. The names in a request stand for the pods and claims that had them then.
+ */
+export async function firstResult<T>(askedIn: string | undefined): Promise<T | undefined> {
+  if (!isRerun(askedIn)) return undefined;
+  const { activityType, workflowExecution } = activityInfo();
+  const run = { workflowId: workflowExecution?.workflowId ?? '', runId: askedIn };
+  const first = (await recordedCalls(run, activityType)).find(({ completed }) => completed);
+  if (first) return first.result as T;
+  throw new Refusal(
+    'This workflow was reset or retried, and Temporal has no record of which pods and claims its first run meant. Nothing more is deleted. Send the request again.',
+  );
+}

@@ -1,0 +1,33 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parseSpec } from '../../core/spec.js';
+import { asSummary, bytesOf, escapeMarkdown, plainText } from '../../core/words.js';
+
+const texts = fc.string({ unit: 'binary', maxLength: 400, size: 'max' });
+
+test("someone else's text stays one line of text", () => {
+  expect(plainText('a\u001b[2J\r\nb\u202ec')).toBe('a [2J b c');
+  expect(escapeMarkdown('![x](u)\n<b>*')).toBe('!\\[x\\](u) \\<b\\>\\*');
+});
+
+test('a summary has no control character, and fits in 200 bytes', () => {
+  const property = fc.property(texts, (text) => {
+    expect(bytesOf(text)).toBe(Buffer.byteLength(text));
+    expect(Buffer.byteLength(asSummary(text))).toBeLessThanOrEqual(200);
+    expect(asSummary(text)).not.toMatch(/[\p{Cc}\p{Cs}]/u);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test.each([
+  [{ retries: 2147483647 }, {}, 'retries must be at most'],
+  [{}, { name: 'n'.repeat(1020) }, 'name must have 1 to 1000 bytes'],
+  [{}, { name: '語'.repeat(400) }, 'name must have 1 to 1000 bytes'],
+  [{}, { name: '__temporal_x' }, 'name must not start with'],
+  [{}, { taskQueue: '/_sys/x' }, 'taskQueue must not start with /_sys/'],
+  [{}, { taskQueue: 'ops\u0000' }, 'taskQueue must have no control characters'],
+])('an activity hook that Temporal would not take is refused (%#)', (hook, activity, message) => {
+  const afterReady = [{ ...hook, activity: { name: 'handOff', taskQueue: 'ops', ...activity } }];
+  const spec = { target: { kind: 'StatefulSet', name: 'cache' }, hooks: { afterReady } };
+  expect(() => parseSpec(spec)).toThrow(message);
+});

@@ -1,0 +1,60 @@
+import { ContinueAsNew, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import type { Asked } from '../activities/consent.js';
+import { blankStatus } from '../core/status.js';
+import { causeOf, checked, failWith } from './ending.js';
+import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
+
+/** What a run hands to the next when it continues as new. */
+export interface CarriedOver {
+  /** The ID of the run that saved it. An earlier release left it out. */
+  savedBy?: string;
+}
+
+type Origin = Pick<
+  ReturnType<typeof workflowInfo>,
+  'continuedFromExecutionRunId' | 'attempt' | 'cronSchedule'
+>;
+
+/**
+ * The second argument of a workflow, if the run before passed it. Any client can pass one, and a
+ * retry or a cron run also counts as continued although it has the arguments that the client gave.
+ */
+export function carriedOver<T extends CarriedOver>(
+  given: T | null | undefined,
+  { continuedFromExecutionRunId: previous, attempt, cronSchedule }: Origin = workflowInfo(),
+): T | undefined {
+  if (!previous || !given) return undefined;
+  if (given.savedBy !== previous && (attempt > 1 || cronSchedule)) return undefined;
+  // Fails only the workflow task: the rollout is under way, and a worker with the codec can go on.
+  if (isUnreadable(given)) throw new Error("This worker's codec cannot decode the run's state.");
+  return given;
+}
+
+export function asked(): Required<Asked> {
+  const info = workflowInfo();
+  const retried = info.attempt > 1 && !info.cronSchedule;
+  return {
+    startedAt: info.startTime.toISOString(),
+    askedIn: retried ? info.firstExecutionRunId : info.originalExecutionRunId,
+  };
+}
+
+/**
+ * Runs a workflow on a request. Temporal retries a workflow task that throws for ever, with the
+ * lock held and no signal heard, so an error in our own code fails the workflow instead.
+ */
+export async function guarded<T>(request: unknown, run: () => Promise<T>): Promise<T> {
+  if (isUnreadable(request)) failWith(blankStatus('Refused', `The request ${UNREADABLE_BECAUSE}.`));
+  try {
+    return await run();
+  } catch (error) {
+    if (error instanceof TemporalFailure || error instanceof ContinueAsNew) throw error;
+    const message = `${causeOf(error).message}. The workload may still be held: see stayput status`;
+    return failWith(blankStatus('Stalled', message));
+  }
+}
+
+/** A workflow that is one activity, whose failure is a refusal. */
+export function askOnce<T>(request: unknown, ask: () => Promise<T>): Promise<T> {
+  return guarded(request, () => checked(ask));
+}

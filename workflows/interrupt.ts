@@ -1,0 +1,51 @@
+import { ActivityCancellationType, ActivityFailure } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, patched, sleep } from '@temporalio/workflow';
+
+/** For an activity under `unlessStopped` that writes: the attempt under way is waited for. */
+export const BETWEEN_ATTEMPTS = {
+  cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+};
+
+/** How long a workflow that was told to stop may take to do so in good order. */
+const GRACE_MS = 15_000;
+
+/** Runs activities that wait out an outage. Undefined if `stop` came true before they succeeded. */
+export async function unlessStopped<T>(
+  stop: () => boolean,
+  work: () => Promise<T>,
+): Promise<T | undefined> {
+  const scope = new CancellationScope();
+  let settled = false;
+  void condition(() => settled || stop()).then(
+    () => !settled && patched('signals-interrupt-retries') && scope.cancel(),
+    () => undefined,
+  );
+  try {
+    return await scope.run(work);
+  } catch (error) {
+    // An attempt that fails after it was cancelled is reported with its own failure.
+    const ended = isCancellation(error) || error instanceof ActivityFailure;
+    if (scope.consideredCancelled && ended) return undefined;
+    throw error;
+  } finally {
+    settled = true;
+  }
+}
+
+/**
+ * Runs `work`, but once `stop` is true gives it only so long, and then ends with `cutShort`. What
+ * is left under way is as after a termination, from which the next workflow goes on.
+ */
+export function withinGrace<T>(
+  stop: () => boolean,
+  work: () => Promise<T>,
+  cutShort: () => T,
+): Promise<T> {
+  const overdue = async (): Promise<T> => {
+    await condition(stop);
+    if (!patched('stop-within-grace')) await condition(() => false);
+    await sleep(GRACE_MS, { summary: 'Time to stop in good order' });
+    return cutShort();
+  };
+  return Promise.race([work(), overdue()]);
+}
