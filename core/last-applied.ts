@@ -38,7 +38,9 @@ function listWithChange(applied: unknown, from: unknown, to: unknown, mergeKey: 
   const items = [...ids].flatMap((id): unknown[] => {
     const find = (list: Fields[]): Fields[] => list.filter((item) => item[mergeKey] === id);
     const [mine, old, next] = [find(known), find(before), find(after)];
-    if (same(old, next)) return mine;
+    // An apply would remove all of an item that someone else added, such as a sidecar.
+    const isForeign = old.length > 0 && mine.length === 0;
+    if (isForeign || same(old, next)) return mine;
     // A key can repeat, as a port does for TCP and UDP.
     if (old.length !== 1 || next.length !== 1) return next;
     const item = withChange(mine[0], old[0], next[0]);

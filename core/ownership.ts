@@ -26,6 +26,7 @@ const withinAny = (path: FieldPath, parents: FieldPath[]): boolean =>
   parents.some((parent) => isWithin(path, parent));
 
 const OWN_ANNOTATIONS = [KEYS.hold, KEYS.handled, KEYS.retention, KEYS.stamp].map(annotation);
+const MAPS = fieldPath('labels', 'annotations', 'nodeSelector', 'requests', 'limits');
 /** Removing it would restart every pod. */
 const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KEYS.restartedAt);
 
@@ -38,11 +39,11 @@ const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KE
  * strategy leaves the hold whole.
  */
 export function withoutStayput(ownership: Ownership): Entry[] | undefined {
-  const { now, before, strategyField, guarded } = ownership;
+  const { now, before, strategyField, strategyIsNew, guarded } = ownership;
   const ours = now.filter(isStayput);
   const kept = [...OWN_ANNOTATIONS, ...guarded.map(inSpec)];
   const taken = ours.flatMap(pathsOf).filter((path) => !withinAny(path, kept));
-  if (taken.every((path) => path.at(-1) === ITSELF)) return undefined;
+  if (!strategyIsNew && taken.every((path) => path.at(-1) === ITSELF)) return undefined;
 
   // A manager that lost all of its fields has lost its entry too.
   const lost = before.filter((old) => applies(old) && !now.some((entry) => isSame(entry, old)));
@@ -54,12 +55,23 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
     applies(entry) ? pathsOf(before.find((old) => isSame(entry, old))) : [];
   const takenKeys = new Set(taken.map(keyOf));
   const appliedKeys = new Set(others.flatMap(earlier).map(keyOf));
-  const added = passable(
-    taken.filter((path) => !appliedKeys.has(keyOf(path))),
-    ownership,
-  );
   const owner = manifestOwner(others);
+  const ownersPaths = owner ? [...pathsOf(owner), ...earlier(owner)] : [];
+  const othersPaths = others.flatMap(pathsOf);
+  // Removing one field of someone else's container or probe would leave the rest invalid.
+  const isInForeign = (path: FieldPath): boolean => {
+    const parent = path.slice(0, -1);
+    const name = parent.at(-1) ?? '';
+    const isNew = takenKeys.has(keyOf([...parent, ITSELF]));
+    if (isNew || MAPS.includes(name) || ownersPaths.some((each) => isWithin(each, parent)))
+      return false;
+    return name.startsWith('k:') || othersPaths.some((each) => isWithin(each, parent));
+  };
   const strategy = inSpec(strategyField);
+  const strategyType = [...strategy, 'f:type'];
+  const unclaimed = taken.filter((path) => !appliedKeys.has(keyOf(path)) && !isInForeign(path));
+  // A new type may be the one that the hold had set, so that the hand-back did not write it.
+  const added = passable([...unclaimed, ...(strategyIsNew ? [strategyType] : [])], ownership);
 
   const gains = (entry: Entry): FieldPath[] => {
     // The hold removes parts of the strategy, and the hand-back must find who had applied them.
@@ -67,7 +79,8 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
       (path) => takenKeys.has(keyOf(path)) || isWithin(path, strategy),
     );
     // A manifest may give rollingUpdate and no type, which is invalid beside the hold's OnDelete.
-    const type = back.some((path) => isWithin(path, strategy)) ? [[...strategy, 'f:type']] : [];
+    const isRolling = back.some((path) => isWithin(path, [...strategy, 'f:rollingUpdate']));
+    const type = isRolling ? [strategyType] : [];
     // By this field, kubectl finds the manager to take over from at its first server-side apply.
     const record =
       entry.manager === CLIENT_SIDE_APPLY && takenKeys.has(keyOf(annotation(LAST_APPLIED)))

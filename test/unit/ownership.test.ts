@@ -8,7 +8,9 @@ import { type Ownership, withoutStayput } from '../../core/ownership.js';
 const entry = (manager: string, operation: string, ...fields: string[]): Entry =>
   withPaths(
     { manager, operation },
-    fields.map((field) => field.split(' ').map((part) => (part === '.' ? part : `f:${part}`))),
+    fields.map((field) =>
+      field.split(' ').map((part) => (/^(\.|k:)/.test(part) ? part : `f:${part}`)),
+    ),
   );
 const helm = (...fields: string[]) => entry('helm', 'Apply', 'spec selector', ...fields);
 const stayput = (...fields: string[]) => entry('stayput', 'Update', ...fields);
@@ -31,6 +33,11 @@ test.each<[string, Partial<Ownership>, Entry[] | undefined]>([
     'a tool that applies one field is given no other',
     { now: [entry('injector', 'Apply', 'spec template a'), stayput('spec template image')] },
     [entry('injector', 'Apply', 'spec template a')],
+  ],
+  [
+    "the image of someone else's container goes to nobody, as the next apply would remove it",
+    { now: [helm(), stayput('spec template containers k:injected image')] },
+    [helm()],
   ],
   [
     'a tool that lost its only field gets it back',
@@ -92,7 +99,10 @@ test("the last applied configuration takes a change, and nobody else's fields", 
   const app = { name: 'app', image: 'app:1' };
   const live = (more: object) => ({
     dnsPolicy: 'ClusterFirst',
-    containers: [{ ...app, imagePullPolicy: 'Always', ...more }, { name: 'injected' }],
+    containers: [
+      { ...app, imagePullPolicy: 'Always', ...more },
+      { name: 'injected', ...more },
+    ],
   });
   const [a, b] = ['A', 'B'].map((name) => ({ name, value: '1' }));
   const [v1, v2] = [live({ env: [a] }), live({ image: 'app:2', env: [a, b], args: ['-v'] })];
