@@ -4,33 +4,51 @@ import { plural, some } from '../core/words.js';
 import { printError } from './view/output.js';
 import { clean } from './view/text.js';
 
+interface Consent {
+  deleteClaims: string[];
+  claimUids?: Record<string, string>;
+}
+
 /** Sends a request, and again with the claims that it would delete once the user has agreed. */
 export async function withConfirmation<T>(
   yes: boolean | undefined,
-  send: (deleteClaims: string[]) => Promise<T>,
+  send: (consent: Consent) => Promise<T>,
 ): Promise<T> {
-  let agreed: string[] = [];
+  let agreed: Consent = { deleteClaims: [] };
   for (;;) {
     try {
       return await send(agreed);
     } catch (error) {
-      const listed = error instanceof Refusal ? (error.unconfirmedClaims ?? []) : [];
-      const claims = listed.filter((claim) => !agreed.includes(claim));
+      if (!(error instanceof Refusal)) throw error;
+      const { unconfirmedClaims = [], claimUids } = error;
+      // A claim that was made again under the same name is another claim.
+      const claims = unconfirmedClaims.filter(
+        (claim) =>
+          !agreed.deleteClaims.includes(claim) ||
+          (claimUids && claimUids[claim] !== agreed.claimUids?.[claim]),
+      );
       if (claims.length === 0) throw error;
-      await confirm(claims, yes);
-      agreed = [...agreed, ...claims];
+      await confirm(claims, claimUids, yes);
+      agreed = {
+        deleteClaims: [...new Set([...agreed.deleteClaims, ...claims])],
+        claimUids: claimUids ? { ...agreed.claimUids, ...claimUids } : agreed.claimUids,
+      };
     }
   }
 }
 
-async function confirm(claims: string[], yes: boolean | undefined): Promise<void> {
+async function confirm(
+  claims: string[],
+  uids: Consent['claimUids'],
+  yes: boolean | undefined,
+): Promise<void> {
   const loss = `This deletes ${plural(claims.length, 'claim')}, with all data`;
   if (!yes && !process.stdin.isTTY) {
-    throw new Refusal(`${loss}: ${some(claims, 20)}. Add --yes to go ahead.`, claims);
+    throw new Refusal(`${loss}: ${some(claims, 20)}. Add --yes to go ahead.`, claims, uids);
   }
   printError(`${loss}:`, ...claims.map((claim) => `  ${clean(claim)}`));
   if (yes || /^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim())) return;
-  throw new Refusal('Not confirmed, so nothing was changed.', claims);
+  throw new Refusal('Not confirmed, so nothing was changed.', claims, uids);
 }
 
 /** Ctrl-C and Ctrl-D are an empty answer. */

@@ -35,9 +35,10 @@ export function reportFailure(error: unknown, args: string[]): number {
   printError(clean(message));
   if (wantsJson(args)) {
     const known = error instanceof Unreachable || error instanceof Interruption;
-    const unconfirmedClaims = error instanceof Refusal ? error.unconfirmedClaims : undefined;
+    const { unconfirmedClaims, claimUids }: Partial<Refusal> =
+      error instanceof Refusal ? error : {};
     const json = refused
-      ? { error: 'Refused', phase: 'Refused', message, unconfirmedClaims }
+      ? { error: 'Refused', phase: 'Refused', message, unconfirmedClaims, claimUids }
       : { error: known ? error.name : 'Error', message };
     printJson(json, { oneLine: true });
   }

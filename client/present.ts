@@ -79,5 +79,9 @@ function standing({ target, upToDate, problem, status }: Inspection): Verdict {
 function samePodsNow(ended: RunReport, { status }: Inspection): PodStatus[] {
   if (ended.pods.length === 0) return [];
   const known = new Map(ended.pods.map((pod) => [pod.name, pod]));
-  return status.pods.map((pod) => ({ ...(known.get(pod.name) ?? pod), node: pod.node, detail: pod.detail }));
+  return status.pods.map((pod) => ({
+    ...(known.get(pod.name) ?? pod),
+    node: pod.node,
+    detail: pod.detail,
+  }));
 }

@@ -100,5 +100,10 @@ export async function unpin(temporal: Temporal, input: schemas.UnpinInput): Prom
 
 /** A retried job has not confirmed any claims yet, and may give another reason. */
 function requestFingerprint(request: object): string {
-  return fingerprint({ ...request, deleteClaims: undefined, reason: undefined });
+  return fingerprint({
+    ...request,
+    deleteClaims: undefined,
+    claimUids: undefined,
+    reason: undefined,
+  });
 }

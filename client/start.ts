@@ -74,7 +74,8 @@ async function tryToStart(temporal: Temporal, launch: Launch): Promise<RunKey | 
 
 async function acceptedReport(temporal: Temporal, run: Run): Promise<RunReport> {
   const report = await readReport(temporal, run);
-  if (report.phase === 'Refused') throw new Refusal(report.message, report.unconfirmedClaims);
+  if (report.phase === 'Refused')
+    throw new Refusal(report.message, report.unconfirmedClaims, report.claimUids);
   if (report.phase === 'Failed' && !isAccepted(run)) throw new Unreachable(report.message);
   return report;
 }

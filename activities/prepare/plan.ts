@@ -8,6 +8,7 @@ import { KEYS } from '../../core/keys.js';
 import type { Workload } from '../../core/objects.js';
 import { describePlan, stepsOf } from '../../core/plan.js';
 import { Refusal } from '../../core/refusal.js';
+import { omissionNote } from '../../core/report.js';
 import { type Spec, parseSpec } from '../../core/spec.js';
 import { type Target, nameOf } from '../../core/target.js';
 import { bare, keyOf } from '../../core/template.js';
@@ -103,15 +104,16 @@ function planOf(target: Target, { workload }: Snapshot, proposal: Proposal): Pla
     earlier ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
   );
   const deltas = diff(before, side(wanted.workload, strategyToHandBack(write.hold)));
+  const pods = podsIn(scene);
   const message = done ? `${nameOf(target)} is up to date` : describePlan(survey.standings);
   return {
     target,
     message: reshape ? `${reshape.summary}; ${message}` : message,
     diff: [...deltas.map(({ path, from, to }) => ({ path, from, to })), ...(reshape?.diff ?? [])],
     steps: stepsOf(context, survey.standings),
-    pods: podsIn(scene),
+    pods,
     hints: hintsOf(context, survey.standings),
-    warnings,
+    warnings: [...warnings, ...omissionNote(pods.length, survey.standings.length)],
     maxUnavailable: maxUnavailableOf(context),
     surge: context.world.surges ? context.world.surge : undefined,
     refused: proposal.refusal,

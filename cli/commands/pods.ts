@@ -15,8 +15,8 @@ export async function scale(words: string[], flags: Flags & { replicas: number }
   const { replicas, timeout, allowOwned } = flags;
   const request = parse(scaleRequest, { target, replicas, timeout, allowOwned }, 'scale request');
   const stayput = await connect(flags);
-  const started = await withConfirmation(flags.yes, (deleteClaims) =>
-    begin(target, (signal) => stayput.scale({ ...request, deleteClaims }, { signal })),
+  const started = await withConfirmation(flags.yes, (consent) =>
+    begin(target, (signal) => stayput.scale({ ...request, ...consent }, { signal })),
   );
   return seeThrough(stayput, target, started, flags);
 }
@@ -34,8 +34,8 @@ export async function replace(
   const input = { target, pods: podNames(rest), ...options };
   const request = parse(replaceRequest, input, 'replace request');
   const stayput = await connect(flags);
-  const started = await withConfirmation(flags.yes, (deleteClaims) =>
-    begin(target, (signal) => stayput.replace({ ...request, deleteClaims }, { signal })),
+  const started = await withConfirmation(flags.yes, (consent) =>
+    begin(target, (signal) => stayput.replace({ ...request, ...consent }, { signal })),
   );
   return seeThrough(stayput, target, started, flags);
 }
