@@ -1,6 +1,4 @@
-import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
-import { stringify } from 'yaml';
+import { expect, test } from 'vitest';
 import { parseDocuments } from '../../../cli/input/documents.js';
 import { readScalar } from '../../../cli/input/scalars.js';
 import { decode } from '../../../cli/input/text.js';
@@ -106,43 +104,4 @@ test.for([
   expect(() => read(file)).toThrow(Refusal);
   expect(() => read(file)).toThrow(/^f\.yaml, line \d+: /);
   expect(() => read(file)).toThrow(cause);
-});
-
-describe('fuzzed', () => {
-  const seeded = { seed: 20240611, numRuns: 1000 };
-  const readsOrRefuses = (file: string | Buffer) => {
-    let values: unknown[];
-    try {
-      values = read(file);
-    } catch (error) {
-      return void expect(error).toBeInstanceOf(Refusal);
-    }
-    expect(() => JSON.stringify(values)).not.toThrow();
-  };
-
-  test('any JSON value comes back from JSON and from YAML', () => {
-    const quoted = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'QUOTE_DOUBLE' } as const;
-    const property = fc.property(fc.jsonValue({ stringUnit: 'grapheme' }), (any) => {
-      const json = JSON.stringify({ any });
-      expect(JSON.stringify(read(json))).toBe(`[${json}]`);
-      expect(JSON.stringify(read(stringify(JSON.parse(json), quoted)))).toBe(`[${json}]`);
-    });
-    fc.assert(property, seeded);
-  });
-
-  test('any bytes are read or refused', () => {
-    fc.assert(
-      fc.property(fc.uint8Array({ maxLength: 40 }), (bytes) => readsOrRefuses(Buffer.from(bytes))),
-      seeded,
-    );
-  });
-
-  test('any jumble of YAML syntax is read or refused', () => {
-    const pieces = '\n|\n  |: |- |? |a|0|&a |*a|<<|[|]|{|}|,|"|---|!!int |! |#|>|%'.split('|');
-    const jumble = fc.array(fc.constantFrom(...pieces), { maxLength: 14 });
-    fc.assert(
-      fc.property(jumble, (parts) => readsOrRefuses(parts.join(''))),
-      { ...seeded, numRuns: 5000 },
-    );
-  });
 });

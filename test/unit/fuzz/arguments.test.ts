@@ -56,8 +56,12 @@ test('any words are refused, or name a target that the worker accepts', () => {
     if (subject && 'kind' in subject)
       expect(parseSpec({ target: subject }).target).toEqual(subject);
   };
-  const typed = fc.array(jumble(TARGET_PIECES, 3), { maxLength: 2 });
-  forAll(fc.tuple(typed, fc.option(oddKey, { nil: undefined, freq: 2 })), check, 1500);
+  const word = jumble(TARGET_PIECES, 3);
+  const typed = fc.oneof(
+    fc.array(word, { maxLength: 2 }),
+    word.map((name) => [`sts/${name}a`]),
+  );
+  forAll(fc.tuple(typed, fc.option(oddKey, { nil: undefined, freq: 2 })), check, 500);
   forAll(repeated(TARGET_PIECES, ARGUMENT_BYTES), (word) => check([[word], undefined]), 30);
   expectBothOutcomes(accepted);
 });

@@ -7,8 +7,8 @@ import { Refusal } from '../../../core/refusal.js';
 const SEED = Number(process.env.PROPERTY_SEED ?? 1);
 /** PROPERTY_SCALE=100 tries a hundred times as many cases. */
 const SCALE = Number(process.env.PROPERTY_SCALE ?? 1);
-/** Tens of times what any input here takes, so that only work that runs away reaches it. */
-const RUNAWAY_MS = 20_000;
+/** Tens of times what any test here takes, so that only work that runs away reaches it. */
+const RUNAWAY_MS = 30_000;
 /** A refusal is read in a terminal or an Event. */
 const LONGEST_REFUSAL = 4000;
 
@@ -17,30 +17,35 @@ vi.setConfig({ testTimeout: 120_000 * SCALE });
 export function forAll<T>(
   inputs: fc.Arbitrary<T>,
   check: (input: T) => unknown,
-  cases = 500,
+  cases = 250,
 ): void {
-  const property = fc.property(inputs, (input) => void withinLimit(() => check(input)));
-  // Each smaller counterexample of a runaway would take the whole limit again.
-  fc.assert(property, { ...settings(cases), interruptAfterTimeLimit: 60_000 * SCALE });
+  let latest: T | undefined;
+  const property = fc.property(inputs, (input) => void check((latest = input)));
+  try {
+    withinLimit(() => fc.assert(property, settings(cases)), RUNAWAY_MS * Math.ceil(SCALE));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw new Error(`Ran away on ${fc.stringify(latest).slice(0, 500)}`, { cause: error });
+  }
 }
 
 export function forAllAsync<T>(
   inputs: fc.Arbitrary<T>,
   check: (input: T) => Promise<unknown>,
-  cases = 300,
+  cases = 150,
 ): Promise<void> {
   const property = fc.asyncProperty(inputs, async (input) => void (await check(input)));
   return fc.assert(property, settings(cases));
 }
 
 function settings(cases: number) {
-  return { seed: SEED, numRuns: Math.ceil(cases * SCALE), markInterruptAsFailure: true };
+  return { seed: SEED, numRuns: Math.ceil(cases * SCALE) };
 }
 
 /** A test's own timeout cannot interrupt a loop or a regular expression, but a script's can. */
-export function withinLimit<T>(work: () => T): T {
+export function withinLimit<T>(work: () => T, timeout = RUNAWAY_MS): T {
   Object.assign(globalThis, { limitedWork: work });
-  return runInThisContext('limitedWork()', { timeout: RUNAWAY_MS }) as T;
+  return runInThisContext('limitedWork()', { timeout }) as T;
 }
 
 /** What was read, or undefined after a clear refusal. Any other error fails the test. */

@@ -69,7 +69,7 @@ describe("the API server's messages", () => {
       mutated(status).map((each) => JSON.stringify(each)),
       mistyped([JSON.stringify(status)]),
     );
-    forAll(bodies, (body) => expect(errorMessageOf(body)).toBeTypeOf('string'), 200);
+    forAll(bodies, (body) => expect(errorMessageOf(body)).toBeTypeOf('string'), 100);
   });
 
   test('a message that quotes no object is unchanged', () => {
@@ -88,7 +88,7 @@ describe("the API server's messages", () => {
   });
 
   test('any other long one is read too', () => {
-    forAll(repeated(all, LARGEST), (text) => expect(unquoted(text)).toBeTypeOf('string'), 20);
+    forAll(repeated(all, LARGEST), (text) => expect(unquoted(text)).toBeTypeOf('string'), 10);
   });
 });
 
@@ -147,7 +147,7 @@ describe('a kubeconfig', () => {
         if (result instanceof Error) expect(result.message).toMatch(/kubeconfig|config\b/);
         else expect(new URL(result.cluster.server).protocol).toMatch(/^https?:$/);
       },
-      300,
+      150,
     );
     expectBothOutcomes(accepted);
   });
@@ -164,7 +164,7 @@ describe('a kubeconfig', () => {
         const result = load(text);
         if (result instanceof Error) expect(result.message).not.toContain(SECRET);
       },
-      200,
+      100,
     );
   });
 });

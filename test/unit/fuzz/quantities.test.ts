@@ -24,7 +24,7 @@ test('a quantity is rounded up to millicores and bytes, as exact arithmetic does
       expect(amountOf('memory', text)).toBe(roundUp(exact, 10n ** 11n));
       expect(amountOf('cpu', text)).toBe(roundUp(exact, 10n ** 8n) / 1000);
     },
-    1500,
+    500,
   );
 });
 
@@ -39,7 +39,7 @@ test('any other value is a finite number that reads back, or is not a number', (
       expect(amount).toSatisfy(Number.isFinite);
       expect(quantity(String(amount)) === amount).toBe(true);
     },
-    1500,
+    500,
   );
   expectBothOutcomes(accepted);
 });

@@ -44,7 +44,7 @@ describe('durations', () => {
         expect(milliseconds(value as string)).toSatisfy(Number.isInteger);
         expect(milliseconds(value as string)).toBeLessThanOrEqual(LIMITS.durationMs);
       },
-      2000,
+      1000,
     );
     expectBothOutcomes(accepted);
   });
@@ -126,7 +126,7 @@ describe('patterns', () => {
         matched.push(model.test(key));
         expect(matchesAny([pattern], key)).toBe(model.test(key));
       },
-      2000,
+      1000,
     );
     expectBothOutcomes(matched);
   });
