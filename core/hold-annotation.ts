@@ -11,6 +11,9 @@ export const ANNOTATION_BYTES = 256 * 1024;
 /** Up to this size a hold is stored as every release reads it. */
 const PLAIN_BYTES = 32 * 1024;
 
+/** Each template that is stored as changes becomes a whole copy when it is read. */
+const MOST_CHANGED_TEMPLATES = 32;
+
 const amount = z
   .union([z.int().min(0), z.string()])
   .refine((value) => isAmount(value) || /^\d{1,9}%$/.test(String(value)))
@@ -59,7 +62,9 @@ const schema = z.object({
       bases: mapOf(z.string()),
       templates: mapOf(templateSchema),
       /** Large templates, each as its changes from `good`. */
-      changes: mapOf(z.array(z.tuple([path], z.unknown())).max(2000)).optional(),
+      changes: mapOf(z.array(z.tuple([path], z.unknown())).max(2000))
+        .refine((all) => Object.keys(all).length <= MOST_CHANGED_TEMPLATES)
+        .optional(),
     })
     .optional(),
 });
@@ -76,7 +81,9 @@ export function formatHold(hold: Hold): string {
   const plain = JSON.stringify(hold);
   if (!hold.replicaSets || plain.length <= PLAIN_BYTES) return plain;
   const changes = mapValues(hold.replicaSets.templates, (each) => changesBetween(hold.good, each));
-  if (Object.values(changes).some(({ length }) => length > 2000)) return plain;
+  const lists = Object.values(changes);
+  if (lists.length > MOST_CHANGED_TEMPLATES || lists.some(({ length }) => length > 2000))
+    return plain;
   return JSON.stringify({ ...hold, replicaSets: { ...hold.replicaSets, templates: {}, changes } });
 }
 

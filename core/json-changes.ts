@@ -19,17 +19,24 @@ export function changesBetween(from: unknown, to: unknown, path: JsonChange[0] =
 }
 
 export function withChanges(base: unknown, changes: JsonChange[]): unknown {
-  return changes.reduce((value, [path, next]) => withChange(value, path, next), base);
+  // Copied once and then edited, since a copy for each change takes quadratic time.
+  const [copy, edits] = JSON.parse(JSON.stringify([base, changes])) as [unknown, JsonChange[]];
+  return edits.reduce((value, [path, next]) => change(value, path, next), copy);
 }
 
-function withChange(base: unknown, [key, ...rest]: JsonChange[0], value: unknown): unknown {
+function change(base: unknown, [key, ...rest]: JsonChange[0], value: unknown): unknown {
   if (key === undefined) return value;
   const parent = isParent(base) ? base : {};
-  const child = withChange(own(parent, key), rest, value);
-  if (!Array.isArray(parent)) return { ...parent, [key]: child };
-  const before = parent.slice(0, Number(key));
+  const child = change(own(parent, key), rest, value);
+  if (!Array.isArray(parent)) {
+    // Assigning to the key `__proto__` would change the prototype instead.
+    const field = { value: child, enumerable: true, writable: true, configurable: true };
+    return Object.defineProperty(parent, key, field);
+  }
   // Items are removed only from the end of a list.
-  return child === undefined ? before : [...before, child, ...parent.slice(Number(key) + 1)];
+  if (child === undefined) parent.splice(Number(key));
+  else parent.splice(Number(key), 1, child);
+  return parent;
 }
 
 function isParent(value: unknown): value is Parent {

@@ -55,6 +55,8 @@ export interface Holding {
   hold: Hold;
   /** The fields of the spec that keep the controller from replacing pods. */
   fields: Record<string, unknown>;
+  /** A write that has to land before the hold's own. */
+  first?: Task;
 }
 
 /** Everything that differs between workload kinds. Adapters read and decide; they do no I/O. */

@@ -1,15 +1,15 @@
 import { budgetsFor, maxUnavailableOf } from '../../core/budget.js';
 import type { Hold } from '../../core/hold.js';
-import type { Deployment, ReplicaSet } from '../../core/objects.js';
+import type { Deployment, ReplicaSet, Template } from '../../core/objects.js';
+import { isControlledBy, saysReady } from '../../core/pod.js';
 import { partitionOf } from '../../core/steps.js';
 import { type SurgeLimits, raisedSurge, scaleToMove, surgeFor } from '../../core/surge.js';
 import { path } from '../kube/paths.js';
 import type { Scene, Task } from './adapter.js';
 import { liveSurge, strategyWithSurge, surgeOf, userStrategy } from './deployment-strategy.js';
-import { conditional, holdAnnotation } from './edit.js';
+import { type Edit, conditional, holdAnnotation } from './edit.js';
 import { REVISION, editSet, isMarked, podsOf, replicasOf } from './replicasets.js';
 import { setTemplate, sizeOfSet } from './replicasets.js';
-import { isControlledBy } from '../../core/pod.js';
 
 /** The next write that a surge needs before a pod is removed. `old` are the others that have pods. */
 export function surgeWrite(
@@ -28,16 +28,19 @@ export function surgeWrite(
   }
   const { mode } = context.goal;
   const moving = (mode === 'move' || mode === 'end') && survey.decision.kind !== 'failed';
-  if (!moving || limits.partition === 0 || context.world.lagging) return undefined;
+  if (context.world.lagging) return undefined;
+  const back = keepToStep(scene, limits, home, old);
+  if (back || !moving || limits.partition === 0) return back;
 
+  const { template } = context.world.target;
+  const mayFill = limits.partition >= limits.size;
   if (replicasOf(home) === 0 && old.length === 1) {
     const first = surgeFor(limits);
     if (surge !== first) return setSurge(scene, hold, first);
-    return first > 0 ? scale(home, first) : undefined;
+    if (first === 0) return undefined;
+    return scale(home, first, mayFill ? unrecognised(home, template) : {});
   }
-  if (limits.partition >= limits.size && replicasOf(home) > 0 && !isMarked(home)) {
-    return keepFromController(scene, home);
-  }
+  if (mayFill && replicasOf(home) > 0 && !isMarked(home)) return keepFromController(home, template);
   const raised = raisedSurge(surge, limits);
   if (raised > surge && replicasOf(home) + raised - surge < limits.partition) {
     return setSurge(scene, hold, raised);
@@ -82,9 +85,9 @@ function setSurge({ snapshot: { workload } }: Scene<Deployment>, hold: Hold, sur
   };
 }
 
-function scale(set: ReplicaSet, replicas: number): Task {
+function scale(set: ReplicaSet, replicas: number, edit: Edit = {}): Task {
   const summary = `Scale ReplicaSet ${set.metadata.name} from ${replicasOf(set)} to ${replicas}`;
-  return editSet(set, { name: 'balance', summary }, { spec: { replicas } });
+  return editSet(set, { name: 'balance', summary }, { ...edit, spec: { ...edit.spec, replicas } });
 }
 
 /**
@@ -92,11 +95,32 @@ function scale(set: ReplicaSet, replicas: number): Task {
  * once, with no hook or drain. An annotation in its template keeps it from being recognised, and
  * revision 0 keeps `kubectl rollout undo` from choosing it.
  */
-function keepFromController({ context }: Scene<Deployment>, home: ReplicaSet): Task {
+function unrecognised(home: ReplicaSet, template: Template): Edit {
+  return { ...setTemplate(home, template, true), annotations: { [REVISION]: '0' } };
+}
+
+export function keepFromController(home: ReplicaSet, template: Template): Task {
   const summary = `Keep the controller from emptying the ReplicaSets beside ${home.metadata.name}`;
-  const template = setTemplate(home, context.world.target.template, true);
-  const edit = { ...template, annotations: { [REVISION]: '0' } };
-  return editSet(home, { name: 'balance', summary }, edit);
+  return editSet(home, { name: 'balance', summary }, unrecognised(home, template));
+}
+
+/**
+ * The controller shares added replicas in proportion, whatever the step. Those beyond the step are
+ * moved back while their pods have not started to serve.
+ */
+function keepToStep(
+  { snapshot }: Scene<Deployment>,
+  { size, partition }: SurgeLimits,
+  home: ReplicaSet,
+  old: ReplicaSet[],
+): Task | undefined {
+  const [only] = old;
+  if (!only || old.length > 1 || partition >= size || isMarked(home)) return undefined;
+  const serving = podsOf(snapshot, home).filter(saysReady).length;
+  const count = replicasOf(home) - Math.max(partition, serving, home.status?.readyReplicas ?? 0);
+  const sizes = [home, only].map(sizeOfSet);
+  const move = scaleToMove(sizes, only.metadata.name, home.metadata.name, count);
+  return move && scale(move.name === home.metadata.name ? home : only, move.replicas);
 }
 
 /** Old replicas that have no pod, as under a full quota, are moved at no cost to the budget. */

@@ -2,7 +2,7 @@ import type { Hold } from '../../core/hold.js';
 import { KEYS } from '../../core/keys.js';
 import { type Method, disrupts } from '../../core/method.js';
 import type { Deployment, Pod, ReplicaSet } from '../../core/objects.js';
-import { isControlledBy, isLeaving } from '../../core/pod.js';
+import { hasGate, isControlledBy, isLeaving } from '../../core/pod.js';
 import { readRecord } from '../../core/record.js';
 import { Refusal } from '../../core/refusal.js';
 import type { Options } from '../../core/spec.js';
@@ -11,9 +11,11 @@ import { bare, keyOf } from '../../core/template.js';
 import type { Layout, Slot } from '../../core/world.js';
 import type { Adapter, Aim, Holding, Snapshot, Version } from './adapter.js';
 import { liveSurge, ownStrategy, surgeOf, userStrategy } from './deployment-strategy.js';
+import { keepFromController } from './deployment-surge.js';
 import { beforeHandBack, tidy, upkeep } from './deployment-writes.js';
 import {
   HASH_LABEL,
+  isMarked,
   nameFor,
   podsOf,
   replicaSetsOf,
@@ -149,6 +151,10 @@ function isBalanced(workload: Deployment, sets: ReplicaSet[]): boolean {
   return total === wanted && active.every(noted);
 }
 
+function needsCare({ pods }: Snapshot<Deployment>, { hooks }: Options): boolean {
+  return hooks.beforeUpdate.length > 0 || pods.some(({ spec }) => hasGate(spec));
+}
+
 function hold(
   snapshot: Snapshot<Deployment>,
   draft: Hold,
@@ -175,6 +181,7 @@ function hold(
   };
   for (const set of active) templates[templateKeyOf(set)] = bare(set.spec.template ?? {});
   delete templates[keyOf(draft.good)];
+  const size = replicasOf(workload);
   const wroteRecreate = earlier?.shifting === true && !earlier.keepsRollingUpdate;
   const holding = (home: string, why?: string): Holding => {
     const known = sets.filter((set) => active.includes(set) || set.metadata.name === home);
@@ -195,7 +202,11 @@ function hold(
       paused: true,
       ...(wroteRecreate && !shifting && { strategy: draft.strategy }),
     };
-    return { hold: { ...draft, replicaSets }, fields };
+    const full = active.find((set) => set.metadata.name === home && replicasOf(set) >= size);
+    // As when a canary is rolled back: the controller would remove it with no hook or drain.
+    const atRisk = full && shifting && !isMarked(full) && needsCare(snapshot, options);
+    const first = atRisk ? keepFromController(full, full.spec.template ?? {}) : undefined;
+    return { hold: { ...draft, replicaSets }, fields, first };
   };
 
   const newHome = having(draft.template) ?? nameFor(workload, draft.template, draft.rollout);
@@ -212,7 +223,7 @@ function hold(
   const mayGoDown =
     options.maxUnavailable !== undefined ||
     options.strategy === 'InPlaceOnly' ||
-    countOf(own, replicasOf(workload), Math.floor) > 0;
+    countOf(own, size, Math.floor) > 0;
   if (mayGoDown || !needed.some(disrupts)) return inPlace;
   const why =
     "surged, since the Deployment's own maxUnavailable comes to 0 (to go in place, give maxUnavailable or InPlaceOnly)";

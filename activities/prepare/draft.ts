@@ -13,7 +13,7 @@ import type { Tracker } from '../cluster/tracker.js';
 import { currentRun } from '../engine/outlook.js';
 import { basisOf } from '../engine/view.js';
 import { sceneOf } from '../engine/world.js';
-import type { Scene, Snapshot } from '../kinds/adapter.js';
+import type { Scene, Snapshot, Task } from '../kinds/adapter.js';
 import type { Edit } from '../kinds/edit.js';
 import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
 import type { Wanted } from './change.js';
@@ -27,6 +27,8 @@ export interface HoldWrite {
   basis: string;
   edit: Edit;
   hold: Hold;
+  /** A write that has to land before this one. */
+  first?: Task;
 }
 
 export interface Draft {
@@ -158,17 +160,17 @@ export function draft(
     sceneWith(hold, {}).survey.standings.flatMap((each) =>
       each.state === 'stale' ? [each.method] : [],
     );
-  const { hold: whole, fields } = adapterFor(goal.target.kind).hold(
-    snapshot,
-    sketch,
-    goal.options,
-    methods,
-  );
+  const {
+    hold: whole,
+    fields,
+    first,
+  } = adapterFor(goal.target.kind).hold(snapshot, sketch, goal.options, methods);
   const hold = fitHold(whole, roomForHold(workload, edit));
   const write = {
     basis: basisOf(workload),
     edit: { ...edit, spec: { ...edit.spec, ...fields } },
     hold,
+    first,
   };
   return { write, scene: sceneWith(hold, fields) };
 }

@@ -16,7 +16,6 @@ import { adapterFor, holdOn, pathOf } from '../kinds/index.js';
 import type { Kube } from '../kube/client.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot } from '../volumes/reshape.js';
-import { requireLock } from './admit.js';
 import { writerAfter } from './draft.js';
 import { type Prepared, pictureOf, usesOf } from './prepared.js';
 import { requireRights, writeRights } from './rights.js';
@@ -29,7 +28,6 @@ export async function prepareRelease(
 ): Promise<Prepared> {
   const request = parse(releaseRequest, input, 'request');
   const { target, force, timeout } = request;
-  requireLock(target);
   await clearSnapshot(runtime, target);
   return withFresh(runtime, target, async (tracker, snapshot) => {
     const { workload } = snapshot;

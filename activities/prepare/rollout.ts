@@ -1,3 +1,4 @@
+import { droppedFieldWarnings } from '../../core/dropped-fields.js';
 import { same } from '../../core/fingerprint.js';
 import { type Hold, storedHold, strategyToHandBack } from '../../core/hold.js';
 import { disrupts } from '../../core/method.js';
@@ -19,7 +20,6 @@ import type { Runtime } from '../runtime.js';
 import { checkSafety, clearPrePull } from '../safety/index.js';
 import { clearSnapshot, planReshape } from '../volumes/reshape.js';
 import { admissionOf, webhooksOver } from './admission.js';
-import { requireLock } from './admit.js';
 import { certainFailure, nodesThatLosePods } from './certain-failures.js';
 import { type Wanted, dryRun, resolveChange } from './change.js';
 import { type Draft, draft, earlierHold, editOf, holdFor, whyTooLarge } from './draft.js';
@@ -102,6 +102,7 @@ export async function propose(
     ...warningsOf(scene.context, standings, webhooks.deletionWatchers),
     ...((disrupting && adapterFor(target.kind).warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
+    ...droppedFieldWarnings(spec.change, template),
     ...(reshape?.warnings ?? []),
     ...(byWorker ? [] : watchedWarnings(live, spec, !unchanged)),
   ];
@@ -120,7 +121,6 @@ export async function prepareRollout(
 ): Promise<Prepared> {
   const spec = parseSpec(input);
   const { target } = spec;
-  requireLock(target);
   await clearSnapshot(runtime, target);
   return withFresh(runtime, target, async (tracker, snapshot) => {
     const proposal = await propose(runtime, tracker, snapshot, spec, caller);

@@ -12,7 +12,6 @@ import type { Snapshot } from '../kinds/adapter.js';
 import { fieldsOf } from '../kinds/index.js';
 import { hasCode } from '../kube/errors.js';
 import type { Runtime } from '../runtime.js';
-import { admit } from './admit.js';
 import { readRights, requireRights } from './rights.js';
 
 /** Their UIDs are stored in the hold, which has to stay small. */
@@ -24,7 +23,6 @@ export async function withFresh<T>(
   target: Target,
   work: (tracker: Tracker, snapshot: Snapshot) => Promise<T>,
 ): Promise<T> {
-  admit(runtime, target);
   try {
     return await runtime.trackers.use(target, async (tracker, isNew) => {
       if (!isNew) await tracker.refresh();

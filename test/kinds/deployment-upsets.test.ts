@@ -73,7 +73,13 @@ test.concurrent.for(ways)(
     const web = await cluster.deploy(deployment({ spec: rolling(1, 1) }));
     const rollout = await web.rollout(change, { steps: [1, 'pause', 2, 'pause'] });
     await rollout.reaches('Waiting');
+    // A real pod takes longer to serve than Stayput takes to share the new replicas by the step.
+    const starting = await cluster.nodes.hold('ready', 'web:2');
     await web.scale(5);
+    await web.until(
+      ({ pods }) => pods.filter(({ spec }) => spec.containers[0]?.image === 'web:1').length === 4,
+    );
+    await starting.release();
     await web.until(({ pods }) => pods.length === 5);
     await rollout.reaches(({ total, updated }) => total === 5 && updated === 1);
     await rollout.advance();

@@ -49,10 +49,8 @@ test.concurrent(
     await rollout.reaches('Stalled');
     await cluster.kubectl('rollout', 'resume', web.ref);
     await rollout.reaches(({ message }) => message.includes('Someone lifted the hold'));
-    await web.until(
-      ({ workload }) =>
-        workload.metadata.annotations?.['deployment.kubernetes.io/revision'] === '2',
-    );
+    const sets = await cluster.watch('replicasets');
+    await cluster.until(() => sets.values().length === 3);
     await cluster.kubectl('rollout', 'undo', web.ref);
     await web.ready();
     expect(await web.identities()).toEqual(before);
@@ -213,5 +211,24 @@ test.concurrent.for(['supersede', 'terminate', 'release', 'tamper'] as const)(
     if (release) await release.reaches('Succeeded');
     await cache.until(({ pods }) => pods[1] && saysReady(pods[1]) && !isDraining(pods[1]));
     expect((await cache.images())[1]).toBe('cache:2');
+  },
+);
+
+test.concurrent(
+  'a surge drains every pod that it removes, in both directions',
+  async ({ cluster }) => {
+    const web = await cluster.deploy(deployment({ replicas: 1, podSpec }));
+    const first = await web.rollout(newEnv('new', 'web:2'), { drain: '0s' });
+    expect(await first.reaches('Succeeded')).toMatchObject({ recreated: 1 });
+    await web.scale(2);
+    await web.ready();
+    const second = await web.rollout(newEnv('newer', 'web:3'), { ...canary, drain: '0s' });
+    await second.reaches('Waiting');
+    await second.abort();
+    await second.reaches('RolledBack');
+    expect(cluster.journal.all({ type: 'deleting' }).map(({ open }) => open)).toEqual([
+      false,
+      false,
+    ]);
   },
 );
