@@ -97,14 +97,12 @@ export function failureOf(
   status: ContainerStatus,
   isNew: boolean,
   retried: { at: number; since: number },
-  watched?: Pick<Seen, 'tries'> & { now: number },
+  watched: Pick<Seen, 'tries'> & { now: number },
 ): string | undefined {
   const reason = status.state?.waiting?.reason ?? '';
   const image = containerNamed(pod.spec, status.name)?.image;
-  const tries = watched?.tries[status.name];
-  const givenUp = watched
-    ? PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now)
-    : reason === 'ImagePullBackOff' && namesImage(pod, status);
+  const tries = watched.tries[status.name];
+  const givenUp = PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now);
   const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
   // After a retry the same back-off is no news, and only the deadline ends the wait.
   if (unpullable && retried.at < retried.since) {
