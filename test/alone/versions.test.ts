@@ -94,6 +94,13 @@ describe.concurrent(`on Kubernetes ${VERSION}`, () => {
     );
   });
 
+  test.skipIf(MINOR >= 33)('plan names a field that the server drops', async ({ old }) => {
+    const cache = await old.deploy(statefulSet({ replicas: 1 }));
+    const resizePolicy = [{ resourceName: 'cpu', restartPolicy: 'RestartContainer' }];
+    const { warnings } = await plan(old, cache, { change: ofApp({ resizePolicy }) });
+    expect(warnings.join()).toContain('drops spec.template.spec.containers[app].resizePolicy');
+  });
+
   test('a crashing image is rolled back', async ({ old }) => {
     const cache = await old.deploy(statefulSet({ replicas: 2 }));
     const change = { images: { app: 'cache:2-crash' } };
