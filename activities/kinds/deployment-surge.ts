@@ -24,7 +24,14 @@ export function surgeWrite(
   if (surge === undefined) {
     // Under the strategy Recreate, which an earlier release wrote, a resume would stop every pod.
     const total = [home, ...old].reduce((sum, set) => sum + replicasOf(set), 0);
-    return setSurge(scene, hold, Math.max(total - limits.size, limits.maxUnavailable > 0 ? 0 : 1));
+    const needed = Math.max(total - limits.size, limits.maxUnavailable > 0 ? 0 : 1);
+    // The controller would give the extra replica to the largest ReplicaSet, whatever the step.
+    const [first] = old;
+    const stepIsFull = limits.partition < limits.size && replicasOf(home) >= limits.partition;
+    if (first && stepIsFull && total < limits.size + needed) {
+      return scale(first, replicasOf(first) + limits.size + needed - total);
+    }
+    return setSurge(scene, hold, needed);
   }
   const { mode } = context.goal;
   const moving = (mode === 'move' || mode === 'end') && survey.decision.kind !== 'failed';

@@ -28,9 +28,9 @@ export async function findHold(
 export async function holdWorkload(
   { kube }: Runtime,
   target: Target,
-  { basis, edit, hold }: HoldWrite,
+  { basis, edit, hold, first }: HoldWrite,
 ): Promise<string | undefined> {
-  for (;;) {
+  for (let before = first; ; before = undefined) {
     const workload = await kube.find<Workload>(pathOf(target));
     if (!workload) return undefined;
     const landed =
@@ -46,6 +46,10 @@ export async function holdWorkload(
       },
     });
     try {
+      if (before) {
+        const writing = kube.request(before.method, before.path, before.body, { as: 'json' });
+        if (!(await unless([404, 409], writing))) return undefined;
+      }
       const held = await unless([409], kube.patch<Workload>(pathOf(target), patch, { as: 'json' }));
       if (!held) continue;
       const latest = await disown(kube, target, { before: workload, after: held });
