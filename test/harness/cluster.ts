@@ -65,6 +65,12 @@ export class Cluster {
     this.cleanUps.unshift(cleanUp);
   }
 
+  /** Runs what `afterwards` was given so far. The namespace stays usable. */
+  async cleanUp(): Promise<void> {
+    // A clean-up that runs a program adds another.
+    while (this.cleanUps.length > 0) await this.cleanUps.shift()?.();
+  }
+
   create<T>(
     resource: Resource,
     manifest: { metadata: object; [field: string]: unknown },
@@ -223,8 +229,7 @@ export class Cluster {
         .catch(() => undefined);
     }
     await this.processes?.stop();
-    // A clean-up that runs a program adds another.
-    while (this.cleanUps.length > 0) await this.cleanUps.shift()?.();
+    await this.cleanUp();
     this.journal.close();
     await this.nodes.reset();
     if (!keepNamespace)

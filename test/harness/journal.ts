@@ -29,6 +29,11 @@ export class Journal {
     );
   }
 
+  /** Drops all entries but the newest, for a namespace that is used again. */
+  forget(): void {
+    this.entries.splice(0, this.entries.length - 1);
+  }
+
   /** The entries that have these fields. */
   all(like: Partial<Entry>): Entry[] {
     const fields = Object.keys(like) as (keyof Entry)[];

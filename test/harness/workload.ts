@@ -1,13 +1,13 @@
 import { unless } from '../../activities/kube/errors.js';
 import { path, type Resource } from '../../activities/kube/paths.js';
-import type { Claim, Pod, Workload as Stored } from '../../core/objects.js';
+import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/objects.js';
 import type { SpecInput } from '../../core/spec.js';
 import type { Target } from '../../core/target.js';
 import { annotationsFor, type Entry, type Knobs } from '../../sandbox/index.js';
 import type { Cluster } from './cluster.js';
 import { disruptions, restarted, updated } from './observer/disruptions.js';
 import { Observer, type Snapshot } from './observer/observer.js';
-import type { Expectations } from './observer/evidence.js';
+import type { Evidence, Expectations } from './observer/evidence.js';
 import { byName, isConverged, isReady, selects } from './observer/workloads.js';
 import { Run } from './run.js';
 
@@ -127,7 +127,12 @@ export class Workload {
   /** Rejects with a 429 where a disruption budget forbids it. */
   async evictPod(name: string): Promise<void> {
     const uid = await this.excuse(name);
-    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };
+    const eviction = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name },
+      deleteOptions: { preconditions: { uid } },
+    };
     await this.cluster.kube
       .create(path('pods', this.target.namespace, name, 'eviction'), eviction, { retry: false })
       .catch((error: unknown) => {
@@ -143,6 +148,11 @@ export class Workload {
     );
     this.observer.excused.add(metadata.uid);
     return metadata.uid;
+  }
+
+  /** From now on the promises are broken if Stayput changes or deletes the object at that path. */
+  addBystander(at: string, object: KubeObject): void {
+    this.observer.addBystander(at, object);
   }
 
   /** Changes how the node treats one pod, for as long as that pod exists. */
@@ -179,6 +189,11 @@ export class Workload {
     return this.observer.mark();
   }
 
+  /** What the observer has seen so far. */
+  evidence(): Evidence {
+    return this.observer.evidence();
+  }
+
   /** The journal of its pods since the mark. */
   journal(): Entry[] {
     const { entries, since } = this.observer.evidence();
@@ -200,12 +215,12 @@ export class Workload {
     return disruptions(this.observer.evidence());
   }
 
-  /** Throws unless budget, once, partitions and data have held so far. */
+  /** Throws unless the promises have held so far, apart from truth and hand-back. */
   keptPromisesSoFar(expected: Expectations = {}): Promise<void> {
     return this.keptPromises({ truth: false, handBack: false, ...expected });
   }
 
-  /** Throws unless all six promises hold. The last `rollout`'s options are the defaults. */
+  /** Throws unless all eight promises hold. The last `rollout`'s options are the defaults. */
   async keptPromises(expected: Expectations = {}): Promise<void> {
     const { maxUnavailable, minReady, skip, skipInit } = this.asked;
     const broken = await this.observer.judge({

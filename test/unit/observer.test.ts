@@ -157,3 +157,154 @@ test('a pod whose ReplicaSet is already scaled down is no part of a surge', () =
   expect(verdict(added, ...ready, gone)).toEqual([]);
   expect(verdict(added, ...ready, marked, gone)).toEqual([expect.stringContaining('surge')]);
 });
+
+const gone = (time, pod) => ({ ...deleted(time, pod), type: 'gone', ready: false });
+const reborn = (time, pod) => runs(time, pod).map((entry) => ({ ...entry, uid: `${pod} again` }));
+const both = [deleted(10_000, 'cache-1'), deleted(10_001, 'cache-0')];
+const inTurn = [both[0], gone(10_100, 'cache-1'), ...reborn(11_000, 'cache-1')];
+
+/** Someone wrote the workload at 9.5 s. */
+function interfered(more = {}) {
+  const interference = { writes: [{ at: 9500 }], absences: [], removedByStayput: new Set() };
+  return { ...soFar, interference: { ...interference, ...more } };
+}
+
+function scaled(kind, story, ...sizes) {
+  const samples = [[0, 2], ...sizes].map(([time, replicas]) => ({
+    ...{ time, resourceVersion: `${time}`, replicas, firstOrdinal: 0, held: true },
+  }));
+  return evidence(story, { kind, samples });
+}
+
+test.each([
+  ['a rolling update', evidence([...inTurn, deleted(12_000, 'cache-0')]), interfered()],
+  [
+    "two pods under the user's budget of two",
+    evidence(both),
+    { ...interfered(), maxUnavailable: 2 },
+  ],
+  [
+    'one pod beside one that a person deleted',
+    evidence(both, { excused: new Set(['cache-1']) }),
+    interfered(),
+  ],
+  ['one pod beside one that still says Ready', evidence([first[0], both[1]]), interfered()],
+  [
+    'the pods of a deleted workload',
+    evidence(both),
+    interfered({ writes: [], absences: [{ from: 9900, to: 10_500 }] }),
+  ],
+  ['scaling to zero', scaled('Deployment', both, [9900, 0]), interfered({ writes: [] })],
+  [
+    'scaling to zero that the controller acts on late',
+    scaled('StatefulSet', both, [9000, 0], [9900, 2]),
+    interfered({ writes: [] }),
+  ],
+])("after someone else's write, the observer accepts %s", (_, given, expected) => {
+  expect(judge(given, expected)).toEqual([]);
+});
+
+test.each([
+  ['No worse', 'a controller that stops both pods', evidence(both), interfered()],
+  [
+    'No worse',
+    'a controller that goes on beside a pod that has long been down',
+    evidence([patched(1000, 'cache-1'), both[1]]),
+    interfered(),
+  ],
+  [
+    'No worse',
+    'both pods, long after a person deleted one',
+    evidence(
+      [
+        deleted(1000, 'cache-1'),
+        ...reborn(2000, 'cache-1'),
+        { ...both[0], uid: 'cache-1 again' },
+        both[1],
+      ],
+      { excused: new Set(['cache-1']) },
+    ),
+    interfered(),
+  ],
+  [
+    'No worse',
+    'both pods, after an update in place has finished',
+    evidence([...first, deleted(11_500, 'cache-1'), deleted(11_501, 'cache-0')]),
+    interfered(),
+  ],
+  [
+    'Budget',
+    "Stayput's own eviction beside the controller's",
+    evidence([both[0], deleted(11_000, 'cache-0')]),
+    interfered({ removedByStayput: new Set(['cache-0']) }),
+  ],
+  [
+    'Budget',
+    'removals before that write',
+    evidence(both),
+    interfered({ writes: [{ at: 10_500 }] }),
+  ],
+  [
+    'Budget',
+    'removals long after Stayput took hold again',
+    evidence(both),
+    interfered({ writes: [{ at: 1000, heldAgainAt: 2000 }] }),
+  ],
+  [
+    'Partitions',
+    'more removals than a scaling accounts for',
+    scaled('Deployment', both, [9900, 1]),
+    { ...interfered({ writes: [] }), partition: 0 },
+  ],
+  [
+    'Hand-back',
+    'a pod replaced just after a hand-back that followed that write',
+    evidence([...first, deleted(21_000, 'cache-0')]),
+    { ...interfered({ writes: [{ at: 9500, heldAgainAt: 19_000 }] }), handBack: true },
+  ],
+])(
+  "after someone else's write, the observer sees %s broken by %s",
+  (promise, _, given, expected) => {
+    expect(judge(given, expected)).toEqual([expect.stringMatching(`^${promise}: `)]);
+  },
+);
+
+test('consent to lose a claim does not cover the next claim of that name', () => {
+  const agreed = { deletedClaims: ['data-cache-0'] };
+  const losing = (count) => ({ ...good, deletedClaims: Array(count).fill('data-cache-0') });
+  expect(judge(losing(1), agreed)).toEqual([]);
+  expect(judge(losing(2), agreed)).toEqual(['Data: data-cache-0 was deleted again.']);
+});
+
+const marked = { name: 'other', uid: '1', labels: { 'stayput.dev/replace': 'true' } };
+
+test.each([
+  ['left alone', {}, undefined],
+  ['annotated by a controller', { annotations: { bound: 'yes' } }, undefined],
+  ['gone', undefined, 'deleted'],
+  ['terminating', { deletionTimestamp: 'now' }, 'deleted'],
+  ['replaced', { uid: '2' }, 'deleted'],
+  ['written by Stayput', { managedFields: [{ manager: 'stayput' }] }, 'changed'],
+  ['stripped of a label', { labels: {} }, 'changed'],
+])('the observer judges a bystander that is %s', (_, change, harm) => {
+  const now = change && { metadata: { ...marked, ...change } };
+  const bystanders = [{ path: 'pods/other', before: { metadata: marked }, now }];
+  expect(judge({ ...good, bystanders } as Evidence)).toEqual(
+    harm ? [`No new power: pods/other was ${harm}.`] : [],
+  );
+});
+
+test('a surge may be one larger only where that is expected, and once the strategy says so', () => {
+  const added = (pod) => ({ time: 10_000, pod, type: 'added', ...up, ready: false });
+  const raisedAt = (time, ...story) => {
+    const given = evidence(story, { kind: 'Deployment' });
+    const raised = { ...given.samples[1], time, resourceVersion: `${time}`, maxSurge: 2 };
+    return { ...given, samples: [given.samples[0], raised] };
+  };
+  const expecting = { ...soFar, mayRaiseSurge: true };
+  const surge = [expect.stringContaining('surge allows')];
+  expect(judge(raisedAt(9000, added('a')), expecting)).toEqual([]);
+  expect(judge(raisedAt(9000, added('a')), soFar)).toEqual(surge);
+  expect(judge(raisedAt(11_000, added('a')), expecting)).toEqual(surge);
+  expect(judge(raisedAt(9000, added('a'), added('b')), expecting)).toEqual(surge);
+});

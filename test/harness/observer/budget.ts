@@ -5,10 +5,11 @@ import type { Evidence, Expectations } from './evidence.js';
 import { strategyOf } from './workloads.js';
 
 /** The promise is about what Stayput sees, and news of others' doings takes a moment to arrive. */
-const NOTICE_MS = 500;
+export const NOTICE_MS = 500;
 /** Of a pod that was ready before the rollout, only a timestamp in whole seconds tells the age. */
 const TIMESTAMP_MS = 1000;
-const CONTROLLER_MS = 5000;
+/** How long Kubernetes' controllers may take to act on a change. */
+export const CONTROLLER_MS = 5000;
 
 interface Standing {
   last: Entry;
@@ -18,11 +19,15 @@ interface Standing {
   leaving?: boolean;
 }
 
-const isUp = ({ ready, open, settled }: Entry) => ready && open && settled;
-const isWrite = (entry: Entry) =>
+export const isUp = ({ ready, open, settled }: Entry) => ready && open && settled;
+export const isWrite = (entry: Entry) =>
   isRemoval(entry) || entry.type === 'patched' || entry.type === 'gate';
 
-function countOf(amount: number | string, replicas: number, round: (exact: number) => number) {
+export function countOf(
+  amount: number | string,
+  replicas: number,
+  round: (exact: number) => number,
+) {
   return `${amount}`.endsWith('%')
     ? round((parseFloat(`${amount}`) * replicas) / 100)
     : Number(amount);
@@ -61,7 +66,8 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
     }
     if (evidence.kind === 'Deployment' && entry.type === 'added' && entry.sequence > since) {
       const replicas = Math.max(...replicasAround(evidence, entry, notice));
-      const most = replicas + countOf(own?.maxSurge ?? 0, replicas, Math.ceil);
+      const raised = expected.mayRaiseSurge && wasSurgeRaised(evidence, entry.resourceVersion);
+      const most = replicas + countOf(own?.maxSurge ?? 0, replicas, Math.ceil) + (raised ? 1 : 0);
       const count =
         others().filter((one) => !one.leaving && !isRetired(one, entry, entries)).length + 1;
       if (count > most)
@@ -75,6 +81,16 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
     );
   }
   return broken;
+}
+
+/** Whether the live maxSurge was above the Deployment's own at any time before that version. */
+export function wasSurgeRaised({ before, samples }: Evidence, resourceVersion?: string): boolean {
+  const own = strategyOf(before).rollingUpdate?.maxSurge ?? 0;
+  return samples.some(
+    ({ maxSurge = 0, replicas, ...sample }) =>
+      Number(sample.resourceVersion) < Number(resourceVersion ?? Infinity) &&
+      countOf(maxSurge, replicas, Math.ceil) > countOf(own, replicas, Math.ceil),
+  );
 }
 
 /**

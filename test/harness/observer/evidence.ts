@@ -1,4 +1,4 @@
-import type { Pod, Workload } from '../../../core/objects.js';
+import type { KubeObject, Pod, Workload } from '../../../core/objects.js';
 import type { Kind } from '../../../core/target.js';
 import type { Entry } from '../../../sandbox/index.js';
 
@@ -10,6 +10,30 @@ export interface Sample {
   replicas: number;
   firstOrdinal: number;
   held: boolean;
+  maxSurge?: number | string;
+  /** Its controller has yet to see this version of the spec. */
+  unobserved?: boolean;
+}
+
+/** An object that nobody has asked Stayput to touch, whatever its labels and annotations say. */
+export interface Bystander {
+  path: string;
+  before: KubeObject;
+  /** Undefined if it has gone. */
+  now: KubeObject | undefined;
+}
+
+/** What other people did to the workload, and what a proxy saw the workers do. Times are in ms. */
+export interface Interference {
+  /**
+   * Writes of the template, the strategy or the hold. The controller may replace pods after each,
+   * until Stayput next writes its hold.
+   */
+  writes: { at: number; heldAgainAt?: number }[];
+  /** Times between a deletion of the workload and its creation anew. */
+  absences: { from: number; to: number }[];
+  /** UIDs or names of the pods that the workers evicted, deleted or scaled away. */
+  removedByStayput: Set<string>;
 }
 
 /** All that the promises are judged on. None of it comes from the workflow. */
@@ -22,7 +46,9 @@ export interface Evidence {
   samples: Sample[];
   /** UIDs of pods that the test itself deleted. */
   excused: Set<string>;
+  /** A name is here once for each claim that had it. */
   deletedClaims: string[];
+  bystanders?: Bystander[];
   /** The workload at the mark, and now. */
   before: Workload;
   workload: Workload;
@@ -38,9 +64,14 @@ export interface Expectations {
   lag?: number;
   /** Writes that may disrupt one pod. Default: 1. A rollback or a fallback makes it 2. */
   disruptions?: number;
+  /**
+   * A return to an older ReplicaSet may raise the Deployment's maxSurge by one. That pod is allowed
+   * only after the strategy has said so.
+   */
+  mayRaiseSurge?: boolean;
   /** How many pods may have been updated. */
   partition?: number;
-  /** Claims that the user agreed to lose. */
+  /** Claims that the user agreed to lose. That does not cover a later claim of the same name. */
   deletedClaims?: string[];
   /** Pods, or a DaemonSet's nodes, that must be left alone. */
   skip?: string[];
@@ -49,6 +80,8 @@ export interface Expectations {
   admitted?: (image: string) => string;
   /** The strategy to be handed back. Default: the one at the mark. */
   ownStrategy?: object;
+  /** Without it, Stayput is blamed for every pod that the workload's controller removes. */
+  interference?: Interference;
   truth?: boolean;
   handBack?: boolean;
 }

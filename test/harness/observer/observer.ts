@@ -1,9 +1,9 @@
 import { path, type Resource } from '../../../activities/kube/paths.js';
 import type { Watch } from '../../../activities/kube/watch.js';
-import type { Claim, Pod, Workload } from '../../../core/objects.js';
+import type { Claim, KubeObject, Pod, Workload } from '../../../core/objects.js';
 import type { Target } from '../../../core/target.js';
 import type { Cluster } from '../cluster.js';
-import type { Evidence, Expectations, Sample } from './evidence.js';
+import type { Bystander, Evidence, Expectations, Sample } from './evidence.js';
 import { judge } from './promises.js';
 import {
   byName,
@@ -13,6 +13,7 @@ import {
   isReady,
   replicasOf,
   selects,
+  strategyOf,
 } from './workloads.js';
 
 const CONVERGE_MS = 20_000;
@@ -27,7 +28,9 @@ export interface Snapshot {
 export class Observer {
   readonly excused = new Set<string>();
   private readonly samples: Sample[] = [];
-  private readonly deletedClaims = new Set<string>();
+  /** Names by UID. */
+  private readonly deletedClaims = new Map<string, string>();
+  private readonly bystanders: Bystander[] = [];
   private readonly resource: Resource;
   private since = 0;
   private before!: Workload;
@@ -48,7 +51,7 @@ export class Observer {
       cluster.watch<Pod>('pods'),
       cluster.watch<Claim>('persistentvolumeclaims', (claim, before) => {
         const lost = claim ? claim.metadata.deletionTimestamp && claim : before;
-        if (lost) observer.deletedClaims.add(lost.metadata.name);
+        if (lost) observer.deletedClaims.set(lost.metadata.uid, lost.metadata.name);
       }),
       cluster.watch<Workload>(observer.resource, (workload) => {
         if (workload?.metadata.name === target.name) observer.sample(workload);
@@ -92,11 +95,15 @@ export class Observer {
     this.deletedClaims.clear();
   }
 
+  addBystander(path: string, object: KubeObject): void {
+    this.bystanders.push({ path, before: object, now: object });
+  }
+
   evidence(): Evidence {
-    const { since, samples, excused, before, workload } = this;
+    const { since, samples, excused, bystanders, before, workload } = this;
     const entries = this.cluster.journal.entries.filter(({ labels }) => selects(workload, labels));
     const { pods } = this.snapshot();
-    const deletedClaims = [...this.deletedClaims];
+    const deletedClaims = [...this.deletedClaims.values()];
     return {
       kind: this.target.kind,
       entries,
@@ -104,6 +111,7 @@ export class Observer {
       samples,
       excused,
       deletedClaims,
+      bystanders,
       before,
       workload,
       pods,
@@ -113,7 +121,9 @@ export class Observer {
   async judge(expected: Expectations): Promise<string[]> {
     await this.catchUp();
     // Truth is judged first: waiting for the controller would give a late pod time to catch up.
-    const broken = judge(this.evidence(), { ...expected, handBack: false });
+    const evidence = this.evidence();
+    for (const one of this.bystanders) one.now = await this.cluster.kube.find(one.path);
+    const broken = judge(evidence, { ...expected, handBack: false });
     if (broken.length > 0 || expected.handBack === false) return broken;
     const converged = ({ workload, pods }: Snapshot) =>
       isConverged(workload, pods, expected.skip?.length);
@@ -137,6 +147,8 @@ export class Observer {
       replicas: replicasOf(workload),
       firstOrdinal: fieldsOf(workload).spec.ordinals?.start ?? 0,
       held: isHeld(workload),
+      maxSurge: strategyOf(workload).rollingUpdate?.maxSurge,
+      unobserved: fieldsOf(workload).status?.observedGeneration !== workload.metadata.generation,
     });
   }
 }

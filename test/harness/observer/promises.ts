@@ -2,12 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { judgeBudget } from './budget.js';
 import { disruptingWrites, disruptions, isRemoval, updated } from './disruptions.js';
 import type { Evidence, Expectations } from './evidence.js';
+import { sortRemovals } from './interference.js';
+import { judgeNoNewPower } from './no-new-power.js';
+import { judgeNoWorse } from './no-worse.js';
 import { judgeTruth } from './truth.js';
 import { fieldsOf, isConverged, isHeld, strategyOf } from './workloads.js';
 
 /** One line for each way in which a promise was broken. */
-export function judge(evidence: Evidence, expected: Expectations = {}): string[] {
+export function judge(all: Evidence, expected: Expectations = {}): string[] {
   const { truth = true, handBack = true } = expected;
+  // Every removal is judged: Stayput's by the budget, and the controller's by No worse.
+  const { byController, byPeople } = sortRemovals(all, expected.interference);
+  const evidence = { ...all, excused: new Set([...byPeople, ...byController]) };
   return [
     ...judgeBudget(evidence, expected),
     ...judgeOnce(evidence, expected),
@@ -15,6 +21,8 @@ export function judge(evidence: Evidence, expected: Expectations = {}): string[]
     ...judgeData(evidence, expected),
     ...(truth ? judgeTruth(evidence, expected) : []),
     ...(handBack ? judgeHandBack(evidence, expected) : []),
+    ...judgeNoWorse(all, expected),
+    ...judgeNoNewPower(evidence),
   ];
 }
 
@@ -49,9 +57,10 @@ function judgePartitions(
 }
 
 function judgeData(evidence: Evidence, { deletedClaims = [] }: Expectations): string[] {
-  return evidence.deletedClaims
-    .filter((claim) => !deletedClaims.includes(claim))
-    .map((claim) => `Data: ${claim} was deleted.`);
+  const count = (claim: string, claims: string[]) => claims.filter((one) => one === claim).length;
+  return [...new Set(evidence.deletedClaims)]
+    .filter((claim) => count(claim, evidence.deletedClaims) > count(claim, deletedClaims))
+    .map((claim) => `Data: ${claim} was deleted${deletedClaims.includes(claim) ? ' again' : ''}.`);
 }
 
 function judgeHandBack(evidence: Evidence, expected: Expectations): string[] {
