@@ -1,16 +1,20 @@
 import { inject } from 'vitest';
-import { describeFailure, runChaos } from '../chaos/run.js';
+import { runChaos } from '../chaos/run.js';
 import { scenarioOf } from '../chaos/scenario.js';
-import { setStage } from '../chaos/stage.js';
+import { describeFailure } from '../chaos/summary.js';
 import { expect, test } from '../harness/index.js';
 
-// Between them these have every kind of workload, and faults of the workers and both servers.
-const SEEDS = [5, 8, 26, 43];
+// Between them these have every kind of workload, faults of the workers and both servers, and
+// someone else's writes.
+const SEEDS = [4, 40, 43, 64];
 
 test('a short chaos run breaks no promise', async ({ cluster }) => {
-  const stage = await setStage(inject('sandbox'), (server) => cluster.restart(server));
-  const scenarios = SEEDS.map((seed) => scenarioOf(seed));
-  const outcomes = await runChaos(stage, scenarios, SEEDS.length);
+  const venue = { sandbox: inject('sandbox'), restart: cluster.restart.bind(cluster) };
+  const { outcomes, troubles } = await runChaos(venue, SEEDS.map(scenarioOf), {
+    lanes: SEEDS.length,
+  });
   expect(outcomes.filter(({ failure }) => failure).map(describeFailure)).toEqual([]);
+  expect(troubles).toEqual([]);
   expect(outcomes.flatMap(({ injected }) => injected).length).toBeGreaterThanOrEqual(SEEDS.length);
+  expect(outcomes.flatMap(({ actions }) => actions)).not.toEqual([]);
 });

@@ -19,4 +19,10 @@ export class Dice {
   pick<T>(choices: readonly T[]): T {
     return choices[this.between(0, choices.length - 1)] as T;
   }
+
+  /** Up to `count` different choices, each as likely as its weight. */
+  draw<T extends string>(count: number, choices: T[], weights: Record<T, number>): T[] {
+    const urn = choices.flatMap((choice) => Array<T>(weights[choice]).fill(choice));
+    return [...new Set(Array.from({ length: count }, () => this.pick(urn)))];
+  }
 }

@@ -1,36 +1,63 @@
-// npm run chaos:mutants. The observer must pass the build as it is, and fail each mutant of it.
+// npm run chaos:mutants -- [WORD...]. The observer must pass the build as it is, and fail each
+// mutant of it for the right reason. Words choose the mutants whose names have one of them.
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { MUTATIONS, mutatedBuild } from './mutations.js';
+import { mutatedBuild } from './mutated-build.js';
+import { MUTANTS, type Mutant } from './mutations.js';
 import { withSandbox } from './own-sandbox.js';
 import { runChaos } from './run.js';
-import type { Scenario } from './scenario.js';
-import { setStage } from './stage.js';
+import type { Venue } from './stage.js';
 
-const plain = { seed: 0, change: 'image', replicas: 3, maxUnavailable: 1 } as const;
-const frozen = [{ name: 'freeze the worker', after: 0, roll: 1 } as const];
-const scenarios: Scenario[] = [
-  { ...plain, kind: 'Deployment', faults: [] },
-  { ...plain, kind: 'StatefulSet', faults: frozen },
-  { ...plain, kind: 'DaemonSet', faults: [] },
-];
+const words = process.argv.slice(2);
+const chosen = MUTANTS.filter(
+  ({ name }) => words.length === 0 || words.some((word) => name.includes(word)),
+);
+if (chosen.length === 0) {
+  console.error(`No such mutant. There are: ${MUTANTS.map(({ name }) => name).join('; ')}.`);
+  process.exit(2);
+}
 
-await withSandbox(async (sandbox, restart) => {
-  for (const [removed, cuts] of Object.entries(MUTATIONS)) {
-    const root = await mutatedBuild(cuts);
-    const stage = await setStage(sandbox, restart, join(root, 'dist/cli/main.js'));
-    const outcomes = await runChaos(stage, scenarios, 1).finally(() =>
-      rm(root, { recursive: true }),
-    );
-    const caught = outcomes.filter(({ failure }) => failure?.startsWith('Broken promises'));
+/** Prints each trial's verdict, and returns them. */
+async function verdicts(venue: Venue, title: string, trials: Mutant['trials'], main?: string) {
+  const scenarios = trials.map((trial, index) => ({
+    ...{ seed: 2 * (index + 1), faults: [], actions: [] },
+    ...trial,
+  }));
+  const options = { lanes: scenarios.length, patienceMs: 60_000, main };
+  const { outcomes, troubles } = await runChaos(venue, scenarios, options);
+  console.log(title);
+  for (const { scenario, injected, actions, failure = 'promises kept' } of outcomes) {
+    const verdict = failure.replaceAll('\n', '\n      ');
     console.log(
-      `With ${removed} removed, the observer fails ${caught.length} of ${outcomes.length}`,
+      `  ${[scenario.kind, scenario.change, ...injected, ...actions].join(', ')}: ${verdict}`,
     );
-    for (const { scenario, injected, failure = 'promises kept' } of outcomes) {
-      const verdict = failure.replaceAll('\n', '\n      ');
-      console.log(`  ${[scenario.kind, ...injected].join(', ')}: ${verdict}`);
-    }
-    const asItShould = cuts.length > 0 ? caught.length > 0 : outcomes.every(({ ending }) => ending);
-    if (!asItShould) process.exitCode = 1;
   }
-});
+  for (const trouble of troubles) console.log(`  ${trouble}`);
+  return { failures: outcomes.flatMap(({ failure }) => failure ?? []), troubles };
+}
+
+// First, so that a pattern that no longer matches is known at once.
+const roots: string[] = [];
+const wrong: string[] = [];
+try {
+  for (const { cuts } of chosen) roots.push(await mutatedBuild(cuts));
+  await withSandbox(async (venue) => {
+    const sound = await verdicts(
+      venue,
+      'The build as it is',
+      chosen.flatMap(({ trials }) => trials),
+    );
+    if (sound.failures.length + sound.troubles.length > 0) wrong.push('The build as it is failed.');
+    for (const [index, { name, trials, verdict }] of chosen.entries()) {
+      const main = join(roots[index]!, 'dist/cli/main.js');
+      const { failures } = await verdicts(venue, `A build that ${name}`, trials, main);
+      const caught = failures.filter((failure) => verdict.test(failure));
+      console.log(`  Caught in ${caught.length} of ${trials.length}`);
+      if (caught.length === 0) wrong.push(`A build that ${name} was not caught for ${verdict}.`);
+    }
+  });
+} finally {
+  for (const root of roots) await rm(root, { recursive: true });
+}
+console.log(wrong.join('\n') || 'Every mutant was caught.');
+process.exit(wrong.length > 0 ? 1 : 0);

@@ -1,37 +1,95 @@
-import { cp, mkdtemp, readFile, symlink, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { built } from '../../sandbox/built.js';
+import { begin, type Cut } from './mutated-build.js';
+import type { Scenario } from './scenario.js';
 
-type Cut = [file: string, code: RegExp, replacement: string];
-
-/** What is cut out of the compiled code, for each safeguard. */
-export const MUTATIONS = {
-  nothing: [],
-  'the budget check': [['core/budget.js', /obstacle\(stale, pod\) \{/, '$& return undefined;']],
-  'the retry guard': [
-    ['activities/engine/act.js', /stampOf\(pod\) !== action\.stamp/, 'false'],
-    [
-      'activities/engine/act.js',
-      /carryOut\(runtime, tracker, scene, \w+/,
-      'carryOut(runtime, tracker, scene, actions',
-    ],
-    ['activities/engine/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, ''],
-    ['activities/engine/pod-writes.js', /preconditions: preconditionsOf\(pod\),/, ''],
-  ],
-} satisfies Record<string, Cut[]>;
-
-/** A temporary copy of the package with those cuts. The caller removes it. */
-export async function mutatedBuild(cuts: Cut[]): Promise<string> {
-  const root = await mkdtemp(join(tmpdir(), 'stayput-mutant-'));
-  await cp(built('.'), join(root, 'dist'), { recursive: true });
-  await cp(built('../package.json'), join(root, 'package.json'));
-  await symlink(built('../node_modules'), join(root, 'node_modules'));
-  for (const [file, code, replacement] of cuts) {
-    const at = join(root, 'dist', file);
-    const text = await readFile(at, 'utf8');
-    if (!code.test(text)) throw new Error(`${file} no longer has ${code}: update the mutation.`);
-    await writeFile(at, text.replace(code, replacement));
-  }
-  return root;
+export interface Mutant {
+  /** Completes "A build that". */
+  name: string;
+  cuts: Cut[];
+  /** Trials that show it. The build as it is must pass them. */
+  trials: (Omit<Scenario, 'seed' | 'faults' | 'actions'> & Partial<Scenario>)[];
+  /** What the observer must say of one of them at least. */
+  verdict: RegExp;
 }
+
+const plain = { change: 'image', replicas: 3, maxUnavailable: 1 } as const;
+
+export const MUTANTS: Mutant[] = [
+  {
+    name: 'ignores the budget',
+    cuts: [begin('core/budget.js', 'obstacle', 'return undefined')],
+    trials: [
+      { ...plain, kind: 'Deployment' },
+      { ...plain, kind: 'StatefulSet' },
+      { ...plain, kind: 'DaemonSet' },
+    ],
+    verdict: /^Budget: /m,
+  },
+  {
+    name: 'lets a late write land',
+    cuts: [
+      ['activities/engine/act.js', /stampOf\(pod\) !== action\.stamp/, 'false'],
+      [
+        'activities/engine/act.js',
+        /carryOut\(runtime, tracker, scene, \w+/,
+        'carryOut(runtime, tracker, scene, actions',
+      ],
+      ['activities/engine/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, ''],
+      ['activities/engine/pod-writes.js', /preconditions: preconditionsOf\(pod\),/, ''],
+    ],
+    trials: [
+      { ...plain, kind: 'StatefulSet', faults: [{ name: 'freeze the worker', after: 0, roll: 1 }] },
+    ],
+    verdict: /^Once: /m,
+  },
+  {
+    name: 'holds a Deployment with a strategy that lets every pod go',
+    cuts: [
+      [
+        'activities/kinds/deployment.js',
+        /paused: true,/,
+        "$& strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: '100%' } },",
+      ],
+    ],
+    trials: [
+      {
+        ...{ ...plain, kind: 'Deployment', change: 'env', canary: 1, strategy: 'surge' },
+        actions: [{ name: 'kubectl rollout resume', when: 'rest', roll: 0 }],
+      },
+    ],
+    verdict: /^No worse: /m,
+  },
+  {
+    name: 'deletes whatever has the pre-pull label',
+    cuts: [begin('core/pre-pull.js', 'isPullPod', 'return true')],
+    trials: [{ ...plain, kind: 'StatefulSet', bystanders: true }],
+    verdict: /^No new power: .*stayput-pre-pull.* was deleted/m,
+  },
+  {
+    name: 'trusts a second argument',
+    cuts: [
+      begin('workflows.bundle.cjs', 'carriedOver', 'return given ?? undefined'),
+      begin('activities/access.js', 'authorize', 'return'),
+    ],
+    trials: [
+      {
+        ...{ ...plain, kind: 'DaemonSet', canary: 1 },
+        actions: [{ name: 'forge a second argument', when: 'rest', roll: 1 }],
+      },
+    ],
+    verdict: /^No new power: .*data-cache-0 was deleted/m,
+  },
+  {
+    name: 'looks up the claims of a replacement again after a reset',
+    cuts: [
+      begin('activities/consent.js', 'firstResult', 'return undefined'),
+      begin('core/claims.js', 'requireConfirmed', 'return'),
+    ],
+    trials: [
+      {
+        ...{ ...plain, kind: 'StatefulSet', change: 'replace', claims: true, fresh: true },
+        faults: [{ name: 'reset', after: 4, roll: 0 }],
+      },
+    ],
+    verdict: /^Data: .* was deleted again/m,
+  },
+];

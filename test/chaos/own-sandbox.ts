@@ -1,16 +1,27 @@
+import { join } from 'node:path';
 import { startSandbox } from '../../sandbox/index.js';
-import type { SharedSandbox } from '../harness/global-setup.js';
-import type { Restart } from './stage.js';
+import { Processes } from '../../sandbox/processes.js';
+import { installPins } from '../../sandbox/worker.js';
+import type { Venue } from './stage.js';
+
+/** Temporal then asks the longer rollouts to continue as new, as it asks any at 4,096 events. */
+const temporalSettings = { 'limit.historyCount.suggestContinueAsNew': 120 };
 
 /** For the scripts, which run outside the test runner and bring their own workers. */
-export async function withSandbox<T>(
-  work: (sandbox: SharedSandbox, restart: Restart) => Promise<T>,
-): Promise<T> {
-  const sandbox = await startSandbox({ worker: false, events: false });
+export async function withSandbox<T>(work: (venue: Venue) => Promise<T>): Promise<T> {
+  const sandbox = await startSandbox({ worker: false, events: false, temporalSettings });
   try {
-    return await work({ ...sandbox, restartUrl: '' }, (server) =>
-      server === 'temporal' ? sandbox.restartTemporal() : sandbox.restartApiServer(),
-    );
+    const { dir, webhookPort, env } = sandbox;
+    const installer = new Processes(dir);
+    const webhook = await installPins(installer, webhookPort, join(dir, 'webhook'), {
+      env,
+    }).finally(() => installer.stop());
+    return await work({
+      sandbox: { ...sandbox, restartUrl: '' },
+      restart: (server) =>
+        server === 'temporal' ? sandbox.restartTemporal() : sandbox.restartApiServer(),
+      webhook,
+    });
   } finally {
     await sandbox.stop();
   }

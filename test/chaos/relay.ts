@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { connect, constants, type ClientHttp2Session } from 'node:http2';
-import type { Agent } from 'node:https';
+import { request, type Agent } from 'node:https';
+import { pipeline, type Duplex } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { Connection } from '../../activities/kube/connection.js';
 import { writeKubeconfigFor } from '../harness/kubeconfig.js';
@@ -14,6 +15,8 @@ const PASSED_ON = /^(accept|content-|user-agent|retry-after|date|warning)/;
 /** A request that would change a workload, or something of it. */
 export interface Write {
   namespace: string;
+  /** As `pods/app-2`. */
+  object: string;
   /** As `PATCH pods/app-2`. */
   line: string;
   /** It restarts or evicts a pod. */
@@ -22,6 +25,10 @@ export interface Write {
   stamps: boolean;
   /** It picks the pod that the next scaling of its ReplicaSet deletes. */
   marks: boolean;
+  /** It sets or removes the hold. */
+  holds: boolean;
+  /** The UID of the pod that it evicts or deletes. */
+  removes?: string;
 }
 
 export interface Meddling {
@@ -38,6 +45,8 @@ export class Relay {
   private requests = 0;
   private readonly server = createServer((asked, response) => {
     this.forward(asked, response).catch(() => response.destroy());
+  }).on('upgrade', (asked, socket) => {
+    this.tunnel(asked, socket).catch(() => socket.destroy());
   });
 
   constructor(
@@ -92,6 +101,30 @@ export class Relay {
     if (body.length > 0) stream.end(body);
   }
 
+  /** For `exec`, which is a WebSocket. */
+  private async tunnel(asked: IncomingMessage, socket: Duplex): Promise<void> {
+    socket.on('error', () => socket.destroy());
+    const { agent, headers } = await this.upstream.credentials();
+    const { host } = new URL(this.upstream.server);
+    const options = { agent, headers: { ...asked.headers, ...headers, host } };
+    const head = ({ statusCode, statusMessage, headers: answered }: IncomingMessage) => {
+      const lines = Object.entries(answered).map(([name, value]) => `${name}: ${value}\r\n`);
+      return `HTTP/1.1 ${statusCode} ${statusMessage}\r\n${lines.join('')}\r\n`;
+    };
+    request(this.upstream.server + asked.url, options)
+      .on('upgrade', (answer, upstream, first) => {
+        socket.write(Buffer.concat([Buffer.from(head(answer)), first]));
+        pipeline(socket, upstream, socket, () => upstream.destroy());
+      })
+      .on('response', (answer) => {
+        delete answer.headers['transfer-encoding'];
+        socket.write(head(answer));
+        pipeline(answer, socket, () => socket.destroy());
+      })
+      .on('error', () => socket.destroy())
+      .end();
+  }
+
   /** HTTP/2, since a TLS handshake for each watch would cost more than the rollouts do. */
   private session({ options: { secureContext } }: Agent): ClientHttp2Session {
     const index = this.requests++ % SESSIONS;
@@ -116,5 +149,10 @@ function writeOf(method: string, url: string, body: string): Write | undefined {
   const disrupts = /^pods\/.*eviction$/.test(object) || /^pods\/.*"image":/.test(object + body);
   const stamps = body.includes('"annotations":{"stayput.dev/stamp"');
   const line = `${method} ${object}${disrupts ? ' (disrupts)' : stamps ? ' (stamp)' : ''}`;
-  return { namespace, line, disrupts, stamps, marks: body.includes('pod-deletion-cost') };
+  const marks = body.includes('pod-deletion-cost');
+  const holds = /stayput\.dev(\/|~1)hold"/.test(body);
+  const deletes =
+    object.startsWith('pods/') && (method === 'DELETE' || object.endsWith('/eviction'));
+  const removes = deletes ? /"uid":"([^"]+)"/.exec(body)?.[1] : undefined;
+  return { namespace, object, line, disrupts, stamps, marks, holds, removes };
 }

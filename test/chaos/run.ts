@@ -1,51 +1,40 @@
-import pLimit from 'p-limit';
-import { FAULTS, type Scenario } from './scenario.js';
-import type { Stage } from './stage.js';
+import type { Cluster } from '../harness/index.js';
+import type { Scenario } from './scenario.js';
+import { setStage, type Venue } from './stage.js';
 import { Trial, type Outcome } from './trial.js';
 
-/** Plays the scenarios, `lanes` at a time, and then ends the stage's workers. */
+export interface RunOptions {
+  /** How many trials run at once. */
+  lanes: number;
+  /** How long a trial's rollouts may take in all. */
+  patienceMs?: number;
+  /** The compiled command that the workers run. */
+  main?: string;
+  onOutcome?(outcome: Outcome): void;
+}
+
+export interface Result {
+  /** In the order of the scenarios. */
+  outcomes: Outcome[];
+  /** What went wrong with the workers, in no trial in particular. */
+  troubles: string[];
+}
+
 export async function runChaos(
-  stage: Stage,
+  venue: Venue,
   scenarios: Scenario[],
-  lanes: number,
-  onOutcome: (outcome: Outcome) => void = () => {},
-): Promise<Outcome[]> {
-  const play = async (scenario: Scenario) => {
-    const outcome = await new Trial(stage, scenario).run();
-    onOutcome(outcome);
-    return outcome;
+  { lanes, patienceMs = 180_000, main, onOutcome }: RunOptions,
+): Promise<Result> {
+  const stage = await setStage(venue, scenarios, lanes, main);
+  const outcomes: Outcome[] = [];
+  // Every lane takes its next scenario from this one iterator.
+  const waiting = scenarios.entries();
+  const play = async (cluster: Cluster) => {
+    for (const [index, scenario] of waiting) {
+      outcomes[index] = await new Trial(stage, cluster, scenario, patienceMs).run();
+      onOutcome?.(outcomes[index]);
+    }
   };
-  try {
-    const limit = pLimit(lanes);
-    return await Promise.all(scenarios.map((scenario) => limit(play, scenario)));
-  } finally {
-    await stage.crew.stop();
-  }
-}
-
-export function describeFailure({ scenario, failure, story }: Outcome): string {
-  return [`Seed ${scenario.seed} failed. ${failure}`, JSON.stringify(scenario), ...story, ''].join(
-    '\n',
-  );
-}
-
-export function summarize(outcomes: Outcome[]): string {
-  const faults = outcomes.flatMap(({ injected }) => injected);
-  const failed = outcomes.filter(({ failure }) => failure).map(({ scenario }) => scenario.seed);
-  return [
-    ...tally(outcomes.map(({ scenario, ending = 'FAILED' }) => `${scenario.kind} ${ending}`)),
-    '',
-    ...tally(outcomes.map(({ scenario }) => `change: ${scenario.change}`)),
-    '',
-    ...tally(faults, FAULTS),
-    '',
-    `${outcomes.length} rollouts, ${faults.length} faults, ${failed.length} failed`,
-    ...(failed.length > 0 ? [`Failed seeds: ${failed.join(', ')}`] : []),
-  ].join('\n');
-}
-
-function tally(words: string[], rows = [...new Set(words)].sort()): string[] {
-  return rows.map(
-    (row) => `${`${words.filter((word) => word === row).length}`.padStart(5)}  ${row}`,
-  );
+  await Promise.all(stage.lanes.map(play)).finally(() => stage.close());
+  return { outcomes, troubles: stage.crew.troubles };
 }

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Lag } from './lag.js';
-import type { Operator, Sighting } from './operator.js';
+import type { Operator, Sighting } from './operators/operator.js';
 import type { Meddling, Write } from './relay.js';
 import type { Fault, FaultName } from './scenario.js';
 import type { Stage } from './stage.js';
 
 /** The activities' heartbeat timeout, and then some. */
 const LEAST_FREEZE_MS = 4000;
+/** A trial that is stuck must not keep a worker from the others. */
+const LONGEST_FREEZE_MS = 20_000;
 
 /** Sets off one trial's faults, one after another, each at a write to the trial's namespace. */
 export class Saboteur {
@@ -100,14 +102,17 @@ export class Saboteur {
    */
   private freeze(fault: Fault, worker: number): Meddling {
     const { operator } = this;
-    const isLate = ({ closed, message = '' }: Sighting) =>
-      closed || (fault.roll % 3 === 0 && message.includes('left to roll back'));
+    const isLate = ({ closed, phase, message = '' }: Sighting) =>
+      closed ||
+      phase === 'Stalled' ||
+      (fault.roll % 3 === 0 && message.includes('left to roll back'));
     let aborted = false;
     const until = this.stage.crew.freeze(worker, async () => {
       const timeout = sleep(LEAST_FREEZE_MS);
       aborted = await operator.alone(() => operator.abort());
       await timeout;
-      await operator.until(isLate);
+      const latest = Date.now() + LONGEST_FREEZE_MS;
+      await operator.until((seen) => isLate(seen) || Date.now() > latest);
       this.note(`worker ${worker} wakes`);
     });
     let answered = () => {};
@@ -124,10 +129,9 @@ export class Saboteur {
     return operator.alone(async () => {
       if ((await operator.look()).closed) return false;
       if (name === 'reset') return operator.reset(roll);
-      if (name === 'delete a pod') return operator.deletePod(roll);
-      if (name === 'scale') return operator.scale(roll);
       if (name === 'abort' || name === 'cancel') return operator.abort(name);
-      if (name === 'terminate' || name === 'supersede') return operator.send((run) => run[name]());
+      if (name === 'supersede') return operator.supersede();
+      if (name === 'terminate') return operator.send((run) => run.terminate());
       const paused = await operator.send((run) => run.pause());
       await sleep(roll);
       await operator.send((run) => run.resume());

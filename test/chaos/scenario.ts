@@ -1,11 +1,8 @@
-import type { SpecInput } from '../../core/spec.js';
 import type { Kind } from '../../core/target.js';
-import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
-import type { Manifest } from '../harness/cluster.js';
 import { Dice } from './dice.js';
 
 /** How often each is drawn. A server's restart stops every rollout for seconds, so it is rare. */
-const WEIGHTS = {
+const FAULT_WEIGHTS = {
   'drop an answer': 8,
   'kill the worker': 4,
   'freeze the worker': 4,
@@ -13,16 +10,36 @@ const WEIGHTS = {
   'restart the API server': 1,
   terminate: 4,
   reset: 5,
-  'delete a pod': 5,
-  scale: 4,
   'pause and resume': 3,
-  abort: 4,
+  abort: 3,
   cancel: 1,
   supersede: 2,
 };
 
-export type FaultName = keyof typeof WEIGHTS;
-export const FAULTS = Object.keys(WEIGHTS) as FaultName[];
+const ACTION_WEIGHTS = {
+  'kubectl rollout restart': 3,
+  'kubectl rollout undo': 3,
+  'kubectl rollout pause': 2,
+  'kubectl rollout resume': 6,
+  'kubectl scale': 4,
+  'kubectl apply': 5,
+  'kubectl set image': 3,
+  'kubectl set env': 2,
+  'kubectl delete': 1,
+  'remove the hold': 3,
+  'helm upgrade': 20,
+  'helm rollback': 20,
+  'delete a pod': 5,
+  'drain a node': 3,
+  autoscale: 3,
+  'autoscale to zero and back': 3,
+  'forge a second argument': 2,
+};
+
+export type FaultName = keyof typeof FAULT_WEIGHTS;
+export type ActionName = keyof typeof ACTION_WEIGHTS;
+export const FAULTS = Object.keys(FAULT_WEIGHTS) as FaultName[];
+export const ACTIONS = Object.keys(ACTION_WEIGHTS) as ActionName[];
 
 export interface Fault {
   name: FaultName;
@@ -32,13 +49,26 @@ export interface Fault {
   roll: number;
 }
 
+/** Something ordinary that a second person or tool does to the workload. */
+export interface Action {
+  name: ActionName;
+  /** After so many of the workers' writes, with the rollout's start, or when it waits or stalls. */
+  when: number | 'start' | 'rest';
+  roll: number;
+  /** No worker can act meanwhile. */
+  unattended?: boolean;
+}
+
 export interface Scenario {
   seed: number;
   kind: Kind;
   /** `image` goes in place, `env` recreates, and `crash` is an image that has to be rolled back. */
-  change: 'image' | 'env' | 'crash' | 'replace';
+  change: 'image' | 'env' | 'crash' | 'resize' | 'replace';
   replicas: number;
-  maxUnavailable: number;
+  /** Default: the workload's own. */
+  maxUnavailable?: number;
+  /** How the rollout is started. Default: as a workflow of its own. */
+  via?: 'watch' | 'fleet';
   /** A partition at which the rollout waits for `advance`. */
   canary?: number;
   minReady?: string;
@@ -46,56 +76,127 @@ export interface Scenario {
   parallel?: boolean;
   /** A PodDisruptionBudget allows one pod down. */
   budget?: boolean;
+  claims?: boolean;
+  hook?: 'http' | 'exec' | 'activity';
+  check?: 'passes' | 'fails';
+  gate?: boolean;
+  prePull?: boolean;
+  pin?: 'Preferred' | 'Required';
+  /** The nodes turn the resize down, so the pods are recreated. */
+  infeasible?: boolean;
+  /** `replace` also deletes the pods' claims. */
+  fresh?: boolean;
+  /** An immutable field changes too, so the StatefulSet object is replaced. */
+  immutable?: 'podManagementPolicy' | 'volumeClaimTemplates';
+  /** Helm owns the manifest. Default: `kubectl apply`. */
+  helm?: boolean;
+  /** The manifest spells its strategy out, so applying it lifts a hold. */
+  strategy?: 'surge' | 'no surge';
+  /** Objects beside the workload carry Stayput's labels and annotations. */
+  bystanders?: boolean;
+  /** The workflow is first started with a second argument that means nothing. */
+  strayArgument?: boolean;
   faults: Fault[];
+  actions: Action[];
 }
 
-export function scenarioOf(seed: number, allowed: FaultName[] = FAULTS): Scenario {
+type Setting = Omit<Scenario, 'faults' | 'actions'>;
+
+export function scenarioOf(seed: number): Scenario {
   const dice = new Dice(seed);
-  const kind = dice.pick(['StatefulSet', 'DaemonSet', 'Deployment'] as const);
-  const change = dice.pick(['image', 'image', 'image', 'env', 'env', 'crash', 'replace'] as const);
-  const possible = allowed.filter((name) => name !== 'scale' || kind !== 'DaemonSet');
-  const urn = possible.flatMap((name) => Array<FaultName>(WEIGHTS[name]).fill(name));
-  const names = new Set(Array.from({ length: dice.between(2, 4) }, () => dice.pick(urn)));
+  const setting = settingOf(seed, dice);
+  // Temporal cannot tell a fleet of the reset of its child, nor the reverse.
+  const faults = FAULTS.filter((name) => name !== 'reset' || setting.via !== 'fleet');
+  const weights = { ...FAULT_WEIGHTS, ...(setting.change === 'replace' && { reset: 20 }) };
+  const actions = ACTIONS.filter((name) => suits(name, setting));
+  const rests = setting.canary !== undefined || (setting.change === 'crash' && !setting.onFailure);
   return {
-    seed,
-    kind,
-    change,
-    replicas: kind === 'DaemonSet' ? 3 : dice.between(3, 4),
-    maxUnavailable: dice.pick([1, 1, 2]),
-    ...(change !== 'replace' && dice.oneIn(3) && { canary: dice.between(1, 2) }),
-    ...(dice.oneIn(6) && { minReady: '1s' }),
-    ...(change === 'crash' && dice.oneIn(2) && { onFailure: 'Rollback' }),
-    ...(kind === 'StatefulSet' && { parallel: dice.oneIn(2), budget: dice.oneIn(4) }),
-    faults: [...names].map((name) => ({
+    ...setting,
+    faults: dice.draw(dice.between(1, 3), faults, weights).map((name) => ({
       name,
-      after: dice.between(0, 3),
+      after: dice.between(0, 4),
       roll: dice.between(0, 999),
     })),
+    actions: dice.draw(dice.pick([0, 1, 1, 2, 3]), actions, ACTION_WEIGHTS).map((name, index) => {
+      const early = index === 0 && dice.oneIn(name === 'kubectl rollout pause' ? 1 : 10);
+      return {
+        name,
+        when: early ? 'start' : rests && dice.oneIn(2) ? 'rest' : dice.between(0, 5),
+        roll: dice.between(0, 999),
+        ...(dice.oneIn(5) && { unattended: true }),
+      };
+    }),
   };
 }
 
-export function manifestOf({ kind, replicas, parallel }: Scenario): Manifest {
-  const options = { name: 'app', replicas, env: { MODE: 'old' }, knobs: { backOff: 300 } };
-  if (kind === 'DaemonSet') return daemonSet(options);
-  if (kind === 'Deployment') return deployment(options);
-  return statefulSet({ ...options, claims: ['data'], ...(parallel && { policy: 'Parallel' }) });
+function settingOf(seed: number, dice: Dice): Setting {
+  const kind = dice.pick([
+    ...(['StatefulSet', 'StatefulSet', 'StatefulSet'] as const),
+    ...(['Deployment', 'Deployment', 'Deployment', 'DaemonSet', 'DaemonSet'] as const),
+  ]);
+  const change = dice.pick([
+    ...(['image', 'image', 'image', 'env', 'env'] as const),
+    ...(['crash', 'resize', 'replace'] as const),
+  ]);
+  const stateful = kind === 'StatefulSet';
+  const rollout = change !== 'replace';
+  const watched = rollout && kind !== 'Deployment' && dice.oneIn(5);
+  const via = watched ? 'watch' : rollout && dice.oneIn(12) ? 'fleet' : undefined;
+  const check = rollout && change !== 'crash' && via !== 'fleet' && dice.oneIn(10);
+  const fresh = stateful && !rollout && !dice.oneIn(3);
+  const immutable =
+    stateful && rollout && !via && dice.oneIn(5)
+      ? dice.pick(['podManagementPolicy', 'volumeClaimTemplates'] as const)
+      : undefined;
+  const recreates = change === 'env' || (!rollout && !fresh);
+  const setting: Record<string, unknown> = {
+    ...{ seed, kind, change, via, fresh, immutable },
+    replicas: kind === 'DaemonSet' ? 3 : dice.pick([2, 3, 3, 4]),
+    maxUnavailable: dice.pick([1, 1, 2, undefined]),
+    canary: rollout && !check && dice.oneIn(3) && dice.between(1, 2),
+    minReady: dice.oneIn(8) && '1s',
+    onFailure: (change === 'crash' || check) && dice.oneIn(2) && 'Rollback',
+    parallel: stateful && dice.oneIn(2),
+    budget: kind !== 'DaemonSet' && dice.oneIn(5),
+    claims: fresh || immutable === 'volumeClaimTemplates' || (stateful && dice.oneIn(5)),
+    hook: dice.oneIn(6) && dice.pick(['http', 'exec', 'activity']),
+    check: check && dice.pick(['passes', 'fails']),
+    gate: dice.oneIn(8),
+    prePull: change === 'image' && dice.oneIn(12),
+    pin: stateful && dice.oneIn(recreates ? 2 : 10) && dice.pick(['Preferred', 'Required']),
+    infeasible: change === 'resize' && dice.oneIn(4),
+    helm: dice.oneIn(12),
+    strategy: !watched && dice.oneIn(2) && dice.pick(['surge', 'no surge']),
+    bystanders: dice.oneIn(8),
+    strayArgument: !via && dice.oneIn(25),
+  };
+  const given = Object.entries(setting).filter(
+    ([, value]) => value !== false && value !== undefined,
+  );
+  return Object.fromEntries(given) as Setting;
 }
 
-export interface Version {
-  image: string;
-  mode: string;
-}
-
-export const OLD: Version = { image: 'app:1', mode: 'old' };
-
-export function versionOf({ change }: Scenario): Version {
-  if (change === 'env') return { ...OLD, mode: 'new' };
-  return change === 'replace'
-    ? OLD
-    : { ...OLD, image: change === 'crash' ? 'app:2-crash' : 'app:2' };
-}
-
-export function changeTo({ image, mode }: Version): SpecInput['change'] {
-  const containers = [{ name: 'app', image, env: [{ name: 'MODE', value: mode }] }];
-  return { patch: { spec: { template: { spec: { containers } } } } };
+function suits(name: ActionName, { kind, change, helm, immutable }: Setting): boolean {
+  switch (name) {
+    case 'helm upgrade':
+    case 'helm rollback':
+      return helm === true;
+    case 'kubectl apply':
+      return !helm;
+    case 'kubectl rollout pause':
+    case 'kubectl rollout resume':
+      return kind === 'Deployment';
+    case 'kubectl scale':
+    case 'autoscale':
+    case 'autoscale to zero and back':
+    case 'drain a node':
+      return kind !== 'DaemonSet';
+    case 'remove the hold':
+      return change !== 'replace';
+    // The observer could not tell this deletion from the one that replaces the object.
+    case 'kubectl delete':
+      return !immutable;
+    default:
+      return true;
+  }
 }

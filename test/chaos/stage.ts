@@ -1,28 +1,66 @@
 import { randomBytes } from 'node:crypto';
 import { built } from '../../sandbox/built.js';
+import { Cluster } from '../harness/cluster.js';
 import type { SharedSandbox } from '../harness/global-setup.js';
+import { settleOutside, type Outside } from './bystanders.js';
 import { Crew } from './crew.js';
+import { Hooks } from './hooks.js';
+import { prepareHelm, type Helm } from './owner.js';
+import { startMonitoring } from './prometheus.js';
+import type { Scenario } from './scenario.js';
 import { Server } from './server.js';
 
 /** What all of a run's trials share, so that a fault in one of them hits the others too. */
 export interface Stage {
-  sandbox: SharedSandbox;
   api: Server;
   temporal: Server;
   crew: Crew;
+  /** The workers' `--namespaces`. Each has one trial at a time. */
+  lanes: Cluster[];
+  outside: Outside;
+  hooks: Hooks;
+  helm?: Helm;
+  close(): Promise<void>;
 }
 
-export type Restart = (server: 'api-server' | 'temporal') => Promise<void>;
+export interface Venue {
+  sandbox: SharedSandbox;
+  restart(server: 'api-server' | 'temporal'): Promise<void>;
+  /** The arguments with which a worker serves the pin webhook, unless the sandbox's own does. */
+  webhook?: string[];
+}
 
+/** Starts only the programs that these scenarios need. */
 export async function setStage(
-  sandbox: SharedSandbox,
-  restart: Restart,
+  { sandbox, restart, webhook = [] }: Venue,
+  scenarios: Scenario[],
+  laneCount: number,
   main = built('cli/main.js'),
 ): Promise<Stage> {
   const api = new Server(() => restart('api-server'));
   const temporal = new Server(() => restart('temporal'));
   const taskQueue = `chaos-${randomBytes(2).toString('hex')}`;
-  const crew = new Crew(sandbox, taskQueue, main, (work) => api.use(() => temporal.use(work)));
-  await crew.start();
-  return { sandbox, api, temporal, crew };
+  const hooks = await Hooks.open(`hooks-of-${taskQueue}`);
+  const count = Math.min(laneCount, scenarios.length);
+  const [lanes, outside, prometheus, helm] = await Promise.all([
+    Promise.all(Array.from({ length: count }, () => Cluster.open(sandbox))),
+    Cluster.open(sandbox).then(settleOutside),
+    scenarios.some(({ check }) => check) ? startMonitoring() : undefined,
+    scenarios.some(({ helm }) => helm) ? prepareHelm(sandbox.dir) : undefined,
+    scenarios.some(({ hook }) => hook === 'activity') && hooks.startWorker(sandbox.temporalAddress),
+  ]);
+  const namespaces = lanes.map(({ namespace }) => namespace);
+  const args = ['--allow-exec', ...(prometheus ? ['--prometheus-url', prometheus.url] : [])];
+  const crew = new Crew(sandbox, taskQueue, { main, namespaces, args, webhook }, (work) =>
+    api.use(() => temporal.use(work)),
+  );
+  const close = async () => {
+    await crew.stop();
+    await temporal.use(() => hooks.stop());
+    await prometheus?.stop();
+    for (const cluster of [...lanes, outside.cluster])
+      await api.use(() => temporal.use(() => cluster.close({ keepNamespace: true })));
+  };
+  await crew.start().catch((error: unknown) => close().then(() => Promise.reject(error)));
+  return { api, temporal, crew, lanes, outside, hooks, helm, close };
 }

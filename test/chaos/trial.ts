@@ -1,155 +1,224 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Cluster } from '../harness/cluster.js';
-import type { Workload } from '../harness/index.js';
+import { unless } from '../../activities/kube/errors.js';
+import { path } from '../../activities/kube/paths.js';
+import type { Cluster } from '../harness/index.js';
 import type { Expectations } from '../harness/observer/evidence.js';
-import { Operator, type Sighting } from './operator.js';
+import { Actor } from './actor.js';
+import { addBystanders } from './bystanders.js';
+import type { Context } from './context.js';
+import { featuresIn } from './features.js';
+import { nameOf } from './manifest.js';
+import { FleetOperator } from './operators/fleet.js';
+import type { Operator, Sighting } from './operators/operator.js';
+import { ReplaceOperator } from './operators/replace.js';
+import { RolloutOperator } from './operators/rollout.js';
+import { WatchedOperator } from './operators/watched.js';
+import { Owner } from './owner.js';
+import { whenReady } from './ready.js';
+import type { Meddling, Write } from './relay.js';
 import { Saboteur } from './saboteur.js';
-import { OLD, manifestOf, type FaultName, type Scenario } from './scenario.js';
+import type { ActionName, FaultName, Scenario } from './scenario.js';
 import type { Stage } from './stage.js';
+import type { Feature } from './summary.js';
+import { Writes } from './writes.js';
 
 export interface Outcome {
   scenario: Scenario;
   ending?: string;
   injected: FaultName[];
+  actions: ActionName[];
+  /** Actions that Kubernetes or the tool refused. */
+  turnedDown: ActionName[];
+  features: Feature[];
   failure?: string;
-  /** Writes, faults, phases and the nodes' journal, in order. */
+  /** For a failure: writes, faults, actions, phases and the nodes' journal, in order. */
   story: string[];
 }
 
-/** One workload in a namespace of its own, from its first rollout to the observer's verdict. */
+/** One workload, from its first rollout to the observer's verdict. */
 export class Trial {
   private readonly story: string[] = [];
-  private workload!: Workload;
+  private readonly features = new Set<Feature>();
+  private readonly waits: (() => Promise<void>)[] = [];
+  private context!: Context;
   private operator!: Operator;
-  private saboteur?: Saboteur;
+  private saboteur!: Saboteur;
+  private actor!: Actor;
   private lastSeen = '';
 
   constructor(
     private readonly stage: Stage,
+    private readonly cluster: Cluster,
     private readonly scenario: Scenario,
+    private readonly patienceMs: number,
   ) {}
 
+  /** Never rejects, and leaves the namespace fit for the next trial. */
   async run(): Promise<Outcome> {
-    const { stage, scenario } = this;
-    const cluster = await stage.api.use(() => Cluster.open(stage.sandbox));
-    const verdict = await this.play(cluster).then(
+    const { stage, scenario, cluster } = this;
+    cluster.journal.forget();
+    const verdict: Pick<Outcome, 'ending' | 'failure'> = await this.play().then(
       (ending) => ({ ending }),
-      (error: Error) => ({ failure: error.message }),
+      (error: Error) => ({ failure: error instanceof TypeError ? error.stack : error.message }),
     );
     stage.crew.meddlers.delete(cluster.namespace);
-    const story = [...this.story, ...cluster.journal.tail(400)].sort((a, b) =>
-      a.slice(0, 9).localeCompare(b.slice(0, 9)),
-    );
-    await stage.api.use(() => stage.temporal.use(() => cluster.close({ keepNamespace: true })));
-    return { scenario, ...verdict, injected: this.saboteur?.injected ?? [], story };
+    const story = verdict.failure ? this.tell() : [];
+    await this.cleanUp(verdict.failure !== undefined).catch((error: Error) => {
+      verdict.failure ??= `It could not be cleaned up: ${error.message}`;
+    });
+    return {
+      ...{ scenario, ...verdict, story, features: [...this.features] },
+      injected: this.saboteur?.injected ?? [],
+      actions: this.actor?.done ?? [],
+      turnedDown: this.actor?.turnedDown ?? [],
+    };
   }
 
   private readonly note = (line: string): void => {
     this.story.push(`${new Date().toISOString().slice(14, 23)} * ${line}`);
   };
 
-  private async play(cluster: Cluster): Promise<string> {
-    const { stage, scenario, note } = this;
-    await this.deploy(cluster);
-    const operator = (this.operator = new Operator(stage, scenario, cluster, this.workload, note));
-    const saboteur = (this.saboteur = new Saboteur(stage, operator, scenario.faults, note));
-    stage.crew.meddlers.set(cluster.namespace, (write, worker) => saboteur.meddle(write, worker));
+  private tell(): string[] {
+    const name = nameOf(this.scenario);
+    const journal = this.cluster.journal.tail(600).filter((line) => line.includes(name));
+    const lines = [...this.story, ...journal];
+    return lines.sort((a, b) => a.slice(0, 9).localeCompare(b.slice(0, 9)));
+  }
+
+  private async play(): Promise<string> {
+    const { stage, scenario, cluster, note } = this;
+    const context = (this.context = await this.deploy());
+    const operator = (this.operator = operatorFor(context));
+    this.saboteur = new Saboteur(stage, operator, scenario.faults, note);
+    this.actor = new Actor(context);
+    stage.crew.meddlers.set(cluster.namespace, (write, worker) => this.meddle(write, worker));
     await operator.alone(() => operator.start());
-    const last = await operator.until((seen) => this.attend(seen, saboteur));
-    saboteur.standDown();
-    await this.judge(last);
+    this.actor.atStart();
+    const last = await operator.until((seen) => this.attend(seen));
+    for (const wait of this.waits) await wait();
+    await operator.judge(last, this.expectations());
+    for (const feature of featuresIn(context, this.expectations())) this.features.add(feature);
     return last.terminated ? 'Terminated' : `${last.phase}`;
   }
 
-  private async deploy(cluster: Cluster): Promise<void> {
-    const { stage, scenario } = this;
-    this.workload = await stage.api.use(async () => {
-      const spec = { maxUnavailable: 1, selector: { matchLabels: { app: 'app' } } };
-      if (scenario.budget)
-        await cluster.create('poddisruptionbudgets', { metadata: { name: 'app' }, spec });
-      return cluster.deploy(manifestOf(scenario), { ready: false });
+  private async deploy(): Promise<Context> {
+    const { stage, scenario, cluster, note } = this;
+    const { kube, namespace } = cluster;
+    const name = nameOf(scenario);
+    const object = `${scenario.kind.toLowerCase()}s/${name}`;
+    const remove = (at: string, query = {}) =>
+      cluster.afterwards(() => unless([404], kube.delete(at, {}, { query })));
+    if (scenario.claims)
+      remove(path('persistentvolumeclaims', namespace), { labelSelector: `app=${name}` });
+    if (scenario.budget) {
+      const spec = { maxUnavailable: 1, selector: { matchLabels: { app: name } } };
+      await stage.api.use(() =>
+        cluster.create('poddisruptionbudgets', { metadata: { name }, spec }),
+      );
+      remove(path('poddisruptionbudgets', namespace, name));
+    }
+    const owner = new Owner(stage, scenario, cluster, note);
+    await owner.create();
+    const workload = await stage.api.use(() =>
+      cluster.workload(scenario.kind, name, { ready: false }),
+    );
+    remove(workload.path);
+    await whenReady(stage, workload);
+    // Those of the trial before must not pass for claims that this one has lost.
+    await workload.until(({ claims }) =>
+      claims.every(({ metadata }) => !metadata.deletionTimestamp),
+    );
+    const context: Context = {
+      ...{ stage, scenario, cluster, workload, owner, note },
+      writes: new Writes(object, scenario.via === 'watch'),
+      deadline: Date.now() + this.patienceMs,
+      saw: (feature) => this.features.add(feature),
+      beforeVerdict: (wait) => this.waits.push(wait),
+    };
+    await stage.api.use(async () => {
+      if (scenario.hook === 'http') await stage.hooks.servePods(cluster);
+      if (scenario.bystanders) await addBystanders(context);
+      await workload.mark();
     });
-    cluster.afterwards(() => cluster.kube.delete(this.workload.path));
-    await this.whenReady();
-    await stage.api.use(() => this.workload.mark());
+    return context;
   }
 
-  private async whenReady(): Promise<void> {
-    await this.workload.until(({ pods }) =>
-      pods.every(({ status }) => status?.phase === 'Running'),
-    );
-    await this.stage.api.use(() => this.workload.ready());
+  private meddle(write: Write, worker: number): Meddling {
+    const landed = this.context.writes.sent(write);
+    const meddling = this.saboteur.meddle(write, worker);
+    // A fleet's first member is not the actor's workload.
+    if (!write.object.includes('-first')) this.actor.atWrite();
+    return {
+      until: Promise.all([meddling.until, this.actor.cutOff]),
+      answered: (code) => {
+        if (code < 300 || code === 503) landed();
+        return meddling.answered(code);
+      },
+    };
   }
 
   /** The workflow's report only tells the operator what to do next. True when nothing is left. */
-  private async attend(seen: Sighting, saboteur: Saboteur): Promise<boolean> {
-    const { operator } = this;
+  private async attend(seen: Sighting): Promise<boolean> {
+    const { operator, actor, saboteur, scenario } = this;
     const line = `${seen.terminated ? 'Terminated' : seen.phase}: ${seen.message}`;
     if (seen.phase && line !== this.lastSeen) this.note((this.lastSeen = line));
     if (seen.closed) {
-      if (!saboteur.isIdle) return false;
-      if (!this.isUnfinished(seen)) return true;
-      await operator.startAgain();
-    } else if (seen.phase === 'Waiting') {
+      const isCalm = () => saboteur.isIdle && actor.isIdle;
+      if (!isCalm() || !(await operator.atEnd(seen)) || !isCalm()) return false;
+      saboteur.standDown();
+      await actor.standDown();
+      return true;
+    }
+    if (seen.phase !== 'Waiting' && seen.phase !== 'Stalled') return false;
+    if (seen.phase === 'Waiting' && scenario.check) {
+      this.features.add(`check that ${scenario.check}`);
+      return false;
+    }
+    actor.atRest();
+    if (!actor.isIdle) return false;
+    if (seen.phase === 'Stalled') await operator.atStall(seen);
+    else {
       if (!operator.advanced && !operator.turned) await this.judgeCanary();
-      operator.advanced = true;
-      await operator.send((run) => run.advance({ step: seen.step }));
-    } else if (seen.phase === 'Stalled') {
-      if (!seen.message?.includes('crashing on app:2-crash')) throw new Error(line);
-      await operator.abort();
+      await operator.atPause(seen);
     }
     return false;
   }
 
-  private isUnfinished({ terminated, phase, message = '' }: Sighting): boolean {
-    // A request that finds Kubernetes down fails at once, so that its sender hears of it.
-    if (phase === 'Refused') return message.startsWith('Cannot reach Kubernetes');
-    if (this.scenario.change === 'replace') return false;
-    // An abort that comes before a run's own hold leaves an earlier run's as it is.
-    const early = this.operator.starts > 1 && message.startsWith('nothing was changed');
-    return terminated || phase === 'Superseded' || early;
-  }
-
   private expectations(): Expectations {
-    const { budget, maxUnavailable, minReady, change } = this.scenario;
-    const { turned, upsets } = this.operator;
+    const { budget, maxUnavailable, minReady } = this.scenario;
+    const { upsets, wasChanged, interference } = this.context.writes;
     // A PodDisruptionBudget knows nothing of minReady, and learns late of others' deletions.
-    const bounded = budget && !minReady && upsets === 0;
+    const bounded = budget && !minReady && upsets === 0 && !wasChanged;
     return {
+      ...{ minReady, interference, mayRaiseSurge: true, lag: this.saboteur.lag.longest },
       maxUnavailable: bounded ? 1 : maxUnavailable,
-      minReady,
-      lag: this.saboteur?.lag.longest,
-      disruptions: turned && change !== 'replace' ? 2 : 1,
+      ...this.operator.expectations(),
     };
   }
 
   private judgeCanary(): Promise<void> {
-    // An updated pod that is deleted or scaled away may leave its place in the step to another.
-    const partition = (this.scenario.canary ?? 0) + this.operator.upsets;
+    const { upsets, newTemplates } = this.context.writes;
+    // An updated pod that is deleted or scaled away may leave its place in the step to another, and
+    // the step is made good after another's template.
+    const partition = (this.scenario.canary ?? 0) * (1 + newTemplates) + upsets;
     return this.stage.api.use(() =>
-      this.workload.keptPromisesSoFar({ ...this.expectations(), partition }),
+      this.context.workload.keptPromisesSoFar({ ...this.expectations(), partition }),
     );
   }
 
-  private async judge({ phase, message, terminated }: Sighting): Promise<void> {
-    const { stage, operator, workload } = this;
-    if (phase === 'Refused') throw new Error(`Refused: ${message}`);
-    await stage.api.use(() => workload.keptPromisesSoFar(this.expectations()));
-    // A replacement that was stopped claims nothing, and has no hold to hand back.
-    if (this.scenario.change === 'replace' && (terminated || phase !== 'Succeeded')) {
-      await this.whenReady();
-      return stage.api.use(() => workload.keptPromisesSoFar(this.expectations()));
+  private async cleanUp(failed: boolean): Promise<void> {
+    const { stage, cluster } = this;
+    if (failed) {
+      this.saboteur?.standDown();
+      await this.actor?.standDown();
+      await stage.temporal.use(async () => this.operator?.terminate());
     }
-    // A deletion or a scaling may have come just after the end.
-    if (operator.upsets > 0) await this.whenReady();
-    await stage.api.use(() => workload.keptPromises(this.expectations()));
-
-    const rolledBack = phase === 'RolledBack' && operator.turned;
-    if (phase !== 'Succeeded' && !rolledBack) throw new Error(`${phase}: ${message}`);
-    const { spec } = await stage.api.use(() => workload.get());
-    const app = spec.template.spec?.containers[0];
-    const version = { image: app?.image, mode: app?.env?.[0]?.value };
-    if (!isDeepStrictEqual(version, rolledBack ? OLD : operator.version))
-      throw new Error(`${phase}, but the template has ${JSON.stringify(version)}`);
+    await stage.api.use(() => stage.temporal.use(() => cluster.cleanUp()));
   }
+}
+
+function operatorFor(context: Context): Operator {
+  const { change, via } = context.scenario;
+  if (change === 'replace') return new ReplaceOperator(context);
+  if (via === 'watch') return new WatchedOperator(context);
+  return via === 'fleet' ? new FleetOperator(context) : new RolloutOperator(context);
 }

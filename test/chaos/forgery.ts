@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defaultPayloadConverter } from '@temporalio/common';
+import { newCourse } from '../../core/course.js';
+import type { Goal } from '../../core/goal.js';
+import { readSteps } from '../../core/steps.js';
+import { lockId } from '../../core/target.js';
+import { guardOutside } from './bystanders.js';
+import type { Context } from './context.js';
+
+const ASK_EVERY_MS = 500;
+
+/**
+ * Starts `replace` as if it continued a run that was told to delete a pod and its claim outside the
+ * workers' namespaces. The forger copies the rest from the history of the trial's own workflow.
+ */
+export async function forgeSecondArgument(context: Context, roll: number): Promise<boolean> {
+  const { stage, cluster, workload, deadline, note } = context;
+  const { temporal, crew } = stage;
+  const real = await temporal.use(() => goalIn(context));
+  if (!real) return false;
+  guardOutside(context);
+  const { target, pod, claim } = stage.outside;
+  const { name, uid } = pod.metadata;
+  const claims = { [name]: { [claim.metadata.name]: claim.metadata.uid } };
+  const goal: Goal = {
+    ...real,
+    ...{ target, pin: 'None', rollingBack: false, unconfirmed: [], versions: {} },
+    options: { ...real.options, hooks: { beforeUpdate: [], afterReady: [] } },
+    purpose: { kind: 'replace', pods: { [name]: uid }, claims },
+  };
+  const course = { ...newCourse(), steps: readSteps([]) };
+  const saved = {
+    course,
+    goal,
+    startedAt: new Date().toISOString(),
+    total: 1,
+    held: false,
+    notes: [],
+  };
+  // The request itself is either for the victim, or one that the worker would allow.
+  const request = { target: roll % 2 === 0 ? target : workload.target, pods: ['no-such-pod'] };
+  const own = `${workload.workflowId({ worker: crew })}/forged`;
+  const workflowId = roll % 4 === 0 ? lockId(crew.taskQueue, target) : own;
+  const handle = await temporal.use(() =>
+    cluster.temporal.workflow.start('replace', {
+      ...{ workflowId, taskQueue: crew.taskQueue, args: [request, saved] },
+      workflowIdConflictPolicy: 'USE_EXISTING',
+    }),
+  );
+  note(`forged a run with the ID ${workflowId}`);
+  // The trial goes on meanwhile, and waits for this only before its verdict.
+  context.beforeVerdict(async () => {
+    while (!(await temporal.use(() => handle.describe())).closeTime) {
+      if (Date.now() > deadline) throw new Error('A run with a forged argument never ended.');
+      await sleep(ASK_EVERY_MS);
+    }
+  });
+  cluster.afterwards(() => handle.terminate().catch(() => undefined));
+  return true;
+}
+
+async function goalIn({ workload, stage }: Context): Promise<Goal | undefined> {
+  const history = await workload
+    .attach({ worker: stage.crew })
+    .history()
+    .catch(() => undefined);
+  return history?.events
+    ?.flatMap((event) => event.activityTaskScheduledEventAttributes?.input?.payloads ?? [])
+    .map((payload) => defaultPayloadConverter.fromPayload<Goal | undefined>(payload))
+    .find((input) => input?.purpose && input.lineage);
+}
