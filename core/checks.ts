@@ -56,7 +56,7 @@ export class Judge {
         const text = values.get(at);
         return text === undefined
           ? []
-          : [{ labels, value: Number(text.replace('Inf', 'Infinity')) }];
+          : [{ labels, value: Number(text.trim().replace('Inf', 'Infinity') || NaN) }];
       });
       const failed = (what: string): string => `check ${name} ${what} at ${clockOf(at)}`;
       const outside = samples.find(({ value }) => value < min || value > max);
