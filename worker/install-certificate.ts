@@ -9,6 +9,8 @@ export interface KeyPair {
   'tls.key': string;
 }
 
+/** The chart gives its certificate the same name. */
+const COMMON_NAME = 'stayput-webhook';
 const DAY_MS = 86_400_000;
 const LIFE_MS = 3650 * DAY_MS;
 const RENEW_MS = 90 * DAY_MS;
@@ -31,11 +33,20 @@ export function isGoodFor(pair: Partial<KeyPair>, host: string): pair is KeyPair
   }
 }
 
+/** Whether there is a certificate that neither `install` nor the chart made. */
+export function isForeign({ 'tls.crt': pem }: Partial<KeyPair>): boolean {
+  try {
+    return new X509Certificate(pem ?? '').subject !== `CN=${COMMON_NAME}`;
+  } catch {
+    return false;
+  }
+}
+
 /** Self-signed: the API server is told to trust this one certificate, for this one webhook. */
 export async function makeKeyPair(host: string): Promise<KeyPair> {
   const { generate } = await import('selfsigned');
   const altName = isIP(host) ? { type: 7 as const, ip: host } : { type: 2 as const, value: host };
-  const made = await generate([{ name: 'commonName', value: 'stayput-webhook' }], {
+  const made = await generate([{ name: 'commonName', value: COMMON_NAME }], {
     keyType: 'ec',
     algorithm: 'sha256',
     // The API server's clock may be behind ours.

@@ -7,7 +7,7 @@ import { type Resource, path } from '../activities/kube/paths.js';
 import { Refusal } from '../core/refusal.js';
 import { mapValues } from '../core/template.js';
 import { type KeyPair, defaultCertDir, isGoodFor } from './install-certificate.js';
-import { makeKeyPair, trusting } from './install-certificate.js';
+import { isForeign, makeKeyPair, trusting } from './install-certificate.js';
 import { POD_STATE_CRD, WEBHOOK_CONFIGURATION, WEBHOOK_PATH } from './install-objects.js';
 import { webhookConfiguration } from './install-objects.js';
 
@@ -70,6 +70,11 @@ async function installWith(
     ? inDirectory(certDir ?? defaultCertDir())
     : inSecret(kube, namespace, `${name}-webhook-tls`);
   const found = await store.read();
+  if (isForeign(found) && !isGoodFor(found, host)) {
+    throw new Refusal(
+      `${store.name} holds a certificate that Stayput did not make, and that is not valid for ${host} for another 90 days. Renew it, or remove it to have one made.`,
+    );
+  }
   const pair = isGoodFor(found, host) ? found : await makeKeyPair(host);
   if (pair !== found) await store.write(pair);
 
