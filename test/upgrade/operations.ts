@@ -6,6 +6,7 @@ import type * as Library from '../../client/index.js';
 import { fleetId } from '../../core/contract.js';
 import { scale } from '../data/changes.js';
 import { statefulSet } from '../harness/index.js';
+import { failNewStatefulSets } from './failing-webhook.js';
 import { expectUpdatedOnce, image, small } from './rollouts.js';
 import type { Stage, Story } from './side-by-side.js';
 
@@ -28,6 +29,21 @@ export const OPERATIONS: Record<string, Story> = {
     const after = await app.claims();
     expect(after.find(isFirst)?.uid).toBe(made?.uid);
     expect(after.map(({ uid }, index) => uid === before[index]?.uid)).toEqual([false, false]);
+  },
+
+  async 'a StatefulSet object that is deleted and not yet replaced'({ cluster, worker, upgrade }) {
+    const app = await cluster.deploy(statefulSet({ ...small, claims: ['data'] }));
+    const before = await Promise.all([app.identities(), app.claims()]);
+    const webhook = await failNewStatefulSets(cluster);
+    const patch = { spec: { podManagementPolicy: 'Parallel' } };
+    const run = await app.rollout({ patch }, {}, { worker });
+    await webhook.hasFailed();
+    await upgrade();
+    webhook.repair();
+    await run.reaches('Succeeded');
+    expect(await app.get()).toMatchObject(patch);
+    expect(await Promise.all([app.identities(), app.claims()])).toEqual(before);
+    await app.keptPromises({ disruptions: 0 });
   },
 
   async 'a scale that waits for its batch'({ cluster, worker, upgrade }) {

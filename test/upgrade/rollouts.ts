@@ -1,6 +1,7 @@
 // Rollouts that the released worker begins and this one finishes.
 import { expect } from 'vitest';
 import { daemonSet, deployment, statefulSet, type Workload } from '../harness/index.js';
+import { isReady } from '../harness/observer/workloads.js';
 import { newEnv, newImage, rolling, watched } from '../kinds/changes.js';
 import { protect } from '../safety/disruption-budget.js';
 import { servePods } from '../safety/pod-servers.js';
@@ -100,11 +101,15 @@ export const ROLLOUTS: Record<string, Story> = {
     const run = await app.rollout(image('app:2'), { steps: [1, 'pause'] }, { worker });
     await run.reaches('Waiting');
     await upgrade();
+    // This worker keeps the Deployment's rolling update, and with it one extra pod through a pause.
+    await app.until(({ pods }) => pods.length === 3 && pods.every(isReady));
     await run.reaches('Waiting');
+    expect((await app.images()).sort()).toEqual(['app:1', 'app:1', 'app:2']);
     await app.keptPromisesSoFar({ partition: 1 });
     await run.advance();
-    expect(await run.reaches('Succeeded')).toMatchObject({ recreated: 2, held: false });
-    await expectUpdatedOnce(app);
+    expect(await run.reaches('Succeeded')).toMatchObject({ updated: 2, held: false });
+    await app.keptPromises();
+    expect(await app.images()).toEqual(['app:2', 'app:2']);
   },
 
   async 'a surge that has stalled is aborted'({ cluster, worker, upgrade }) {
