@@ -22,8 +22,10 @@ export function startsBy(...workers: PrivateWorker[]) {
   return logs.filter(({ msg }) => String(msg).includes('rollout started')).length;
 }
 
-export async function eventOf(cluster: Cluster, reason: string) {
+export async function eventOf(cluster: Cluster, reason: string, saying = '') {
   type Event = KubeObject & { reason: string; message: string; type: string };
   const events = await cluster.watch<Event>('events');
-  return cluster.until(() => events.values().find((event) => event.reason === reason));
+  return cluster.until(() =>
+    events.values().find((event) => event.reason === reason && event.message.includes(saying)),
+  );
 }
