@@ -2,7 +2,7 @@ import { same } from './fingerprint.js';
 import { type Fields, isFields } from './json.js';
 
 /** The lists of a pod template that `kubectl apply` merges item by item, with the key of each. */
-const MERGE_KEYS = new Map([
+export const MERGE_KEYS = new Map([
   ...['containers', 'initContainers', 'env', 'volumes'].map((list) => [list, 'name'] as const),
   ...['imagePullSecrets', 'resourceClaims', 'schedulingGates'].map(
     (list) => [list, 'name'] as const,

@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { type Fields, isFields } from '../../core/json.js';
+import { MERGE_KEYS } from '../../core/last-applied.js';
 import { Refusal } from '../../core/refusal.js';
 import { parse } from '../../core/schema.js';
 
+const KEY_FIELDS = new Set<string>(MERGE_KEYS.values());
 const anObject = 'must be an object';
 const texts = z.record(z.string(), z.string('must be a string').nullable(), anObject).nullish();
 
@@ -15,7 +17,7 @@ export function checkManifest(manifest: Fields): void {
   parse(workload, manifest, 'manifest');
 }
 
-/** The API server fails on these with an internal error that does not say where they are. */
+/** The API server answers these with an internal error, or drops the connection. */
 export function checkPatch(patch: Fields): void {
   parse(workload, patch, 'patch');
   checkValue(patch, []);
@@ -34,6 +36,9 @@ function checkValue(value: unknown, path: (string | number)[]): void {
     for (const [key, item] of Object.entries(value)) {
       if (key === '$patch' && item !== 'replace' && item !== 'delete')
         refuse(key, 'must be replace or delete');
+      const isItemKey = typeof path.at(-1) === 'number' && KEY_FIELDS.has(key);
+      if (isItemKey && typeof item === 'object' && item !== null)
+        refuse(key, 'must be a string or a number');
       checkValue(item, [...path, key]);
     }
   }
