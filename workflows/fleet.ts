@@ -1,5 +1,5 @@
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
-import { continueAsNew, setHandler, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { continueAsNew, patched, setHandler, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { milliseconds } from '../core/duration.js';
 import type { FleetInput } from '../core/requests.js';
 import { type FleetStatus, type Phase, blankStatus, briefOf } from '../core/status.js';
@@ -92,7 +92,10 @@ async function drive(run: FleetRun): Promise<[Phase, string]> {
   const { state } = run;
   for (;;) {
     const idle = run.running.length === 0;
-    const tired = workflowInfo().historyLength > LONG_HISTORY;
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    const tired =
+      historyLength > LONG_HISTORY ||
+      (continueAsNewSuggested && patched('fleet-continues-when-suggested'));
     if (state.superseded && idle) return ['Superseded', 'The fleet was superseded'];
     if (tired && idle)
       await continueAsNew<typeof fleet>(undefined, { ...state, savedBy: workflowInfo().runId });

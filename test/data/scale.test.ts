@@ -95,7 +95,8 @@ describe.concurrent('scale', () => {
     arm();
     const request = { replicas: 1, deleteClaims: ['data-cache-1', 'data-cache-2'] };
     await (await scale(cluster, cache, request, { worker })).reaches('Succeeded');
-    expect(writes).toHaveLength(2);
+    // Each of the two changes is followed by a write that gives up the ownership of its fields.
+    expect(writes).toHaveLength(4);
     await cluster.until(() => stored.items.size === 2);
     expect(await cache.claims()).toEqual([claims[0], claims[2]]);
     const { metadata, spec } = await cache.get();
