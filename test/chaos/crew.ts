@@ -6,10 +6,12 @@ import { Relay, type Meddling, type Write } from './relay.js';
 
 export type Meddler = (write: Write, worker: number) => Meddling | undefined;
 
-/** So that some of the time both workers serve. */
-const REST_MS = 5000;
+/** A new worker costs as much CPU as several trials do, and each mishap hits every trial. */
+const REST_MS = 15_000;
 /** With both workers dead, every rollout stands still for seconds. */
-const OUTAGE_EVERY_MS = 60_000;
+const OUTAGE_EVERY_MS = 120_000;
+/** Trades memory for CPU, which is what limits a run. */
+const ROOMY_HEAP = { NODE_OPTIONS: '--max-semi-space-size=64' };
 
 export interface Launch {
   /** The compiled command that the workers run. */
@@ -120,7 +122,7 @@ export class Crew {
         `${this.taskQueue}-${worker}`,
         process.execPath,
         [main, 'worker', ...scope, ...args, ...(worker === 0 ? webhook : [])],
-        { ...this.sandbox.env, KUBECONFIG: this.kubeconfigOf(worker) },
+        { ...this.sandbox.env, ...ROOMY_HEAP, KUBECONFIG: this.kubeconfigOf(worker) },
       );
       this.workers[worker] = child;
       await child.until(() => child.output().includes('"msg":"worker ready"'));

@@ -5,10 +5,12 @@ import { installPins } from '../../sandbox/worker.js';
 import type { Venue } from './stage.js';
 
 /** Temporal then asks the longer rollouts to continue as new, as it asks any at 4,096 events. */
-const temporalSettings = { 'limit.historyCount.suggestContinueAsNew': 120 };
+const temporalSettings = { 'limit.historyCount.suggestContinueAsNew': 150 };
 
 /** For the scripts, which run outside the test runner and bring their own workers. */
 export async function withSandbox<T>(work: (venue: Venue) => Promise<T>): Promise<T> {
+  // The servers, kubectl and Helm then collect garbage less often. CPU is what limits a run.
+  process.env.GOGC ??= '400';
   const sandbox = await startSandbox({ worker: false, events: false, temporalSettings });
   try {
     const { dir, webhookPort, env } = sandbox;

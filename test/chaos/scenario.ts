@@ -105,27 +105,29 @@ type Setting = Omit<Scenario, 'faults' | 'actions'>;
 export function scenarioOf(seed: number): Scenario {
   const dice = new Dice(seed);
   const setting = settingOf(seed, dice);
-  // Temporal cannot tell a fleet of the reset of its child, nor the reverse.
+  // What a reset does to running children depends on the version of Temporal, so fleets get none.
   const faults = FAULTS.filter((name) => name !== 'reset' || setting.via !== 'fleet');
   const weights = { ...FAULT_WEIGHTS, ...(setting.change === 'replace' && { reset: 20 }) };
   const actions = ACTIONS.filter((name) => suits(name, setting));
   const rests = setting.canary !== undefined || (setting.change === 'crash' && !setting.onFailure);
   return {
     ...setting,
-    faults: dice.draw(dice.between(1, 3), faults, weights).map((name) => ({
+    faults: dice.draw(dice.pick([1, 1, 2, 3]), faults, weights).map((name) => ({
       name,
       after: dice.between(0, 4),
       roll: dice.between(0, 999),
     })),
-    actions: dice.draw(dice.pick([0, 1, 1, 2, 3]), actions, ACTION_WEIGHTS).map((name, index) => {
-      const early = index === 0 && dice.oneIn(name === 'kubectl rollout pause' ? 1 : 10);
-      return {
-        name,
-        when: early ? 'start' : rests && dice.oneIn(2) ? 'rest' : dice.between(0, 5),
-        roll: dice.between(0, 999),
-        ...(dice.oneIn(5) && { unattended: true }),
-      };
-    }),
+    actions: dice
+      .draw(dice.pick([0, 0, 1, 1, 1, 2, 3]), actions, ACTION_WEIGHTS)
+      .map((name, index) => {
+        const early = index === 0 && dice.oneIn(name === 'kubectl rollout pause' ? 1 : 10);
+        return {
+          name,
+          when: early ? 'start' : rests && dice.oneIn(2) ? 'rest' : dice.between(0, 5),
+          roll: dice.between(0, 999),
+          ...(dice.oneIn(5) && { unattended: true }),
+        };
+      }),
   };
 }
 
@@ -141,7 +143,7 @@ function settingOf(seed: number, dice: Dice): Setting {
   const stateful = kind === 'StatefulSet';
   const rollout = change !== 'replace';
   const watched = rollout && kind !== 'Deployment' && dice.oneIn(5);
-  const via = watched ? 'watch' : rollout && dice.oneIn(12) ? 'fleet' : undefined;
+  const via = watched ? 'watch' : rollout && dice.oneIn(20) ? 'fleet' : undefined;
   const check = rollout && change !== 'crash' && via !== 'fleet' && dice.oneIn(10);
   const fresh = stateful && !rollout && !dice.oneIn(3);
   const immutable =
@@ -151,7 +153,7 @@ function settingOf(seed: number, dice: Dice): Setting {
   const recreates = change === 'env' || (!rollout && !fresh);
   const setting: Record<string, unknown> = {
     ...{ seed, kind, change, via, fresh, immutable },
-    replicas: kind === 'DaemonSet' ? 3 : dice.pick([2, 3, 3, 4]),
+    replicas: kind === 'DaemonSet' ? 3 : dice.pick([2, 2, 3, 3, 3, 4]),
     maxUnavailable: dice.pick([1, 1, 2, undefined]),
     canary: rollout && !check && dice.oneIn(3) && dice.between(1, 2),
     minReady: dice.oneIn(8) && '1s',
