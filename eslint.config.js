@@ -4,11 +4,12 @@ import tseslint from 'typescript-eslint';
 // Imports run one way, toward core/. Each folder lists the others that it may load.
 const layers = {
   core: [],
-  activities: ['core'],
+  kube: ['core'],
+  activities: ['core', 'kube'],
   workflows: ['core'],
-  worker: ['core', 'activities', 'client'],
+  worker: ['core', 'kube', 'activities', 'client'],
   client: ['core'],
-  sandbox: ['core', 'activities', 'worker'],
+  sandbox: ['core', 'kube', 'activities', 'worker'],
   cli: ['core', 'client'],
 };
 

@@ -1,10 +1,10 @@
 import { activityInfo } from '@temporalio/activity';
 import type { ZodType } from 'zod';
-import type { Workflows } from '../core/contract.js';
-import { Refusal } from '../core/refusal.js';
-import { parse, target as targetSchema } from '../core/schema.js';
-import type { Options } from '../core/spec.js';
-import { KINDS, type Target, lockId, nameOf } from '../core/target.js';
+import type { Workflows } from '../core/api/contract.js';
+import { Refusal } from '../core/api/refusal.js';
+import { parse, target as targetSchema } from '../core/api/schema.js';
+import type { Options } from '../core/api/spec.js';
+import { KINDS, type Target, lockId, nameOf } from '../core/api/target.js';
 import { admit } from './prepare/admit.js';
 import type { Runtime } from './runtime.js';
 import { refuseStayputQueues } from './safety/hook-queues.js';

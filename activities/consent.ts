@@ -1,5 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
-import { Refusal } from '../core/refusal.js';
+import { Refusal } from '../core/api/refusal.js';
 import { recordedCalls } from './history.js';
 
 /** When, and in which run, the user asked. A reset and a retry of the workflow keep both. */

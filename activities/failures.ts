@@ -1,9 +1,9 @@
 import { ApplicationFailure, Context, log } from '@temporalio/activity';
 import { TemporalFailure } from '@temporalio/common';
-import { Refusal, type RefusalFacts } from '../core/refusal.js';
-import { plainText, shorten } from '../core/words.js';
-import { NoSuchWorkload } from './cluster/trackers.js';
-import { KubeError, Unreachable, hasCode } from './kube/errors.js';
+import { Refusal, type RefusalFacts } from '../core/api/refusal.js';
+import { plainText, shorten } from '../core/api/text.js';
+import { KubeError, Unreachable, hasCode } from '../kube/errors.js';
+import { NoSuchWorkload } from '../kube/informers/workload-informers.js';
 
 /** An API server that has just started answers 403 and 404 until its caches are filled. */
 const API_ANSWER_MS = 5000;

@@ -1,7 +1,7 @@
 import { getClient } from '@temporalio/activity';
-import { isGrpcServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowNotFoundError, isGrpcServiceError } from '@temporalio/client';
 import { type Payload, defaultPayloadConverter } from '@temporalio/common';
-import { Unreachable } from './kube/errors.js';
+import { Unreachable } from '../kube/errors.js';
 
 /** One call of an activity, as a workflow's history has it. */
 export interface RecordedCall {

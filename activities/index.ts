@@ -1,11 +1,15 @@
 import { Context } from '@temporalio/activity';
-import { inspectRequest, pinRequest, releaseRequest } from '../core/requests.js';
-import { replaceRequest, scaleRequest, unpinRequest } from '../core/requests.js';
-import { spec } from '../core/spec.js';
+import {
+  inspectRequest,
+  pinRequest,
+  releaseRequest,
+  replaceRequest,
+  scaleRequest,
+  unpinRequest,
+} from '../core/api/requests.js';
+import { spec } from '../core/api/spec.js';
 import { type Access, authorize, ofField, ofLock, ofRequest, ofTarget } from './access.js';
-import { act } from './engine/act.js';
-import { doChore } from './engine/chore.js';
-import { observe } from './engine/outlook.js';
+import { createConcurrencyLimiter } from './concurrency-limiter.js';
 import { withBoundedRetries } from './failures.js';
 import { fleetActivities } from './fleet/index.js';
 import { pinActivities } from './pins/index.js';
@@ -16,11 +20,13 @@ import { prepareRelease } from './prepare/release.js';
 import { prepareReplace } from './prepare/replace.js';
 import { prepareRollback } from './prepare/rollback.js';
 import { prepareRollout } from './prepare/rollout.js';
+import { observe } from './reconcile/observe.js';
+import { applyPodActions } from './reconcile/pod-actions.js';
+import { applyWorkloadAction } from './reconcile/workload-actions.js';
 import type { Runtime } from './runtime.js';
 import { safetyActivities } from './safety/index.js';
 import { scaleActivities } from './scale/index.js';
-import { createTurnstile } from './turnstile.js';
-import { reshape, restoreSnapshot } from './volumes/reshape.js';
+import { reshape, restoreSnapshot } from './volumes/replace-statefulset.js';
 
 const HEARTBEAT_MS = 500;
 
@@ -28,14 +34,20 @@ const HEARTBEAT_MS = 500;
 const all = {
   ...{ prepareRollout, prepareRollback, prepareReplace, prepareRelease, makePlan, inspectWorkload },
   ...{ holdWorkload, findHold, reshape, restoreSnapshot, recordPins, endPins },
-  ...{ look: observe, wait: observe, updateInPlace: act, recreate: act, tendPods: act },
   ...{
-    fence: doChore,
-    park: doChore,
-    unpark: doChore,
-    balance: doChore,
-    takeTurn: doChore,
-    handBack: doChore,
+    look: observe,
+    wait: observe,
+    updateInPlace: applyPodActions,
+    recreate: applyPodActions,
+    tendPods: applyPodActions,
+  },
+  ...{
+    fence: applyWorkloadAction,
+    park: applyWorkloadAction,
+    unpark: applyWorkloadAction,
+    balance: applyWorkloadAction,
+    takeTurn: applyWorkloadAction,
+    handBack: applyWorkloadAction,
   },
   ...pinActivities,
   ...scaleActivities,
@@ -95,7 +107,7 @@ const QUEUED = new Set<string>([
 ] satisfies (keyof Activities)[]);
 
 export function createActivities(runtime: Runtime): Activities {
-  const turnstile = createTurnstile();
+  const limiter = createConcurrencyLimiter();
   const bound = Object.entries(all).map(([name, activity]) => [
     name,
     (...args: unknown[]) => {
@@ -103,7 +115,7 @@ export function createActivities(runtime: Runtime): Activities {
         await authorize(runtime, ACCESS[name as keyof Activities] as Access<unknown[]>, args);
         return (activity as Activity)(runtime, ...args);
       };
-      return run(QUEUED.has(name) ? () => turnstile(work) : work);
+      return run(QUEUED.has(name) ? () => limiter(work) : work);
     },
   ]);
   return Object.fromEntries(bound) as Activities;

@@ -1,7 +1,7 @@
-import type { MethodKind } from '../core/status.js';
-import type { Target } from '../core/target.js';
-import type { Trackers } from './cluster/trackers.js';
-import type { Kube } from './kube/client.js';
+import type { MethodKind } from '../core/api/status.js';
+import type { Target } from '../core/api/target.js';
+import type { Kube } from '../kube/client.js';
+import type { WorkloadInformers } from '../kube/informers/workload-informers.js';
 import type { Prometheus } from './safety/prometheus.js';
 
 /** What only the worker's operator decides, never whoever starts a workflow. */
@@ -22,7 +22,7 @@ export interface Meters {
 /** What activities share within one worker. */
 export interface Runtime {
   kube: Kube;
-  trackers: Trackers;
+  informers: WorkloadInformers;
   policy: Policy;
   meters: Meters;
 }

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { path } from '../activities/kube/paths.js';
-import { Watch } from '../activities/kube/watch.js';
-import type { Pod } from '../core/objects.js';
-import { saysReady, statusOf } from '../core/pod.js';
-import type { Status } from '../core/status.js';
-import type { Target } from '../core/target.js';
+import type { Status } from '../core/api/status.js';
+import type { Target } from '../core/api/target.js';
+import type { Pod } from '../core/kube/objects.js';
+import { path } from '../core/kube/paths.js';
+import { hasReadyCondition, statusOf } from '../core/kube/pod.js';
+import { Watch } from '../kube/watch.js';
 import type { Rig } from './rig.js';
 
 /** Upgrades every pod of a StatefulSet, `window` at a time. */
@@ -23,7 +23,7 @@ export const bareLoop: Contender = async (rig, { name, namespace }, window) => {
     const restarted = new Promise<void>((resolve) =>
       waiting.set(before.metadata.name, (pod) => {
         if (
-          saysReady(pod) &&
+          hasReadyCondition(pod) &&
           statusOf(pod, 'app')?.containerID !== statusOf(before, 'app')?.containerID
         )
           resolve();

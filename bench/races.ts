@@ -1,4 +1,4 @@
-import type { Target } from '../core/target.js';
+import type { Target } from '../core/api/target.js';
 import { type Contender, bareLoop, inPlace, native, recreating } from './contenders.js';
 import { type Figure, median, ratio, repeat, seconds, spread } from './figures.js';
 import { type Rig, SPREAD } from './rig.js';

@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Client, Connection, type WorkflowHandle } from '@temporalio/client';
-import { Kube } from '../activities/kube/client.js';
-import { path } from '../activities/kube/paths.js';
-import { Watch } from '../activities/kube/watch.js';
-import type { KubeObject, StatefulSet } from '../core/objects.js';
-import type { SpecInput } from '../core/spec.js';
-import { type Target, lockId } from '../core/target.js';
+import type { SpecInput } from '../core/api/spec.js';
+import { type Target, lockId } from '../core/api/target.js';
+import type { KubeObject, StatefulSet } from '../core/kube/objects.js';
+import { path } from '../core/kube/paths.js';
+import { Kube } from '../kube/client.js';
+import { Watch } from '../kube/watch.js';
 import type { Child } from '../sandbox/child.js';
 import { type Knobs, type Sandbox, annotationsFor, startSandbox } from '../sandbox/index.js';
 import { Processes } from '../sandbox/processes.js';

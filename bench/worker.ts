@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import type { Pod } from '../core/objects.js';
-import type { Status } from '../core/status.js';
-import type { Target } from '../core/target.js';
+import type { Status } from '../core/api/status.js';
+import type { Target } from '../core/api/target.js';
+import type { Pod } from '../core/kube/objects.js';
 import { built } from '../sandbox/built.js';
 import type { Child } from '../sandbox/child.js';
 import { NodeControl } from '../sandbox/index.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { budgetFlags, changeFlags, detachFlag, paceFlags, untilFlag, yesFlag } from './flags.js';
 import { count, list, once, oneOf, port, repeated, span } from './flag-values.js';
+import { budgetFlags, changeFlags, detachFlag, paceFlags, untilFlag, yesFlag } from './flags.js';
 
 /** Commander has checked the flags against the command's own, so each handler types them. */
 export type Handler = (words: string[], flags: never) => Promise<number>;

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
-import { Refusal } from '../core/refusal.js';
-import { plural, some } from '../core/words.js';
+import { Refusal } from '../core/api/refusal.js';
+import { listOf, plural } from '../core/api/text.js';
 import { printError } from './view/output.js';
 import { clean } from './view/text.js';
 
@@ -44,7 +44,7 @@ async function confirm(
 ): Promise<void> {
   const loss = `This deletes ${plural(claims.length, 'claim')}, with all data`;
   if (!yes && !process.stdin.isTTY) {
-    throw new Refusal(`${loss}: ${some(claims, 20)}. Add --yes to go ahead.`, claims, uids);
+    throw new Refusal(`${loss}: ${listOf(claims, 20)}. Add --yes to go ahead.`, claims, uids);
   }
   printError(`${loss}:`, ...claims.map((claim) => `  ${clean(claim)}`));
   if (yes || /^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim())) return;

@@ -1,7 +1,7 @@
 import { CommanderError } from 'commander';
 import { Unreachable } from '../client/errors.js';
 import type { Report } from '../client/report.js';
-import { Refusal } from '../core/refusal.js';
+import { Refusal } from '../core/api/refusal.js';
 import { printError, printJson } from './view/output.js';
 import { clean } from './view/text.js';
 

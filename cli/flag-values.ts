@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { DURATION, milliseconds } from '../core/duration.js';
+import { DURATION, milliseconds } from '../core/api/duration.js';
 
 /** kubectl takes `-o=json`, which reaches here with its `=`. */
 export function shortValue(text: string): string {

@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { list, once, oneOf, shortValue, span } from './flag-values.js';
 
 export interface GlobalFlags {

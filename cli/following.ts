@@ -2,12 +2,12 @@ import type { FollowOptions } from '../client/follow.js';
 import type { Report } from '../client/report.js';
 import type { Started } from '../client/start.js';
 import type { Stayput } from '../client/stayput.js';
-import { argumentOf, type Subject } from '../client/subject.js';
+import { type Subject, argumentOf } from '../client/subject.js';
 import { exitCodeOf } from './exit.js';
 import type { FollowFlags, GlobalFlags } from './flags.js';
 import { interruptibly } from './interrupt.js';
 import { printError } from './view/output.js';
-import { showProgress, type Progress } from './view/progress.js';
+import { type Progress, showProgress } from './view/progress.js';
 
 /** Shows what `follow` reports until it returns. Ctrl-C stops only the following. */
 export async function watch(

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { Refusal } from '../core/refusal.js';
-import { CATALOG, type Add } from './catalog.js';
+import { Refusal } from '../core/api/refusal.js';
+import { type Add, CATALOG } from './catalog.js';
 import { globalFlags } from './flags.js';
 
 /** A global flag that means nothing to a command is refused: `worker -n a` limits no worker. */

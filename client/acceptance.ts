@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from './errors.js';
 import { noWorkerMessage, withdrawIfUntouched } from './pickup.js';
 import { readReport } from './report.js';
-import { describeRun, isAccepted, type Run, type RunKey } from './runs.js';
+import { type Run, type RunKey, describeRun, isAccepted } from './runs.js';
 import type { Temporal } from './temporal.js';
 
 const POLL_MS = 50;

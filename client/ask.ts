@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
-import type { Workflows } from '../core/contract.js';
-import { formatDuration } from '../core/duration.js';
-import { Refusal } from '../core/refusal.js';
-import { lockId, nameOf, type Target } from '../core/target.js';
-import { causeOf, Unreachable } from './errors.js';
+import type { Workflows } from '../core/api/contract.js';
+import { formatDuration } from '../core/api/duration.js';
+import { Refusal } from '../core/api/refusal.js';
+import { type Target, lockId, nameOf } from '../core/api/target.js';
+import { Unreachable, causeOf } from './errors.js';
 import { noWorkerMessage, withdrawIfUntouched } from './pickup.js';
 import { statusIn } from './report.js';
 import type { Temporal } from './temporal.js';

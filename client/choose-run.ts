@@ -1,4 +1,4 @@
-import type { Inspection } from '../core/contract.js';
+import type { Inspection } from '../core/api/contract.js';
 import type { Report } from './report.js';
 import type { Run } from './runs.js';
 

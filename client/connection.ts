@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { DataConverter, PayloadCodec } from '@temporalio/common';
-import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
-import { Refusal } from '../core/refusal.js';
-import { DEFAULT_TASK_QUEUE } from '../core/target.js';
+import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
+import { Refusal } from '../core/api/refusal.js';
+import { DEFAULT_TASK_QUEUE } from '../core/api/target.js';
 import { causeOf } from './errors.js';
 
 /** Whatever is left out comes from the environment, then from Temporal's configuration file. */

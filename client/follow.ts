@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from './errors.js';
-import { readReport, type Report, type RunReport } from './report.js';
-import { describeRun, type Run, type RunKey } from './runs.js';
+import { type Report, type RunReport, readReport } from './report.js';
+import { type Run, type RunKey, describeRun } from './runs.js';
 import type { Temporal } from './temporal.js';
 
 export interface FollowOptions {

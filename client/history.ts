@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
-import type { Revision } from '../core/contract.js';
-import { lockId, type Target } from '../core/target.js';
+import type { Revision } from '../core/api/contract.js';
+import { type Target, lockId } from '../core/api/target.js';
 import { ask } from './ask.js';
 import { Unreachable } from './errors.js';
 import { asItIsNow, tryToInspect } from './present.js';
-import { briefReport, type RunReport } from './report.js';
-import { findRuns, latestRun, quoted, wasWithdrawn, type Run } from './runs.js';
+import { type RunReport, briefReport } from './report.js';
+import { type Run, findRuns, latestRun, quoted, wasWithdrawn } from './runs.js';
 import type { Temporal } from './temporal.js';
 
 /** A run as its memo has it. */

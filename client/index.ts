@@ -1,10 +1,10 @@
-export type * from '../core/contract.js';
-export { Refusal } from '../core/refusal.js';
-export type { FleetInput, PinInput, ReleaseInput } from '../core/requests.js';
-export type { ReplaceInput, ScaleInput, UnpinInput } from '../core/requests.js';
-export type { SpecInput } from '../core/spec.js';
-export type { FleetStatus, MemberStatus, Phase, PodStatus, Status } from '../core/status.js';
-export { lockId, type Kind, type Target } from '../core/target.js';
+export type * from '../core/api/contract.js';
+export { Refusal } from '../core/api/refusal.js';
+export type { FleetInput, PinInput, ReleaseInput } from '../core/api/requests.js';
+export type { ReplaceInput, ScaleInput, UnpinInput } from '../core/api/requests.js';
+export type { SpecInput } from '../core/api/spec.js';
+export type { FleetStatus, MemberStatus, Phase, PodStatus, Status } from '../core/api/status.js';
+export { lockId, type Kind, type Target } from '../core/api/target.js';
 export type { ConnectOptions } from './connection.js';
 export { Unreachable } from './errors.js';
 export type { FollowOptions } from './follow.js';

@@ -1,8 +1,8 @@
-import type { Inspection } from '../core/contract.js';
-import { Refusal } from '../core/refusal.js';
-import type { Memo, PodStatus } from '../core/status.js';
-import { type Target, nameOf, spell } from '../core/target.js';
-import { some } from '../core/words.js';
+import type { Inspection } from '../core/api/contract.js';
+import { Refusal } from '../core/api/refusal.js';
+import type { Memo, PodStatus } from '../core/api/status.js';
+import { type Target, commandLineName, nameOf } from '../core/api/target.js';
+import { listOf } from '../core/api/text.js';
 import { ask } from './ask.js';
 import { Unreachable, causeOf } from './errors.js';
 import type { RunReport } from './report.js';
@@ -64,8 +64,8 @@ function sinceWatchedRollback(ended: RunReport, now: Inspection): Verdict | unde
   const { onTemplate = [], target, status } = now;
   if (onTemplate.length === 0) return undefined;
   const message =
-    `${onTemplate.length} of ${status.total} run the template that was rolled back: ${some(onTemplate)}. ` +
-    `Revert it at its source, or try it again with: stayput rollout ${spell(target)}`;
+    `${onTemplate.length} of ${status.total} run the template that was rolled back: ${listOf(onTemplate)}. ` +
+    `Revert it at its source, or try it again with: stayput rollout ${commandLineName(target)}`;
   return { phase: ended.phase, message };
 }
 

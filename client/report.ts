@@ -1,9 +1,18 @@
-import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
-import type { Client } from '@temporalio/client';
-import { STATUS_QUERY, type Inspection } from '../core/contract.js';
-import { blankStatus, hasEnded } from '../core/status.js';
-import type { MemberStatus, Phase, Status } from '../core/status.js';
-import type { Target } from '../core/target.js';
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  type Client,
+  WorkflowFailedError,
+} from '@temporalio/client';
+import { type Inspection, STATUS_QUERY } from '../core/api/contract.js';
+import {
+  type MemberStatus,
+  type Phase,
+  type Status,
+  blankStatus,
+  hasEnded,
+} from '../core/api/status.js';
+import type { Target } from '../core/api/target.js';
 import { causeOf } from './errors.js';
 import type { Run } from './runs.js';
 import { readStatus } from './stored.js';

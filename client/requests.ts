@@ -1,15 +1,15 @@
-import type { Pins, Plan } from '../core/contract.js';
-import { fingerprint } from '../core/fingerprint.js';
-import { Refusal } from '../core/refusal.js';
-import * as schemas from '../core/requests.js';
-import { parse } from '../core/schema.js';
-import { parseSpec, specFingerprint, type SpecInput } from '../core/spec.js';
+import type { Pins, Plan } from '../core/api/contract.js';
+import { fingerprint } from '../core/api/fingerprint.js';
+import { Refusal } from '../core/api/refusal.js';
+import * as schemas from '../core/api/requests.js';
+import { parse } from '../core/api/schema.js';
+import { type SpecInput, parseSpec, specFingerprint } from '../core/api/spec.js';
 import { ask } from './ask.js';
 import { Unreachable } from './errors.js';
 import { follow } from './follow.js';
 import type { Run } from './runs.js';
 import { sendSignal } from './signal.js';
-import { start, type Started, type StartOptions } from './start.js';
+import { type StartOptions, type Started, start } from './start.js';
 import { idOf, scaleId } from './subject.js';
 import type { Temporal } from './temporal.js';
 

@@ -1,8 +1,11 @@
-import { WorkflowNotFoundError } from '@temporalio/client';
-import type { WorkflowExecutionInfo, WorkflowExecutionStatusName } from '@temporalio/client';
-import type { Memo } from '../core/status.js';
+import {
+  type WorkflowExecutionInfo,
+  type WorkflowExecutionStatusName,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import type { Memo } from '../core/api/status.js';
 import { readMemo } from './stored.js';
-import { subjectOfId, type Subject } from './subject.js';
+import { type Subject, subjectOfId } from './subject.js';
 import type { Temporal } from './temporal.js';
 
 export type RunState = 'Running' | 'Completed' | 'Failed' | 'Cancelled' | 'Terminated' | 'TimedOut';

@@ -1,11 +1,11 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { Advance, SignalName } from '../core/contract.js';
-import { Refusal } from '../core/refusal.js';
-import { isAmount } from '../core/steps.js';
+import type { Advance, SignalName } from '../core/api/contract.js';
+import { Refusal } from '../core/api/refusal.js';
+import { isAmount } from '../core/progress/steps.js';
 import { addedNotes } from './notes.js';
-import { readReport, type RunReport } from './report.js';
-import { describeRun, latestRun, type Run } from './runs.js';
-import { argumentOf, idOf, titleOf, type Subject } from './subject.js';
+import { type RunReport, readReport } from './report.js';
+import { type Run, describeRun, latestRun } from './runs.js';
+import { type Subject, argumentOf, idOf, titleOf } from './subject.js';
 import type { Temporal } from './temporal.js';
 
 /** The status just after the signal. */

@@ -1,11 +1,11 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { Refusal } from '../core/refusal.js';
-import type { Memo } from '../core/status.js';
+import { Refusal } from '../core/api/refusal.js';
+import type { Memo } from '../core/api/status.js';
 import { untilChecked } from './acceptance.js';
 import { Unreachable } from './errors.js';
-import { briefReport, readReport, type RunReport } from './report.js';
-import { isAccepted, latestRun, type Run, type RunKey } from './runs.js';
-import { argumentOf, titleOf, type Subject } from './subject.js';
+import { type RunReport, briefReport, readReport } from './report.js';
+import { type Run, type RunKey, isAccepted, latestRun } from './runs.js';
+import { type Subject, argumentOf, titleOf } from './subject.js';
 import type { Temporal } from './temporal.js';
 
 export interface Launch {

@@ -1,9 +1,9 @@
-import { Refusal } from '../core/refusal.js';
+import { Refusal } from '../core/api/refusal.js';
 import { ask } from './ask.js';
 import { asItIsNow, tryToInspect } from './present.js';
-import { inspectionReport, readReport, type Report } from './report.js';
+import { type Report, inspectionReport, readReport } from './report.js';
 import { latestRun, latestRunThat, wasWithdrawn } from './runs.js';
-import { idOf, scaleId, titleOf, type Subject } from './subject.js';
+import { type Subject, idOf, scaleId, titleOf } from './subject.js';
 import type { Temporal } from './temporal.js';
 
 /** The latest run, with any `scale` beside it. With none running, the workload as it stands. */

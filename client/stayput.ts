@@ -1,23 +1,33 @@
-import { Client, Connection } from '@temporalio/client';
-import { defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
-import type { Advance, Inspection, Pins, Plan, SignalName } from '../core/contract.js';
-import { Refusal } from '../core/refusal.js';
-import type { FleetInput, PinInput, ReleaseInput } from '../core/requests.js';
-import type { ReplaceInput, ScaleInput, UnpinInput } from '../core/requests.js';
-import type { SpecInput } from '../core/spec.js';
-import { DEFAULT_TASK_QUEUE } from '../core/target.js';
+import {
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
+import type { Advance, Inspection, Pins, Plan, SignalName } from '../core/api/contract.js';
+import { Refusal } from '../core/api/refusal.js';
+import type {
+  FleetInput,
+  PinInput,
+  ReleaseInput,
+  ReplaceInput,
+  ScaleInput,
+  UnpinInput,
+} from '../core/api/requests.js';
+import type { SpecInput } from '../core/api/spec.js';
+import { DEFAULT_TASK_QUEUE } from '../core/api/target.js';
 import { ask } from './ask.js';
-import { loadSettings, type ConnectOptions } from './connection.js';
+import { type ConnectOptions, loadSettings } from './connection.js';
 import { causeOf } from './errors.js';
-import { follow, type FollowOptions } from './follow.js';
-import { history, list, type History, type Listed, type ListOptions } from './history.js';
+import { type FollowOptions, follow } from './follow.js';
+import { type History, type ListOptions, type Listed, history, list } from './history.js';
 import type { Report, RunReport } from './report.js';
 import type { RolloutOptions } from './requests.js';
 import type { RunKey } from './runs.js';
-import { signal, type Signalled } from './signal.js';
-import type { Started, StartOptions } from './start.js';
+import { type Signalled, signal } from './signal.js';
+import type { StartOptions, Started } from './start.js';
 import { status } from './status.js';
-import { subjectOf, targetOf, type Fleet, type TargetInput } from './subject.js';
+import { type Fleet, type TargetInput, subjectOf, targetOf } from './subject.js';
 import { Temporal } from './temporal.js';
 import { wait } from './wait.js';
 

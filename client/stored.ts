@@ -1,5 +1,11 @@
-import { isFields } from '../core/json.js';
-import { type Brief, type Memo, PHASES, type Status, blankStatus } from '../core/status.js';
+import { isFields } from '../core/api/json.js';
+import {
+  type Memo,
+  PHASES,
+  type Status,
+  type StatusSummary,
+  blankStatus,
+} from '../core/api/status.js';
 
 // Whoever starts a workflow writes its memo, and any program may run under one of Stayput's IDs.
 // These checks use no schema, since loading the library would double the time of a status.
@@ -26,11 +32,11 @@ export function readStatus(value: unknown): Status | undefined {
   return isWhole ? ({ ...value, ...brief, pods } as Status) : undefined;
 }
 
-function readBrief(value: unknown): Brief | undefined {
+function readBrief(value: unknown): StatusSummary | undefined {
   if (!isFields(value) || !isText(value.message)) return undefined;
   const phase = PHASES.find((each) => each === value.phase);
   if (!phase) return undefined;
-  const brief: Brief & { pods?: unknown } = blankStatus(phase, value.message);
+  const brief: StatusSummary & { pods?: unknown } = blankStatus(phase, value.message);
   delete brief.pods;
   for (const key of COUNTS) {
     const count = value[key];

@@ -1,6 +1,13 @@
-import { fleetId } from '../core/contract.js';
-import { Refusal } from '../core/refusal.js';
-import { KINDS, lockId, nameOf, spell, type Kind, type Target } from '../core/target.js';
+import { fleetId } from '../core/api/contract.js';
+import { Refusal } from '../core/api/refusal.js';
+import {
+  KINDS,
+  type Kind,
+  type Target,
+  commandLineName,
+  lockId,
+  nameOf,
+} from '../core/api/target.js';
 
 export interface TargetInput {
   kind: Kind;
@@ -49,5 +56,5 @@ export function titleOf(subject: Subject): string {
 
 /** As it is typed after a command. */
 export function argumentOf(subject: Subject): string {
-  return 'fleet' in subject ? `fleet/${subject.fleet}` : spell(subject);
+  return 'fleet' in subject ? `fleet/${subject.fleet}` : commandLineName(subject);
 }

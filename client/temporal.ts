@@ -1,8 +1,12 @@
-import { isGrpcServiceError, NamespaceNotFoundError, ValueError } from '@temporalio/client';
-import type { Client } from '@temporalio/client';
-import { formatDuration } from '../core/duration.js';
-import { Refusal } from '../core/refusal.js';
-import { causeOf, Unreachable } from './errors.js';
+import {
+  type Client,
+  NamespaceNotFoundError,
+  ValueError,
+  isGrpcServiceError,
+} from '@temporalio/client';
+import { formatDuration } from '../core/api/duration.js';
+import { Refusal } from '../core/api/refusal.js';
+import { Unreachable, causeOf } from './errors.js';
 
 const CALL_TIMEOUT_MS = 8000;
 const GRPC = { deadline: 4, invalid: 3, denied: 7, unavailable: 14, unauthenticated: 16 };

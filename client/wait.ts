@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Inspection } from '../core/contract.js';
-import { formatDuration } from '../core/duration.js';
-import { lockId, nameOf, spell, type Target } from '../core/target.js';
+import type { Inspection } from '../core/api/contract.js';
+import { formatDuration } from '../core/api/duration.js';
+import { type Target, commandLineName, lockId, nameOf } from '../core/api/target.js';
 import { untilChecked } from './acceptance.js';
 import { ask } from './ask.js';
 import { isAboutToWrite, isOfPresentTemplate, stillStands } from './choose-run.js';
-import { follow, POLL_MS, type FollowOptions } from './follow.js';
+import { type FollowOptions, POLL_MS, follow } from './follow.js';
 import { asItIsNow } from './present.js';
-import { inspectionReport, readReport, type Report } from './report.js';
-import { isAccepted, latestRun, latestRunThat, type Run } from './runs.js';
+import { type Report, inspectionReport, readReport } from './report.js';
+import { type Run, isAccepted, latestRun, latestRunThat } from './runs.js';
 import type { Temporal } from './temporal.js';
 
 const TIME_TO_START_MS = 600_000;
@@ -84,7 +84,7 @@ function withoutRun(inspection: Inspection, other: Run | undefined, waitedMs: nu
   }
   const advice =
     other?.state === 'Running'
-      ? `the running ${other.type} is of another template. See: stayput status ${spell(target)}`
-      : `no rollout is running. Start one with: stayput rollout ${spell(target)}`;
+      ? `the running ${other.type} is of another template. See: stayput status ${commandLineName(target)}`
+      : `no rollout is running. Start one with: stayput rollout ${commandLineName(target)}`;
   return say('Stalled', `${behind}, and ${advice}`);
 }

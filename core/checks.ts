@@ -1,5 +1,5 @@
-import type { Check } from './spec.js';
-import { shorten } from './words.js';
+import type { Check } from './api/spec.js';
+import { shorten } from './api/text.js';
 
 /** A timed step, in milliseconds since the epoch. */
 export interface Period {
@@ -8,7 +8,7 @@ export interface Period {
 }
 
 /** The moments `first`, `first + every`, … `last`. */
-export interface Moments {
+export interface SampleTimes {
   first: number;
   last: number;
   every: number;
@@ -24,7 +24,7 @@ const LONGEST_INTERVAL_S = 15;
 const LONGEST_WARM_UP_MS = 120_000;
 
 /** Never none. They are multiples of their interval, to which query caches would move them. */
-export function momentsOf({ from, until }: Period): Moments {
+export function sampleTimesOf({ from, until }: Period): SampleTimes {
   const every = 1000 * Math.min(LONGEST_INTERVAL_S, Math.ceil((until - from) / 60_000) || 1);
   const first = Math.ceil(from / every) * every;
   return { first, last: Math.max(first, Math.floor(until / every) * every), every };
@@ -33,11 +33,11 @@ export function momentsOf({ from, until }: Period): Moments {
 /** A new pod's series take a scrape or two to appear. The last moment is never excused. */
 export function warmUpEnd(period: Period): number {
   const half = (period.until - period.from) / 2;
-  return Math.min(period.from + Math.min(half, LONGEST_WARM_UP_MS), momentsOf(period).last);
+  return Math.min(period.from + Math.min(half, LONGEST_WARM_UP_MS), sampleTimesOf(period).last);
 }
 
 /** Judges one check, moment after moment. */
-export class Judge {
+export class CheckEvaluator {
   constructor(
     readonly check: Check,
     /** Before this time, and before its first value, a check may have none. */
@@ -45,7 +45,7 @@ export class Judge {
   ) {}
 
   /** Why the check failed at the earliest of these moments at which it did. */
-  failureIn(series: Series[], { first, last, every }: Moments): string | undefined {
+  failureIn(series: Series[], { first, last, every }: SampleTimes): string | undefined {
     const { name, min = -Infinity, max = Infinity } = this.check;
     const byTime = series.map(({ metric, values = [] }) => ({
       labels: labelsOf(metric),

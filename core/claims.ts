@@ -1,8 +1,8 @@
-import { KEYS } from './keys.js';
-import { LIMITS } from './limits.js';
-import type { Claim, Pod, StatefulSet } from './objects.js';
-import { Refusal } from './refusal.js';
-import { plural, some } from './words.js';
+import { LIMITS } from './api/limits.js';
+import { Refusal } from './api/refusal.js';
+import { listOf, plural } from './api/text.js';
+import type { Claim, Pod, StatefulSet } from './kube/objects.js';
+import { KEYS } from './stored/keys.js';
 
 /** By pod name: claim name to UID. */
 export type ClaimsByPod = Record<string, Record<string, string>>;
@@ -72,7 +72,7 @@ export function requireConfirmed(doomed: ClaimsByPod, { names, uids = {} }: Cons
   );
   if (open.length === 0) return;
   const unconfirmed = open.map(([name]) => name);
-  const loss = `This deletes ${plural(open.length, 'claim')}, with all data: ${some(unconfirmed, 20)}`;
+  const loss = `This deletes ${plural(open.length, 'claim')}, with all data: ${listOf(unconfirmed, 20)}`;
   const fits = (answer: unknown): boolean => JSON.stringify(answer).length < LIMITS.specBytes;
   if (!fits(unconfirmed))
     throw new Refusal(`${loss}. One request cannot confirm so many, so go in smaller steps.`);

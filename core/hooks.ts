@@ -1,9 +1,9 @@
-import type { HookCall } from './goal.js';
-import type { PodSpec } from './objects.js';
-import type { Hook, Options } from './spec.js';
-import type { Target } from './target.js';
-import { lastingContainers } from './template.js';
-import { shorten } from './words.js';
+import type { Hook, Options } from './api/spec.js';
+import type { Target } from './api/target.js';
+import { shorten } from './api/text.js';
+import type { PodSpec } from './kube/objects.js';
+import { longRunningContainers } from './kube/template.js';
+import type { HookCall } from './progress/desired-state.js';
 
 /** The one argument of an `activity` hook. */
 export interface HookInput extends HookCall {
@@ -23,7 +23,7 @@ export function labelOf({ http, exec, activity }: Hook): string {
 
 export function portOf(spec: PodSpec | undefined, port: number | string): number | undefined {
   if (typeof port === 'number') return port;
-  const ports = lastingContainers(spec).flatMap((container) => container.ports ?? []);
+  const ports = longRunningContainers(spec).flatMap((container) => container.ports ?? []);
   const named = ports.find(({ name }) => name === port)?.containerPort;
   return named ?? (/^[1-9]\d*$/.test(port) && Number(port) <= 65535 ? Number(port) : undefined);
 }
@@ -65,7 +65,7 @@ function problemOf(
   rules: HookRules,
 ): string | undefined {
   if (exec && !rules.allowExec) return 'exec needs a worker that was started with --allow-exec.';
-  const names = lastingContainers(spec).map(({ name }) => name);
+  const names = longRunningContainers(spec).map(({ name }) => name);
   if (exec?.container !== undefined && !names.includes(exec.container)) {
     return `exec.container is ${exec.container}, but the pods run only ${names.join(', ')}.`;
   }

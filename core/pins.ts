@@ -1,18 +1,18 @@
-import { KEYS } from './keys.js';
-import type { Pod, PodSpec, StatefulSet } from './objects.js';
-import { hasSlot } from './ordinals.js';
-import { isLeaving } from './pod.js';
-import type { PinPolicy } from './spec.js';
-import { without } from './template.js';
+import type { PinPolicy } from './api/spec.js';
+import type { Pod, PodSpec, StatefulSet } from './kube/objects.js';
+import { hasSlot } from './kube/ordinals.js';
+import { isLeaving } from './kube/pod.js';
+import { without } from './kube/template.js';
+import { KEYS } from './stored/keys.js';
 
-export type Strength = Exclude<PinPolicy, 'None'>;
+export type PinStrength = Exclude<PinPolicy, 'None'>;
 type Affinity = NonNullable<PodSpec['affinity']>;
 
 /** What a PersistentPodState says. */
-export interface PinSheet {
+export interface PinRecords {
   spec?: {
     /** Set by `stayput pin`. */
-    policy?: Strength;
+    policy?: PinStrength;
     /** Overrides it while a rollout lasts. */
     rolloutPolicy?: PinPolicy;
   };
@@ -24,7 +24,7 @@ export interface PinSheet {
   };
 }
 
-export function policyOf(sheet: PinSheet | undefined): PinPolicy {
+export function policyOf(sheet: PinRecords | undefined): PinPolicy {
   return sheet?.spec?.rolloutPolicy ?? sheet?.spec?.policy ?? 'None';
 }
 
@@ -32,7 +32,7 @@ export function policyOf(sheet: PinSheet | undefined): PinPolicy {
  * Brings the records up to date with where pods run. A Required record stands even if its pod runs
  * elsewhere: that is how a pod that missed its node is found out.
  */
-export function withRecords(sheet: PinSheet, workload: StatefulSet, pods: Pod[]): PinSheet {
+export function withRecords(sheet: PinRecords, workload: StatefulSet, pods: Pod[]): PinRecords {
   const current = (map: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(map).filter(([name]) => hasSlot(workload, name)));
   const [nodes, unpinned] = [current(sheet.status?.pods), current(sheet.status?.unpinned)];
@@ -47,7 +47,7 @@ export function withRecords(sheet: PinSheet, workload: StatefulSet, pods: Pod[])
 }
 
 /** Forgets the named pods' nodes, and keeps those that exist from being recorded again. */
-export function withoutPins(sheet: PinSheet, names: string[], pods: Pod[]): PinSheet {
+export function withoutPins(sheet: PinRecords, names: string[], pods: Pod[]): PinRecords {
   const named = new Set(names);
   const unpinned = { ...sheet.status?.unpinned };
   for (const { metadata } of pods)
@@ -56,7 +56,7 @@ export function withoutPins(sheet: PinSheet, names: string[], pods: Pod[]): PinS
 }
 
 /** A pod's own affinity with the pin added. */
-export function pinnedAffinity(own: Affinity = {}, node: string, strength: Strength): Affinity {
+export function pinnedAffinity(own: Affinity = {}, node: string, strength: PinStrength): Affinity {
   const field = { key: 'metadata.name', operator: 'In', values: [node] };
   const nodeAffinity = { ...own.nodeAffinity };
   if (strength === 'Preferred') {

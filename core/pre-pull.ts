@@ -1,13 +1,20 @@
-import { fingerprint } from './fingerprint.js';
-import { KEYS } from './keys.js';
-import type { Container, LabelSelector, Pod, PodSpec, Resources } from './objects.js';
-import type { Template, Workload } from './objects.js';
-import { isLeaving, statusOf } from './pod.js';
-import { selects } from './selector.js';
-import type { Target } from './target.js';
-import { allContainers } from './template.js';
-import { shorten } from './words.js';
-import type { NodeFacts } from './world.js';
+import { fingerprint } from './api/fingerprint.js';
+import type { Target } from './api/target.js';
+import { shorten } from './api/text.js';
+import type {
+  Container,
+  LabelSelector,
+  Pod,
+  PodSpec,
+  Resources,
+  Template,
+  Workload,
+} from './kube/objects.js';
+import { isLeaving, statusOf } from './kube/pod.js';
+import { selects } from './kube/selector.js';
+import { allContainers } from './kube/template.js';
+import type { NodeInfo } from './planner/cluster-state.js';
+import { KEYS } from './stored/keys.js';
 
 export interface PullOrder {
   target: Target;
@@ -44,11 +51,7 @@ export function pullLabelOf({ kind, name }: Target): string {
   return fingerprint([kind, name]);
 }
 
-export function nodesToPullOn(
-  pods: Pod[],
-  nodes: Map<string, NodeFacts>,
-  skip: string[],
-): string[] {
+export function nodesToPullOn(pods: Pod[], nodes: Map<string, NodeInfo>, skip: string[]): string[] {
   const skipped = new Set(skip);
   const names = pods
     .filter((pod) => !isLeaving(pod) && !skipped.has(pod.metadata.name))

@@ -1,10 +1,10 @@
-import type { Context } from './context.js';
-import { requestOf } from './fit.js';
-import type { Method } from './method.js';
-import type { Container, KubeObject, PodSpec } from './objects.js';
-import { merged, quantity } from './resources.js';
-import type { Stale } from './standing.js';
-import { containerNamed } from './template.js';
+import { requestOf } from './kube/node-fit.js';
+import type { Container, KubeObject, PodSpec } from './kube/objects.js';
+import { merged, quantity } from './kube/resources.js';
+import { containerNamed } from './kube/template.js';
+import type { PlannerInput } from './planner/planner-input.js';
+import type { OutdatedSlot } from './planner/slot-state.js';
+import type { Method } from './update/method.js';
 
 export interface ResourceQuota extends KubeObject {
   spec?: { scopes?: string[]; scopeSelector?: { matchExpressions?: ScopeRule[] } };
@@ -26,8 +26,8 @@ export interface Replacement {
 }
 
 /** A pod as it is and as it will be, for what a quota counts. */
-export function replacementsOf(context: Context, stale: Stale[]): Replacement[] {
-  return stale.flatMap(({ slot, method }) => {
+export function replacementsOf(context: PlannerInput, outdated: OutdatedSlot[]): Replacement[] {
+  return outdated.flatMap(({ slot, method }) => {
     if (!slot.pod || method.kind === 'None') return [];
     const before = slot.pod.spec;
     const after = specAfter(context, before, method, slot.runs);
@@ -35,7 +35,7 @@ export function replacementsOf(context: Context, stale: Stale[]): Replacement[] 
   });
 }
 
-function specAfter({ world }: Context, pod: PodSpec, method: Method, runs = ''): PodSpec {
+function specAfter({ world }: PlannerInput, pod: PodSpec, method: Method, runs = ''): PodSpec {
   const { template, admitted } = world.target;
   const resize = (
     list: Container[] = [],

@@ -1,12 +1,12 @@
+import type { PodStatus } from './api/status.js';
+import type { Target } from './api/target.js';
 import type { ClaimsByPod } from './claims.js';
-import { type Lineage, isBornIn } from './hold.js';
-import type { Pod } from './objects.js';
-import { statusesOf, troubleOf } from './pod.js';
-import { failureOf } from './restart.js';
-import type { Seen } from './seen.js';
-import type { PodStatus } from './status.js';
-import type { Target } from './target.js';
-import type { Slot } from './world.js';
+import type { Pod } from './kube/objects.js';
+import { startProblemOf, statusesOf } from './kube/pod.js';
+import type { Slot } from './planner/cluster-state.js';
+import { type Lineage, wasCreatedDuring } from './stored/hold.js';
+import type { PodObservation } from './update/pod-observation.js';
+import { containerFailureOf } from './update/restart-check.js';
 
 /** A request to scale that has been checked. */
 export interface Scaling {
@@ -23,16 +23,16 @@ export interface Scaling {
   notes: string[];
 }
 
-export interface Crowd {
+export interface ScaledPods {
   slots: Slot[];
   /** Pods that are going, or have yet to. */
   surplus: Pod[];
   isUp(pod: Pod): boolean;
-  watched(pod: Pod): Pick<Seen, 'tries'> & { now: number };
+  watched(pod: Pod): Pick<PodObservation, 'tries'> & { now: number };
 }
 
 /** How far one batch has got. */
-export interface Headcount {
+export interface BatchProgress {
   pods: PodStatus[];
   /** Pods that are ready, or were there before. */
   updated: number;
@@ -41,13 +41,13 @@ export interface Headcount {
   failure?: string;
 }
 
-export function headcountOf(scaling: Scaling, crowd: Crowd): Headcount {
+export function batchProgressOf(scaling: Scaling, crowd: ScaledPods): BatchProgress {
   const { slots, surplus } = crowd;
   const { from, to, lineage } = scaling;
   // Asked for again, it answers for every pod, since it cannot tell which the first try added.
   const answersFor = ({ ordinal, pod }: Slot, index: number): boolean => {
     if (from >= to) return from === to;
-    return ordinal === undefined ? !pod || isBornIn(lineage, pod) : index >= from;
+    return ordinal === undefined ? !pod || wasCreatedDuring(lineage, pod) : index >= from;
   };
   const rows = slots.map((slot, index) => rowOf(slot, answersFor(slot, index), crowd));
   const leaving = surplus.map((pod): PodStatus => ({
@@ -69,15 +69,19 @@ export function headcountOf(scaling: Scaling, crowd: Crowd): Headcount {
   };
 }
 
-function rowOf({ name, ordinal, pod }: Slot, ours: boolean, { isUp, watched }: Crowd): PodStatus {
+function rowOf(
+  { name, ordinal, pod }: Slot,
+  ours: boolean,
+  { isUp, watched }: ScaledPods,
+): PodStatus {
   const why = ours ? 'asked for' : 'was there before';
   const row = { name, node: pod?.spec.nodeName ?? '', method: 'None', why, ordinal } as const;
   if (pod && isUp(pod)) return { ...row, state: 'Updated' };
   if (!ours) return { ...row, state: 'Skipped', why: `${why}, and is not ready` };
   if (!pod) return { ...row, state: 'Updating', detail: 'has not been created' };
   const failure = statusesOf(pod)
-    .map((status) => failureOf(pod, status, true, { at: 0, since: 1 }, watched(pod)))
+    .map((status) => containerFailureOf(pod, status, true, { at: 0, since: 1 }, watched(pod)))
     .find(Boolean);
   if (failure) return { ...row, state: 'Failed', detail: failure };
-  return { ...row, state: 'Updating', detail: troubleOf(pod) ?? 'is not ready' };
+  return { ...row, state: 'Updating', detail: startProblemOf(pod) ?? 'is not ready' };
 }

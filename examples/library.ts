@@ -1,5 +1,5 @@
 // A canary from TypeScript. With a sandbox's variables set: npx tsx examples/library.ts cache:3
-import { connect, type SpecInput } from 'stayput';
+import { type SpecInput, connect } from 'stayput';
 
 const spec: SpecInput = {
   target: { kind: 'StatefulSet', name: 'cache' },

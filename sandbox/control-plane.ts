@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Kube } from '../activities/kube/client.js';
-import { path } from '../activities/kube/paths.js';
+import { path } from '../core/kube/paths.js';
+import { Kube } from '../kube/client.js';
 import type { Child } from './child.js';
-import { writeCredentials, type Credentials } from './credentials.js';
+import { type Credentials, writeCredentials } from './credentials.js';
 import { freePort } from './ports.js';
-import { without, type Processes } from './processes.js';
+import { type Processes, without } from './processes.js';
 
 export interface ControlPlaneOptions {
   /** For example `{ MaxUnavailableStatefulSet: true }`. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Kube } from '../activities/kube/client.js';
+import { Kube } from '../kube/client.js';
 import type { SandboxAddress } from './index.js';
 
 const REPLICAS = 4;

@@ -1,12 +1,12 @@
 import { mkdir, mkdtemp, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { startControlPlane, type ControlPlaneOptions } from './control-plane.js';
+import { type ControlPlaneOptions, startControlPlane } from './control-plane.js';
 import { freePort } from './ports.js';
 import { Processes } from './processes.js';
 import { kubernetesVersionOf } from './programs/catalog.js';
-import { findPrograms, type FindOptions } from './programs/find.js';
-import { startSimulation, type SimulationOptions } from './simulation.js';
+import { type FindOptions, findPrograms } from './programs/find.js';
+import { type SimulationOptions, startSimulation } from './simulation.js';
 import { borrowTemporal, startTemporal, temporalEnv } from './temporal.js';
 import { installPins, startWorker } from './worker.js';
 

@@ -1,9 +1,9 @@
-import { Kube } from '../activities/kube/client.js';
-import { path } from '../activities/kube/paths.js';
+import { path } from '../core/kube/paths.js';
+import { Kube } from '../kube/client.js';
 import { built } from './built.js';
 import type { Credentials } from './credentials.js';
 import { DISK_DRIVER } from './nodes/disks.js';
-import { annotationsFor, type Knobs } from './nodes/knobs.js';
+import { type Knobs, annotationsFor } from './nodes/knobs.js';
 import { ROOMY } from './nodes/node-status.js';
 import type { Settings } from './nodes/surroundings.js';
 import { freePort } from './ports.js';

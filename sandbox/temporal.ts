@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Child } from './child.js';
 import { freePort } from './ports.js';
-import { without, type Processes } from './processes.js';
+import { type Processes, without } from './processes.js';
 
 export interface TemporalServer {
   address: string;

@@ -3,7 +3,7 @@ import { chmod, rename, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { DefaultLogger, bundleWorkflowCode } from '@temporalio/worker';
 import { FAILURE_CONVERTER } from '../client/connection.js';
-import { specJsonSchema } from '../core/spec.js';
+import { specJsonSchema } from '../core/api/spec.js';
 import { bundlePath } from './bundles.js';
 
 const built = (file: string): string => fileURLToPath(new URL(`../${file}`, import.meta.url));

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { Client } from '@temporalio/client';
 import type { Registry } from 'prom-client';
-import type { Kube } from '../activities/kube/client.js';
+import type { Kube } from '../kube/client.js';
 
 const PATIENCE_MS = 2000;
 

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import { CODEC_FAILED, INTERNAL } from '../core/payloads.js';
+import { CODEC_FAILED, INTERNAL } from '../core/api/failure-types.js';
 
 const GZIP = 'binary/stayput-gzip';
 /** Anything smaller stays readable in the Temporal UI. It is above the largest request. */
@@ -9,7 +9,8 @@ const COMPRESS_ABOVE_BYTES = 600_000;
 /** A payload may come from anyone, and must not inflate beyond the worker's memory. */
 const LARGEST_INFLATED_BYTES = 64 * 1024 * 1024;
 
-const encodingOf = ({ metadata }: Payload): string => Buffer.from(metadata?.encoding ?? []).toString();
+const encodingOf = ({ metadata }: Payload): string =>
+  Buffer.from(metadata?.encoding ?? []).toString();
 
 /** Compresses the large payloads that only workers read, which grow with the number of pods. */
 export const compression: PayloadCodec = {

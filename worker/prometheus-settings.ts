@@ -1,5 +1,5 @@
 import { type Prometheus, readToken } from '../activities/safety/prometheus.js';
-import { Refusal } from '../core/refusal.js';
+import { Refusal } from '../core/api/refusal.js';
 
 export interface PrometheusOptions {
   prometheusUrl?: string;

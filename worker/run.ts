@@ -2,26 +2,26 @@ import { setFlagsFromString } from 'node:v8';
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import type { Logger } from 'pino';
-import { Trackers } from '../activities/cluster/trackers.js';
 import { createActivities } from '../activities/index.js';
-import { Kube } from '../activities/kube/client.js';
 import type { Policy, Runtime } from '../activities/runtime.js';
 import { WORKER_IDENTITY } from '../activities/safety/hook-queues.js';
 import { type ConnectOptions, type Settings, loadSettings } from '../client/connection.js';
+import { Kube } from '../kube/client.js';
+import { WorkloadInformers } from '../kube/informers/workload-informers.js';
 import { bundlePath } from './bundles.js';
-import { openGates } from './gates.js';
-import { watchTemplates } from './gitops.js';
+import { recordStandingPins } from './controllers/pin-recorder.js';
+import { keepSweeping } from './controllers/pre-pull-sweeper.js';
+import { openGates } from './controllers/readiness-gates.js';
+import { watchReplaceLabels } from './controllers/replace-label.js';
+import { watchTemplates } from './controllers/watched-workloads.js';
+import { Workloads } from './controllers/workloads.js';
 import { probesOf, serveHealth } from './health.js';
 import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
 import { workerConverter } from './payloads.js';
-import { recordStandingPins } from './pin-recorder.js';
 import { type PrometheusOptions, loadPrometheus } from './prometheus-settings.js';
-import { watchReplaceLabels } from './replace-label.js';
-import { keepSweeping } from './sweeper.js';
 import { checkTemporal } from './temporal-features.js';
-import { serveWebhook } from './webhook.js';
-import { Workloads } from './workloads.js';
+import { serveWebhook } from './webhook/server.js';
 
 export interface WorkerOptions
   extends ConnectOptions, PrometheusOptions, Omit<Policy, 'prometheus'> {
@@ -56,10 +56,10 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const runtime: Runtime = {
     kube,
     meters,
-    trackers: new Trackers(kube),
+    informers: new WorkloadInformers(kube),
     policy: { namespaces, allowExec, prometheus },
   };
-  const closers: (() => unknown)[] = [() => kube.close(), () => runtime.trackers.stop()];
+  const closers: (() => unknown)[] = [() => kube.close(), () => runtime.informers.stop()];
   try {
     await kube.get('/version', { retry: false });
     const connection = await connect(settings);

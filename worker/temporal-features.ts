@@ -1,5 +1,5 @@
 import { type Client, isGrpcServiceError } from '@temporalio/client';
-import { Refusal } from '../core/refusal.js';
+import { Refusal } from '../core/api/refusal.js';
 
 const PATIENCE_MS = 5000;
 const INVALID_ARGUMENT = 3;

@@ -1,6 +1,6 @@
 import { type ActivityOptions, proxyActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { asSummary } from '../core/words.js';
+import { asSummary } from '../core/api/text.js';
 
 /** For checking a request: whoever sent it is waiting, and would rather hear that it failed. */
 export const BRIEFLY: ActivityOptions = {

@@ -4,8 +4,8 @@ import {
   TemporalFailure,
   upsertMemo,
 } from '@temporalio/workflow';
-import type { RefusalFacts } from '../core/refusal.js';
-import { type Status, blankStatus, briefOf } from '../core/status.js';
+import type { RefusalFacts } from '../core/api/refusal.js';
+import { type Status, blankStatus, summaryOfStatus } from '../core/api/status.js';
 
 /** What an activity said, without Temporal's wrapping. */
 export function causeOf(error: unknown): { message: string; type?: string; details?: unknown[] } {
@@ -33,7 +33,7 @@ export function isLasting(error: unknown): boolean {
 
 /** Fails the workflow with its status as the detail, and leaves that status in the memo. */
 export function failWith(status: Status, type: string = status.phase): never {
-  upsertMemo({ status: briefOf(status) });
+  upsertMemo({ status: summaryOfStatus(status) });
   throw ApplicationFailure.nonRetryable(status.message, type, status);
 }
 

@@ -1,6 +1,6 @@
 import { ContinueAsNew, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import type { Asked } from '../activities/consent.js';
-import { blankStatus } from '../core/status.js';
+import { blankStatus } from '../core/api/status.js';
 import { causeOf, checked, failWith } from './ending.js';
 import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
 

@@ -1,5 +1,5 @@
-export { fleet } from './fleet.js';
+export { fleet } from './fleet/index.js';
 export { pin, unpin } from './pins.js';
-export { inspect, plan, release, replace, rollout } from './rollout.js';
+export { inspect, plan, release, replace, rollout } from './rollout/index.js';
 export { scale } from './scale.js';
 export * from './signals.js';

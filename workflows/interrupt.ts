@@ -1,5 +1,12 @@
-import { ActivityCancellationType, ActivityFailure } from '@temporalio/workflow';
-import { CancellationScope, condition, isCancellation, patched, sleep } from '@temporalio/workflow';
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  CancellationScope,
+  condition,
+  isCancellation,
+  patched,
+  sleep,
+} from '@temporalio/workflow';
 
 /** For an activity under `unlessStopped` that writes: the attempt under way is waited for. */
 export const BETWEEN_ATTEMPTS = {

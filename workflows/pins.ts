@@ -1,5 +1,5 @@
-import type { Pins } from '../core/contract.js';
-import type { PinInput, UnpinInput } from '../core/requests.js';
+import type { Pins } from '../core/api/contract.js';
+import type { PinInput, UnpinInput } from '../core/api/requests.js';
 import { BRIEFLY, activity } from './activities.js';
 import { askOnce } from './entry.js';
 

@@ -1,18 +1,20 @@
-import { ActivityFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import {
+  ActivityFailure,
+  CancellationScope,
+  CancelledFailure,
   isCancellation,
   patched,
   setCurrentDetails,
   setHandler,
   upsertMemo,
 } from '@temporalio/workflow';
-import { batchesOf } from '../core/batches.js';
-import { formatDuration } from '../core/duration.js';
-import type { ScaleInput } from '../core/requests.js';
+import { formatDuration } from '../core/api/duration.js';
+import type { ScaleInput } from '../core/api/requests.js';
+import { type Status, blankStatus, summaryOfStatus } from '../core/api/status.js';
+import { commandLineName } from '../core/api/target.js';
+import { escapeMarkdown, plainText, plural } from '../core/api/text.js';
+import { batchesOf } from '../core/progress/scale-batches.js';
 import type { Scaling } from '../core/scaling.js';
-import { type Status, blankStatus, briefOf } from '../core/status.js';
-import { spell } from '../core/target.js';
-import { escapeMarkdown, plainText, plural } from '../core/words.js';
 import { BRIEFLY, activity } from './activities.js';
 import { causeOf, checked, failWith } from './ending.js';
 import { asked, guarded } from './entry.js';
@@ -33,7 +35,7 @@ async function scaleInBatches(request: ScaleInput): Promise<Status> {
   let status = blankStatus('Progressing', 'Checking the request');
   const tell: Tell = (change) => {
     status = { ...status, ...change, message: plainText(change.message ?? status.message) };
-    upsertMemo({ status: briefOf(status) });
+    upsertMemo({ status: summaryOfStatus(status) });
     setCurrentDetails(`**${status.phase}**: ${escapeMarkdown(status.message)}`);
   };
   setHandler(statusQuery, () => status);
@@ -58,7 +60,7 @@ async function scaleInBatches(request: ScaleInput): Promise<Status> {
 
   let reached = from;
   const stop = (why: string, phase: Status['phase'] = 'Stalled'): Status => {
-    const again = `stayput scale ${spell(target)} --replicas N`;
+    const again = `stayput scale ${commandLineName(target)} --replicas N`;
     const at = `Stopped at ${plural(reached, 'replica')} on the way to ${to}`;
     tell({
       phase,

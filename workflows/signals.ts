@@ -1,6 +1,6 @@
 import { defineQuery, defineSignal } from '@temporalio/workflow';
-import { type Advance, STATUS_QUERY } from '../core/contract.js';
-import type { Brief, Status } from '../core/status.js';
+import { type Advance, STATUS_QUERY } from '../core/api/contract.js';
+import type { Status, StatusSummary } from '../core/api/status.js';
 
 export const pauseSignal = defineSignal('pause');
 export const resumeSignal = defineSignal('resume');
@@ -11,7 +11,7 @@ export const statusQuery = defineQuery<Status>(STATUS_QUERY);
 
 export interface Progress {
   id: string;
-  status: Brief;
+  status: StatusSummary;
   /** Whether the rollout has been aborted. An earlier release left it out. */
   aborted?: boolean;
 }

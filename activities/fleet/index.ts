@@ -1,11 +1,11 @@
-import { fleetId } from '../../core/contract.js';
-import { fingerprint } from '../../core/fingerprint.js';
-import { Refusal } from '../../core/refusal.js';
-import { type FleetRequest, fleetRequest } from '../../core/requests.js';
-import { parse } from '../../core/schema.js';
-import { type Spec, specFingerprint } from '../../core/spec.js';
-import { lockId } from '../../core/target.js';
-import { nameProblem } from '../../core/temporal-names.js';
+import { fleetId } from '../../core/api/contract.js';
+import { fingerprint } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { type FleetRequest, fleetRequest } from '../../core/api/requests.js';
+import { parse } from '../../core/api/schema.js';
+import { type Spec, specFingerprint } from '../../core/api/spec.js';
+import { lockId } from '../../core/api/target.js';
+import { nameProblem } from '../../core/api/temporal-names.js';
 import type { Runtime } from '../runtime.js';
 
 export interface CheckedMember {

@@ -1,11 +1,11 @@
-import { Refusal } from '../../core/refusal.js';
-import { type Target, nameOf } from '../../core/target.js';
-import { adapterFor } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
-import { requireRights } from '../prepare/rights.js';
-import type { PodState } from './state.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { type Target, nameOf } from '../../core/api/target.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import { path } from '../../core/kube/paths.js';
+import type { Kube } from '../../kube/client.js';
+import { hasCode } from '../../kube/errors.js';
+import { requireRights } from '../../kube/rights.js';
+import type { PersistentPodState } from './state.js';
 
 const RIGHTS = [
   ['persistentpodstates', ['get', 'watch', 'create', 'update']],
@@ -14,7 +14,10 @@ const RIGHTS = [
 ] as const;
 
 /** The target's state, if it has one. Refuses where it cannot have one. */
-export async function readState(kube: Kube, target: Target): Promise<PodState | undefined> {
+export async function readState(
+  kube: Kube,
+  target: Target,
+): Promise<PersistentPodState | undefined> {
   const { kind, namespace, name } = target;
   if (!adapterFor(kind).stableNames) {
     throw new Refusal(
@@ -24,7 +27,7 @@ export async function readState(kube: Kube, target: Target): Promise<PodState | 
   try {
     // Unlike a get, a list tells a missing CRD from a missing object.
     const query = { fieldSelector: `metadata.name=${name}` };
-    return (await kube.list<PodState>(path('persistentpodstates', namespace), query))[0];
+    return (await kube.list<PersistentPodState>(path('persistentpodstates', namespace), query))[0];
   } catch (error) {
     if (hasCode(error, 403)) throw new Refusal(`The worker may not use pins: ${error.message}.`);
     if (!hasCode(error, 404)) throw error;

@@ -1,3 +1,3 @@
-import { pinPods, unpinPods } from './standing.js';
+import { pinPods, unpinPods } from './commands.js';
 
 export const pinActivities = { pinPods, unpinPods };

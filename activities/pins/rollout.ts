@@ -1,21 +1,21 @@
-import type { Goal } from '../../core/goal.js';
-import type { Pod, StatefulSet } from '../../core/objects.js';
-import { type PinSheet, withRecords, withoutPins } from '../../core/pins.js';
-import { Refusal } from '../../core/refusal.js';
-import type { PinPolicy } from '../../core/spec.js';
-import type { Target } from '../../core/target.js';
-import { some } from '../../core/words.js';
-import { listMembers } from '../cluster/members.js';
-import { NoSuchWorkload } from '../cluster/trackers.js';
-import type { Scene } from '../kinds/adapter.js';
-import { adapterFor, pathOf } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { PinPolicy } from '../../core/api/spec.js';
+import type { Target } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
+import type { Scene } from '../../core/kinds/adapter.js';
+import { adapterFor, pathOf } from '../../core/kinds/index.js';
+import type { Pod, StatefulSet } from '../../core/kube/objects.js';
+import { type PinRecords, withRecords, withoutPins } from '../../core/pins.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { listMembers } from '../../kube/statefulset-pods.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
+import { whyCannotReturn } from './preflight.js';
 import { route } from './routing.js';
-import { type PodState, statePath, updateState } from './state.js';
-import { whyNoWayBack } from './way-back.js';
+import { type PersistentPodState, statePath, updateState } from './state.js';
 
 /** The policy that a rollout runs under, and whether `recordPins` has anything to write for it. */
 export async function pinPolicyFor(
@@ -36,7 +36,10 @@ export async function pinPolicyFor(
 }
 
 /** Records every pod's node and turns the rollout's policy on. */
-export async function recordPins({ kube }: Runtime, { target, pin }: Goal): Promise<string> {
+export async function recordPins(
+  { kube }: Runtime,
+  { target, pin }: DesiredState,
+): Promise<string> {
   const workload = await kube.find<StatefulSet>(pathOf(target));
   if (!workload) throw new NoSuchWorkload(target);
   const pods = await listMembers(kube, workload);
@@ -47,7 +50,7 @@ export async function recordPins({ kube }: Runtime, { target, pin }: Goal): Prom
   await route(kube, target, state);
   if (pin === 'None') return 'Pins are off for this rollout';
   const records = Object.entries(state.status?.pods ?? {}).map((pair) => pair.join(' on '));
-  return `${pin}: ${some(records, 20) || 'no pod has a node'}`;
+  return `${pin}: ${listOf(records, 20) || 'no pod has a node'}`;
 }
 
 /** Turns the rollout's policy off. The records stay. */
@@ -56,7 +59,7 @@ export async function endPins({ kube }: Runtime, target: Target): Promise<void> 
 }
 
 async function end(kube: Kube, target: Target): Promise<void> {
-  if (!(await kube.find<PodState>(statePath(target)))) return;
+  if (!(await kube.find<PersistentPodState>(statePath(target)))) return;
   const workload = await kube.find<StatefulSet>(pathOf(target));
   if (!workload) return;
   const pods = await listMembers(kube, workload);
@@ -72,9 +75,9 @@ export async function pinBeforeEviction(
   scene: Scene,
   pods: Pod[],
 ): Promise<string | undefined> {
-  const { pin, purpose, target } = scene.context.goal;
+  const { pin, purpose, target } = scene.context.desired;
   if (pods.length === 0 || pin === 'None') return undefined;
-  const workload = scene.snapshot.workload as StatefulSet;
+  const workload = scene.cluster.workload as StatefulSet;
   const fresh = pods
     .map(({ metadata }) => metadata.name)
     .filter((name) => purpose.kind === 'replace' && Object.hasOwn(purpose.claims, name));
@@ -84,9 +87,9 @@ export async function pinBeforeEviction(
     return under(pin, withoutPins(withRecords(sheet, workload, pods), fresh, pods));
   });
   if (wasOff) await route(kube, target, state);
-  return pin === 'Required' ? whyNoWayBack(kube, scene, state, pods) : undefined;
+  return pin === 'Required' ? whyCannotReturn(kube, scene, state, pods) : undefined;
 }
 
-function under(rolloutPolicy: PinPolicy | undefined, { spec, status }: PinSheet): PinSheet {
+function under(rolloutPolicy: PinPolicy | undefined, { spec, status }: PinRecords): PinRecords {
   return { spec: { ...spec, rolloutPolicy }, status };
 }

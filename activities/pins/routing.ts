@@ -1,11 +1,11 @@
-import { same } from '../../core/fingerprint.js';
-import type { KubeObject } from '../../core/objects.js';
+import { same } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { KubeObject } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
 import { policyOf } from '../../core/pins.js';
-import { Refusal } from '../../core/refusal.js';
-import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
-import { type Named, POD_STATE, type PodState, statePath } from './state.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import { type Named, POD_STATE, type PersistentPodState, statePath } from './state.js';
 
 /** Only a name to grant things to. No such account has to exist. */
 export const PIN_ACCOUNT = 'stayput-pins';
@@ -17,11 +17,15 @@ const RBAC = 'rbac.authorization.k8s.io';
  * So a Role selects a workload, with no label in its template and no write to the webhook's
  * configuration. This makes the Role exist exactly while a policy is on.
  */
-export async function route(kube: Kube, of: Named, state: PodState | undefined): Promise<void> {
-  const isOn = (each: PodState | undefined): boolean => policyOf(each) !== 'None';
+export async function route(
+  kube: Kube,
+  of: Named,
+  state: PersistentPodState | undefined,
+): Promise<void> {
+  const isOn = (each: PersistentPodState | undefined): boolean => policyOf(each) !== 'None';
   await (state && isOn(state) ? grant(kube, state) : revoke(kube, of));
   // `pin` and the end of a rollout can cross.
-  const after = await kube.find<PodState>(statePath(of));
+  const after = await kube.find<PersistentPodState>(statePath(of));
   if (isOn(after) !== isOn(state)) await route(kube, of, after);
 }
 
@@ -57,7 +61,7 @@ async function isForeign(
   return found !== undefined && grants.some(([field, value]) => !same(found[field], value));
 }
 
-async function grant(kube: Kube, state: PodState): Promise<void> {
+async function grant(kube: Kube, state: PersistentPodState): Promise<void> {
   const { namespace, name, uid } = state.metadata;
   const metadata = { name: roleName(name), ownerReferences: [{ ...POD_STATE, name, uid }] };
   for (const resource of ['roles', 'rolebindings'] as const) {

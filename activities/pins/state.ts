@@ -1,14 +1,14 @@
-import { same } from '../../core/fingerprint.js';
-import type { KubeObject, StatefulSet } from '../../core/objects.js';
-import type { PinSheet } from '../../core/pins.js';
-import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { same } from '../../core/api/fingerprint.js';
+import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import type { PinRecords } from '../../core/pins.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
 
 export const POD_STATE = { apiVersion: 'stayput.dev/v1alpha1', kind: 'PersistentPodState' };
 
 /** Named as its StatefulSet, and owned by it. */
-export type PodState = KubeObject & PinSheet;
+export type PersistentPodState = KubeObject & PinRecords;
 
 export interface Named {
   namespace?: string;
@@ -23,8 +23,8 @@ export function ownerReference({ metadata: { name, uid } }: StatefulSet): object
   return { apiVersion: 'apps/v1', kind: 'StatefulSet', name, uid, controller: true };
 }
 
-export function saysTheSame(a: PinSheet, b: PinSheet): boolean {
-  const content = ({ spec, status }: PinSheet): object[] => [
+export function saysTheSame(a: PinRecords, b: PinRecords): boolean {
+  const content = ({ spec, status }: PinRecords): object[] => [
     spec ?? {},
     status?.pods ?? {},
     status?.unpinned ?? {},
@@ -36,11 +36,11 @@ export function saysTheSame(a: PinSheet, b: PinSheet): boolean {
 export async function updateState(
   kube: Kube,
   workload: StatefulSet,
-  change: (sheet: PinSheet) => PinSheet,
-): Promise<PodState> {
+  change: (sheet: PinRecords) => PinRecords,
+): Promise<PersistentPodState> {
   const { namespace, name, uid, deletionTimestamp } = workload.metadata;
   for (;;) {
-    const state = await kube.find<PodState>(statePath(workload.metadata));
+    const state = await kube.find<PersistentPodState>(statePath(workload.metadata));
     const { spec = {}, status } = change(state ?? {});
     // Given to a StatefulSet that is being replaced, the state would be collected with it.
     const owned = deletionTimestamp || state?.metadata.ownerReferences?.some((o) => o.uid === uid);
@@ -48,8 +48,11 @@ export async function updateState(
     const owner = owned ? {} : { ownerReferences: [ownerReference(workload)] };
     const body = { ...POD_STATE, metadata: { ...state?.metadata, name, ...owner }, spec, status };
     const written = await (state
-      ? unless([404, 409], kube.replace<PodState>(statePath(state.metadata), body))
-      : unless([409], kube.create<PodState>(path('persistentpodstates', namespace), body)));
+      ? unless([404, 409], kube.replace<PersistentPodState>(statePath(state.metadata), body))
+      : unless(
+          [409],
+          kube.create<PersistentPodState>(path('persistentpodstates', namespace), body),
+        ));
     if (written) return written;
   }
 }

@@ -1,14 +1,14 @@
-import type { Admitted } from '../../core/method.js';
-import type { LabelSelector, Pod, Template } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { selects } from '../../core/selector.js';
-import type { Target } from '../../core/target.js';
-import { allContainers, containerNamed, keyOf } from '../../core/template.js';
-import type { Snapshot } from '../kinds/adapter.js';
-import { adapterFor } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { KubeError, isRejection, unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Target } from '../../core/api/target.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import type { LabelSelector, Pod, Template } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { selects } from '../../core/kube/selector.js';
+import { allContainers, containerNamed, templateKey } from '../../core/kube/template.js';
+import type { Admitted } from '../../core/update/method.js';
+import type { Kube } from '../../kube/client.js';
+import { KubeError, isRejection, unless } from '../../kube/errors.js';
 
 export interface Admission {
   admitted: Admitted;
@@ -24,18 +24,18 @@ const UNASKABLE = /exceeded quota|dry.?run|cannot create resource "pods"/i;
 async function trialPod(
   kube: Kube,
   target: Target,
-  snapshot: Snapshot,
+  cluster: ClusterState,
   template: Template,
 ): Promise<Pod | KubeError> {
   const adapter = adapterFor(target.kind);
-  const { labels, ownerReferences } = adapter.podMetadata(snapshot);
+  const { labels, ownerReferences } = adapter.podMetadata(cluster);
   const metadata = {
     generateName: `${target.name}-`,
     labels: { ...template.metadata?.labels, ...labels },
     annotations: template.metadata?.annotations,
     ownerReferences,
   };
-  const pod = { metadata, spec: adapter.podSpec(snapshot.workload, template) };
+  const pod = { metadata, spec: adapter.podSpec(cluster.workload, template) };
   try {
     const dryRun = { query: { dryRun: 'All' } };
     return await kube.create<Pod>(path('pods', target.namespace), pod, dryRun);
@@ -52,11 +52,11 @@ async function trialPod(
 export async function admissionOf(
   kube: Kube,
   target: Target,
-  snapshot: Snapshot,
+  cluster: ClusterState,
   template: Template,
   good: Template,
 ): Promise<Admission> {
-  const trial = await trialPod(kube, target, snapshot, template);
+  const trial = await trialPod(kube, target, cluster, template);
   if (!(trial instanceof KubeError)) return { admitted: admittedIn(trial, template) };
   const admitted = admittedIn(undefined, template);
   const warning = `Images are patched as written, since admission could not be asked what a new pod would get: ${trial.message}`;
@@ -64,7 +64,9 @@ export async function admissionOf(
   const newPodRejection = `The API server would reject a pod of this template: ${trial.message}`;
   // A policy that rejects the running template too may be about who asks, not about the change.
   const before =
-    keyOf(good) === keyOf(template) ? trial : await trialPod(kube, target, snapshot, good);
+    templateKey(good) === templateKey(template)
+      ? trial
+      : await trialPod(kube, target, cluster, good);
   if (before instanceof KubeError && !UNASKABLE.test(before.message)) {
     return { admitted, warning, newPodRejection };
   }

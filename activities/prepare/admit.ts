@@ -1,6 +1,6 @@
 import { activityInfo } from '@temporalio/activity';
-import { Refusal } from '../../core/refusal.js';
-import { type Target, lockId, nameOf } from '../../core/target.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { type Target, lockId, nameOf } from '../../core/api/target.js';
 import type { Runtime } from '../runtime.js';
 
 /** Whoever can start a workflow acts with the worker's rights, so the worker sets the limit. */

@@ -1,25 +1,25 @@
-import { budgetsFor } from '../../core/budget.js';
-import { same } from '../../core/fingerprint.js';
-import { fieldThatExcludes, nodeSelectionOf } from '../../core/node-selection.js';
-import type { Node, Template } from '../../core/objects.js';
-import { refusalOf, staleOf } from '../../core/plan.js';
-import { plural, some } from '../../core/words.js';
-import { whyOverQuota } from '../engine/quota.js';
-import type { Scene } from '../kinds/adapter.js';
-import { adapterFor } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { path } from '../kube/paths.js';
+import { same } from '../../core/api/fingerprint.js';
+import { listOf, plural } from '../../core/api/text.js';
+import type { Scene } from '../../core/kinds/adapter.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import { fieldThatExcludes, nodeSelectionOf } from '../../core/kube/node-selection.js';
+import type { Node, Template } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { budgetsFor } from '../../core/planner/budget.js';
+import { outdatedOf, refusalOf } from '../../core/preview/planned-steps.js';
+import type { Kube } from '../../kube/client.js';
+import { whyOverQuota } from '../reconcile/quota.js';
 
 /** Why the rollout is certain to fail part of the way through, if it is. */
 export async function certainFailure(
   kube: Kube,
-  { context, survey }: Scene,
+  { context, podPlan }: Scene,
   newPodRejection?: string,
 ): Promise<string | undefined> {
   const { world } = context;
-  const stale = staleOf(survey.standings);
-  const recreated = stale.filter(({ method }) => method.kind === 'Recreate');
-  const refusal = refusalOf(context, survey.standings);
+  const outdated = outdatedOf(podPlan.slotStates);
+  const recreated = outdated.filter(({ method }) => method.kind === 'Recreate');
+  const refusal = refusalOf(context, podPlan.slotStates);
   if (refusal) return refusal;
   if (newPodRejection && recreated.length > 0) return newPodRejection;
   const unevictable = recreated.find(
@@ -30,7 +30,8 @@ export async function certainFailure(
     return `${unevictable.slot.name} needs recreation, but it is under several PodDisruptionBudgets, and Kubernetes evicts no such pod. Keep one of them.`;
   }
   // The extra pods of a surge that is under way would be counted twice.
-  const shortfall = world.slots.length <= world.size && (await whyOverQuota(kube, context, stale));
+  const shortfall =
+    world.slots.length <= world.size && (await whyOverQuota(kube, context, outdated));
   return shortfall ? `${shortfall}. Raise the quota first.` : undefined;
 }
 
@@ -41,7 +42,7 @@ export async function nodesThatLosePods(
   before: Template,
 ): Promise<string | undefined> {
   const { spec } = context.world.target.template;
-  if (!spec || !adapterFor(context.goal.target.kind).followsNodes) return undefined;
+  if (!spec || !adapterFor(context.desired.target.kind).followsNodes) return undefined;
   if (same(nodeSelectionOf(before.spec), nodeSelectionOf(spec))) return undefined;
   const occupied = new Set(context.world.slots.flatMap(({ pod, node }) => (pod ? [node] : [])));
   const lost = (await kube.list<Node>(path('nodes'))).flatMap((node) => {
@@ -50,7 +51,7 @@ export async function nodesThatLosePods(
   });
   if (lost.length === 0) return undefined;
   const fields = [...new Set(lost.map(({ field }) => field))].join(' and ');
-  const names = some(
+  const names = listOf(
     lost.map(({ name }) => name),
     20,
   );

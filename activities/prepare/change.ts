@@ -1,23 +1,29 @@
-import { same } from '../../core/fingerprint.js';
-import type { Hold } from '../../core/hold.js';
-import { type Fields, isFields } from '../../core/json.js';
-import { KEYS } from '../../core/keys.js';
-import type { Template, Workload } from '../../core/objects.js';
-import { LAST_APPLIED } from '../../core/ownership.js';
-import { Refusal } from '../../core/refusal.js';
-import type { Change } from '../../core/spec.js';
-import { type Target, nameOf } from '../../core/target.js';
-import { allContainers, bare, containerNamed, keyOf, without } from '../../core/template.js';
-import type { Snapshot } from '../kinds/adapter.js';
-import { type Edit, patchOf } from '../kinds/edit.js';
-import { adapterFor, fieldsOf, pathOf } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { hasCode, isRejection } from '../kube/errors.js';
+import { same } from '../../core/api/fingerprint.js';
+import { type Fields, isFields } from '../../core/api/json.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Change } from '../../core/api/spec.js';
+import { type Target, nameOf } from '../../core/api/target.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
+import { type ObjectEdit, patchOf } from '../../core/kinds/object-edit.js';
+import type { Template, Workload } from '../../core/kube/objects.js';
+import {
+  allContainers,
+  containerNamed,
+  templateKey,
+  without,
+  withoutRevisionMarks,
+} from '../../core/kube/template.js';
+import { LAST_APPLIED } from '../../core/ownership/field-managers.js';
+import type { Hold } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { hasCode, isRejection } from '../../kube/errors.js';
 import { checkManifest, checkPatch } from './well-formed.js';
 
 interface Partly {
   kind?: unknown;
-  metadata?: { name?: unknown; namespace?: unknown } & Pick<Edit, 'labels' | 'annotations'>;
+  metadata?: { name?: unknown; namespace?: unknown } & Pick<ObjectEdit, 'labels' | 'annotations'>;
   spec?: Fields;
 }
 
@@ -32,7 +38,7 @@ export interface Wanted {
 export interface Request {
   target: Target;
   change: Change;
-  snapshot: Snapshot;
+  cluster: ClusterState;
   hold?: Hold;
   startedAt: string;
 }
@@ -68,13 +74,13 @@ export async function dryRun(kube: Kube, target: Target, patch: object): Promise
 
 /** What the workload would be after the change. Nothing is written. */
 export async function resolveChange(kube: Kube, request: Request): Promise<Wanted> {
-  const { target, change, snapshot } = request;
+  const { target, change, cluster } = request;
   if (change.manifest) checkManifest(change.manifest);
   if (change.patch) checkPatch(change.patch);
   if (change.manifest) return fromManifest(kube, request, change.manifest);
   const wanted = change.patch
     ? await fromPatch(kube, request, change.patch)
-    : { workload: snapshot.workload, reshaped: {}, setsStrategy: false };
+    : { workload: cluster.workload, reshaped: {}, setsStrategy: false };
   const template = structuredClone(
     change.revision ? revisionOf(request) : wanted.workload.spec.template,
   );
@@ -87,7 +93,7 @@ export async function resolveChange(kube: Kube, request: Request): Promise<Wante
   }
   if (change.restart) setRestartedAt(template, request.startedAt);
   if (same(template, wanted.workload.spec.template)) return wanted;
-  const checked = await dryRun(kube, target, patchOf(snapshot.workload, { spec: { template } }));
+  const checked = await dryRun(kube, target, patchOf(cluster.workload, { spec: { template } }));
   const spec = { ...wanted.workload.spec, template: checked.spec.template };
   return { ...wanted, workload: { ...wanted.workload, spec } as Workload };
 }
@@ -99,16 +105,16 @@ function setRestartedAt(template: Template, at: string): void {
   };
 }
 
-function revisionOf({ target, change, snapshot, hold }: Request): Template {
+function revisionOf({ target, change, cluster, hold }: Request): Template {
   if (change.revision === 'previous' && hold && !hold.rollingBack) return hold.good;
-  const present = keyOf(snapshot.workload.spec.template);
+  const present = templateKey(cluster.workload.spec.template);
   const versions = adapterFor(target.kind)
-    .versions(snapshot)
+    .versions(cluster)
     .sort((a, b) => b.number - a.number);
   const found = versions.find(({ key, number }) =>
     change.revision === 'previous' ? key !== present : number === change.revision,
   );
-  if (found) return bare(found.template);
+  if (found) return withoutRevisionMarks(found.template);
   const numbers = versions.map(({ number }) => number).reverse();
   const which =
     change.revision === 'previous' ? 'previous revision' : `revision ${change.revision}`;
@@ -122,12 +128,12 @@ function specOf(what: string, { spec = {} }: Partly): Fields {
 
 /** Refuses by name what can never change, and sets apart what needs a new object. */
 function splitImmutable(
-  { target, snapshot }: Request,
+  { target, cluster }: Request,
   spec: Fields,
   whole: boolean,
 ): { mutable: Fields; reshaped: Fields } {
   const { immutable } = adapterFor(target.kind);
-  const live = fieldsOf(snapshot.workload);
+  const live = fieldsOf(cluster.workload);
   const given = immutable.filter((field) => whole || field in spec);
   const fixed = given.find(
     (field) => !RESHAPED.includes(field) && !same(spec[field] || null, live[field] || null),
@@ -141,7 +147,7 @@ function splitImmutable(
 }
 
 async function fromPatch(kube: Kube, request: Request, patch: Partly): Promise<Wanted> {
-  const { target, snapshot } = request;
+  const { target, cluster } = request;
   const { mutable, reshaped } = splitImmutable(request, specOf('patch', patch), false);
   if ('replicas' in mutable)
     throw new Refusal('A rollout never writes spec.replicas. Use stayput scale.');
@@ -154,12 +160,12 @@ async function fromPatch(kube: Kube, request: Request, patch: Partly): Promise<W
       `A patch can change the workload's spec, labels and annotations, but not ${other.join(', ')}.`,
     );
   const workload = await dryRun(kube, target, { ...patch, spec: mutable });
-  refuseScaling(request, workload, snapshot.workload);
+  refuseScaling(request, workload, cluster.workload);
   return { workload, reshaped, setsStrategy: adapterFor(target.kind).strategyField in mutable };
 }
 
 async function fromManifest(kube: Kube, request: Request, manifest: Partly): Promise<Wanted> {
-  const { target, snapshot } = request;
+  const { target, cluster } = request;
   const { name, namespace, labels, annotations } = manifest.metadata ?? {};
   if (
     manifest.kind !== target.kind ||
@@ -172,7 +178,7 @@ async function fromManifest(kube: Kube, request: Request, manifest: Partly): Pro
   }
   const { immutable, strategyField } = adapterFor(target.kind);
   const { mutable, reshaped } = splitImmutable(request, specOf('manifest', manifest), true);
-  const live = fieldsOf(snapshot.workload);
+  const live = fieldsOf(cluster.workload);
   // A manifest that was exported while the workload was held has the hold's strategy, not its own.
   const setsStrategy = annotations?.[KEYS.hold] === undefined;
   const kept = [...immutable, 'replicas', 'paused'].filter((field) => field in live);
@@ -181,7 +187,7 @@ async function fromManifest(kube: Kube, request: Request, manifest: Partly): Pro
     ...Object.fromEntries(kept.map((field) => [field, live[field]])),
   };
   if (!setsStrategy) spec[strategyField] = live[strategyField];
-  const metadata = patchOf(snapshot.workload, {
+  const metadata = patchOf(cluster.workload, {
     labels,
     annotations: annotations && without(annotations, ...SERVER_KEPT),
   });
@@ -189,8 +195,8 @@ async function fromManifest(kube: Kube, request: Request, manifest: Partly): Pro
     ...metadata,
     { op: 'replace', path: '/spec', value: spec },
   ]);
-  refuseScaling(request, workload, snapshot.workload);
-  keepUnsaid(workload.spec.template, mutable.template as Template, snapshot.workload.spec.template);
+  refuseScaling(request, workload, cluster.workload);
+  keepUnsaid(workload.spec.template, mutable.template as Template, cluster.workload.spec.template);
   return { workload, reshaped, setsStrategy };
 }
 

@@ -1,16 +1,16 @@
-import { same } from '../../core/fingerprint.js';
-import type { Hold } from '../../core/hold.js';
-import type { Workload } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import type { Target } from '../../core/target.js';
-import { keyOf } from '../../core/template.js';
-import { disown } from '../engine/field-ownership.js';
-import { basisOf } from '../engine/view.js';
-import { conditional, holdAnnotation } from '../kinds/edit.js';
-import { holdOn, pathOf } from '../kinds/index.js';
-import { isRejection, unless } from '../kube/errors.js';
+import { same } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Target } from '../../core/api/target.js';
+import { activeHold, pathOf } from '../../core/kinds/index.js';
+import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import { preconditionOf } from '../../core/planner/plan.js';
+import type { Hold } from '../../core/stored/hold.js';
+import { isRejection, unless } from '../../kube/errors.js';
+import { disown } from '../../kube/field-ownership.js';
 import type { Runtime } from '../runtime.js';
-import type { HoldWrite } from './draft.js';
+import type { HoldWrite } from './hold-write.js';
 import { lastAppliedAfter } from './last-applied.js';
 
 /** The workload's hold, if it is that rollout's. */
@@ -20,7 +20,7 @@ export async function findHold(
   rollout: string,
 ): Promise<Hold | undefined> {
   const workload = await kube.find<Workload>(pathOf(target));
-  const hold = workload && holdOn(target.kind, workload);
+  const hold = workload && activeHold(target.kind, workload);
   return hold?.rollout === rollout ? hold : undefined;
 }
 
@@ -34,10 +34,11 @@ export async function holdWorkload(
     const workload = await kube.find<Workload>(pathOf(target));
     if (!workload) return undefined;
     const landed =
-      same(holdOn(target.kind, workload), hold) && keyOf(workload.spec.template) === hold.template;
+      same(activeHold(target.kind, workload), hold) &&
+      templateKey(workload.spec.template) === hold.template;
     if (landed) return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
-    if (basisOf(workload) !== basis) return undefined;
-    const patch = conditional(workload, {
+    if (preconditionOf(workload) !== basis) return undefined;
+    const patch = conditionalPatch(workload, {
       ...edit,
       annotations: {
         ...edit.annotations,

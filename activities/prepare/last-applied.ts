@@ -1,16 +1,16 @@
-import { same } from '../../core/fingerprint.js';
-import { strategyToHandBack } from '../../core/hold.js';
-import { isFields } from '../../core/json.js';
-import { KEYS } from '../../core/keys.js';
-import { withChange } from '../../core/last-applied.js';
-import type { Template, Workload } from '../../core/objects.js';
-import { LAST_APPLIED } from '../../core/ownership.js';
-import { readJson } from '../../core/record.js';
-import type { Kind } from '../../core/target.js';
-import { without } from '../../core/template.js';
-import type { Edit } from '../kinds/edit.js';
-import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
-import type { HoldWrite } from './draft.js';
+import { same } from '../../core/api/fingerprint.js';
+import { isFields } from '../../core/api/json.js';
+import type { Kind } from '../../core/api/target.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
+import type { ObjectEdit } from '../../core/kinds/object-edit.js';
+import type { Template, Workload } from '../../core/kube/objects.js';
+import { without } from '../../core/kube/template.js';
+import { LAST_APPLIED } from '../../core/ownership/field-managers.js';
+import { withChange } from '../../core/ownership/last-applied.js';
+import { strategyToHandBack } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { readJson } from '../../core/stored/pod-record.js';
+import type { HoldWrite } from './hold-write.js';
 
 /** Half of what Kubernetes allows an object's annotations, which leaves room for a rollback. */
 const ANNOTATION_BYTES = 128 * 1024;
@@ -25,8 +25,8 @@ export function lastAppliedAfter(
   const applied = readJson<Record<string, unknown>>(annotations[LAST_APPLIED]);
   if (!applied || hold.podsOnly) return {};
   const { strategyField } = adapterFor(kind);
-  const earlier = holdOn(kind, workload);
-  const manifestOf = (change: Edit, strategy: object): object => {
+  const earlier = activeHold(kind, workload);
+  const manifestOf = (change: ObjectEdit, strategy: object): object => {
     const spec = { ...fieldsOf(workload), ...change.spec };
     const template = withoutRestart(spec.template as Template);
     return {

@@ -1,25 +1,25 @@
-import { maxUnavailableOf } from '../../core/budget.js';
-import type { Plan } from '../../core/contract.js';
-import { diff } from '../../core/diff.js';
-import { hintsOf } from '../../core/hints.js';
-import { storedHold, strategyToHandBack } from '../../core/hold.js';
-import { isFields } from '../../core/json.js';
-import { KEYS } from '../../core/keys.js';
-import type { Workload } from '../../core/objects.js';
-import { describePlan, stepsOf } from '../../core/plan.js';
-import { Refusal } from '../../core/refusal.js';
-import { omissionNote } from '../../core/report.js';
-import { type Spec, parseSpec } from '../../core/spec.js';
-import { type Target, nameOf } from '../../core/target.js';
-import { bare, keyOf } from '../../core/template.js';
-import { optionsToRollOut, readWatched } from '../../core/watched.js';
-import type { Snapshot } from '../kinds/adapter.js';
-import { adapterFor, fieldsOf, holdOn, strategyOf } from '../kinds/index.js';
+import type { Plan } from '../../core/api/contract.js';
+import { isFields } from '../../core/api/json.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { type Spec, parseSpec } from '../../core/api/spec.js';
+import { type Target, nameOf } from '../../core/api/target.js';
+import { optionsToRollOut, readWatched } from '../../core/api/watched.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
+import { diff } from '../../core/kube/diff.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { templateKey, withoutRevisionMarks } from '../../core/kube/template.js';
+import { maxUnavailableOf } from '../../core/planner/budget.js';
+import { hintsOf } from '../../core/preview/hints.js';
+import { describePlan, stepsOf } from '../../core/preview/planned-steps.js';
+import { omissionNote } from '../../core/progress/status-delta.js';
+import { storedHold, strategyToHandBack } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
 import type { Runtime } from '../runtime.js';
 import { resolveChange } from './change.js';
 import { podsIn } from './inspect.js';
+import { type Caller, withFreshState } from './request-context.js';
 import { type Proposal, propose } from './rollout.js';
-import { type Caller, withFresh } from './survey.js';
 import { givenIn } from './watched.js';
 
 export { inspectWorkload } from './inspect.js';
@@ -31,14 +31,10 @@ const BY_WORKER =
 export async function makePlan(runtime: Runtime, input: unknown, caller: Caller): Promise<Plan> {
   const spec = parseSpec(input);
   const { target, change } = spec;
-  return withFresh(runtime, target, async (tracker, snapshot) => {
+  return withFreshState(runtime, target, async (informer, cluster) => {
     const planFor = async (request: Spec, byWorker = false): Promise<Plan> =>
-      planOf(
-        target,
-        snapshot,
-        await propose(runtime, tracker, snapshot, request, caller, byWorker),
-      );
-    const applied = await appliedAtSource(runtime, spec, snapshot, caller);
+      planOf(target, cluster, await propose(runtime, informer, cluster, request, caller, byWorker));
+    const applied = await appliedAtSource(runtime, spec, cluster, caller);
     const watched = applied && readWatched(applied);
     if (!watched) return planFor(spec);
     if (!watched.options) {
@@ -47,8 +43,8 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
       return { ...plan, warnings: [warning, ...plan.warnings] };
     }
 
-    const template = keyOf(applied.spec.template);
-    const options = optionsToRollOut(watched.options, storedHold(snapshot.workload), template);
+    const template = templateKey(applied.spec.template);
+    const options = optionsToRollOut(watched.options, storedHold(cluster.workload), template);
     // `refused` is still about this very request, since a fleet and --supersede go by it.
     const [byWorker, byCommand] = await Promise.all([
       planFor({ ...options, ...givenIn(spec), target, change }, change !== undefined).catch(caught),
@@ -79,25 +75,29 @@ function refusalIn(outcome: Plan | Refusal): string | undefined {
 async function appliedAtSource(
   { kube }: Runtime,
   { target, change }: Spec,
-  snapshot: Snapshot,
+  cluster: ClusterState,
   { startedAt }: Caller,
 ): Promise<Workload | undefined> {
-  if (!change) return snapshot.workload;
+  if (!change) return cluster.workload;
   if (!change.manifest) return undefined;
   const { metadata } = change.manifest;
   const annotations = isFields(metadata) ? metadata.annotations : undefined;
   const optsIn = isFields(annotations) && KEYS.watch in annotations;
-  if (!optsIn && !readWatched(snapshot.workload)) return undefined;
-  return (await resolveChange(kube, { target, change, snapshot, startedAt })).workload;
+  if (!optsIn && !readWatched(cluster.workload)) return undefined;
+  return (await resolveChange(kube, { target, change, cluster, startedAt })).workload;
 }
 
-function planOf(target: Target, { workload }: Snapshot, proposal: Proposal): Plan {
+function planOf(target: Target, { workload }: ClusterState, proposal: Proposal): Plan {
   const { scene, write, wanted, warnings, reshape, done } = proposal;
-  const { context, survey } = scene;
+  const { context, podPlan } = scene;
   const { strategyField } = adapterFor(target.kind);
-  const earlier = holdOn(target.kind, workload);
+  const earlier = activeHold(target.kind, workload);
   const side = (of: Workload, strategy: object): object => ({
-    spec: { ...fieldsOf(of), template: bare(of.spec.template), [strategyField]: strategy },
+    spec: {
+      ...fieldsOf(of),
+      template: withoutRevisionMarks(of.spec.template),
+      [strategyField]: strategy,
+    },
   });
   const before = side(
     workload,
@@ -105,15 +105,15 @@ function planOf(target: Target, { workload }: Snapshot, proposal: Proposal): Pla
   );
   const deltas = diff(before, side(wanted.workload, strategyToHandBack(write.hold)));
   const pods = podsIn(scene);
-  const message = done ? `${nameOf(target)} is up to date` : describePlan(survey.standings);
+  const message = done ? `${nameOf(target)} is up to date` : describePlan(podPlan.slotStates);
   return {
     target,
     message: reshape ? `${reshape.summary}; ${message}` : message,
     diff: [...deltas.map(({ path, from, to }) => ({ path, from, to })), ...(reshape?.diff ?? [])],
-    steps: stepsOf(context, survey.standings),
+    steps: stepsOf(context, podPlan.slotStates),
     pods,
-    hints: hintsOf(context, survey.standings),
-    warnings: [...warnings, ...omissionNote(pods.length, survey.standings.length)],
+    hints: hintsOf(context, podPlan.slotStates),
+    warnings: [...warnings, ...omissionNote(pods.length, podPlan.slotStates.length)],
     maxUnavailable: maxUnavailableOf(context),
     surge: context.world.surges ? context.world.surge : undefined,
     refused: proposal.refusal,

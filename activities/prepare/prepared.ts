@@ -1,19 +1,19 @@
-import type { Goal } from '../../core/goal.js';
-import type { Template } from '../../core/objects.js';
-import { hasGate } from '../../core/pod.js';
-import { type Report, pack } from '../../core/report.js';
-import { rowOf } from '../../core/rows.js';
-import type { Memo } from '../../core/status.js';
-import type { Scene } from '../kinds/adapter.js';
-import type { Reshape } from '../volumes/reshape.js';
-import type { HoldWrite } from './draft.js';
-import type { Uses } from './rights.js';
+import type { Memo } from '../../core/api/status.js';
+import type { Scene } from '../../core/kinds/adapter.js';
+import type { Template } from '../../core/kube/objects.js';
+import { hasGate } from '../../core/kube/pod.js';
+import { slotStatusOf } from '../../core/planner/pod-status.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
+import type { Uses } from '../../kube/rights.js';
+import type { Reshape } from '../volumes/replace-statefulset.js';
+import type { HoldWrite } from './hold-write.js';
 
 /** A request that has been checked against the cluster. Nothing has been written for it yet. */
 export interface Prepared {
-  goal: Goal;
+  goal: DesiredState;
   memo: Memo;
-  report: Report;
+  report: StatusDelta;
   total: number;
   notes: string[];
   /** Why there is nothing to do, if so. */
@@ -25,14 +25,19 @@ export interface Prepared {
   previousRevision?: number;
 }
 
-export function pictureOf({ context, survey }: Scene): Pick<Prepared, 'goal' | 'report' | 'total'> {
-  const rows = survey.standings.map((standing) => rowOf(context, standing));
-  return { goal: context.goal, report: pack(rows, true), total: context.world.size };
+export function initialStatusOf({
+  context,
+  podPlan,
+}: Scene): Pick<Prepared, 'goal' | 'report' | 'total'> {
+  const rows = podPlan.slotStates.map((slotState) => slotStatusOf(context, slotState));
+  return { goal: context.desired, report: pack(rows, true), total: context.world.size };
 }
 
-export function usesOf({ context: { goal, world }, survey }: Scene): Uses {
-  const { hooks, prePull } = goal.options;
-  const methods = survey.standings.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
+export function usesOf({ context: { desired, world }, podPlan }: Scene): Uses {
+  const { hooks, prePull } = desired.options;
+  const methods = podPlan.slotStates.flatMap((each) =>
+    each.state === 'stale' ? [each.method] : [],
+  );
   return {
     budgets: world.budgets.length > 0,
     gates: hasGate(world.target.template.spec) || world.slots.some(({ pod }) => hasGate(pod?.spec)),
@@ -41,7 +46,7 @@ export function usesOf({ context: { goal, world }, survey }: Scene): Uses {
     ),
     exec: [...hooks.beforeUpdate, ...hooks.afterReady].some(({ exec }) => exec),
     prePull,
-    claims: goal.purpose.kind === 'replace' && Object.keys(goal.purpose.claims).length > 0,
-    group: goal.purpose.kind === 'rollout' && goal.purpose.group !== undefined,
+    claims: desired.purpose.kind === 'replace' && Object.keys(desired.purpose.claims).length > 0,
+    group: desired.purpose.kind === 'rollout' && desired.purpose.group !== undefined,
   };
 }

@@ -1,25 +1,25 @@
-import { fingerprint } from '../../core/fingerprint.js';
-import { storedHold, strategyToHandBack } from '../../core/hold.js';
-import { KEYS } from '../../core/keys.js';
-import type { Workload } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { releaseRequest } from '../../core/requests.js';
-import { parse } from '../../core/schema.js';
-import { options } from '../../core/spec.js';
-import { type Target, nameOf, spell } from '../../core/target.js';
-import { some } from '../../core/words.js';
-import { disown } from '../engine/field-ownership.js';
-import { basisOf } from '../engine/view.js';
-import { sceneOf } from '../engine/world.js';
-import { conditional, holdAnnotation } from '../kinds/edit.js';
-import { adapterFor, holdOn, pathOf } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
+import { fingerprint } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { releaseRequest } from '../../core/api/requests.js';
+import { parse } from '../../core/api/schema.js';
+import { options } from '../../core/api/spec.js';
+import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
+import { activeHold, adapterFor, pathOf } from '../../core/kinds/index.js';
+import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { preconditionOf } from '../../core/planner/plan.js';
+import { storedHold, strategyToHandBack } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { disown } from '../../kube/field-ownership.js';
+import { requireRights, writeRights } from '../../kube/rights.js';
+import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
-import { clearSnapshot } from '../volumes/reshape.js';
-import { writerAfter } from './draft.js';
-import { type Prepared, pictureOf, usesOf } from './prepared.js';
-import { requireRights, writeRights } from './rights.js';
-import { type Caller, goalOf, newLineage, withFresh } from './survey.js';
+import { clearSnapshot } from '../volumes/replace-statefulset.js';
+import { writerAfter } from './hold-write.js';
+import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
+import { type Caller, desiredStateOf, newLineage, withFreshState } from './request-context.js';
 
 export async function prepareRelease(
   runtime: Runtime,
@@ -29,45 +29,45 @@ export async function prepareRelease(
   const request = parse(releaseRequest, input, 'request');
   const { target, force, timeout } = request;
   await clearSnapshot(runtime, target);
-  return withFresh(runtime, target, async (tracker, snapshot) => {
-    const { workload } = snapshot;
-    const earlier = holdOn(target.kind, workload);
-    const lineage = earlier?.lineage ?? (await newLineage(runtime, snapshot, caller.rollout));
-    const plain = goalOf(
+  return withFreshState(runtime, target, async (informer, cluster) => {
+    const { workload } = cluster;
+    const earlier = activeHold(target.kind, workload);
+    const lineage = earlier?.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
+    const plain = desiredStateOf(
       target,
       { kind: 'release', force },
       options.parse({ timeout }),
-      snapshot,
+      cluster,
       caller,
       lineage,
     );
-    const goal = { ...plain, rollingBack: earlier?.rollingBack === true };
-    const scene = sceneOf(tracker, snapshot, goal, earlier);
+    const desired = { ...plain, rollingBack: earlier?.rollingBack === true };
+    const scene = sceneOf(informer, cluster, desired, earlier);
     const memo = { target, request: fingerprint(request), change: 'release' };
-    const prepared = { ...pictureOf(scene), memo, notes: [] };
+    const prepared = { ...initialStatusOf(scene), memo, notes: [] };
     if (!earlier) {
       await removeLiftedHold(runtime.kube, target, workload);
       return { ...prepared, done: `${nameOf(target)} is not held` };
     }
     const doomed = adapterFor(target.kind).wouldReplace(
-      snapshot,
+      cluster,
       scene.context.world.slots,
       strategyToHandBack(earlier),
     );
     if (doomed.length > 0 && !force) {
       throw new Refusal(
-        `Its own strategy would replace ${some(doomed.map(({ name }) => name))}. ` +
-          `Finish with stayput rollout ${spell(target)}, or let it with --force.`,
+        `Its own strategy would replace ${listOf(doomed.map(({ name }) => name))}. ` +
+          `Finish with stayput rollout ${commandLineName(target)}, or let it with --force.`,
       );
     }
     await requireRights(runtime.kube, writeRights(target, usesOf(scene)));
     const hold = {
       ...earlier,
       rollout: caller.rollout,
-      writer: writerAfter(earlier, goal),
-      template: goal.template,
+      writer: writerAfter(earlier, desired),
+      template: desired.template,
     };
-    return { ...prepared, write: { basis: basisOf(workload), edit: {}, hold } };
+    return { ...prepared, write: { basis: preconditionOf(workload), edit: {}, hold } };
   });
 }
 
@@ -78,7 +78,7 @@ async function removeLiftedHold(kube: Kube, target: Target, workload: Workload):
     const lifted = storedHold(workload);
     const strategy = lifted && adapter.userStrategy?.(workload, lifted);
     const spec = strategy && { [adapter.strategyField]: strategy };
-    const patch = conditional(workload, { spec, annotations: holdAnnotation(undefined) });
+    const patch = conditionalPatch(workload, { spec, annotations: holdAnnotation(undefined) });
     await kube.patch(pathOf(target), patch, { as: 'json' });
   }
   await disown(kube, target, { before: workload });

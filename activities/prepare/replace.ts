@@ -1,24 +1,30 @@
+import { fingerprint } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { replaceRequest } from '../../core/api/requests.js';
+import { parse } from '../../core/api/schema.js';
+import { options as optionsSchema } from '../../core/api/spec.js';
+import { nameOf } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
 import { consentOf } from '../../core/claims.js';
-import { fingerprint } from '../../core/fingerprint.js';
-import type { Pod } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { replaceRequest } from '../../core/requests.js';
-import { parse } from '../../core/schema.js';
-import { options as optionsSchema } from '../../core/spec.js';
-import { nameOf } from '../../core/target.js';
-import { keyOf } from '../../core/template.js';
-import { warningsOf } from '../../core/warnings.js';
-import { some } from '../../core/words.js';
+import { activeHold, adapterFor } from '../../core/kinds/index.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import { warningsOf } from '../../core/preview/warnings.js';
+import { requireRights, writeRights } from '../../kube/rights.js';
 import { type Asked, firstResult } from '../consent.js';
-import { sceneOf } from '../engine/world.js';
-import { adapterFor, holdOn } from '../kinds/index.js';
 import { pinPolicyFor } from '../pins/rollout.js';
+import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety } from '../safety/index.js';
 import { claimsToDrop } from '../volumes/claims.js';
-import { type Prepared, pictureOf, usesOf } from './prepared.js';
-import { requireRights, writeRights } from './rights.js';
-import { type Caller, goalOf, newLineage, refuseOwned, withFresh } from './survey.js';
+import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
+import {
+  type Caller,
+  desiredStateOf,
+  newLineage,
+  refuseOwned,
+  withFreshState,
+} from './request-context.js';
 
 /** Replacing changes no template, so it needs no hold, and leaves one that it finds as it is. */
 export async function prepareReplace(
@@ -35,12 +41,12 @@ export async function prepareReplace(
   if (volumes === 'fresh' && !adapter.stableNames) {
     throw new Refusal(`The pods of a ${target.kind} have no claims of their own to make fresh.`);
   }
-  return withFresh(runtime, target, async (tracker, snapshot) => {
-    const { workload } = snapshot;
-    refuseOwned(snapshot, target, options.allowOwned);
-    const hold = holdOn(target.kind, workload);
-    const { slots } = adapter.layout(snapshot, {
-      key: keyOf(workload.spec.template),
+  return withFreshState(runtime, target, async (informer, cluster) => {
+    const { workload } = cluster;
+    refuseOwned(cluster, target, options.allowOwned);
+    const hold = activeHold(target.kind, workload);
+    const { slots } = adapter.layout(cluster, {
+      key: templateKey(workload.spec.template),
       hold,
       vacated: [],
     });
@@ -65,12 +71,12 @@ export async function prepareReplace(
     const uids = Object.fromEntries(pods.map(({ metadata }) => [metadata.name, metadata.uid]));
     // A reset goes on with the very pods and claims of the first run, and takes no successor.
     const purpose = first?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
-    const lineage = first?.goal.lineage ?? (await newLineage(runtime, snapshot, caller.rollout));
-    const goal = goalOf(target, purpose, options, snapshot, caller, lineage);
-    const scene = sceneOf(tracker, snapshot, { ...goal, pin: pins.policy }, hold);
+    const lineage = first?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
+    const desired = desiredStateOf(target, purpose, options, cluster, caller, lineage);
+    const scene = sceneOf(informer, cluster, { ...desired, pin: pins.policy }, hold);
     await requireRights(kube, writeRights(target, usesOf(scene)));
     const memo = {
-      ...{ target, reason: options.reason, change: `replace ${some(names)}` },
+      ...{ target, reason: options.reason, change: `replace ${listOf(names)}` },
       request: fingerprint({
         ...request,
         deleteClaims: undefined,
@@ -78,7 +84,7 @@ export async function prepareReplace(
         reason: undefined,
       }),
     };
-    const notes = warningsOf(scene.context, scene.survey.standings, []);
-    return { ...pictureOf(scene), memo, notes, recordsPins: pins.record };
+    const notes = warningsOf(scene.context, scene.podPlan.slotStates, []);
+    return { ...initialStatusOf(scene), memo, notes, recordsPins: pins.record };
   });
 }

@@ -1,37 +1,43 @@
-import type { Goal } from '../../core/goal.js';
-import { type Hold, storedHold } from '../../core/hold.js';
-import type { Workload } from '../../core/objects.js';
-import { keyOf } from '../../core/template.js';
-import { adapterFor, holdOn, strategyOf } from '../kinds/index.js';
+import { activeHold, adapterFor, strategyOf } from '../../core/kinds/index.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { type Hold, storedHold } from '../../core/stored/hold.js';
 import type { Runtime } from '../runtime.js';
 import { admissionOf } from './admission.js';
-import { type HoldWrite, draft, writerAfter } from './draft.js';
-import { withFresh } from './survey.js';
+import { type HoldWrite, draft, writerAfter } from './hold-write.js';
+import { withFreshState } from './request-context.js';
 
 /** `saved` stands in for a hold that someone has lifted, or that was just handed back. */
-export function prepareRollback(runtime: Runtime, goal: Goal, saved: Hold): Promise<HoldWrite> {
-  return withFresh(runtime, goal.target, async (tracker, snapshot) => {
-    const { workload } = snapshot;
-    const earlier = holdOn(goal.target.kind, workload) ?? resumed(goal, workload, saved);
+export function prepareRollback(
+  runtime: Runtime,
+  desired: DesiredState,
+  saved: Hold,
+): Promise<HoldWrite> {
+  return withFreshState(runtime, desired.target, async (informer, cluster) => {
+    const { workload } = cluster;
+    const earlier = activeHold(desired.target.kind, workload) ?? resumed(desired, workload, saved);
     const { good, podsOnly } = earlier;
-    const present = keyOf(workload.spec.template);
-    const { admitted } = await admissionOf(runtime.kube, goal.target, snapshot, good, good);
+    const present = templateKey(workload.spec.template);
+    const { admitted } = await admissionOf(runtime.kube, desired.target, cluster, good, good);
     const hold: Hold = {
       ...earlier,
-      rollout: goal.rollout,
-      writer: writerAfter(storedHold(workload), goal),
+      rollout: desired.rollout,
+      writer: writerAfter(storedHold(workload), desired),
       rollingBack: true,
-      template: podsOnly ? present : keyOf(good),
-      abandoned: [...new Set([...earlier.abandoned, present])].filter((key) => key !== keyOf(good)),
+      template: podsOnly ? present : templateKey(good),
+      abandoned: [...new Set([...earlier.abandoned, present])].filter(
+        (key) => key !== templateKey(good),
+      ),
       admitted,
     };
     const spec = podsOnly ? {} : { ...earlier.goodFields, template: good };
-    return draft(tracker, snapshot, { ...goal, rollingBack: true }, { spec }, hold).write;
+    return draft(informer, cluster, { ...desired, rollingBack: true }, { spec }, hold).write;
   });
 }
 
 /** The saved hold, as far as it still describes a workload that its controller may have moved on. */
-function resumed({ target: { kind } }: Goal, workload: Workload, saved: Hold): Hold {
+function resumed({ target: { kind } }: DesiredState, workload: Workload, saved: Hold): Hold {
   const adapter = adapterFor(kind);
   const lifted = storedHold(workload);
   if (!lifted && adapter.showsHold(workload, saved.strategy)) return saved;

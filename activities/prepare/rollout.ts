@@ -1,31 +1,37 @@
-import { droppedFieldWarnings } from '../../core/dropped-fields.js';
-import { same } from '../../core/fingerprint.js';
-import { type Hold, storedHold, strategyToHandBack } from '../../core/hold.js';
-import { disrupts } from '../../core/method.js';
-import { describeChange, staleOf } from '../../core/plan.js';
-import { Refusal } from '../../core/refusal.js';
-import { type Spec, parseSpec, specFingerprint } from '../../core/spec.js';
-import { nameOf } from '../../core/target.js';
-import { imagesOf, keyOf } from '../../core/template.js';
-import { warningsOf } from '../../core/warnings.js';
-import { readWatched } from '../../core/watched.js';
-import type { Tracker } from '../cluster/tracker.js';
-import { disown } from '../engine/field-ownership.js';
-import { sceneOf } from '../engine/world.js';
-import type { Snapshot } from '../kinds/adapter.js';
-import { holdAnnotation, patchOf } from '../kinds/edit.js';
-import { adapterFor, strategyOf } from '../kinds/index.js';
+import { same } from '../../core/api/fingerprint.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { type Spec, parseSpec, specFingerprint } from '../../core/api/spec.js';
+import { nameOf } from '../../core/api/target.js';
+import { readWatched } from '../../core/api/watched.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { adapterFor, strategyOf } from '../../core/kinds/index.js';
+import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
+import { imagesOf, templateKey } from '../../core/kube/template.js';
+import { droppedFieldWarnings } from '../../core/preview/dropped-fields.js';
+import { describeChange, outdatedOf } from '../../core/preview/planned-steps.js';
+import { warningsOf } from '../../core/preview/warnings.js';
+import { type Hold, storedHold, strategyToHandBack } from '../../core/stored/hold.js';
+import { disrupts } from '../../core/update/method.js';
+import { disown } from '../../kube/field-ownership.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { requireRights, writeRights } from '../../kube/rights.js';
 import { pinPolicyFor } from '../pins/rollout.js';
+import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety, clearPrePull } from '../safety/index.js';
-import { clearSnapshot, planReshape } from '../volumes/reshape.js';
+import { clearSnapshot, planReshape } from '../volumes/replace-statefulset.js';
 import { admissionOf, webhooksOver } from './admission.js';
 import { certainFailure, nodesThatLosePods } from './certain-failures.js';
 import { type Wanted, dryRun, resolveChange } from './change.js';
-import { type Draft, draft, earlierHold, editOf, holdFor, whyTooLarge } from './draft.js';
-import { type Prepared, pictureOf, usesOf } from './prepared.js';
-import { requireRights, writeRights } from './rights.js';
-import { type Caller, goalOf, newLineage, refuseOwned, withFresh } from './survey.js';
+import { type Draft, draft, earlierHold, editOf, holdFor, whyTooLarge } from './hold-write.js';
+import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
+import {
+  type Caller,
+  desiredStateOf,
+  newLineage,
+  refuseOwned,
+  withFreshState,
+} from './request-context.js';
 import { watchedWarnings } from './watched.js';
 
 export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins'> {
@@ -40,29 +46,29 @@ export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins
 /** Works out everything that a rollout would do. `plan` shows it, and `rollout` does it. */
 export async function propose(
   runtime: Runtime,
-  tracker: Tracker,
-  snapshot: Snapshot,
+  informer: WorkloadInformer,
+  cluster: ClusterState,
   spec: Spec,
   caller: Caller,
   byWorker = false,
 ): Promise<Proposal> {
   const { kube } = runtime;
   const { target, change = {}, ...options } = spec;
-  const { workload: live } = snapshot;
-  refuseOwned(snapshot, target, options.allowOwned);
+  const { workload: live } = cluster;
+  refuseOwned(cluster, target, options.allowOwned);
   const earlier = earlierHold(target, live, caller.lastHold);
   const wanted = await resolveChange(kube, {
     target,
     change,
-    snapshot,
+    cluster,
     hold: earlier,
     startedAt: caller.startedAt,
   });
   const { template } = wanted.workload.spec;
   const [admission, webhooks, lineage, pins, reshape] = await Promise.all([
-    admissionOf(kube, target, snapshot, template, earlier?.good ?? live.spec.template),
+    admissionOf(kube, target, cluster, template, earlier?.good ?? live.spec.template),
     webhooksOver(kube, live.spec.template, template),
-    earlier?.lineage ?? newLineage(runtime, snapshot, caller.rollout),
+    earlier?.lineage ?? newLineage(runtime, cluster, caller.rollout),
     pinPolicyFor(kube, target, options.pin),
     Object.keys(wanted.reshaped).length > 0 ? planReshape(kube, live, wanted.reshaped) : undefined,
     checkSafety(runtime, options, template),
@@ -72,17 +78,17 @@ export async function propose(
   const podsOnly =
     byWorker || (watched && !spec.change && (!earlier || earlier.podsOnly)) || undefined;
   const purpose = { kind: 'rollout', group: watched?.group } as const;
-  const present = goalOf(target, purpose, options, snapshot, caller, lineage);
-  const aimed = { ...present, template: keyOf(template), pin: pins.policy };
+  const present = desiredStateOf(target, purpose, options, cluster, caller, lineage);
+  const aimed = { ...present, template: templateKey(template), pin: pins.policy };
   const edit = editOf(aimed, live, wanted.workload);
-  const hold = holdFor(aimed, snapshot, wanted, earlier, {
+  const hold = holdFor(aimed, cluster, wanted, earlier, {
     admitted: admission.admitted,
     injectorLabels: webhooks.injectorLabels,
     podsOnly,
   });
   const strategies = [hold.strategy, strategyToHandBack(hold)];
-  const goal = { ...aimed, request: { template: aimed.template, strategies } };
-  const { write, scene } = draft(tracker, snapshot, goal, edit, hold);
+  const desired = { ...aimed, request: { template: aimed.template, strategies } };
+  const { write, scene } = draft(informer, cluster, desired, edit, hold);
 
   const unchanged = Object.values(edit).every((part) => Object.keys(part).length === 0);
   const untouched =
@@ -92,14 +98,14 @@ export async function propose(
     same(strategyToHandBack(hold), strategyOf(target.kind, live));
   const done =
     untouched &&
-    sceneOf(tracker, snapshot, { ...goal, purpose: { kind: 'rollout' } }, undefined).survey.decision
-      .kind === 'reached';
-  const { standings } = scene.survey;
+    sceneOf(informer, cluster, { ...desired, purpose: { kind: 'rollout' } }, undefined).podPlan
+      .decision.kind === 'reached';
+  const { slotStates } = scene.podPlan;
   const removal = await nodesThatLosePods(kube, scene, live.spec.template);
-  const disrupting = staleOf(standings).some(({ method }) => disrupts(method));
+  const disrupting = outdatedOf(slotStates).some(({ method }) => disrupts(method));
   const warnings = [
     ...(removal ? [removal] : []),
-    ...warningsOf(scene.context, standings, webhooks.deletionWatchers),
+    ...warningsOf(scene.context, slotStates, webhooks.deletionWatchers),
     ...((disrupting && adapterFor(target.kind).warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, template),
@@ -122,17 +128,22 @@ export async function prepareRollout(
   const spec = parseSpec(input);
   const { target } = spec;
   await clearSnapshot(runtime, target);
-  return withFresh(runtime, target, async (tracker, snapshot) => {
-    const proposal = await propose(runtime, tracker, snapshot, spec, caller);
+  return withFreshState(runtime, target, async (informer, cluster) => {
+    const proposal = await propose(runtime, informer, cluster, spec, caller);
     const { scene, write, reshape, recordsPins } = proposal;
     if (proposal.refusal) throw new Refusal(proposal.refusal);
     const { template } = scene.context.world.target;
-    const from = write.hold.podsOnly ? write.hold.good : snapshot.workload.spec.template;
+    const from = write.hold.podsOnly ? write.hold.good : cluster.workload.spec.template;
     const memo = {
-      ...{ target, request: specFingerprint(spec), template: keyOf(template), reason: spec.reason },
-      ...{ fallback: keyOf(write.hold.good), change: describeChange(from, template) },
+      ...{
+        target,
+        request: specFingerprint(spec),
+        template: templateKey(template),
+        reason: spec.reason,
+      },
+      ...{ fallback: templateKey(write.hold.good), change: describeChange(from, template) },
     };
-    const prepared = { ...pictureOf(scene), memo, notes: proposal.warnings, reshape };
+    const prepared = { ...initialStatusOf(scene), memo, notes: proposal.warnings, reshape };
     await clearPrePull(runtime, target);
     if (proposal.done && !reshape) {
       await disown(runtime.kube, target);
@@ -141,11 +152,11 @@ export async function prepareRollout(
 
     await requireRights(runtime.kube, writeRights(target, usesOf(scene)));
     const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };
-    await dryRun(runtime.kube, target, patchOf(snapshot.workload, { ...write.edit, annotations }));
+    await dryRun(runtime.kube, target, patchOf(cluster.workload, { ...write.edit, annotations }));
     const images = newImages(write.hold, imagesOf(template));
     const prePull = spec.prePull && images.length > 0 ? { template, images } : undefined;
     const previous = adapterFor(target.kind)
-      .versions(snapshot)
+      .versions(cluster)
       .find(({ key }) => key === memo.fallback && key !== memo.template);
     return { ...prepared, write, prePull, recordsPins, previousRevision: previous?.number };
   });

@@ -1,12 +1,12 @@
-import { same } from '../../core/fingerprint.js';
-import { storedHold } from '../../core/hold.js';
-import { KEYS } from '../../core/keys.js';
-import type { Workload } from '../../core/objects.js';
-import { type Options, type Spec, options } from '../../core/spec.js';
-import { nameOf } from '../../core/target.js';
-import { keyOf } from '../../core/template.js';
-import { optionsToRollOut, readWatched } from '../../core/watched.js';
-import { some } from '../../core/words.js';
+import { same } from '../../core/api/fingerprint.js';
+import { type Options, type Spec, options } from '../../core/api/spec.js';
+import { nameOf } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
+import { optionsToRollOut, readWatched } from '../../core/api/watched.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import { storedHold } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
 
 const DEFAULTS = options.parse({});
 
@@ -22,14 +22,16 @@ export function watchedWarnings(live: Workload, spec: Spec, writesSpec: boolean)
   const watched = readWatched(live)?.options;
   if (!watched) return [];
   const given = givenIn(spec);
-  const annotated = givenIn(optionsToRollOut(watched, storedHold(live), keyOf(live.spec.template)));
+  const annotated = givenIn(
+    optionsToRollOut(watched, storedHold(live), templateKey(live.spec.template)),
+  );
   const unused = Object.keys(annotated).filter((name) => name !== 'reason' && !(name in given));
   const warnings = [
     writesSpec &&
       `${nameOf(spec.target)} is watched, and this writes its spec. ` +
         `${spec.change?.revision ? 'Revert' : 'Make the change'} at its source too, or the next deployment from there undoes it.`,
     unused.length > 0 &&
-      `A rollout by command takes no options from the annotation ${KEYS.watch}, which sets ${some(unused, 10)}.`,
+      `A rollout by command takes no options from the annotation ${KEYS.watch}, which sets ${listOf(unused, 10)}.`,
   ];
   return warnings.filter((warning) => warning !== false);
 }

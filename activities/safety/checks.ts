@@ -1,10 +1,16 @@
 import { cancellationSignal, sleep } from '@temporalio/activity';
-import { Judge, type Moments, type Period, momentsOf, warmUpEnd } from '../../core/checks.js';
-import type { Check } from '../../core/spec.js';
+import type { Check } from '../../core/api/spec.js';
+import {
+  CheckEvaluator,
+  type Period,
+  type SampleTimes,
+  sampleTimesOf,
+  warmUpEnd,
+} from '../../core/checks.js';
 import type { Runtime } from '../runtime.js';
-import { causeOf } from './exchange.js';
+import { causeOf } from './http-request.js';
 import { BadQuery, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
-import { within } from './within.js';
+import { withTimeout } from './with-timeout.js';
 
 const LONGEST_SILENCE_MS = 60_000;
 const SHORTEST_SILENCE_MS = 2000;
@@ -24,10 +30,10 @@ export async function watchChecks(
 ): Promise<string | undefined> {
   const { prometheus } = policy;
   if (!prometheus) return 'checks cannot be judged by a worker that has no --prometheus-url';
-  const judges = checks.map((check) => new Judge(check, warmUpEnd(step)));
+  const judges = checks.map((check) => new CheckEvaluator(check, warmUpEnd(step)));
   const length = step.until - step.from;
   const patience = Math.max(SHORTEST_SILENCE_MS, Math.min(length, LONGEST_SILENCE_MS));
-  const { every } = momentsOf(step);
+  const { every } = sampleTimesOf(step);
   const start = Math.ceil(part.from / every) * every;
   const end = Math.max(start, Math.floor(part.until / every) * every);
   for (let first = start; first <= end;) {
@@ -45,8 +51,8 @@ export async function watchChecks(
 
 async function failureOf(
   prometheus: Prometheus,
-  judge: Judge,
-  moments: Moments,
+  judge: CheckEvaluator,
+  moments: SampleTimes,
   patience: number,
 ): Promise<string | undefined> {
   const { name, query } = judge.check;
@@ -54,7 +60,7 @@ async function failureOf(
     try {
       const ask = (signal: AbortSignal): ReturnType<typeof queryRange> =>
         queryRange(prometheus, query, moments, signal);
-      return judge.failureIn(await within(QUERY_TIMEOUT_MS, ask), moments);
+      return judge.failureIn(await withTimeout(QUERY_TIMEOUT_MS, ask), moments);
     } catch (error) {
       cancellationSignal().throwIfAborted();
       if (error instanceof BadQuery) return `check ${name} was rejected: ${error.message}`;

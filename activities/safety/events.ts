@@ -1,17 +1,17 @@
 import { activityInfo, log } from '@temporalio/activity';
-import { fingerprint } from '../../core/fingerprint.js';
-import type { Workload } from '../../core/objects.js';
-import type { Target } from '../../core/target.js';
-import { plainText, shorten } from '../../core/words.js';
-import { pathOf } from '../kinds/index.js';
-import { unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { fingerprint } from '../../core/api/fingerprint.js';
+import type { Target } from '../../core/api/target.js';
+import { plainText, shorten } from '../../core/api/text.js';
+import { pathOf } from '../../core/kinds/index.js';
+import type { Workload } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { unless } from '../../kube/errors.js';
 import type { Runtime } from '../runtime.js';
 import { isInScope } from './scope.js';
 
 const PATIENCE_MS = 8000;
 
-export interface Happening {
+export interface WorkloadEvent {
   reason: string;
   message: string;
   warning?: boolean;
@@ -23,7 +23,7 @@ export interface Happening {
 export async function recordEvent(
   runtime: Runtime,
   target: Target,
-  { reason, message, warning, key }: Happening,
+  { reason, message, warning, key }: WorkloadEvent,
 ): Promise<void> {
   if (!isInScope(runtime, target)) return;
   // Every failure is announced, those that only the workflow sees (checks, pre-pull) included.

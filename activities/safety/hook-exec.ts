@@ -1,11 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import { WebSocket } from 'ws';
-import type { Pod } from '../../core/objects.js';
-import type { Hook } from '../../core/spec.js';
-import type { Kube } from '../kube/client.js';
-import { path } from '../kube/paths.js';
-import { readReply } from './exchange.js';
+import type { Hook } from '../../core/api/spec.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import type { Kube } from '../../kube/client.js';
 import { ANSWER_BYTES, type Answer } from './hook-http.js';
+import { readReply } from './http-request.js';
 
 const PROTOCOL = 'v4.channel.k8s.io';
 const STATUS_CHANNEL = 3;

@@ -1,7 +1,7 @@
+import type { Hook } from '../../core/api/spec.js';
 import { portOf } from '../../core/hooks.js';
-import type { Pod } from '../../core/objects.js';
-import type { Hook } from '../../core/spec.js';
-import { exchange } from './exchange.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { httpRequest } from './http-request.js';
 
 export const ANSWER_BYTES = 2048;
 
@@ -22,7 +22,7 @@ export async function askPod(
   const protocol = `${scheme.toLowerCase()}:`;
   // As for a probe: a pod's certificate does not name its IP.
   const options = { protocol, host, port, path, method, headers, rejectUnauthorized: false };
-  const reply = await exchange({ ...options, signal }, body, ANSWER_BYTES);
+  const reply = await httpRequest({ ...options, signal }, body, ANSWER_BYTES);
   const text = `${reply.status} ${reply.body}${reply.cut ? '…' : ''}`;
   return { passed: reply.status >= 200 && reply.status < 300, text };
 }

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { getClient } from '@temporalio/activity';
-import { Refusal } from '../../core/refusal.js';
-import type { Options } from '../../core/spec.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Options } from '../../core/api/spec.js';
 
 const IDENTITY_SUFFIX = ' (stayput worker)';
 /** Temporal's own default, with a suffix by which other Stayput workers know this one. */

@@ -1,17 +1,17 @@
 import { ApplicationFailure, activityInfo, cancellationSignal } from '@temporalio/activity';
-import type { HookCall } from '../../core/goal.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Hook } from '../../core/api/spec.js';
+import type { Target } from '../../core/api/target.js';
 import { retryDelay } from '../../core/hooks.js';
-import type { Pod } from '../../core/objects.js';
-import { isLeaving } from '../../core/pod.js';
-import { Refusal } from '../../core/refusal.js';
-import type { Hook } from '../../core/spec.js';
-import type { Target } from '../../core/target.js';
-import { path } from '../kube/paths.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { isLeaving } from '../../core/kube/pod.js';
+import type { HookCall } from '../../core/progress/desired-state.js';
 import type { Runtime } from '../runtime.js';
-import { causeOf, oneLine } from './exchange.js';
 import { execInPod } from './hook-exec.js';
 import { type Answer, askPod } from './hook-http.js';
-import { within } from './within.js';
+import { causeOf, oneLine } from './http-request.js';
+import { withTimeout } from './with-timeout.js';
 
 /** What an attempt gets that starts at the deadline, or after it because no worker was alive. */
 const LAST_CHANCE_MS = 10_000;
@@ -58,8 +58,8 @@ async function answerOf(
   ms: number,
 ): Promise<Answer> {
   try {
-    if (http) return await within(ms, (signal) => askPod(pod, http, signal));
-    if (exec) return await within(ms, (signal) => execInPod(kube, pod, exec, signal));
+    if (http) return await withTimeout(ms, (signal) => askPod(pod, http, signal));
+    if (exec) return await withTimeout(ms, (signal) => execInPod(kube, pod, exec, signal));
   } catch (error) {
     cancellationSignal().throwIfAborted();
     return { passed: false, text: causeOf(error) };

@@ -1,18 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
-import { formatDuration } from '../../core/duration.js';
-import { KEYS } from '../../core/keys.js';
-import type { Pod, Workload } from '../../core/objects.js';
-import { type PullOrder, isLeftOver, isPullPod, nodesToPullOn } from '../../core/pre-pull.js';
-import { pullLabelOf, pullPod, pullStateOf } from '../../core/pre-pull.js';
-import type { Target } from '../../core/target.js';
-import { some } from '../../core/words.js';
-import { NoSuchWorkload } from '../cluster/trackers.js';
-import { podPath } from '../engine/pod-writes.js';
-import type { Kube } from '../kube/client.js';
-import { hasCode, isRejection, unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { formatDuration } from '../../core/api/duration.js';
+import type { Target } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
+import type { Pod, Workload } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import {
+  type PullOrder,
+  isLeftOver,
+  isPullPod,
+  nodesToPullOn,
+  pullLabelOf,
+  pullPod,
+  pullStateOf,
+} from '../../core/pre-pull.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { hasCode, isRejection, unless } from '../../kube/errors.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { podPath } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
 
 /** Kind to the registry, and to a namespace's quota of pods. */
@@ -22,10 +29,10 @@ const LONGEST_POLL_MS = 2000;
 /** Pulls images on the nodes of a workload's pods, and says why that failed. */
 export async function pullImages(runtime: Runtime, order: PullOrder): Promise<string | undefined> {
   const { target, skip } = order;
-  return runtime.trackers.use(target, async (tracker) => {
-    const snapshot = tracker.snapshot();
-    if (!snapshot) throw new NoSuchWorkload(target);
-    const { workload, pods, nodes } = snapshot;
+  return runtime.informers.use(target, async (informer) => {
+    const cluster = informer.cluster();
+    if (!cluster) throw new NoSuchWorkload(target);
+    const { workload, pods, nodes } = cluster;
     const cancelled = cancellationSignal();
     let failure: string | undefined;
     let broken = false;
@@ -74,7 +81,7 @@ async function pullOn(
       const state = pod && !pod.metadata.deletionTimestamp ? pullStateOf(pod) : 'pulling';
       if (state !== 'pulling') return state === 'pulled' ? undefined : state.failed;
       if (Date.now() >= until) {
-        return `has not pulled ${some(order.images)} after ${formatDuration(order.timeoutMs)}`;
+        return `has not pulled ${listOf(order.images)} after ${formatDuration(order.timeoutMs)}`;
       }
       await sleep(pause);
     }

@@ -1,8 +1,8 @@
 import { activityInfo } from '@temporalio/activity';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Check, Options } from '../../core/api/spec.js';
 import { hookProblem } from '../../core/hooks.js';
-import type { Template } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import type { Check, Options } from '../../core/spec.js';
+import type { Template } from '../../core/kube/objects.js';
 import type { Runtime } from '../runtime.js';
 import { BadQuery, NoAccess, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
 

@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
-import type { Moments, Series } from '../../core/checks.js';
-import { shorten } from '../../core/words.js';
-import { type Reply, exchange, oneLine } from './exchange.js';
+import { shorten } from '../../core/api/text.js';
+import type { SampleTimes, Series } from '../../core/checks.js';
+import { type Reply, httpRequest, oneLine } from './http-request.js';
 
 const ANSWER_BYTES = 16 * 1024 * 1024;
 /** A shorter header value, such as the tenant `1`, would match ordinary words and numbers. */
@@ -53,7 +53,7 @@ const answer = z.object({
 export async function queryRange(
   prometheus: Prometheus,
   query: string,
-  { first, last, every }: Moments,
+  { first, last, every }: SampleTimes,
   signal: AbortSignal,
 ): Promise<Series[]> {
   const url = new URL(prometheus.url);
@@ -62,7 +62,7 @@ export async function queryRange(
   const own = { ...prometheus.headers };
   if (prometheus.tokenFile) own.authorization = `Bearer ${await readToken(prometheus.tokenFile)}`;
   const headers = { ...own, 'Content-Type': 'application/x-www-form-urlencoded' };
-  const reply = await exchange(
+  const reply = await httpRequest(
     { ...urlToHttpOptions(url), method: 'POST', headers, signal },
     new URLSearchParams({ query, ...times }).toString(),
     ANSWER_BYTES,

@@ -1,4 +1,4 @@
-import type { Target } from '../../core/target.js';
+import type { Target } from '../../core/api/target.js';
 import type { Runtime } from '../runtime.js';
 
 export function isInScope({ policy }: Runtime, { namespace }: Target): boolean {

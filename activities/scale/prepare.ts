@@ -1,19 +1,19 @@
+import { milliseconds } from '../../core/api/duration.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { scaleRequest } from '../../core/api/requests.js';
+import { parse } from '../../core/api/schema.js';
+import { nameOf } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
 import { consentOf, consentTo, requireConfirmed } from '../../core/claims.js';
-import { milliseconds } from '../../core/duration.js';
-import { KEYS } from '../../core/keys.js';
-import type { Pod, StatefulSet } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { scaleRequest } from '../../core/requests.js';
+import { adapterFor, pathOf } from '../../core/kinds/index.js';
+import type { Pod, StatefulSet } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { selectorQuery } from '../../core/kube/selector.js';
 import type { Scaling } from '../../core/scaling.js';
-import { parse } from '../../core/schema.js';
-import { selectorQuery } from '../../core/selector.js';
-import { nameOf } from '../../core/target.js';
-import { some } from '../../core/words.js';
-import { NoSuchWorkload } from '../cluster/trackers.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { requireRights } from '../../kube/rights.js';
 import { type Asked, firstResult } from '../consent.js';
-import { adapterFor, pathOf } from '../kinds/index.js';
-import { path } from '../kube/paths.js';
-import { requireRights } from '../prepare/rights.js';
 import type { Runtime } from '../runtime.js';
 import { listClaims } from '../volumes/claims.js';
 import { lossesAt, suspensionOf } from './retention.js';
@@ -70,6 +70,6 @@ export async function prepareScale(
     lineage: first?.lineage ?? { id: 'scale', since, elders },
     askedIn: asked?.askedIn,
     claims: doomed,
-    notes: kept.length > 0 ? [`The claims of ${some(kept)} are kept (${KEYS.keepVolumes}).`] : [],
+    notes: kept.length > 0 ? [`The claims of ${listOf(kept)} are kept (${KEYS.keepVolumes}).`] : [],
   };
 }

@@ -1,11 +1,11 @@
 import { type ClaimsByPod, ownClaims, protectorOf, uidsOf } from '../../core/claims.js';
-import { KEYS } from '../../core/keys.js';
-import type { StatefulSet } from '../../core/objects.js';
-import { hasSlot, slotNames } from '../../core/ordinals.js';
-import { readJson } from '../../core/record.js';
-import { listMembers } from '../cluster/members.js';
-import type { Edit } from '../kinds/edit.js';
-import type { Kube } from '../kube/client.js';
+import type { ObjectEdit } from '../../core/kinds/object-edit.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
+import { hasSlot, slotNames } from '../../core/kube/ordinals.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { readJson } from '../../core/stored/pod-record.js';
+import type { Kube } from '../../kube/client.js';
+import { listMembers } from '../../kube/statefulset-pods.js';
 import { listClaims } from '../volumes/claims.js';
 
 /**
@@ -57,16 +57,16 @@ export async function lossesAt(
   return losses;
 }
 
-export function suspend(workload: StatefulSet, kept: string[]): Edit {
+export function suspend(workload: StatefulSet, kept: string[]): ObjectEdit {
   const all = [...new Set([...(suspensionOf(workload)?.kept ?? []), ...kept])];
   return retention(workload, 'Retain', JSON.stringify({ whenScaled: 'Delete', kept: all }));
 }
 
-export function reinstate(workload: StatefulSet): Edit {
+export function reinstate(workload: StatefulSet): ObjectEdit {
   return retention(workload, 'Delete', null);
 }
 
-function retention({ spec }: StatefulSet, whenScaled: string, note: string | null): Edit {
+function retention({ spec }: StatefulSet, whenScaled: string, note: string | null): ObjectEdit {
   const policy = { ...spec.persistentVolumeClaimRetentionPolicy, whenScaled };
   return {
     spec: { persistentVolumeClaimRetentionPolicy: policy },

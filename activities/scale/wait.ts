@@ -1,16 +1,16 @@
 import { cancellationSignal } from '@temporalio/activity';
-import type { StatefulSet } from '../../core/objects.js';
-import { hasSlot, ordinalIn } from '../../core/ordinals.js';
-import { saysReady } from '../../core/pod.js';
-import { omissionNote, podsOf } from '../../core/report.js';
-import { type Headcount, type Scaling, headcountOf } from '../../core/scaling.js';
-import { keyOf } from '../../core/template.js';
-import { some } from '../../core/words.js';
-import { isMember } from '../cluster/members.js';
-import type { Tracker } from '../cluster/tracker.js';
-import { NoSuchWorkload } from '../cluster/trackers.js';
-import type { Snapshot } from '../kinds/adapter.js';
-import { adapterFor, holdOn } from '../kinds/index.js';
+import { listOf } from '../../core/api/text.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { activeHold, adapterFor } from '../../core/kinds/index.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
+import { hasSlot, ordinalIn } from '../../core/kube/ordinals.js';
+import { hasReadyCondition } from '../../core/kube/pod.js';
+import { templateKey } from '../../core/kube/template.js';
+import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
+import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { isMember } from '../../kube/statefulset-pods.js';
 import type { Runtime } from '../runtime.js';
 
 export interface Batch {
@@ -23,7 +23,7 @@ export interface Batch {
   quietMs: number;
 }
 
-export interface Progress extends Pick<Headcount, 'pods' | 'updated' | 'failure'> {
+export interface Progress extends Pick<BatchProgress, 'pods' | 'updated' | 'failure'> {
   /** Empty when the batch is done. */
   waitingFor: string;
   /** How many pods are waited for. */
@@ -38,59 +38,57 @@ const LOOK_AGAIN_MS = 250;
 
 /** Waits until a batch is done, has failed or is overdue, or until there is news of it. */
 export function awaitBatch(runtime: Runtime, scaling: Scaling, batch: Batch): Promise<Progress> {
-  return runtime.trackers.use(scaling.target, async (tracker) => {
+  return runtime.informers.use(scaling.target, async (informer) => {
     const signal = cancellationSignal();
     const tellAt = Date.now() + batch.quietMs;
-    await tracker.catchUp({ workload: batch.version });
+    await informer.catchUp({ workload: batch.version });
     for (;;) {
       signal.throwIfAborted();
-      if (!tracker.live) await tracker.refresh();
-      const snapshot = tracker.snapshot();
+      if (!informer.live) await informer.refresh();
+      const cluster = informer.cluster();
       // The object is missing for a moment while a rollout replaces it.
-      if (!snapshot && Date.now() >= batch.deadline) throw new NoSuchWorkload(scaling.target);
-      const progress = snapshot && progressOf(tracker, snapshot, scaling, batch);
+      if (!cluster && Date.now() >= batch.deadline) throw new NoSuchWorkload(scaling.target);
+      const progress = cluster && progressOf(informer, cluster, scaling, batch);
       if (progress) {
         const { waitingFor, failure, overdue } = progress;
         const news = Date.now() >= tellAt && waitingFor !== batch.heard;
         if (!waitingFor || failure || overdue || news) return progress;
       }
-      await tracker.changed(LOOK_AGAIN_MS, signal);
+      await informer.changed(LOOK_AGAIN_MS, signal);
     }
   });
 }
 
 function progressOf(
-  tracker: Tracker,
-  snapshot: Snapshot,
+  informer: WorkloadInformer,
+  cluster: ClusterState,
   scaling: Scaling,
   batch: Batch,
 ): Progress {
   const { kind, name } = scaling.target;
-  const workload = snapshot.workload as StatefulSet;
+  const workload = cluster.workload as StatefulSet;
   const { replicas = 1, minReadySeconds = 0, template } = workload.spec;
   const adapter = adapterFor(kind);
-  const aim = { key: keyOf(template), hold: holdOn(kind, workload), vacated: [] };
-  const { slots, departing, lagging } = adapter.layout(snapshot, aim);
+  const aim = { key: templateKey(template), hold: activeHold(kind, workload), vacated: [] };
+  const { slots, departing, lagging } = adapter.layout(cluster, aim);
   const surplus = adapter.stableNames
-    ? snapshot.pods.filter(
-        (pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name),
-      )
+    ? cluster.pods.filter((pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name))
     : departing.filter(() => scaling.to < scaling.from);
-  const { pods, updated, awaited, failure } = headcountOf(scaling, {
+  const { pods, updated, awaited, failure } = batchProgressOf(scaling, {
     slots,
     surplus,
-    watched: (pod) => ({ ...tracker.seenOf(pod), now: Date.now() }),
+    watched: (pod) => ({ ...informer.observationOf(pod), now: Date.now() }),
     isUp(pod) {
-      const { ready, since } = tracker.seenOf(pod);
+      const { ready, since } = informer.observationOf(pod);
       return ready && Date.now() >= since + minReadySeconds * 1000;
     },
   });
   // While the controller still counts a pod that has gone, it can still condemn that pod's claims.
   const counted = !adapter.stableNames || (workload.status?.replicas ?? 0) <= replicas;
   // More pods than replicas are a rollout's surge only while one of them is on its way up.
-  const excess = slots.length > replicas && slots.every(({ pod }) => pod && saysReady(pod));
+  const excess = slots.length > replicas && slots.every(({ pod }) => pod && hasReadyCondition(pod));
   const behind = lagging !== undefined || !counted || excess;
-  const listed = podsOf(
+  const listed = podStatusesOf(
     pods.map((pod) => ({
       ...pod,
       ordinal: adapter.stableNames ? ordinalIn(pod.name, name) : undefined,
@@ -102,7 +100,7 @@ function progressOf(
     updated: Math.min(updated, replicas),
     left: awaited.length,
     waitingFor:
-      some(awaited, 3, '; ') || (behind ? `the ${kind} controller has not caught up` : ''),
+      listOf(awaited, 3, '; ') || (behind ? `the ${kind} controller has not caught up` : ''),
     failure: replicas === batch.replicas ? failure : `someone else set replicas to ${replicas}`,
     overdue: Date.now() >= batch.deadline,
   };

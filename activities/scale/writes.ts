@@ -1,19 +1,19 @@
+import { Refusal } from '../../core/api/refusal.js';
 import { consentTo, requireConfirmed } from '../../core/claims.js';
-import { isBornIn } from '../../core/hold.js';
-import type { Pod, StatefulSet } from '../../core/objects.js';
-import { hasSlot } from '../../core/ordinals.js';
-import { Refusal } from '../../core/refusal.js';
+import { pathOf } from '../../core/kinds/index.js';
+import { type ObjectEdit, conditionalPatch } from '../../core/kinds/object-edit.js';
+import type { Pod, StatefulSet } from '../../core/kube/objects.js';
+import { hasSlot } from '../../core/kube/ordinals.js';
+import { path } from '../../core/kube/paths.js';
+import { selectorQuery } from '../../core/kube/selector.js';
 import type { Scaling } from '../../core/scaling.js';
-import { selectorQuery } from '../../core/selector.js';
-import { listMembers } from '../cluster/members.js';
-import { NoSuchWorkload } from '../cluster/trackers.js';
+import { wasCreatedDuring } from '../../core/stored/hold.js';
+import type { Kube } from '../../kube/client.js';
+import { isRejection, unless } from '../../kube/errors.js';
+import { disown, writeAndDisown } from '../../kube/field-ownership.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { listMembers } from '../../kube/statefulset-pods.js';
 import { isRerun } from '../consent.js';
-import { disown, writeAndDisown } from '../engine/field-ownership.js';
-import { type Edit, conditional } from '../kinds/edit.js';
-import { pathOf } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { isRejection, unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
 import type { Runtime } from '../runtime.js';
 import { deleteClaims } from '../volumes/claims.js';
 import { lossesAt, reinstate, suspend, suspensionOf } from './retention.js';
@@ -52,7 +52,7 @@ export async function setReplicas(
 async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulSet): Promise<void> {
   const labelSelector = selectorQuery(workload.spec.selector);
   const pods = await kube.list<Pod>(path('pods', scaling.target.namespace), { labelSelector });
-  const later = pods.find((pod) => isBornIn(scaling.lineage, pod));
+  const later = pods.find((pod) => wasCreatedDuring(scaling.lineage, pod));
   if (!later) return;
   throw new Refusal(
     `This workflow was reset or retried, and ${later.metadata.name} is newer than its request.`,
@@ -86,9 +86,9 @@ async function write(
   kube: Kube,
   { target }: Scaling,
   workload: StatefulSet,
-  edit: Edit,
+  edit: ObjectEdit,
 ): Promise<StatefulSet | undefined> {
-  const patch = conditional(workload, edit);
+  const patch = conditionalPatch(workload, edit);
   const send = (): Promise<StatefulSet | undefined> =>
     unless([404, 409], kube.patch<StatefulSet>(pathOf(target), patch, { as: 'json' }));
   try {

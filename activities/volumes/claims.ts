@@ -1,15 +1,21 @@
-import { type ClaimsByPod, type Consent, ownClaims, protectorOf } from '../../core/claims.js';
-import { requireConfirmed, uidsOf } from '../../core/claims.js';
-import type { Goal } from '../../core/goal.js';
-import { KEYS } from '../../core/keys.js';
-import type { Claim, Pod, StatefulSet, Workload } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { evictPod } from '../engine/pod-writes.js';
-import { pathOf } from '../kinds/index.js';
-import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
-import { requireRights } from '../prepare/rights.js';
+import { Refusal } from '../../core/api/refusal.js';
+import {
+  type ClaimsByPod,
+  type Consent,
+  ownClaims,
+  protectorOf,
+  requireConfirmed,
+  uidsOf,
+} from '../../core/claims.js';
+import { pathOf } from '../../core/kinds/index.js';
+import type { Claim, Pod, StatefulSet, Workload } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import { evictPod } from '../../kube/pod-writes.js';
+import { requireRights } from '../../kube/rights.js';
 
 /** A namespace's claims, by name. */
 export async function listClaims(kube: Kube, namespace?: string): Promise<Map<string, Claim>> {
@@ -65,7 +71,7 @@ export async function claimsToDrop(
  */
 export async function dropClaims(
   kube: Kube,
-  { purpose, target }: Goal,
+  { purpose, target }: DesiredState,
   pod: Pod,
 ): Promise<boolean> {
   const { name } = pod.metadata;

@@ -1,18 +1,18 @@
-import type { Claim, StatefulSet } from '../../core/objects.js';
-import { ordinalIn } from '../../core/ordinals.js';
-import { quantity } from '../../core/resources.js';
-import type { Shape } from '../../core/shape.js';
-import { some } from '../../core/words.js';
-import type { Kube } from '../kube/client.js';
-import { hasCode, isRejection } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { listOf } from '../../core/api/text.js';
+import type { ImmutableFields } from '../../core/immutable-fields.js';
+import type { Claim, StatefulSet } from '../../core/kube/objects.js';
+import { ordinalIn } from '../../core/kube/ordinals.js';
+import { path } from '../../core/kube/paths.js';
+import { quantity } from '../../core/kube/resources.js';
+import type { Kube } from '../../kube/client.js';
+import { hasCode, isRejection } from '../../kube/errors.js';
 import { listClaims } from './claims.js';
 
 /** Asks for the larger size on every claim, those of scaled-away pods too. Returns what was refused. */
 export async function growClaims(
   kube: Kube,
   workload: StatefulSet,
-  { sizes }: Shape,
+  { sizes }: ImmutableFields,
   dryRun = false,
 ): Promise<string[]> {
   if (Object.keys(sizes).length === 0) return [];
@@ -29,7 +29,7 @@ export async function growClaims(
     }
   }
   return [...refused].map(
-    ([why, names]) => `${some(names)} will not grow (${why}). New claims get the new size.`,
+    ([why, names]) => `${listOf(names)} will not grow (${why}). New claims get the new size.`,
   );
 }
 

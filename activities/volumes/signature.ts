@@ -1,9 +1,9 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { activityInfo } from '@temporalio/activity';
 import * as z from 'zod';
-import { canonical } from '../../core/fingerprint.js';
-import { KEYS } from '../../core/keys.js';
-import type { KubeObject } from '../../core/objects.js';
+import { canonical } from '../../core/api/fingerprint.js';
+import type { KubeObject } from '../../core/kube/objects.js';
+import { KEYS } from '../../core/stored/keys.js';
 import { type RunId, latestRuns, recordedCalls } from '../history.js';
 
 // Whoever may create a ControllerRevision could write a snapshot, and have Stayput create any

@@ -1,19 +1,19 @@
-import { KEYS } from '../../core/keys.js';
-import type { KubeObject, StatefulSet } from '../../core/objects.js';
-import { Refusal } from '../../core/refusal.js';
-import { type Shape, shapedSpec } from '../../core/shape.js';
-import type { Target } from '../../core/target.js';
-import { holdAnnotation } from '../kinds/edit.js';
-import { holdOn } from '../kinds/index.js';
-import { ON_DELETE } from '../kinds/revisions.js';
-import type { Kube } from '../kube/client.js';
-import { unless } from '../kube/errors.js';
-import { path } from '../kube/paths.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Target } from '../../core/api/target.js';
+import { type ImmutableFields, specWithImmutableFields } from '../../core/immutable-fields.js';
+import { activeHold } from '../../core/kinds/index.js';
+import { holdAnnotation } from '../../core/kinds/object-edit.js';
+import { ON_DELETE } from '../../core/kinds/revisions.js';
+import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
 import { isAuthentic, sign } from './signature.js';
 
 /** A ControllerRevision that nothing owns, so that it outlasts the StatefulSet. */
 export interface StoredSnapshot extends KubeObject {
-  data: { workload: StatefulSet; shape: Shape };
+  data: { workload: StatefulSet; shape: ImmutableFields };
 }
 
 function nameFor({ name }: Target): string {
@@ -66,9 +66,9 @@ export async function dropSnapshot(kube: Kube, { metadata }: StoredSnapshot): Pr
 }
 
 /** The object that takes the workload's place. */
-export function successorOf(workload: StatefulSet, shape: Shape): object {
+export function successorOf(workload: StatefulSet, shape: ImmutableFields): object {
   const { name, labels, annotations, ownerReferences } = workload.metadata;
-  const hold = holdOn('StatefulSet', workload);
+  const hold = activeHold('StatefulSet', workload);
   // A new object knows no earlier revision, so parked it would build lost pods from the wrong one.
   const parked = hold?.parkedAt === undefined ? undefined : hold;
   const unparked = parked && holdAnnotation({ ...parked, parkedAt: undefined });
@@ -76,6 +76,9 @@ export function successorOf(workload: StatefulSet, shape: Shape): object {
     apiVersion: 'apps/v1',
     kind: 'StatefulSet',
     metadata: { name, labels, annotations: { ...annotations, ...unparked }, ownerReferences },
-    spec: { ...shapedSpec(workload, shape), ...(parked && { updateStrategy: ON_DELETE }) },
+    spec: {
+      ...specWithImmutableFields(workload, shape),
+      ...(parked && { updateStrategy: ON_DELETE }),
+    },
   };
 }

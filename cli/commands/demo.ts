@@ -1,5 +1,5 @@
 import { Client, Connection } from '@temporalio/client';
-import { Stayput, type Report, type RunSummary } from '../../client/index.js';
+import { type Report, type RunSummary, Stayput } from '../../client/index.js';
 import type { SamplePod } from '../../sandbox/demo-workload.js';
 import type { Sandbox } from '../../sandbox/index.js';
 import { EXIT } from '../exit.js';
@@ -8,7 +8,7 @@ import { print } from '../view/output.js';
 import { renderPlan } from '../view/plan.js';
 import { showProgress } from '../view/progress.js';
 import { paint, table } from '../view/text.js';
-import { directions, SIMULATED, withSandbox } from './sandbox.js';
+import { SIMULATED, directions, withSandbox } from './sandbox.js';
 
 const target = { kind: 'StatefulSet', name: 'cache' } as const;
 const spec = { target, change: { images: { app: 'cache:2' } }, steps: [1, 'pause'] };

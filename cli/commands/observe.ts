@@ -1,7 +1,7 @@
 import type { ListOptions } from '../../client/history.js';
 import type { Report } from '../../client/report.js';
 import { argumentOf } from '../../client/subject.js';
-import { formatDuration } from '../../core/duration.js';
+import { formatDuration } from '../../core/api/duration.js';
 import { connect } from '../connect.js';
 import { EXIT, exitCodeOf } from '../exit.js';
 import type { FollowFlags, GlobalFlags } from '../flags.js';

@@ -1,5 +1,5 @@
-import type { Pins } from '../../core/contract.js';
-import type { PinInput } from '../../core/requests.js';
+import type { Pins } from '../../core/api/contract.js';
+import type { PinInput } from '../../core/api/requests.js';
 import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';

@@ -1,7 +1,7 @@
-import { Refusal } from '../../core/refusal.js';
-import { releaseRequest, replaceRequest, scaleRequest } from '../../core/requests.js';
-import { parse } from '../../core/schema.js';
-import { spell } from '../../core/target.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { releaseRequest, replaceRequest, scaleRequest } from '../../core/api/requests.js';
+import { parse } from '../../core/api/schema.js';
+import { commandLineName } from '../../core/api/target.js';
 import { withConfirmation } from '../confirm.js';
 import { connect } from '../connect.js';
 import type { BudgetFlags, FollowFlags, GlobalFlags } from '../flags.js';
@@ -27,7 +27,9 @@ export async function replace(
 ): Promise<number> {
   const [target, rest] = takeTarget(words, flags.namespace);
   if (rest.length === 0) {
-    throw new Refusal(`Name the pods to replace: stayput replace ${spell(target)} POD...`);
+    throw new Refusal(
+      `Name the pods to replace: stayput replace ${commandLineName(target)} POD...`,
+    );
   }
   const { volumes, maxUnavailable, minReady, timeout, pin, allowOwned, drain, reason } = flags;
   const options = { volumes, maxUnavailable, minReady, timeout, pin, allowOwned, drain, reason };

@@ -1,8 +1,8 @@
 import type { Stayput } from '../../client/stayput.js';
-import { Refusal } from '../../core/refusal.js';
-import { fleetRequest } from '../../core/requests.js';
-import type { Spec } from '../../core/spec.js';
-import { some } from '../../core/words.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { fleetRequest } from '../../core/api/requests.js';
+import type { Spec } from '../../core/api/spec.js';
+import { listOf } from '../../core/api/text.js';
 import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { FollowFlags, GlobalFlags } from '../flags.js';
@@ -10,7 +10,7 @@ import { begin, seeThrough } from '../following.js';
 import { check } from '../input/check.js';
 import { staleConfigRefusal } from '../input/config-use.js';
 import { readMapping } from '../input/documents.js';
-import { readSpec, type SpecFlags } from '../input/spec.js';
+import { type SpecFlags, readSpec } from '../input/spec.js';
 import { answer, printError } from '../view/output.js';
 import { renderPlan } from '../view/plan.js';
 import { clean } from '../view/text.js';
@@ -66,5 +66,5 @@ async function roll(stayput: Stayput, spec: Spec, flags: RolloutFlags): Promise<
 }
 
 function nameOthers(others: string[]): void {
-  if (others.length > 0) printError(clean(`Not applied: ${some(others, 30)}.`));
+  if (others.length > 0) printError(clean(`Not applied: ${listOf(others, 30)}.`));
 }

@@ -1,5 +1,5 @@
 import type { Signalled } from '../../client/signal.js';
-import type { Advance, SignalName } from '../../core/contract.js';
+import type { Advance, SignalName } from '../../core/api/contract.js';
 import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';

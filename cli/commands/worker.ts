@@ -1,4 +1,4 @@
-import { Refusal } from '../../core/refusal.js';
+import { Refusal } from '../../core/api/refusal.js';
 import type { WorkerOptions } from '../../worker/run.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
@@ -28,7 +28,7 @@ export async function worker(_words: string[], flags: WorkerFlags): Promise<numb
 
 export async function install(_words: string[], flags: InstallFlags): Promise<number> {
   const { kubeconfig, context, webhookUrl, certDir, namespace, service } = flags;
-  const installer = await import('../../worker/install.js');
+  const installer = await import('../../worker/install/index.js');
   const done = await installer.install({
     kubeconfig,
     context,

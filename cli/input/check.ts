@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { Refusal } from '../../core/refusal.js';
-import { parse } from '../../core/schema.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { parse } from '../../core/api/schema.js';
 import type { Document } from './documents.js';
 import type { Fields } from './fields.js';
 import { faultAt } from './text.js';

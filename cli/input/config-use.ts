@@ -1,6 +1,6 @@
-import type { Difference } from '../../core/contract.js';
-import { some } from '../../core/words.js';
-import { fieldsOf, textOf, type Fields } from './fields.js';
+import type { Difference } from '../../core/api/contract.js';
+import { listOf } from '../../core/api/text.js';
+import { type Fields, fieldsOf, textOf } from './fields.js';
 
 const REFERENCES = new Map([
   ['configMap', 'ConfigMap'],
@@ -33,7 +33,7 @@ export function staleConfigRefusal(config: string[], diff: Difference[]): string
   const changed = diff.filter(({ path }) => path.startsWith(prefix));
   if (config.length === 0 || changed.length === 0) return undefined;
   const keys = changed.map(({ path }) => path.slice(prefix.length).replace(/^[[.]|\]$/g, ''));
-  const which = keys.every(Boolean) ? ` (${some(keys)})` : '';
+  const which = keys.every(Boolean) ? ` (${listOf(keys)})` : '';
   const it = config.length === 1 ? 'it' : 'them';
-  return `The template's annotations change${which}, and the file has ${some(config)}, which the pods use and Stayput does not apply: they would restart on old config. Apply ${it} first, then add --workload-only.`;
+  return `The template's annotations change${which}, and the file has ${listOf(config)}, which the pods use and Stayput does not apply: they would restart on old config. Apply ${it} first, then add --workload-only.`;
 }

@@ -1,8 +1,17 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
-import type { Pair, YAMLError, YAMLMap } from 'yaml';
-import { Refusal } from '../../core/refusal.js';
-import { shorten } from '../../core/words.js';
-import { isFields, type Fields } from './fields.js';
+import {
+  LineCounter,
+  type Pair,
+  type YAMLError,
+  type YAMLMap,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  parseAllDocuments,
+} from 'yaml';
+import { Refusal } from '../../core/api/refusal.js';
+import { shorten } from '../../core/api/text.js';
+import { type Fields, isFields } from './fields.js';
 import { faultAt, fileName, readText } from './text.js';
 import { ValueReader } from './values.js';
 

@@ -1,10 +1,10 @@
-import { Refusal } from '../../core/refusal.js';
-import { objectName } from '../../core/schema.js';
-import { KINDS, SHORT_NAMES, type Kind, type Target } from '../../core/target.js';
-import { shorten, some } from '../../core/words.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { objectName } from '../../core/api/schema.js';
+import { KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
+import { listOf, shorten } from '../../core/api/text.js';
 import { configUsedBy } from './config-use.js';
 import type { Document } from './documents.js';
-import { fieldsOf, isFields, isTextOrAbsent, textOf, without, type Fields } from './fields.js';
+import { type Fields, fieldsOf, isFields, isTextOrAbsent, textOf, without } from './fields.js';
 import { isNamespace } from './target.js';
 import { faultAt } from './text.js';
 
@@ -93,7 +93,7 @@ function itemsOf(document: Document, value: unknown, path: PropertyKey[], from?:
 function choose(items: Item[], file: string, wanted: Partial<Target>): Item {
   const workloads = items.filter(isWorkload);
   if (workloads.length === 0) {
-    const has = items.length === 0 ? 'It is empty' : `It has ${some(items.map(label))}`;
+    const has = items.length === 0 ? 'It is empty' : `It has ${listOf(items.map(label))}`;
     const isSpec = items.some(({ fields }) => 'target' in fields && !('kind' in fields));
     const hint = isSpec ? 'A rollout spec goes with --spec' : has;
     throw new Refusal(`${file} has no StatefulSet, DaemonSet or Deployment. ${hint}.`);
@@ -103,7 +103,7 @@ function choose(items: Item[], file: string, wanted: Partial<Target>): Item {
   );
   const here = named.filter(({ namespace }) => !namespace || namespace === wanted.namespace);
   const [first, ...more] = wanted.namespace && here.length > 0 ? here : named;
-  const choices = some([...new Set(workloads.map(spelled))], 10);
+  const choices = listOf([...new Set(workloads.map(spelled))], 10);
   if (!first) throw new Refusal(`${file} has no ${wanted.kind} ${wanted.name}, only ${choices}.`);
   if (more.some((item) => spelled(item) !== spelled(first))) {
     throw new Refusal(`${file} has several workloads. Name one as the target: ${choices}.`);

@@ -1,15 +1,20 @@
 import * as z from 'zod';
-import { Refusal } from '../../core/refusal.js';
-import { target as targetSchema } from '../../core/schema.js';
-import { spec as schema, type Spec } from '../../core/spec.js';
-import type { Target } from '../../core/target.js';
-import { shorten } from '../../core/words.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { target as targetSchema } from '../../core/api/schema.js';
+import { type Spec, spec as schema } from '../../core/api/spec.js';
+import type { Target } from '../../core/api/target.js';
+import { shorten } from '../../core/api/text.js';
 import type { ChangeFlags, GlobalFlags, PaceFlags } from '../flags.js';
 import { check } from './check.js';
-import { onlyMapping, parseDocuments, readDocuments, readMapping } from './documents.js';
-import type { Document } from './documents.js';
-import { fieldsOf, isFields, isTextOrAbsent, type Fields } from './fields.js';
-import { readManifest, type Manifest } from './manifest.js';
+import {
+  type Document,
+  onlyMapping,
+  parseDocuments,
+  readDocuments,
+  readMapping,
+} from './documents.js';
+import { type Fields, fieldsOf, isFields, isTextOrAbsent } from './fields.js';
+import { type Manifest, readManifest } from './manifest.js';
 import { checkNamespace, readTarget } from './target.js';
 import { faultAt, fileName, normalizeLines } from './text.js';
 

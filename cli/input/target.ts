@@ -1,7 +1,7 @@
 import type { Subject } from '../../client/subject.js';
-import { Refusal } from '../../core/refusal.js';
-import { KINDS, SHORT_NAMES, type Kind, type Target } from '../../core/target.js';
-import { shorten } from '../../core/words.js';
+import { Refusal } from '../../core/api/refusal.js';
+import { KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
+import { shorten } from '../../core/api/text.js';
 
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;

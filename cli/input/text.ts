@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { causeOf } from '../../client/errors.js';
-import { Refusal } from '../../core/refusal.js';
+import { Refusal } from '../../core/api/refusal.js';
 
 /** A rendered chart with its CRDs comes to a few MiB. */
 export const FILE_BYTES = 16 * 1024 * 1024;

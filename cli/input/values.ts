@@ -1,9 +1,17 @@
-import { isAlias, isMap, isScalar, isSeq } from 'yaml';
-import type { Alias, ParsedNode, Scalar, YAMLMap } from 'yaml';
-import { same } from '../../core/fingerprint.js';
-import { LIMITS } from '../../core/limits.js';
-import { shorten } from '../../core/words.js';
-import { isFields, type Fields } from './fields.js';
+import {
+  type Alias,
+  type ParsedNode,
+  type Scalar,
+  type YAMLMap,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+} from 'yaml';
+import { same } from '../../core/api/fingerprint.js';
+import { LIMITS } from '../../core/api/limits.js';
+import { shorten } from '../../core/api/text.js';
+import { type Fields, isFields } from './fields.js';
 import { readScalar } from './scalars.js';
 import { FILE_BYTES } from './text.js';
 

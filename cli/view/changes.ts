@@ -1,7 +1,7 @@
-import type { Report } from '../../client/report.js';
 import { addedNotes } from '../../client/notes.js';
-import type { PodStatus } from '../../core/status.js';
-import { plural } from '../../core/words.js';
+import type { Report } from '../../client/report.js';
+import type { PodStatus } from '../../core/api/status.js';
+import { plural } from '../../core/api/text.js';
 import { titleIn } from './status.js';
 import { METHODS } from './terms.js';
 import { clean } from './text.js';

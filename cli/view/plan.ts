@@ -1,16 +1,16 @@
-import type { Difference, Plan } from '../../core/contract.js';
-import type { PodStatus } from '../../core/status.js';
-import { nameOf } from '../../core/target.js';
-import { plural, some } from '../../core/words.js';
+import type { Difference, Plan } from '../../core/api/contract.js';
+import type { PodStatus } from '../../core/api/status.js';
+import { nameOf } from '../../core/api/target.js';
+import { listOf, plural } from '../../core/api/text.js';
 import { METHODS } from './terms.js';
-import { clean, cut, paint, table, type Colour } from './text.js';
+import { type Colour, clean, cut, paint, table } from './text.js';
 
 /** Beyond this, pods with the same method and reason share a row. */
 const MOST_PODS = 30;
 const LONGEST_VALUE = 120;
 
 export function renderPlan(plan: Plan): string[] {
-  const steps = plan.steps.map(({ step, pods }, index) => [`${index + 1}`, step, some(pods, 6)]);
+  const steps = plan.steps.map(({ step, pods }, index) => [`${index + 1}`, step, listOf(pods, 6)]);
   const labelled = (label: string, colour: Colour, texts: string[]): string[] =>
     texts.map((text) => `${paint(colour, `${label}:`)} ${clean(text)}`);
   const sections = [
@@ -64,6 +64,6 @@ function podTable(pods: PodStatus[]): string[] {
     group.names.push(pod.name);
     groups.set(cells.join(), group);
   }
-  const rows = [...groups.values()].map(({ names, cells }) => [some(names, 2), ...cells]);
+  const rows = [...groups.values()].map(({ names, cells }) => [listOf(names, 2), ...cells]);
   return table(['PODS', 'METHOD', 'WHY'], rows);
 }

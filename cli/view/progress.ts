@@ -2,7 +2,7 @@ import type { Report } from '../../client/report.js';
 import type { GlobalFlags } from '../flags.js';
 import { renderChanges } from './changes.js';
 import { print, printError, printJson } from './output.js';
-import { nextSteps, renderStatus, type Room } from './status.js';
+import { type Room, nextSteps, renderStatus } from './status.js';
 import { isTerminal } from './text.js';
 
 /** Shows a run as it goes. */

@@ -1,7 +1,7 @@
 import type { History, Listed } from '../../client/history.js';
-import { SHORT_NAMES } from '../../core/target.js';
+import { SHORT_NAMES } from '../../core/api/target.js';
 import { stateCell } from './terms.js';
-import { age, table, type Cell } from './text.js';
+import { type Cell, age, table } from './text.js';
 
 export function renderList(runs: Listed[]): string[] {
   if (runs.length === 0) return ['No rollouts.'];

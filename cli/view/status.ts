@@ -1,8 +1,8 @@
 import type { Report } from '../../client/report.js';
 import { argumentOf, titleOf } from '../../client/subject.js';
-import type { MemberStatus, PodStatus } from '../../core/status.js';
+import type { MemberStatus, PodStatus } from '../../core/api/status.js';
 import { METHODS, stateCell, subjectIn } from './terms.js';
-import { clean, cut, paint, table, wrap, type Cell, type Colour } from './text.js';
+import { type Cell, type Colour, clean, cut, paint, table, wrap } from './text.js';
 
 export interface Room {
   columns: number;

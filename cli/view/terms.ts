@@ -1,6 +1,6 @@
 import type { Report } from '../../client/report.js';
 import type { Subject } from '../../client/subject.js';
-import type { MethodKind, PodState } from '../../core/status.js';
+import type { MethodKind, PodState } from '../../core/api/status.js';
 import type { Cell, Colour } from './text.js';
 
 export const METHODS: Record<MethodKind, string> = {

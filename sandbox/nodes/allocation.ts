@@ -1,5 +1,5 @@
-import type { Container, Pod } from '../../core/objects.js';
-import { quantity } from '../../core/resources.js';
+import type { Container, Pod } from '../../core/kube/objects.js';
+import { quantity } from '../../core/kube/resources.js';
 import type { Knobs } from './knobs.js';
 import { changedResources, longRunning } from './spec.js';
 import type { Surroundings } from './surroundings.js';

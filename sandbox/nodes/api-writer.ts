@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Kube, RequestOptions } from '../../activities/kube/client.js';
-import { KubeError, hasCode } from '../../activities/kube/errors.js';
-import { path } from '../../activities/kube/paths.js';
-import type { Pod } from '../../core/objects.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import type { Kube, RequestOptions } from '../../kube/client.js';
+import { KubeError, hasCode } from '../../kube/errors.js';
 
 /** The nodes' writes, which outlast a restart of the API server. */
 export class ApiWriter {

@@ -1,6 +1,6 @@
-import { path } from '../../activities/kube/paths.js';
-import type { Claim } from '../../core/objects.js';
-import { quantity } from '../../core/resources.js';
+import type { Claim } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { quantity } from '../../core/kube/resources.js';
 import type { ApiWriter } from './api-writer.js';
 
 export const DISK_DRIVER = 'sandbox.stayput.dev';

@@ -1,5 +1,5 @@
-import { path } from '../../activities/kube/paths.js';
-import type { Node } from '../../core/objects.js';
+import type { Node } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
 import type { ApiWriter } from './api-writer.js';
 import type { Knobs } from './knobs.js';
 import type { Settings } from './surroundings.js';

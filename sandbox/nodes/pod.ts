@@ -1,13 +1,13 @@
-import type { Pod } from '../../core/objects.js';
+import type { Pod } from '../../core/kube/objects.js';
 import { Allocation } from './allocation.js';
 import type { Faults } from './faults.js';
 import type { Happening } from './journal.js';
-import { isAtLeast, knobsOf, type Knobs } from './knobs.js';
+import { type Knobs, isAtLeast, knobsOf } from './knobs.js';
 import { Publisher } from './publisher.js';
 import { Runtime } from './runtime.js';
 import { closedGates, longRunning } from './spec.js';
-import { readiness, statusOf, withProbes, type Condition, type Status } from './status.js';
-import { ignoreAbort, passHolds, type Subject } from './subject.js';
+import { type Condition, type Status, readiness, statusOf, withProbes } from './status.js';
+import { type Subject, ignoreAbort, passHolds } from './subject.js';
 import type { Surroundings } from './surroundings.js';
 import { writesBetween } from './writes.js';
 

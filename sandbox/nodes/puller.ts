@@ -1,7 +1,7 @@
-import type { Container } from '../../core/objects.js';
+import type { Container } from '../../core/kube/objects.js';
 import { BackOff } from './back-off.js';
-import { resolveImage, type Image } from './images.js';
-import { ignoreAbort, passHolds, pause, type Subject } from './subject.js';
+import { type Image, resolveImage } from './images.js';
+import { type Subject, ignoreAbort, passHolds, pause } from './subject.js';
 
 /** Why a container is not running, in the kubelet's words. */
 export interface Waiting {

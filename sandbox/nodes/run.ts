@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import type { Container, Resources } from '../../core/objects.js';
-import { imageIdOf, type Image } from './images.js';
+import type { Container, Resources } from '../../core/kube/objects.js';
+import { type Image, imageIdOf } from './images.js';
 import type { Happening } from './journal.js';
-import { ignoreAbort, passHolds, pause, type Subject } from './subject.js';
+import { type Subject, ignoreAbort, passHolds, pause } from './subject.js';
 
 export interface Creation {
   spec: Container;

@@ -1,4 +1,4 @@
-import type { Container, Pod } from '../../core/objects.js';
+import type { Container, Pod } from '../../core/kube/objects.js';
 import type { ApiWriter } from './api-writer.js';
 import { BackOff } from './back-off.js';
 import { envOf } from './env.js';
@@ -13,7 +13,7 @@ import {
   needsRestart,
   runsOnce,
 } from './spec.js';
-import { pause, type Subject } from './subject.js';
+import { type Subject, pause } from './subject.js';
 
 export interface Actions {
   stop: Container[];

@@ -1,12 +1,12 @@
-import { Kube } from '../../activities/kube/client.js';
-import { path } from '../../activities/kube/paths.js';
-import { Watch } from '../../activities/kube/watch.js';
-import type { Claim, Container, KubeObject, Node, Pod } from '../../core/objects.js';
+import type { Claim, Container, KubeObject, Node, Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { Kube } from '../../kube/client.js';
+import { Watch } from '../../kube/watch.js';
 import { ApiWriter } from './api-writer.js';
 import { serveClaim } from './disks.js';
 import { Faults } from './faults.js';
 import { Journal } from './journal.js';
-import { defaultKnobs, knobsOf, type Knobs } from './knobs.js';
+import { type Knobs, defaultKnobs, knobsOf } from './knobs.js';
 import { serveNode } from './node-status.js';
 import { SimulatedPod } from './pod.js';
 import type { Settings, Surroundings } from './surroundings.js';

@@ -1,5 +1,5 @@
-import type { Container, Pod, Resources } from '../../core/objects.js';
-import { quantity } from '../../core/quantity.js';
+import type { Container, Pod, Resources } from '../../core/kube/objects.js';
+import { quantity } from '../../core/kube/quantity.js';
 
 export function isSidecar(container: Container): boolean {
   return container.restartPolicy === 'Always';

@@ -1,6 +1,6 @@
-import type { Container, ContainerStatus, Pod, Resources } from '../../core/objects.js';
+import type { Container, ContainerStatus, Pod, Resources } from '../../core/kube/objects.js';
 import type { Refusal } from './allocation.js';
-import { isAtLeast, type Knobs } from './knobs.js';
+import { type Knobs, isAtLeast } from './knobs.js';
 import type { Run } from './run.js';
 import type { Runtime } from './runtime.js';
 import { bytesOf, closedGates, isInit, isSidecar, longRunning } from './spec.js';

@@ -1,13 +1,13 @@
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { defaultCache, fillEntry } from './cache.js';
-import { kubernetesVersionOf, sourceOf, type ProgramName, type Source } from './catalog.js';
+import { type ProgramName, type Source, kubernetesVersionOf, sourceOf } from './catalog.js';
 import { install } from './conda.js';
-import { download, type DownloadOptions } from './download.js';
+import { type DownloadOptions, download } from './download.js';
 
 export interface FindOptions extends DownloadOptions {
   kubernetesVersion?: string;

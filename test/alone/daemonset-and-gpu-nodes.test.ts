@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { vi } from 'vitest';
-import type { DaemonSet } from '../../core/objects.js';
+import type { DaemonSet } from '../../core/kube/objects.js';
 import {
+  type Cluster,
   annotationsFor,
   daemonSet,
   deployment,
   expect,
   path,
   test,
-  type Cluster,
 } from '../harness/index.js';
 
 const image = { images: { app: 'agent:2' } };

@@ -1,11 +1,10 @@
 import { inject } from 'vitest';
-import type { FleetInput } from '../../core/requests.js';
-import type { SpecInput } from '../../core/spec.js';
-import type { FleetStatus } from '../../core/status.js';
-import { startSandbox, type Sandbox } from '../../sandbox/index.js';
+import type { FleetInput } from '../../core/api/requests.js';
+import type { SpecInput } from '../../core/api/spec.js';
+import type { FleetStatus } from '../../core/api/status.js';
+import { type Sandbox, startSandbox } from '../../sandbox/index.js';
 import { Cluster } from '../harness/cluster.js';
-import { deployment, expect, statefulSet, test as base } from '../harness/index.js';
-import type { Workload } from '../harness/index.js';
+import { type Workload, deployment, expect, statefulSet, test as base } from '../harness/index.js';
 import { Run } from '../harness/run.js';
 
 const WEST = 'west';

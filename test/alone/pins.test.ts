@@ -1,6 +1,6 @@
 import { describe } from 'vitest';
-import type { Pins } from '../../core/contract.js';
-import type { Pod } from '../../core/objects.js';
+import type { Pins } from '../../core/api/contract.js';
+import type { Pod } from '../../core/kube/objects.js';
 import type { NodeDescription } from '../../sandbox/index.js';
 import { ask, newEnv, ofApp, ofTemplate, plan } from '../data/changes.js';
 import { lose, nodesOf } from '../data/pin-state.js';

@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Node } from '../../core/objects.js';
+import type { Node } from '../../core/kube/objects.js';
 import { built } from '../../sandbox/built.js';
-import { annotationsFor, expect, path, statefulSet, test, type Cluster } from '../harness/index.js';
+import { type Cluster, annotationsFor, expect, path, statefulSet, test } from '../harness/index.js';
 
 /** Starts a second sandbox from a program of its own, with a temporary folder of its own. */
 function launch(cluster: Cluster, options: object) {

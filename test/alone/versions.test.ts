@@ -1,11 +1,19 @@
 import { describe, inject } from 'vitest';
-import type { Pod } from '../../core/objects.js';
-import { startSandbox, type Sandbox } from '../../sandbox/index.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { type Sandbox, startSandbox } from '../../sandbox/index.js';
 import { OLDEST_KUBERNETES_VERSION } from '../../sandbox/programs/catalog.js';
 import { newEnv, ofApp, plan } from '../data/changes.js';
 import { Cluster } from '../harness/cluster.js';
-import { daemonSet, deployment, sidecar, statefulSet } from '../harness/index.js';
-import { expect, path, test as base, type Workload } from '../harness/index.js';
+import {
+  type Workload,
+  daemonSet,
+  deployment,
+  expect,
+  path,
+  sidecar,
+  statefulSet,
+  test as base,
+} from '../harness/index.js';
 
 /** Any version before 1.34 can be tried in place of the oldest. */
 const VERSION = process.env.STAYPUT_TEST_OLD_KUBERNETES ?? OLDEST_KUBERNETES_VERSION;

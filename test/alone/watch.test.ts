@@ -1,4 +1,4 @@
-import { Watch } from '../../activities/kube/watch.js';
+import { Watch } from '../../kube/watch.js';
 import { expect, path, test } from '../harness/index.js';
 
 test('a watch outlasts a restart of the API server, and misses nothing', async ({ cluster }) => {

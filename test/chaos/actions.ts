@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, unless } from '../../activities/kube/errors.js';
-import type { Pod } from '../../core/objects.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { hasCode, unless } from '../../kube/errors.js';
 import type { Context } from './context.js';
 import { forgeSecondArgument } from './forgery.js';
-import { newVersion, oldVersion, type Version } from './manifest.js';
+import { type Version, newVersion, oldVersion } from './manifest.js';
 import type { ActionName } from './scenario.js';
 
 /** Resolves with false if Kubernetes or the tool turned it down, so that nothing changed. */

@@ -1,9 +1,9 @@
-import { unless } from '../../activities/kube/errors.js';
-import { path, type Resource } from '../../activities/kube/paths.js';
-import { KEYS } from '../../core/keys.js';
-import type { Claim, KubeObject, Pod } from '../../core/objects.js';
+import type { Target } from '../../core/api/target.js';
+import type { Claim, KubeObject, Pod } from '../../core/kube/objects.js';
+import { type Resource, path } from '../../core/kube/paths.js';
 import { pullLabelOf } from '../../core/pre-pull.js';
-import type { Target } from '../../core/target.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { unless } from '../../kube/errors.js';
 import { pod, statefulSet } from '../harness/builders.js';
 import type { Cluster } from '../harness/index.js';
 import type { Context } from './context.js';

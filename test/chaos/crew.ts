@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Child } from '../../sandbox/child.js';
 import type { SandboxAddress } from '../../sandbox/index.js';
 import { Processes } from '../../sandbox/processes.js';
-import { Relay, type Meddling, type Write } from './relay.js';
+import { type Meddling, Relay, type Write } from './relay.js';
 
 export type Meddler = (write: Write, worker: number) => Meddling | undefined;
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { newCourse } from '../../core/course.js';
-import type { Goal } from '../../core/goal.js';
-import { readSteps } from '../../core/steps.js';
-import { lockId } from '../../core/target.js';
+import { lockId } from '../../core/api/target.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { initialStepState } from '../../core/progress/step-state.js';
+import { readSteps } from '../../core/progress/steps.js';
 import { guardOutside } from './bystanders.js';
 import type { Context } from './context.js';
 
@@ -22,13 +22,13 @@ export async function forgeSecondArgument(context: Context, roll: number): Promi
   const { target, pod, claim } = stage.outside;
   const { name, uid } = pod.metadata;
   const claims = { [name]: { [claim.metadata.name]: claim.metadata.uid } };
-  const goal: Goal = {
+  const goal: DesiredState = {
     ...real,
     ...{ target, pin: 'None', rollingBack: false, unconfirmed: [], versions: {} },
     options: { ...real.options, hooks: { beforeUpdate: [], afterReady: [] } },
     purpose: { kind: 'replace', pods: { [name]: uid }, claims },
   };
-  const course = { ...newCourse(), steps: readSteps([]) };
+  const course = { ...initialStepState(), steps: readSteps([]) };
   const saved = {
     course,
     goal,
@@ -59,13 +59,13 @@ export async function forgeSecondArgument(context: Context, roll: number): Promi
   return true;
 }
 
-async function goalIn({ workload, stage }: Context): Promise<Goal | undefined> {
+async function goalIn({ workload, stage }: Context): Promise<DesiredState | undefined> {
   const history = await workload
     .attach({ worker: stage.crew })
     .history()
     .catch(() => undefined);
   return history?.events
     ?.flatMap((event) => event.activityTaskScheduledEventAttributes?.input?.payloads ?? [])
-    .map((payload) => defaultPayloadConverter.fromPayload<Goal | undefined>(payload))
+    .map((payload) => defaultPayloadConverter.fromPayload<DesiredState | undefined>(payload))
     .find((input) => input?.purpose && input.lineage);
 }

@@ -1,8 +1,8 @@
-import { createServer, type Server } from 'node:http';
+import { type Server, createServer } from 'node:http';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import type { SpecInput } from '../../core/api/spec.js';
 import type { HookInput } from '../../core/hooks.js';
-import type { Pod } from '../../core/objects.js';
-import type { SpecInput } from '../../core/spec.js';
+import type { Pod } from '../../core/kube/objects.js';
 import { freePort } from '../../sandbox/index.js';
 import type { Cluster } from '../harness/index.js';
 import type { Scenario } from './scenario.js';

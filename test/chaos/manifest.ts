@@ -1,5 +1,5 @@
-import type { Workload } from '../../core/objects.js';
-import type { SpecInput } from '../../core/spec.js';
+import type { SpecInput } from '../../core/api/spec.js';
+import type { Workload } from '../../core/kube/objects.js';
 import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
 import type { Scenario } from './scenario.js';
 

@@ -1,4 +1,4 @@
-import { begin, type Cut } from './mutated-build.js';
+import { type Cut, begin } from './mutated-build.js';
 import type { Scenario } from './scenario.js';
 
 export interface Mutant {

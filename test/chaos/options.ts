@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { SpecInput } from '../../core/spec.js';
+import type { SpecInput } from '../../core/api/spec.js';
 import { hooksOf } from './hooks.js';
-import { oldVersion, type Version } from './manifest.js';
+import { type Version, oldVersion } from './manifest.js';
 import { CHECKED } from './prometheus.js';
 import type { Scenario } from './scenario.js';
 import type { Stage } from './stage.js';

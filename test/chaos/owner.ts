@@ -1,11 +1,11 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { path, type Resource } from '../../activities/kube/paths.js';
-import type { KubeObject } from '../../core/objects.js';
+import type { KubeObject } from '../../core/kube/objects.js';
+import { type Resource, path } from '../../core/kube/paths.js';
 import { findPrograms } from '../../sandbox/index.js';
 import type { CommandOptions } from '../harness/command.js';
 import type { Cluster } from '../harness/index.js';
-import { manifestOf, nameOf, newVersion, oldVersion, type Version } from './manifest.js';
+import { type Version, manifestOf, nameOf, newVersion, oldVersion } from './manifest.js';
 import { rolloutOptions } from './options.js';
 import type { Scenario } from './scenario.js';
 import type { Stage } from './stage.js';

@@ -1,11 +1,15 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
-import { connect, constants, type ClientHttp2Session } from 'node:http2';
-import { request, type Agent } from 'node:https';
-import { pipeline, type Duplex } from 'node:stream';
+import {
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+  createServer,
+} from 'node:http';
+import { type ClientHttp2Session, connect, constants } from 'node:http2';
+import { type Agent, request } from 'node:https';
+import { type Duplex, pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { Connection } from '../../activities/kube/connection.js';
+import { Connection } from '../../kube/connection/connection.js';
 import { writeKubeconfigFor } from '../harness/kubeconfig.js';
 
 /** The API server limits the streams of each. */

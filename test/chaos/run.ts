@@ -1,7 +1,7 @@
 import type { Cluster } from '../harness/index.js';
 import type { Scenario } from './scenario.js';
-import { setStage, type Venue } from './stage.js';
-import { Trial, type Outcome } from './trial.js';
+import { type Venue, setStage } from './stage.js';
+import { type Outcome, Trial } from './trial.js';
 
 export interface RunOptions {
   /** How many trials run at once. */

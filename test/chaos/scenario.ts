@@ -1,4 +1,4 @@
-import type { Kind } from '../../core/target.js';
+import type { Kind } from '../../core/api/target.js';
 import { Dice } from './dice.js';
 
 /** How often each is drawn. A server's restart stops every rollout for seconds, so it is rare. */

@@ -1,5 +1,5 @@
-import { unless } from '../../activities/kube/errors.js';
-import { path } from '../../activities/kube/paths.js';
+import { path } from '../../core/kube/paths.js';
+import { unless } from '../../kube/errors.js';
 import type { Cluster } from '../harness/index.js';
 import type { Expectations } from '../harness/observer/evidence.js';
 import { Actor } from './actor.js';

@@ -1,7 +1,7 @@
 import { describe } from 'vitest';
-import type { Plan } from '../../core/contract.js';
-import { expect, test, type Cluster } from '../harness/index.js';
-import { folder, Published, rollOutEdits } from './published.js';
+import type { Plan } from '../../core/api/contract.js';
+import { type Cluster, expect, test } from '../harness/index.js';
+import { Published, folder, rollOutEdits } from './published.js';
 import { json } from './stayput.js';
 
 /** Deploys a chart's earlier release, then plans and rolls out each workload of the later one. */

@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { isMap, parseAllDocuments, type Document } from 'yaml';
-import { unless } from '../../activities/kube/errors.js';
-import { KINDS } from '../../core/target.js';
-import { expect, type Cluster, type Workload } from '../harness/index.js';
+import { type Document, isMap, parseAllDocuments } from 'yaml';
+import { KINDS } from '../../core/api/target.js';
+import { unless } from '../../kube/errors.js';
+import { type Cluster, type Workload, expect } from '../harness/index.js';
 import { json } from './stayput.js';
 
 /** Other projects' manifests. They are not ours to ship, so the tests of them need this folder. */

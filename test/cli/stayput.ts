@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, type Cluster } from '../harness/index.js';
+import { type Cluster, expect } from '../harness/index.js';
 
 type Options = Parameters<Cluster['stayput']>[1];
 

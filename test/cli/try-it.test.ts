@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { built } from '../../sandbox/built.js';
-import { expect, test, type Cluster } from '../harness/index.js';
+import { type Cluster, expect, test } from '../harness/index.js';
 
 /** Runs a command that starts a sandbox of its own, in a temporary folder of its own. */
 function launch(cluster: Cluster, command: string) {

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { StatefulSet } from '../../core/objects.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
 import { expect, statefulSet, test } from '../harness/index.js';
 import { APPLIERS, helmIn } from '../kinds/appliers.js';
 import { newImage, watched } from '../kinds/changes.js';

@@ -1,6 +1,6 @@
-import type { Plan } from '../../core/contract.js';
-import type { Container } from '../../core/objects.js';
-import type { SpecInput } from '../../core/spec.js';
+import type { Plan } from '../../core/api/contract.js';
+import type { SpecInput } from '../../core/api/spec.js';
+import type { Container } from '../../core/kube/objects.js';
 import type { Cluster, Run, Workload } from '../harness/index.js';
 
 type Via = { worker?: { taskQueue: string } };

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { Container } from '../../core/objects.js';
+import type { Container } from '../../core/kube/objects.js';
 import { type Workload, container, expect, statefulSet, test } from '../harness/index.js';
 import { killAfterWrites } from '../kinds/killing-proxy.js';
 import { ofApp, ofTemplate, plan } from './changes.js';

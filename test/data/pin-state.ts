@@ -1,10 +1,10 @@
-import type { PodState } from '../../activities/pins/state.js';
-import type { Pod } from '../../core/objects.js';
+import type { PersistentPodState } from '../../activities/pins/state.js';
+import type { Pod } from '../../core/kube/objects.js';
 import type { Cluster, Workload } from '../harness/index.js';
 
 /** A live view of the namespace's one PersistentPodState. */
-export async function watchPins(cluster: Cluster): Promise<() => PodState | undefined> {
-  const states = await cluster.watch<PodState>('persistentpodstates');
+export async function watchPins(cluster: Cluster): Promise<() => PersistentPodState | undefined> {
+  const states = await cluster.watch<PersistentPodState>('persistentpodstates');
   return () => states.values()[0];
 }
 

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { Pins } from '../../core/contract.js';
+import type { Pins } from '../../core/api/contract.js';
 import { deployment, expect, path, statefulSet, test } from '../harness/index.js';
 import { answersOf } from '../safety/history.js';
 import { ask, newEnv } from './changes.js';

@@ -1,6 +1,6 @@
 import { describe } from 'vitest';
 import { stringify } from 'yaml';
-import type { Claim, KubeObject, StatefulSet } from '../../core/objects.js';
+import type { Claim, KubeObject, StatefulSet } from '../../core/kube/objects.js';
 import { writesOf } from '../cli/stayput.js';
 import { type Cluster, expect, path, statefulSet, test } from '../harness/index.js';
 import { killAfterWrites } from '../kinds/killing-proxy.js';

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { StatefulSet, Workload } from '../../core/objects.js';
+import type { StatefulSet, Workload } from '../../core/kube/objects.js';
 import {
   type Cluster,
   daemonSet,

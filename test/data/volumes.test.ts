@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { Claim } from '../../core/objects.js';
+import type { Claim } from '../../core/kube/objects.js';
 import { expect, path, statefulSet, test } from '../harness/index.js';
 import { killAfterWrites } from '../kinds/killing-proxy.js';
 import { protect } from '../safety/disruption-budget.js';

@@ -1,5 +1,5 @@
-import type { Container, PodSpec } from '../../core/objects.js';
-import { annotationsFor, type Knobs } from '../../sandbox/index.js';
+import type { Container, PodSpec } from '../../core/kube/objects.js';
+import { type Knobs, annotationsFor } from '../../sandbox/index.js';
 
 export interface PodOptions {
   name?: string;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { TestProject } from 'vitest/node';
-import { startSandbox, type Sandbox, type SandboxAddress } from '../../sandbox/index.js';
+import { type Sandbox, type SandboxAddress, startSandbox } from '../../sandbox/index.js';
 
 export interface SharedSandbox extends SandboxAddress {
   /** Tests run in other processes, so they ask for a restart over HTTP. */

@@ -1,8 +1,8 @@
-import { test as base, inject } from 'vitest';
+import { inject, test as base } from 'vitest';
 import { Cluster } from './cluster.js';
 
 export { expect } from 'vitest';
-export { path } from '../../activities/kube/paths.js';
+export { path } from '../../core/kube/paths.js';
 export { annotationsFor } from '../../sandbox/index.js';
 export { container, daemonSet, deployment, pod, sidecar, statefulSet } from './builders.js';
 export type { Cluster } from './cluster.js';

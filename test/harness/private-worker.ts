@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Child } from '../../sandbox/child.js';
 import type { Processes } from '../../sandbox/processes.js';
-import { startWorker, type WorkerLaunch } from '../../sandbox/worker.js';
+import { type WorkerLaunch, startWorker } from '../../sandbox/worker.js';
 
 /** A worker process that one test may kill and freeze. */
 export class PrivateWorker {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError, type WorkflowHandle } from '@temporalio/client';
-import type { Advance } from '../../core/contract.js';
-import { hasEnded, type Memo, type Phase, type Status } from '../../core/status.js';
+import type { Advance } from '../../core/api/contract.js';
+import { type Memo, type Phase, type Status, hasEnded } from '../../core/api/status.js';
 import { PATIENCE_MS } from './changes.js';
 import type { Journal } from './journal.js';
 

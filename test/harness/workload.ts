@@ -1,13 +1,13 @@
-import { unless } from '../../activities/kube/errors.js';
-import { path, type Resource } from '../../activities/kube/paths.js';
-import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/objects.js';
-import type { SpecInput } from '../../core/spec.js';
-import type { Target } from '../../core/target.js';
-import { annotationsFor, type Entry, type Knobs } from '../../sandbox/index.js';
+import type { SpecInput } from '../../core/api/spec.js';
+import type { Target } from '../../core/api/target.js';
+import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/kube/objects.js';
+import { type Resource, path } from '../../core/kube/paths.js';
+import { unless } from '../../kube/errors.js';
+import { type Entry, type Knobs, annotationsFor } from '../../sandbox/index.js';
 import type { Cluster } from './cluster.js';
 import { disruptions, restarted, updated } from './observer/disruptions.js';
-import { Observer, type Snapshot } from './observer/observer.js';
 import type { Evidence, Expectations } from './observer/evidence.js';
+import { Observer, type Snapshot } from './observer/observer.js';
 import { byName, isConverged, isReady, selects } from './observer/workloads.js';
 import { Run } from './run.js';
 

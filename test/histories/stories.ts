@@ -1,4 +1,4 @@
-import { fleetId } from '../../core/contract.js';
+import { fleetId } from '../../core/api/contract.js';
 import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
 import type { Cluster, Run } from '../harness/index.js';
 import { save } from './store.js';

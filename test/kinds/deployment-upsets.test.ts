@@ -1,4 +1,4 @@
-import { deployment, expect, path, test, type Workload } from '../harness/index.js';
+import { type Workload, deployment, expect, path, test } from '../harness/index.js';
 import { newEnv, rolling } from './changes.js';
 import { killAfterWrites } from './killing-proxy.js';
 

@@ -1,4 +1,4 @@
-import type { Plan } from '../../core/contract.js';
+import type { Plan } from '../../core/api/contract.js';
 import { deployment, expect, test } from '../harness/index.js';
 import { newEnv, rolling } from './changes.js';
 

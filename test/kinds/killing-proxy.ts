@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { join } from 'node:path';
-import { Connection } from '../../activities/kube/connection.js';
-import { writeKubeconfigFor } from '../harness/kubeconfig.js';
+import { Connection } from '../../kube/connection/connection.js';
 import type { Cluster } from '../harness/index.js';
+import { writeKubeconfigFor } from '../harness/kubeconfig.js';
 
 /**
  * A worker that reaches the API server through a relay. Once that is armed, each write to a

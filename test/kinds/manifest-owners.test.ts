@@ -1,8 +1,14 @@
 import { describe } from 'vitest';
-import type { Deployment, StatefulSet } from '../../core/objects.js';
-import type { Kind } from '../../core/target.js';
-import { daemonSet, deployment, expect, statefulSet, test } from '../harness/index.js';
-import type { Cluster } from '../harness/index.js';
+import type { Kind } from '../../core/api/target.js';
+import type { Deployment, StatefulSet } from '../../core/kube/objects.js';
+import {
+  type Cluster,
+  daemonSet,
+  deployment,
+  expect,
+  statefulSet,
+  test,
+} from '../harness/index.js';
 import { APPLIERS, type Applier, helmIn, kubectlIn } from './appliers.js';
 import { newEnv, newImage } from './changes.js';
 

@@ -1,6 +1,6 @@
 import { vi } from 'vitest';
-import type { KubeObject } from '../../core/objects.js';
-import { keyOf } from '../../core/template.js';
+import type { KubeObject } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
 import { PATIENCE_MS } from '../harness/changes.js';
 import type { Cluster, PrivateWorker, Workload } from '../harness/index.js';
 
@@ -8,7 +8,7 @@ const patience = { timeout: PATIENCE_MS, interval: 100 };
 
 /** The run that a worker starts by itself for the workload's present template. */
 export async function startedFor(workload: Workload, worker: PrivateWorker) {
-  const template = keyOf((await workload.get()).spec.template);
+  const template = templateKey((await workload.get()).spec.template);
   const run = workload.attach({ worker });
   await vi.waitFor(async () => {
     if ((await run.memo()).template !== template) throw new Error('No run of this template.');

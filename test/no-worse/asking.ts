@@ -1,4 +1,4 @@
-import type { Plan } from '../../core/contract.js';
+import type { Plan } from '../../core/api/contract.js';
 import type { Cluster, Workload } from '../harness/index.js';
 
 let plans = 0;

@@ -1,7 +1,15 @@
 import { vi } from 'vitest';
 import type { ResourceQuota } from '../../core/quota.js';
-import { daemonSet, deployment, expect, path, statefulSet, test } from '../harness/index.js';
-import { type Cluster, pod } from '../harness/index.js';
+import {
+  type Cluster,
+  daemonSet,
+  deployment,
+  expect,
+  path,
+  pod,
+  statefulSet,
+  test,
+} from '../harness/index.js';
 import { newEnv, rolling } from '../kinds/changes.js';
 import { protect } from '../safety/disruption-budget.js';
 import { planOf, templatePatch } from './asking.js';

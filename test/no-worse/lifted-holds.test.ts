@@ -1,7 +1,14 @@
-import { KEYS } from '../../core/keys.js';
-import { isDraining, saysReady } from '../../core/pod.js';
-import { daemonSet, deployment, expect, path, statefulSet, test } from '../harness/index.js';
-import type { Workload } from '../harness/index.js';
+import { hasReadyCondition, isDraining } from '../../core/kube/pod.js';
+import { KEYS } from '../../core/stored/keys.js';
+import {
+  type Workload,
+  daemonSet,
+  deployment,
+  expect,
+  path,
+  statefulSet,
+  test,
+} from '../harness/index.js';
 import { newEnv, rolling } from '../kinds/changes.js';
 
 const canary = { steps: [1, 'pause'] };
@@ -209,7 +216,7 @@ test.concurrent.for(['supersede', 'terminate', 'release', 'tamper'] as const)(
     const release = ending === 'release' && (await cache.start('release', { force: true }));
     await pull.release();
     if (release) await release.reaches('Succeeded');
-    await cache.until(({ pods }) => pods[1] && saysReady(pods[1]) && !isDraining(pods[1]));
+    await cache.until(({ pods }) => pods[1] && hasReadyCondition(pods[1]) && !isDraining(pods[1]));
     expect((await cache.images())[1]).toBe('cache:2');
   },
 );

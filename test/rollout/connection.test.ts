@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import { request as forward } from 'node:https';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { Kube } from '../../activities/kube/client.js';
-import { Watch } from '../../activities/kube/watch.js';
+import { Kube } from '../../kube/client.js';
+import { Watch } from '../../kube/watch.js';
 import { expect, path, statefulSet, test } from '../harness/index.js';
 import { newImage } from './changes.js';
 

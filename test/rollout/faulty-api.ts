@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { join } from 'node:path';
-import { Connection } from '../../activities/kube/connection.js';
+import { Connection } from '../../kube/connection/connection.js';
 import type { Cluster } from '../harness/index.js';
 import { writeKubeconfigFor } from '../harness/kubeconfig.js';
 

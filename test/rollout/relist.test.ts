@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
-import { connect, createServer, type AddressInfo } from 'node:net';
+import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
-import { Trackers } from '../../activities/cluster/trackers.js';
-import { Kube } from '../../activities/kube/client.js';
+import { Kube } from '../../kube/client.js';
+import { WorkloadInformers } from '../../kube/informers/workload-informers.js';
 import { expect, statefulSet, test } from '../harness/index.js';
 
 test('a fresh list succeeds as soon as the API server is back', async ({ cluster }) => {
@@ -23,22 +23,22 @@ test('a fresh list succeeds as soon as the API server is back', async ({ cluster
   const direct = await readFile(cluster.sandbox.kubeconfig, 'utf8');
   const address = `127.0.0.1:${(line.address() as AddressInfo).port}`;
   await writeFile(kubeconfig, direct.replace(host, address));
-  const trackers = new Trackers(new Kube({ kubeconfig, attempts: 1 }));
+  const informers = new WorkloadInformers(new Kube({ kubeconfig, attempts: 1 }));
   cluster.afterwards(() => {
-    trackers.stop();
+    informers.stop();
     line.close();
     for (const cut of cuts) cut();
   });
 
-  await trackers.use(cache.target, async (tracker) => {
+  await informers.use(cache.target, async (informer) => {
     down = true;
     for (const cut of cuts) cut();
-    await expect(tracker.refresh()).rejects.toThrow('Cannot reach Kubernetes');
-    const { workloads, pods, revisions, budgets } = tracker;
+    await expect(informer.refresh()).rejects.toThrow('Cannot reach Kubernetes');
+    const { workloads, pods, revisions, budgets } = informer;
     const watches = [workloads, pods, revisions, budgets];
-    while (!watches.every(({ error }) => error)) await tracker.changed(1000);
+    while (!watches.every(({ error }) => error)) await informer.changed(1000);
     down = false;
-    await tracker.refresh();
+    await informer.refresh();
     expect(watches.map(({ live }) => live)).toEqual([true, true, true, true]);
   });
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { expect, statefulSet, test, type Cluster, type Run } from '../harness/index.js';
+import { type Cluster, type Run, expect, statefulSet, test } from '../harness/index.js';
 
 /** As the Temporal UI does, to the `nth` workflow task. Later signals are sent again. */
 async function reset({ temporal }: Cluster, rollout: Run, nth: number): Promise<void> {

@@ -1,7 +1,7 @@
 import { Client } from '@temporalio/client';
 import type { PayloadCodec } from '@temporalio/common';
 import { describe } from 'vitest';
-import type { StatefulSet } from '../../core/objects.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
 import { type Cluster, expect, statefulSet, test } from '../harness/index.js';
 import { faultyWorker } from './faulty-api.js';
 

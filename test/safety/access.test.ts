@@ -1,13 +1,13 @@
 import { describe } from 'vitest';
 import { sweepPrePulls } from '../../activities/safety/pre-pull.js';
-import { KEYS } from '../../core/keys.js';
-import type { KubeObject, StatefulSet } from '../../core/objects.js';
+import { lockId } from '../../core/api/target.js';
+import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
 import { pullLabelOf } from '../../core/pre-pull.js';
-import { lockId } from '../../core/target.js';
-import { workloadOf } from '../../worker/replace-label.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { workloadOf } from '../../worker/controllers/replace-label.js';
+import { ask } from '../data/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../harness/index.js';
 import { Run } from '../harness/run.js';
-import { ask } from '../data/changes.js';
 
 const next = { images: { app: 'cache:2' } };
 const small = () => statefulSet({ replicas: 1, claims: ['data'] });

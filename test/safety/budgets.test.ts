@@ -1,4 +1,4 @@
-import type { DisruptionBudget, KubeObject } from '../../core/objects.js';
+import type { DisruptionBudget, KubeObject } from '../../core/kube/objects.js';
 import { daemonSet, deployment, expect, path, statefulSet, test } from '../harness/index.js';
 import { mostDown, protect } from './disruption-budget.js';
 

@@ -1,4 +1,4 @@
-import type { DisruptionBudget } from '../../core/objects.js';
+import type { DisruptionBudget } from '../../core/kube/objects.js';
 import type { Entry } from '../../sandbox/index.js';
 import type { Cluster } from '../harness/index.js';
 

@@ -3,6 +3,7 @@ import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/wo
 import type { HookInput } from '../../core/hooks.js';
 import { freePort } from '../../sandbox/index.js';
 import {
+  type Cluster,
   container,
   daemonSet,
   deployment,
@@ -11,7 +12,6 @@ import {
   statefulSet,
   test,
 } from '../harness/index.js';
-import type { Cluster } from '../harness/index.js';
 import { protect } from './disruption-budget.js';
 import { answersOf } from './history.js';
 import { servePods } from './pod-servers.js';

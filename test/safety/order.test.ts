@@ -1,4 +1,4 @@
-import { KEYS } from '../../core/keys.js';
+import { KEYS } from '../../core/stored/keys.js';
 import { daemonSet, expect, path, statefulSet, test } from '../harness/index.js';
 import { downTogether } from './disruption-budget.js';
 

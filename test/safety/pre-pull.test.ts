@@ -1,7 +1,7 @@
 import { sweepPrePulls } from '../../activities/safety/pre-pull.js';
-import { KEYS } from '../../core/keys.js';
-import type { Pod } from '../../core/objects.js';
+import type { Pod } from '../../core/kube/objects.js';
 import { pullPod } from '../../core/pre-pull.js';
+import { KEYS } from '../../core/stored/keys.js';
 import { type Cluster, daemonSet, expect, path, statefulSet, test } from '../harness/index.js';
 
 const next = { images: { app: 'cache:2' } };

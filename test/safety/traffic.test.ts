@@ -1,7 +1,13 @@
-import { KEYS } from '../../core/keys.js';
-import { conditionOf, isDraining, saysReady } from '../../core/pod.js';
-import { daemonSet, deployment, expect, statefulSet, test } from '../harness/index.js';
-import type { Workload } from '../harness/index.js';
+import { conditionOf, hasReadyCondition, isDraining } from '../../core/kube/pod.js';
+import { KEYS } from '../../core/stored/keys.js';
+import {
+  type Workload,
+  daemonSet,
+  deployment,
+  expect,
+  statefulSet,
+  test,
+} from '../harness/index.js';
 import { mostDown, protect } from './disruption-budget.js';
 
 const next = { images: { app: 'cache:2' } };
@@ -19,7 +25,9 @@ function storyOf(workload: Workload, pod: string) {
 }
 
 function drained(workload: Workload) {
-  return workload.until(({ pods }) => pods.find((pod) => isDraining(pod) && !saysReady(pod)));
+  return workload.until(({ pods }) =>
+    pods.find((pod) => isDraining(pod) && !hasReadyCondition(pod)),
+  );
 }
 
 test.concurrent('a pod leaves its Services, drains, restarts and returns', async ({ cluster }) => {
@@ -51,12 +59,12 @@ test.concurrent('the worker opens the gate of new pods, and of no other', async 
     cluster.deploy(deployment({ replicas: 1, podSpec })),
     cluster.deploy(daemonSet({ podSpec })),
   ]);
-  expect((await agent.pods()).map(saysReady)).toEqual([true, true, true]);
+  expect((await agent.pods()).map(hasReadyCondition)).toEqual([true, true, true]);
   const { name } = (await web.identities())[0]!;
   const closed = JSON.stringify({ status: { conditions: [{ type: KEYS.gate, status: 'False' }] } });
   await cluster.kubectl('patch', 'pod', name, '--subresource=status', '-p', closed);
   await web.scale(3);
-  await web.until(({ pods }) => pods.length === 3 && pods.filter(saysReady).length === 2);
+  await web.until(({ pods }) => pods.length === 3 && pods.filter(hasReadyCondition).length === 2);
   const first = (await web.pods()).find(({ metadata }) => metadata.name === name)!;
   expect(conditionOf(first, KEYS.gate)?.status).toBe('False');
 });
@@ -118,7 +126,7 @@ for (const ending of ['supersede', 'terminate'] as const) {
       await rollout[ending]();
       if (ending === 'supersede') await rollout.reaches('Superseded');
       await (await cache.rollout({ images: { app: 'cache:1' } })).reaches('Succeeded');
-      expect((await cache.pods()).map(saysReady)).toEqual([true, true]);
+      expect((await cache.pods()).map(hasReadyCondition)).toEqual([true, true]);
       expect(cache.restartedPods()).toEqual([]);
       await cluster.until(() => status()?.disruptionsAllowed === 1, 30_000);
     },

@@ -1,5 +1,5 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { Stored } from '../../core/objects.js';
+import type { Stored } from '../../core/kube/objects.js';
 import { expect, path, statefulSet, test } from '../harness/index.js';
 
 const image = (tag: string) => ({ images: { app: `cache:${tag}` } });

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { Claim } from '../../core/objects.js';
+import type { Claim } from '../../core/kube/objects.js';
 import { container, expect, path, sidecar, test } from '../harness/index.js';
 import { app, condition, watchedPod } from './watched-pod.js';
 

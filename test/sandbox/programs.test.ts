@@ -6,7 +6,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { test as base, expect } from 'vitest';
+import { expect, test as base } from 'vitest';
 import { findPrograms } from '../../sandbox/index.js';
 import { sourceOf } from '../../sandbox/programs/catalog.js';
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
-import type { ContainerStatus, Pod } from '../../core/objects.js';
-import { pod, type PodOptions } from '../harness/builders.js';
-import { path, type Cluster } from '../harness/index.js';
+import type { ContainerStatus, Pod } from '../../core/kube/objects.js';
+import { type PodOptions, pod } from '../harness/builders.js';
+import { type Cluster, path } from '../harness/index.js';
 
 export const app = ({ status }: Pod) =>
   status?.containerStatuses?.find(({ name }) => name === 'app') ?? ({} as ContainerStatus);

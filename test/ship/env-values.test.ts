@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { Refusal, type SpecInput, connect } from '../../client/index.js';
 import { type Cluster, expect, path, statefulSet, test } from '../harness/index.js';
-import { connect, Refusal, type SpecInput } from '../../client/index.js';
 import { CODEC, placesOf } from './payloads.js';
 
 const SECRET = 'hunter2';

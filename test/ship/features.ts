@@ -1,6 +1,14 @@
-import type { StatefulSet } from '../../core/objects.js';
-import type { Cluster, Run, Workload } from '../harness/index.js';
-import { daemonSet, deployment, expect, path, statefulSet } from '../harness/index.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
+import {
+  type Cluster,
+  type Run,
+  type Workload,
+  daemonSet,
+  deployment,
+  expect,
+  path,
+  statefulSet,
+} from '../harness/index.js';
 import { protect } from '../safety/disruption-budget.js';
 import { servePods } from '../safety/pod-servers.js';
 

@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse, stringify } from 'yaml';
-import type { Container, Deployment } from '../../core/objects.js';
+import type { Container, Deployment } from '../../core/kube/objects.js';
 import { built } from '../../sandbox/built.js';
 import { findPrograms, freePort } from '../../sandbox/index.js';
 import { without } from '../../sandbox/processes.js';

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:https';
 import { json } from 'node:stream/consumers';
-import type { Run } from '../harness/index.js';
-import { expect, path, statefulSet, test } from '../harness/index.js';
+import { type Run, expect, path, statefulSet, test } from '../harness/index.js';
 import { useEveryFeature } from './features.js';
 import { ALL_RIGHTS, Release } from './release.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fieldThatExcludes } from '../../core/node-selection.js';
+import { fieldThatExcludes } from '../../core/kube/node-selection.js';
 import { quotaShortfall } from '../../core/quota.js';
 
 const node = {

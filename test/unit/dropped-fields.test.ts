@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { droppedFieldWarnings } from '../../core/dropped-fields.js';
+import { droppedFieldWarnings } from '../../core/preview/dropped-fields.js';
 
 const stored = {
   spec: { containers: [{ name: 'app', image: 'app:1' }], dnsPolicy: 'ClusterFirst' },

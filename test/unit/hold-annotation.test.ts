@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { fitHold, formatHold, parseHold } from '../../core/hold-annotation.js';
-import { changesBetween, withChanges } from '../../core/json-changes.js';
+import { fitHold, formatHold, parseHold } from '../../core/stored/hold-annotation.js';
+import { changesBetween, withChanges } from '../../core/stored/json-changes.js';
 import { SEEDED } from './promises/model.js';
 
 const template = (image: string, value: string) => ({

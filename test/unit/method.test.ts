@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { respell } from '../../core/image.js';
-import { chooseMethod } from '../../core/method.js';
-import { needsOf } from '../../core/needs.js';
-import { quantity } from '../../core/resources.js';
-import { matchesAny } from '../../core/selector.js';
-import { budgetOf, partitionOf } from '../../core/steps.js';
+import { respell } from '../../core/kube/image.js';
+import { quantity } from '../../core/kube/resources.js';
+import { matchesAny } from '../../core/kube/selector.js';
+import { budgetOf, partitionOf } from '../../core/progress/steps.js';
+import { chooseMethod } from '../../core/update/method.js';
+import { templateChangesOf } from '../../core/update/template-changes.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 const fromLabel = {
@@ -52,7 +52,7 @@ function methodFor(edit, { virtualNode = false, restartInPlace = false, ...rules
     containerStatuses: statuses(from.spec.containers),
     initContainerStatuses: statuses(from.spec.initContainers),
   };
-  const needs = needsOf(from, to, {
+  const needs = templateChangesOf(from, to, {
     liveAnnotations: ['prometheus.io/*'],
     restartAnnotations: [],
     skipInit: [],

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { withChange } from '../../core/last-applied.js';
-import { type Entry, pathsOf, withPaths } from '../../core/managed-fields.js';
-import { type Ownership, withoutStayput } from '../../core/ownership.js';
+import { type Ownership, withoutStayput } from '../../core/ownership/field-managers.js';
+import { withChange } from '../../core/ownership/last-applied.js';
+import { type Entry, pathsOf, withPaths } from '../../core/ownership/managed-fields.js';
 
 /** Fields are written as `spec replicas`. */
 const entry = (manager: string, operation: string, ...fields: string[]): Entry =>

@@ -1,12 +1,17 @@
 import { createHash } from 'node:crypto';
 import { type SerializationContext, defaultPayloadConverter } from '@temporalio/common';
 import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../../core/api/limits.js';
+import type { Refusal } from '../../core/api/refusal.js';
 import { type ClaimsByPod, requireConfirmed } from '../../core/claims.js';
-import type { Action } from '../../core/goal.js';
-import { Ledger } from '../../core/ledger.js';
-import { LIMITS } from '../../core/limits.js';
-import type { Refusal } from '../../core/refusal.js';
-import { type Row, omissionNote, pack, podsOf } from '../../core/report.js';
+import type { PodAction } from '../../core/progress/desired-state.js';
+import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
+import {
+  type SlotStatus,
+  omissionNote,
+  pack,
+  podStatusesOf,
+} from '../../core/progress/status-delta.js';
 import { workerConverter } from '../../worker/payloads.js';
 import { isUnreadable, payloadConverter } from '../../workflows/payload-converter.js';
 
@@ -29,7 +34,7 @@ async function sizeOf(value: unknown, context: SerializationContext): Promise<nu
   return sent.data!.length;
 }
 
-function rowsWith(nameLength: number, nodeLength: number): Row[] {
+function rowsWith(nameLength: number, nodeLength: number): SlotStatus[] {
   return Array.from({ length: LIMITS.pods }, (_, ordinal) => {
     const name = `-${ordinal}`.padStart(nameLength, 'p');
     const node = random(`node ${ordinal}`, 16).padStart(nodeLength, 'n').slice(-nodeLength);
@@ -47,15 +52,15 @@ describe.each([
   const uidOf = (name: string) => random(name, 32);
 
   test('a status or a result keeps the failed pods, and says that it left others out', async () => {
-    const failed: Row = { ...rows.at(-1)!, state: 'Failed', detail: 'crashes' };
-    const pods = podsOf([...rows.slice(0, -1), failed]);
+    const failed: SlotStatus = { ...rows.at(-1)!, state: 'Failed', detail: 'crashes' };
+    const pods = podStatusesOf([...rows.slice(0, -1), failed]);
     expect(await sizeOf({ pods }, WORKFLOW)).toBeLessThan(LIMIT * 0.4);
     expect(pods.at(-1)).toMatchObject({ name: failed.name, state: 'Failed' });
     expect(omissionNote(pods.length, rows.length)).toEqual([expect.stringContaining('of 10000')]);
   });
 
   test("a report, the input of an activity and a scale's claims stay far from the limit", async () => {
-    const ledger = new Ledger();
+    const ledger = new PodStatusCache();
     ledger.apply(
       pack(
         rows.map((row) => ({ ...row, state: 'Updating' })),
@@ -73,9 +78,9 @@ describe.each([
   });
 
   test('the state that continues as new stays far from the limit', async () => {
-    const ledger = new Ledger();
+    const ledger = new PodStatusCache();
     ledger.apply(pack(rows, true), ledger.known());
-    ledger.intend(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as Action));
+    ledger.intend(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as PodAction));
     const saved = { savedBy: 'run', ledger: ledger.save() };
     expect(await sizeOf(saved, WORKFLOW)).toBeLessThan(LIMIT * 0.4);
   });
@@ -94,19 +99,19 @@ describe.each([
 });
 
 test('10,000 pods with short names are all listed', async () => {
-  const pods = podsOf(rowsWith(10, 10));
+  const pods = podStatusesOf(rowsWith(10, 10));
   expect(pods).toHaveLength(LIMITS.pods);
   expect(await sizeOf({ pods }, WORKFLOW)).toBeLessThan(FAR_BELOW);
 });
 
 test('a plan, which names each pod in its steps too, stays far from the limit', async () => {
   const rows = rowsWith(63, 253);
-  const plan = { pods: podsOf(rows), steps: [{ pods: rows.map(({ name }) => name) }] };
+  const plan = { pods: podStatusesOf(rows), steps: [{ pods: rows.map(({ name }) => name) }] };
   expect(await sizeOf(plan, WORKFLOW)).toBeLessThan(FAR_BELOW);
 });
 
 test('what a client reads is never compressed', async () => {
-  const payload = defaultPayloadConverter.toPayload({ pods: podsOf(rowsWith(10, 10)) });
+  const payload = defaultPayloadConverter.toPayload({ pods: podStatusesOf(rowsWith(10, 10)) });
   expect((await codec.encode([payload], WORKFLOW))[0]).toBe(payload);
 });
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { diff } from '../../core/diff.js';
-import { quantity } from '../../core/quantity.js';
-import { resized } from '../../core/resources.js';
-import { shapeOf } from '../../core/shape.js';
-import { keyOf } from '../../core/template.js';
+import { immutableChangesOf } from '../../core/immutable-fields.js';
+import { diff } from '../../core/kube/diff.js';
+import { quantity } from '../../core/kube/quantity.js';
+import { resized } from '../../core/kube/resources.js';
+import { templateKey } from '../../core/kube/template.js';
 import { SEEDED } from './promises/model.js';
 
 test.for([
@@ -101,7 +101,9 @@ test('text that only looks like a quantity is compared as text', () => {
 });
 
 test("a template's stored key still follows its spelling", () => {
-  expect(keyOf(templateWith('1Gi', '1'))).not.toBe(keyOf(templateWith('1073741824', '1')));
+  expect(templateKey(templateWith('1Gi', '1'))).not.toBe(
+    templateKey(templateWith('1073741824', '1')),
+  );
 });
 
 test('a claim size is no change where the server has rounded it up', () => {
@@ -109,5 +111,5 @@ test('a claim size is no change where the server has rounded it up', () => {
     { metadata: { name: 'data' }, spec: { resources: { requests: { storage } } } },
   ];
   const live = { spec: { volumeClaimTemplates: claims('132499741082m') } };
-  expect(shapeOf(live, { volumeClaimTemplates: claims('0.1234Gi') })).toBeUndefined();
+  expect(immutableChangesOf(live, { volumeClaimTemplates: claims('0.1234Gi') })).toBeUndefined();
 });

@@ -10,14 +10,14 @@ import type { Runtime } from '../../activities/runtime.js';
 import { createProgram } from '../../cli/program.js';
 import * as library from '../../client/index.js';
 import { scaleId } from '../../client/subject.js';
-import { fleetId } from '../../core/contract.js';
-import { fingerprint, hash } from '../../core/fingerprint.js';
-import { KEYS } from '../../core/keys.js';
-import type { Template } from '../../core/objects.js';
-import * as requests from '../../core/requests.js';
-import { parseSpec, spec, specFingerprint, watchedSpec } from '../../core/spec.js';
-import { DEFAULT_TASK_QUEUE } from '../../core/target.js';
-import { keyOf } from '../../core/template.js';
+import { fleetId } from '../../core/api/contract.js';
+import { fingerprint, hash } from '../../core/api/fingerprint.js';
+import * as requests from '../../core/api/requests.js';
+import { parseSpec, spec, specFingerprint, watchedSpec } from '../../core/api/spec.js';
+import { DEFAULT_TASK_QUEUE } from '../../core/api/target.js';
+import type { Template } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import { KEYS } from '../../core/stored/keys.js';
 import * as workflows from '../../workflows/index.js';
 
 const words = (text: string) => text.trim().split(/\s+/);
@@ -306,7 +306,7 @@ describe('fingerprints', () => {
       },
     ],
   ] as const)('of a template: %s', ([released, template]) => {
-    expect(keyOf(template as unknown as Template)).toBe(released);
+    expect(templateKey(template as unknown as Template)).toBe(released);
   });
 
   // A repeated request finds its run by these, so a new option must have no default in the schema.

@@ -1,11 +1,16 @@
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import proto from '@temporalio/proto';
-import { DefaultLogger, Runtime, Worker, bundleWorkflowCode } from '@temporalio/worker';
-import type { WorkflowBundle } from '@temporalio/worker';
+import {
+  DefaultLogger,
+  Runtime,
+  Worker,
+  type WorkflowBundle,
+  bundleWorkflowCode,
+} from '@temporalio/worker';
 import { beforeAll, expect, test } from 'vitest';
 import * as exported from '../../workflows/index.js';
-import { load, type Recording } from '../histories/store.js';
+import { type Recording, load } from '../histories/store.js';
 
 const PATIENCE_MS = 120_000;
 const recordings = await load();

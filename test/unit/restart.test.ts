@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { fingerprint } from '../../core/fingerprint.js';
-import { failureOf, proofOf } from '../../core/restart.js';
-import { see } from '../../core/seen.js';
+import { fingerprint } from '../../core/api/fingerprint.js';
+import { observePod } from '../../core/update/pod-observation.js';
+import { checkRestart, containerFailureOf } from '../../core/update/restart-check.js';
 
 const old = { id: 'A', digest: 'sha256:a', image: 'cache:1', restarts: 0, at: 0, generation: 2 };
 // cache:2 was patched in, had not taken effect, and is being patched back.
@@ -34,9 +34,9 @@ function proofAfter(replacement, statuses, now = 0) {
         containerStatuses: [container],
       },
     };
-    seen = see(seen, pod, 0);
+    seen = observePod(seen, pod, 0);
   }
-  return proofOf(pod, 'app', seen, { now, timeout: 600_000, retriedAt: 0 }).kind;
+  return checkRestart(pod, 'app', seen, { now, timeout: 600_000, retriedAt: 0 }).kind;
 }
 
 test.for([
@@ -83,8 +83,8 @@ function failureAfter(record, statuses, { everyMs = 1000, named = 'cache:2' } = 
       status: { containerStatuses: [status] },
     };
     now += everyMs;
-    seen = see(seen, pod, now);
-    failure = failureOf(pod, status, true, { at: 0, since: 1 }, { ...seen, now });
+    seen = observePod(seen, pod, now);
+    failure = containerFailureOf(pod, status, true, { at: 0, since: 1 }, { ...seen, now });
   }
   return failure;
 }

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Server, readServer } from '../../activities/cluster/server.js';
-import { KubeError } from '../../activities/kube/errors.js';
+import { KubeError } from '../../kube/errors.js';
+import { Server, readServer } from '../../kube/informers/server.js';
 
 test.for([
   [{ gitVersion: 'v1.32.3-eks-bcf3d70' }, ['pods'], { minor: 32, resize: false }],

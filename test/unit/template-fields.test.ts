@@ -1,7 +1,7 @@
 import { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { describe, expect, test } from 'vitest';
-import { chooseMethod } from '../../core/method.js';
-import { needsOf } from '../../core/needs.js';
+import { chooseMethod } from '../../core/update/method.js';
+import { templateChangesOf } from '../../core/update/template-changes.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 
@@ -43,7 +43,7 @@ function methodFor(change, { given, onPod, server, kubelet, ...rules } = {}) {
   }));
   const method = chooseMethod({
     pod: { ...pod, status: { containerStatuses } },
-    needs: needsOf(from, to, {
+    needs: templateChangesOf(from, to, {
       ...{
         liveAnnotations: [],
         restartAnnotations: ['checksum/*'],

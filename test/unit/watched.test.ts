@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { Workload } from '../../core/objects.js';
-import { WATCHED_BYTES, readWatched } from '../../core/watched.js';
+import { WATCHED_BYTES, readWatched } from '../../core/api/watched.js';
+import type { Workload } from '../../core/kube/objects.js';
 
 const read = (text: string) =>
   readWatched({

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../core/spec.js';
-import { asSummary, bytesOf, escapeMarkdown, plainText } from '../../core/words.js';
+import { parseSpec } from '../../core/api/spec.js';
+import { asSummary, bytesOf, escapeMarkdown, plainText } from '../../core/api/text.js';
 
 const texts = fc.string({ unit: 'binary', maxLength: 400, size: 'max' });
 

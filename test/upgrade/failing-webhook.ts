@@ -3,9 +3,9 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { vi } from 'vitest';
-import { makeKeyPair } from '../../worker/install-certificate.js';
+import { makeKeyPair } from '../../worker/install/certificate.js';
 import { PATIENCE_MS } from '../harness/changes.js';
-import { path, statefulSet, type Cluster } from '../harness/index.js';
+import { type Cluster, path, statefulSet } from '../harness/index.js';
 
 /** Makes each new StatefulSet of the namespace fail with a server error, until `repair`. */
 export async function failNewStatefulSets(cluster: Cluster) {

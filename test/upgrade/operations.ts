@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect } from 'vitest';
 import type * as Library from '../../client/index.js';
-import { fleetId } from '../../core/contract.js';
+import { fleetId } from '../../core/api/contract.js';
 import { scale } from '../data/changes.js';
 import { statefulSet } from '../harness/index.js';
 import { failNewStatefulSets } from './failing-webhook.js';

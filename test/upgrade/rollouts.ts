@@ -1,6 +1,6 @@
 // Rollouts that the released worker begins and this one finishes.
 import { expect } from 'vitest';
-import { daemonSet, deployment, statefulSet, type Workload } from '../harness/index.js';
+import { type Workload, daemonSet, deployment, statefulSet } from '../harness/index.js';
 import { isReady } from '../harness/observer/workloads.js';
 import { newEnv, newImage, rolling, watched } from '../kinds/changes.js';
 import { protect } from '../safety/disruption-budget.js';

@@ -1,5 +1,5 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { fleetId } from '../../../core/contract.js';
+import { fleetId } from '../../../core/api/contract.js';
 import { statefulSet } from '../../harness/builders.js';
 import type { Run, Workload } from '../../harness/index.js';
 import type { Expectations } from '../../harness/observer/evidence.js';

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { Memo } from '../../../core/status.js';
+import type { Memo } from '../../../core/api/status.js';
 import type { Expectations } from '../../harness/observer/evidence.js';
 import { Run } from '../../harness/run.js';
 import type { Context } from '../context.js';
-import { CRASHING, newVersion, oldVersion, type Version } from '../manifest.js';
+import { CRASHING, type Version, newVersion, oldVersion } from '../manifest.js';
 
 /** A memo cannot be subscribed to. */
 const ASK_EVERY_MS = 1000;

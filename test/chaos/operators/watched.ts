@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { keyOf } from '../../../core/template.js';
+import { templateKey } from '../../../core/kube/template.js';
 import type { Run } from '../../harness/index.js';
 import type { Expectations } from '../../harness/observer/evidence.js';
 import { isConverged, isHeld } from '../../harness/observer/workloads.js';
@@ -25,7 +25,7 @@ export class WatchedOperator extends Operator {
     const settled = !isHeld(workload) && isConverged(workload, pods);
     this.context.saw('watched workload');
     // If the pods are behind another template, it is for the workers to start its rollout.
-    if (seen.template !== keyOf(workload.spec.template)) return settled;
+    if (seen.template !== templateKey(workload.spec.template)) return settled;
     if (seen.phase === 'Succeeded' && !seen.terminated) return settled || !writes.wasChanged;
     if (seen.phase === 'Refused' && !this.isPassingRefusal(seen))
       throw new Error(`Refused: ${seen.message}`);
@@ -55,7 +55,7 @@ export class WatchedOperator extends Operator {
   override async atStall(seen: Sighting): Promise<void> {
     const workload = await this.context.stage.api.use(() => this.context.workload.get());
     // The workers supersede the rollout of an earlier template.
-    if (seen.template !== keyOf(workload.spec.template)) return;
+    if (seen.template !== templateKey(workload.spec.template)) return;
     const stuck = this.turned && seen.message?.includes('revert');
     if (!stuck) return super.atStall(seen);
     if (!isDeepStrictEqual(versionOf(workload), oldVersion(this.context.scenario)))

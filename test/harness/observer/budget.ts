@@ -1,4 +1,4 @@
-import { milliseconds } from '../../../core/duration.js';
+import { milliseconds } from '../../../core/api/duration.js';
 import type { Entry } from '../../../sandbox/index.js';
 import { isBlamed, isRemoval, sampleAt } from './disruptions.js';
 import type { Evidence, Expectations } from './evidence.js';

@@ -1,5 +1,5 @@
-import type { KubeObject, Pod, Workload } from '../../../core/objects.js';
-import type { Kind } from '../../../core/target.js';
+import type { Kind } from '../../../core/api/target.js';
+import type { KubeObject, Pod, Workload } from '../../../core/kube/objects.js';
 import type { Entry } from '../../../sandbox/index.js';
 
 /** One version of the workload. */

@@ -1,7 +1,7 @@
-import { path, type Resource } from '../../../activities/kube/paths.js';
-import type { Watch } from '../../../activities/kube/watch.js';
-import type { Claim, KubeObject, Pod, Workload } from '../../../core/objects.js';
-import type { Target } from '../../../core/target.js';
+import type { Target } from '../../../core/api/target.js';
+import type { Claim, KubeObject, Pod, Workload } from '../../../core/kube/objects.js';
+import { type Resource, path } from '../../../core/kube/paths.js';
+import type { Watch } from '../../../kube/watch.js';
 import type { Cluster } from '../cluster.js';
 import type { Bystander, Evidence, Expectations, Sample } from './evidence.js';
 import { judge } from './promises.js';

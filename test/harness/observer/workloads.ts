@@ -5,7 +5,7 @@ import type {
   Pod,
   StatefulSet,
   Workload,
-} from '../../../core/objects.js';
+} from '../../../core/kube/objects.js';
 
 interface Strategy {
   type?: string;

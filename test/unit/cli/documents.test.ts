@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { parseDocuments } from '../../../cli/input/documents.js';
 import { readScalar } from '../../../cli/input/scalars.js';
 import { decode } from '../../../cli/input/text.js';
-import { Refusal } from '../../../core/refusal.js';
+import { Refusal } from '../../../core/api/refusal.js';
 
 const read = (file: string | Buffer) =>
   parseDocuments(decode(Buffer.from(file), 'f.yaml'), 'f.yaml').map(({ value }) => value);

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { podNames, readSubject, readTarget, takeTarget } from '../../../cli/input/target.js';
-import { Refusal } from '../../../core/refusal.js';
-import { target } from '../../../core/schema.js';
+import { Refusal } from '../../../core/api/refusal.js';
+import { target } from '../../../core/api/schema.js';
 
 test.for([
   ['sts/cache', 'StatefulSet'],

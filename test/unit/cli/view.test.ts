@@ -4,7 +4,7 @@ import { renderChanges } from '../../../cli/view/changes.js';
 import { renderPlan } from '../../../cli/view/plan.js';
 import { renderStatus } from '../../../cli/view/status.js';
 import type { Report } from '../../../client/report.js';
-import { blankStatus, type PodState, type PodStatus } from '../../../core/status.js';
+import { type PodState, type PodStatus, blankStatus } from '../../../core/api/status.js';
 
 const target = { kind: 'StatefulSet', name: 'cache', namespace: 'prod' } as const;
 const run = { id: 'id', runId: 'r', type: 'rollout', state: 'Running', startedAt: '' } as const;

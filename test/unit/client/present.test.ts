@@ -7,8 +7,8 @@ import { Unreachable } from '../../../client/errors.js';
 import { asItIsNow } from '../../../client/present.js';
 import { type RunReport, briefReport } from '../../../client/report.js';
 import { readMemo, readStatus } from '../../../client/stored.js';
-import type { Inspection } from '../../../core/contract.js';
-import { type PodStatus, blankStatus } from '../../../core/status.js';
+import type { Inspection } from '../../../core/api/contract.js';
+import { type PodStatus, blankStatus } from '../../../core/api/status.js';
 
 const target = { kind: 'StatefulSet', name: 'cache', namespace: 'prod' } as const;
 const run = { id: 'id', runId: 'r', type: 'rollout', state: 'Completed', startedAt: '' } as const;

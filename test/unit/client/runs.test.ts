@@ -4,8 +4,8 @@ import { addedNotes } from '../../../client/notes.js';
 import { briefReport } from '../../../client/report.js';
 import type { Run } from '../../../client/runs.js';
 import { idOf, scaleId, subjectOfId } from '../../../client/subject.js';
-import type { Inspection } from '../../../core/contract.js';
-import { blankStatus, type Status } from '../../../core/status.js';
+import type { Inspection } from '../../../core/api/contract.js';
+import { type Status, blankStatus } from '../../../core/api/status.js';
 
 const target = { kind: 'StatefulSet', name: 'cache', namespace: 'fleet' } as const;
 const status = (fields: Partial<Status>) => ({

@@ -1,8 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { requestOf, whyNoFit } from '../../../core/fit.js';
-import type { Node, Pod, PodSpec, StatefulSet } from '../../../core/objects.js';
-import { pinnedAffinity, policyOf, waitsOnPin } from '../../../core/pins.js';
-import { withRecords, withoutPins } from '../../../core/pins.js';
+import { requestOf, whyUnschedulable } from '../../../core/kube/node-fit.js';
+import type { Node, Pod, PodSpec, StatefulSet } from '../../../core/kube/objects.js';
+import {
+  pinnedAffinity,
+  policyOf,
+  waitsOnPin,
+  withRecords,
+  withoutPins,
+} from '../../../core/pins.js';
 
 const cache = { metadata: { name: 'cache' }, spec: { replicas: 2 } } as StatefulSet;
 const podOn = (name: string, nodeName?: string, uid = 'a') =>
@@ -110,7 +115,7 @@ describe('fit', () => {
     ['has the taint gpu', tainted, pod('0'), []],
     ['lacks the label disk=ssd', node(), pod('0', { nodeSelector: { disk: 'ssd' } }), []],
   ])('%s', (why, at, spec, neighbours) => {
-    expect(whyNoFit(at, spec, neighbours)).toBe(why);
+    expect(whyUnschedulable(at, spec, neighbours)).toBe(why);
   });
 
   test('an init container counts with the sidecars before it', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { batchesOf } from '../../../core/batches.js';
-import type { Pod } from '../../../core/objects.js';
-import { type Scaling, headcountOf } from '../../../core/scaling.js';
+import type { Pod } from '../../../core/kube/objects.js';
+import { batchesOf } from '../../../core/progress/scale-batches.js';
+import { type Scaling, batchProgressOf } from '../../../core/scaling.js';
 
 test.each([
   [0, 1, [1]],
@@ -24,5 +24,5 @@ test.each([
     return { id: name, name, ordinal, pod, labelled: true };
   });
   const crowd = { slots, surplus: [], isUp: () => false, watched: () => ({ now: 0 }) };
-  expect(headcountOf({ from, to } as Scaling, crowd).awaited).toEqual(awaited);
+  expect(batchProgressOf({ from, to } as Scaling, crowd).awaited).toEqual(awaited);
 });

@@ -1,6 +1,10 @@
 import { expect, test } from 'vitest';
-import type { StatefulSet } from '../../../core/objects.js';
-import { differences, shapeOf, shapedSpec } from '../../../core/shape.js';
+import {
+  differences,
+  immutableChangesOf,
+  specWithImmutableFields,
+} from '../../../core/immutable-fields.js';
+import type { StatefulSet } from '../../../core/kube/objects.js';
 
 const claim = (storage: unknown, spec: object = {}, metadata: object = {}) => ({
   metadata: { name: 'data', ...metadata },
@@ -22,7 +26,7 @@ test.each([
   { volumeClaimTemplates: [claim(2 ** 30, { selector: null }, { labels: {}, annotations: null })] },
   { volumeClaimTemplates: [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claim('1Gi') }] },
 ])('another spelling is no change: %j', (wanted) => {
-  expect(shapeOf(live, wanted)).toBeUndefined();
+  expect(immutableChangesOf(live, wanted)).toBeUndefined();
 });
 
 test.each([
@@ -35,16 +39,18 @@ test.each([
   [[null], 'must be a list of claims'],
   ['data', 'must be a list of claims'],
 ])('%j is refused: %s', (volumeClaimTemplates, message) => {
-  expect(() => shapeOf(live, { volumeClaimTemplates })).toThrow(message);
+  expect(() => immutableChangesOf(live, { volumeClaimTemplates })).toThrow(message);
 });
 
 test('an unknown policy is refused', () => {
-  expect(() => shapeOf(live, { podManagementPolicy: 'Fast' })).toThrow('spec.podManagementPolicy');
+  expect(() => immutableChangesOf(live, { podManagementPolicy: 'Fast' })).toThrow(
+    'spec.podManagementPolicy',
+  );
 });
 
 test('a workload that was given a shape lacks nothing of it', () => {
   const wanted = { podManagementPolicy: 'Parallel', volumeClaimTemplates: [claim('1.5Gi')] };
-  const shape = shapeOf(live, wanted)!;
+  const shape = immutableChangesOf(live, wanted)!;
   expect(differences(live, shape).map(({ to }) => to)).toEqual(['Parallel', '1.5Gi']);
-  expect(differences({ ...live, spec: shapedSpec(live, shape) }, shape)).toEqual([]);
+  expect(differences({ ...live, spec: specWithImmutableFields(live, shape) }, shape)).toEqual([]);
 });

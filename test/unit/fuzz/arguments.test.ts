@@ -2,12 +2,12 @@ import { CommanderError, InvalidArgumentError } from 'commander';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { count, port, span } from '../../../cli/flag-values.js';
-import { readSpec, type SpecFlags } from '../../../cli/input/spec.js';
+import { type SpecFlags, readSpec } from '../../../cli/input/spec.js';
 import { readSubject, readTarget } from '../../../cli/input/target.js';
 import { createProgram } from '../../../cli/program.js';
 import { idOf, subjectOfId } from '../../../client/subject.js';
-import { parseSpec } from '../../../core/spec.js';
-import { KINDS, spell } from '../../../core/target.js';
+import { parseSpec } from '../../../core/api/spec.js';
+import { KINDS, commandLineName } from '../../../core/api/target.js';
 import {
   expectBothOutcomes,
   expectClearRefusal,
@@ -40,7 +40,7 @@ const ARGUMENT_BYTES = 128 * 1024;
 
 test('a target reads back from how it is printed, and from its workflow ID', () => {
   forAll(fc.tuple(targets, oddKey), ([target, taskQueue]) => {
-    const [word = '', , namespace] = spell(target).split(' ');
+    const [word = '', , namespace] = commandLineName(target).split(' ');
     expect(readTarget([word], namespace)).toEqual(target);
     expect(subjectOfId(taskQueue, idOf(taskQueue, target))).toEqual(target);
     const fleet = { fleet: target.name };

@@ -8,10 +8,10 @@ import { check } from '../../../cli/input/check.js';
 import { onlyMapping, parseDocuments } from '../../../cli/input/documents.js';
 import { readManifest } from '../../../cli/input/manifest.js';
 import { readSpec } from '../../../cli/input/spec.js';
-import { decode, FILE_BYTES } from '../../../cli/input/text.js';
-import { fleetRequest } from '../../../core/requests.js';
-import { parseSpec } from '../../../core/spec.js';
-import { KINDS } from '../../../core/target.js';
+import { FILE_BYTES, decode } from '../../../cli/input/text.js';
+import { fleetRequest } from '../../../core/api/requests.js';
+import { parseSpec } from '../../../core/api/spec.js';
+import { KINDS } from '../../../core/api/target.js';
 import {
   expectBothOutcomes,
   expectClearRefusal,
@@ -20,7 +20,7 @@ import {
   valueOrRefusal,
   withinLimit,
 } from './fuzzing.js';
-import { jumble, mistyped, mutated, oddValue, repeated, YAML_PIECES } from './inputs.js';
+import { YAML_PIECES, jumble, mistyped, mutated, oddValue, repeated } from './inputs.js';
 import { fleet, patch, settings, specs, workload } from './samples.js';
 
 const documentsOf = (file: string | Buffer) => parseDocuments(decode(Buffer.from(file), 'f'), 'f');

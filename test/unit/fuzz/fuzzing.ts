@@ -1,7 +1,7 @@
 import { runInThisContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, vi } from 'vitest';
-import { Refusal } from '../../../core/refusal.js';
+import { Refusal } from '../../../core/api/refusal.js';
 
 /** Fixed, so that a run in CI is the run on your machine. PROPERTY_SEED tries others. */
 const SEED = Number(process.env.PROPERTY_SEED ?? 1);

@@ -1,18 +1,18 @@
 // Workloads in the middle of a rollout, as a worker's watches would show them.
-import type { Tracker } from '../../../activities/cluster/tracker.js';
-import { viewOf } from '../../../activities/engine/view.js';
-import type { Snapshot } from '../../../activities/kinds/adapter.js';
-import { adapterFor } from '../../../activities/kinds/index.js';
-import type { Goal, Mode } from '../../../core/goal.js';
-import type { Hold } from '../../../core/hold.js';
-import { KEYS } from '../../../core/keys.js';
-import type { Pod, Template } from '../../../core/objects.js';
-import { carriedRecord, settledRecord, updatePatch } from '../../../core/patch.js';
-import type { PodRecord } from '../../../core/record.js';
-import { see } from '../../../core/seen.js';
-import { options } from '../../../core/spec.js';
-import type { Kind } from '../../../core/target.js';
-import { keyOf } from '../../../core/template.js';
+import { options } from '../../../core/api/spec.js';
+import type { Kind } from '../../../core/api/target.js';
+import type { ClusterState } from '../../../core/kinds/adapter.js';
+import { adapterFor } from '../../../core/kinds/index.js';
+import type { Pod, Template } from '../../../core/kube/objects.js';
+import { templateKey } from '../../../core/kube/template.js';
+import { viewOf } from '../../../core/planner/plan.js';
+import type { DesiredState, Mode } from '../../../core/progress/desired-state.js';
+import type { Hold } from '../../../core/stored/hold.js';
+import { KEYS } from '../../../core/stored/keys.js';
+import type { PodRecord } from '../../../core/stored/pod-record.js';
+import { observePod } from '../../../core/update/pod-observation.js';
+import { carriedRecord, settledRecord, updatePatch } from '../../../core/update/pod-patch.js';
+import type { WorkloadInformer } from '../../../kube/informers/workload-informer.js';
 
 const SINCE = Date.UTC(2020, 0);
 const NODES = ['n0', 'n1', 'n2'];
@@ -58,8 +58,8 @@ export function holdOf(kind: Kind, rollingBack: boolean): Hold {
     home: 'app-old',
     goodHome: 'app-old',
     shifting: false,
-    bases: { 'app-old': keyOf(OLD) },
-    templates: { [keyOf(NEW)]: NEW },
+    bases: { 'app-old': templateKey(OLD) },
+    templates: { [templateKey(NEW)]: NEW },
   };
   return {
     format: 1,
@@ -71,8 +71,8 @@ export function holdOf(kind: Kind, rollingBack: boolean): Hold {
     good: OLD,
     goodRevision: 'old',
     goodFields: { minReadySeconds: 0 },
-    template: keyOf(NEW),
-    abandoned: rollingBack ? [keyOf(NEW)] : [],
+    template: templateKey(NEW),
+    abandoned: rollingBack ? [templateKey(NEW)] : [],
     rollingBack,
     // A watched workload is rolled back to the hold's own copy of the template.
     podsOnly: rollingBack && kind !== 'Deployment',
@@ -93,12 +93,18 @@ export function recordsAt(at: number): PodRecord[] {
     unsure: true,
     origin: instance,
   };
-  const resize = { for: keyOf(NEW), at, generation: 2, resources: { app: resources } };
+  const resize = { for: templateKey(NEW), at, generation: 2, resources: { app: resources } };
   return [
-    { runs: keyOf(NEW), by: 'run', containers: { app: replaced }, disrupted: true, open: true },
+    {
+      runs: templateKey(NEW),
+      by: 'run',
+      containers: { app: replaced },
+      disrupted: true,
+      open: true,
+    },
     { by: 'run', resize: { ...resize, restarts: { app: 'containerd://0' } }, budgets: ['quorum'] },
     { by: 'run', resize: { ...resize, restarts: {}, refused: 'no room' } },
-    { runs: keyOf(NEW), by: 'run', disrupted: true, settled: true },
+    { runs: templateKey(NEW), by: 'run', disrupted: true, settled: true },
   ];
 }
 
@@ -112,7 +118,7 @@ export interface Situation {
   record: string;
 }
 
-function snapshotOf({ kind, hold, record, patched }: Situation): Snapshot {
+function snapshotOf({ kind, hold, record, patched }: Situation): ClusterState {
   const metadata = (name: string, owner?: string, more = {}) => ({
     name,
     uid: name,
@@ -175,28 +181,28 @@ function snapshotOf({ kind, hold, record, patched }: Situation): Snapshot {
     // The old revision has been pruned, so the hold's copy is all that tells what those pods run.
     revisions: kind === 'Deployment' ? [replicaSet] : [revisionOf('new', NEW, 2)],
     nodes: new Map(NODES.map((name) => [name, { labels: {}, ready: true, cordoned: false }])),
-  } as unknown as Snapshot;
+  } as unknown as ClusterState;
 }
 
 /** Decides what comes next, and works out every write that could follow from it. */
 export function decideIn(situation: Situation) {
   const { kind, mode, rollingBack } = situation;
   const snapshot = snapshotOf(situation);
-  const tracker = {
+  const informer = {
     snapshot: () => snapshot,
     budgets: { values: () => [] },
-    seenOf: (pod: Pod) => see(undefined, pod, Date.now()),
+    seenOf: (pod: Pod) => observePod(undefined, pod, Date.now()),
     also: () => [],
     acted: new Map(),
     server: { facts: {} },
-  } as unknown as Tracker;
-  const goal: Goal = {
+  } as unknown as WorkloadInformer;
+  const goal: DesiredState = {
     target: { kind, name: 'app', namespace: 'default' },
     purpose: { kind: 'rollout' },
     options: options.parse({ maxUnavailable: 2 }),
     rollout: 'run',
     lineage: { id: 'run', since: SINCE, elders: [] },
-    template: keyOf(NEW),
+    template: templateKey(NEW),
     pin: 'None',
     mode,
     rollingBack,
@@ -208,7 +214,7 @@ export function decideIn(situation: Situation) {
     unconfirmed: [],
     versions: {},
   };
-  const { next, scene, hold } = viewOf(tracker, goal, 'run');
+  const { next, scene, hold } = viewOf(informer, goal, 'run');
   const { context } = scene!;
   const writes = context.world.slots.map((slot) => {
     if (!slot.pod) return undefined;

@@ -8,12 +8,12 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import type { Kube } from '../../../activities/kube/client.js';
 import { queryRange } from '../../../activities/safety/prometheus.js';
-import { Judge } from '../../../core/checks.js';
+import { CheckEvaluator } from '../../../core/checks.js';
+import type { Kube } from '../../../kube/client.js';
 import { freePort } from '../../../sandbox/ports.js';
-import { makeKeyPair } from '../../../worker/install-certificate.js';
-import { serveWebhook } from '../../../worker/webhook.js';
+import { makeKeyPair } from '../../../worker/install/certificate.js';
+import { serveWebhook } from '../../../worker/webhook/server.js';
 import { expectBothOutcomes, expectClear, forAllAsync } from './fuzzing.js';
 import { mistyped, mutated } from './inputs.js';
 
@@ -51,7 +51,7 @@ test("Prometheus' answer is judged or explained, and passes only with a value in
         },
       );
       if (!series) return;
-      const failure = new Judge({ name: 'errors', query: 'up', max: 0.5 }, 0).failureIn(
+      const failure = new CheckEvaluator({ name: 'errors', query: 'up', max: 0.5 }, 0).failureIn(
         series,
         moments,
       );
@@ -68,7 +68,7 @@ test("Prometheus' answer is judged or explained, and passes only with a value in
 });
 
 test('an empty sample is no zero, so it passes no check', () => {
-  const judge = new Judge({ name: 'errors', query: 'up', max: 0.5 }, 0);
+  const judge = new CheckEvaluator({ name: 'errors', query: 'up', max: 0.5 }, 0);
   const moments = { first: 60_000, last: 60_000, every: 1000 };
   expect(judge.failureIn([{ values: [[60, '']] }], moments)).toContain('was NaN');
 });

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { errorMessageOf, unquoted } from '../../../activities/kube/error-message.js';
-import { BadKubeconfig } from '../../../activities/kube/errors.js';
-import { loadContext } from '../../../activities/kube/kubeconfig.js';
+import { loadContext } from '../../../kube/connection/kubeconfig.js';
+import { errorMessageOf, unquoted } from '../../../kube/error-message.js';
+import { BadKubeconfig } from '../../../kube/errors.js';
 import { expectBothOutcomes, forAll, withinLimit } from './fuzzing.js';
 import { jumble, mistyped, mutated, repeated } from './inputs.js';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { amountOf, quantity } from '../../../core/quantity.js';
+import { amountOf, quantity } from '../../../core/kube/quantity.js';
 import { expectBothOutcomes, forAll } from './fuzzing.js';
 import { ANNOTATION_BYTES, jumble, oddValue, repeated } from './inputs.js';
 

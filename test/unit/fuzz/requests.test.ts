@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type * as z from 'zod';
-import { LIMITS } from '../../../core/limits.js';
-import * as requests from '../../../core/requests.js';
-import { parse } from '../../../core/schema.js';
-import { spec } from '../../../core/spec.js';
+import { LIMITS } from '../../../core/api/limits.js';
+import * as requests from '../../../core/api/requests.js';
+import { parse } from '../../../core/api/schema.js';
+import { spec } from '../../../core/api/spec.js';
 import { expectBothOutcomes, forAll, valueOrRefusal, withinLimit } from './fuzzing.js';
 import { mutated, oddValue, repeated } from './inputs.js';
 import { fleet, hooks, specs, target } from './samples.js';

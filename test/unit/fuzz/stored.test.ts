@@ -2,25 +2,25 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { suspensionOf } from '../../../activities/scale/retention.js';
-import { formatHold, parseHold } from '../../../core/hold-annotation.js';
-import { handledOf, type Hold } from '../../../core/hold.js';
-import { changesBetween, withChanges } from '../../../core/json-changes.js';
-import { KEYS } from '../../../core/keys.js';
-import type { Pod, StatefulSet } from '../../../core/objects.js';
-import { readRecord } from '../../../core/record.js';
-import { KINDS } from '../../../core/target.js';
-import { readWatched, WATCHED_BYTES } from '../../../core/watched.js';
-import { canonical } from '../../../core/fingerprint.js';
+import { canonical } from '../../../core/api/fingerprint.js';
+import { KINDS } from '../../../core/api/target.js';
+import { WATCHED_BYTES, readWatched } from '../../../core/api/watched.js';
+import type { Pod, StatefulSet } from '../../../core/kube/objects.js';
+import { formatHold, parseHold } from '../../../core/stored/hold-annotation.js';
+import { type Hold, handledOf } from '../../../core/stored/hold.js';
+import { changesBetween, withChanges } from '../../../core/stored/json-changes.js';
+import { KEYS } from '../../../core/stored/keys.js';
+import { readRecord } from '../../../core/stored/pod-record.js';
 import { expectBothOutcomes, expectClear, forAll, valueOrRefusal, withinLimit } from './fuzzing.js';
-import { decideIn, holdOf, recordsAt, type Situation } from './held-workloads.js';
+import { type Situation, decideIn, holdOf, recordsAt } from './held-workloads.js';
 import {
   ANNOTATION_BYTES,
+  YAML_PIECES,
   jumble,
   mistyped,
   mutated,
   oddValue,
   repeated,
-  YAML_PIECES,
 } from './inputs.js';
 import { options } from './samples.js';
 

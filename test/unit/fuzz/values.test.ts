@@ -1,15 +1,15 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { advance, newCourse, partitionsOf } from '../../../core/course.js';
-import { DURATION, formatDuration, milliseconds } from '../../../core/duration.js';
-import { canonical, fingerprint, same } from '../../../core/fingerprint.js';
-import { digestOf, respell } from '../../../core/image.js';
-import { LIMITS } from '../../../core/limits.js';
-import { ordinalIn } from '../../../core/ordinals.js';
-import { isDuration } from '../../../core/schema.js';
-import { matchesAny, selectorQuery, selects } from '../../../core/selector.js';
-import { options } from '../../../core/spec.js';
-import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/steps.js';
+import { DURATION, formatDuration, milliseconds } from '../../../core/api/duration.js';
+import { canonical, fingerprint, same } from '../../../core/api/fingerprint.js';
+import { LIMITS } from '../../../core/api/limits.js';
+import { isDuration } from '../../../core/api/schema.js';
+import { options } from '../../../core/api/spec.js';
+import { digestOf, respell } from '../../../core/kube/image.js';
+import { ordinalIn } from '../../../core/kube/ordinals.js';
+import { matchesAny, selectorQuery, selects } from '../../../core/kube/selector.js';
+import { advance, initialStepState, partitionsOf } from '../../../core/progress/step-state.js';
+import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/progress/steps.js';
 import { expectBothOutcomes, expectClear, forAll } from './fuzzing.js';
 import { ANNOTATION_BYTES, INHERITED, jumble, mutated, oddValue, repeated } from './inputs.js';
 
@@ -100,7 +100,11 @@ describe('amounts and steps', () => {
   });
 
   test("advance's payload moves the rollout forward, or is ignored with a reason", () => {
-    const waiting = { ...newCourse(), steps: readSteps([1, 'pause', '50%', 'pause']), index: 1 };
+    const waiting = {
+      ...initialStepState(),
+      steps: readSteps([1, 'pause', '50%', 'pause']),
+      index: 1,
+    };
     const accepted: boolean[] = [];
     const payloads = fc.oneof(mutated({ step: 2, to: 3 }, { to: '75%' }), oddValue);
     forAll(fc.tuple(payloads, totals), ([payload, total]) => {

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { runExecPlugin } from '../../../activities/kube/exec-plugin.js';
+import { runExecPlugin } from '../../../kube/connection/exec-plugin.js';
 import { certificate } from '../../ship/tls-front.js';
 import { authority, echoServer } from './rig.js';
 

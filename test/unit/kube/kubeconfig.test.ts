@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { inClusterContext } from '../../../activities/kube/in-cluster.js';
-import { loadContext } from '../../../activities/kube/kubeconfig.js';
-import { proxyFromEnv } from '../../../activities/kube/proxy.js';
+import { inClusterContext } from '../../../kube/connection/in-cluster.js';
+import { loadContext } from '../../../kube/connection/kubeconfig.js';
+import { proxyFromEnv } from '../../../kube/connection/proxy.js';
 import { folder, kubeconfigOf } from './rig.js';
 
 const server = 'https://127.0.0.1:1';

@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
-import { Kube } from '../../../activities/kube/client.js';
+import { Kube } from '../../../kube/client.js';
 import { findPrograms } from '../../../sandbox/programs/find.js';
 import { command } from '../../harness/command.js';
 import { certificate } from '../../ship/tls-front.js';

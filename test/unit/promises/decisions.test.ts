@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { Model, SEEDED, setups, type Replica } from './model.js';
+import { Model, type Replica, SEEDED, setups } from './model.js';
 
 vi.setConfig({ testTimeout: 60_000 });
 
@@ -23,8 +23,8 @@ function beforeEveryWrite(check: (model: Model, replica: Replica) => void): void
       else if (kind === 'node' && down) model.progress(down);
       else if (kind === 'break' && any?.state === 'serving') any.state = 'unready';
       else if (kind.endsWith('wave')) {
-        const wave = model.updates();
-        for (const action of kind === 'wave' ? wave : wave.slice(0, 1)) {
+        const batch = model.updates();
+        for (const action of kind === 'wave' ? batch : batch.slice(0, 1)) {
           check(model, model.replicaOf(action));
           model.write(action);
           writes++;
@@ -84,7 +84,7 @@ test('truth: a rollout on healthy nodes ends, and only with every pod updated an
   const property = fc.property(setups, (setup) => {
     const model = new Model({ ...setup, partition: setup.pods.length });
     model.mode = 'end';
-    for (let turns = 0; model.survey().decision.kind !== 'reached'; turns++) {
+    for (let turns = 0; model.podPlan().decision.kind !== 'reached'; turns++) {
       expect(turns).toBeLessThan(100);
       for (const action of model.updates()) model.write(action);
       if (model.down[0]) model.progress(model.down[0]);

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
-import { Context } from '../../../core/context.js';
-import { decide, type Survey } from '../../../core/decide.js';
-import type { Action, Goal, Mode } from '../../../core/goal.js';
-import { KEYS } from '../../../core/keys.js';
-import type { DisruptionBudget, Pod, Template } from '../../../core/objects.js';
-import { updatePatch } from '../../../core/patch.js';
-import { see, type Seen } from '../../../core/seen.js';
-import { options } from '../../../core/spec.js';
-import type { Slot, World } from '../../../core/world.js';
+import { options } from '../../../core/api/spec.js';
+import type { DisruptionBudget, Pod, Template } from '../../../core/kube/objects.js';
+import type { Slot, World } from '../../../core/planner/cluster-state.js';
+import { type PodPlan, planPods } from '../../../core/planner/plan-pods.js';
+import { PlannerInput } from '../../../core/planner/planner-input.js';
+import type { DesiredState, Mode, PodAction } from '../../../core/progress/desired-state.js';
+import { KEYS } from '../../../core/stored/keys.js';
+import { type PodObservation, observePod } from '../../../core/update/pod-observation.js';
+import { updatePatch } from '../../../core/update/pod-patch.js';
 
 /** Fixed, so that a run in CI is the run on your machine. PROPERTY_SEED tries others. */
 export const SEEDED = { seed: Number(process.env.PROPERTY_SEED ?? 1), numRuns: 500 };
@@ -26,7 +26,7 @@ export interface Replica {
   state: 'serving' | 'unready' | 'missing' | 'patched' | 'starting';
   instance: number;
   record?: string;
-  seen?: Seen;
+  seen?: PodObservation;
 }
 
 export const setups = fc.record({
@@ -66,20 +66,20 @@ export class Model {
     return this.replicas.filter(({ state }) => state !== 'serving');
   }
 
-  replicaOf({ pod }: Action): Replica {
+  replicaOf({ pod }: PodAction): Replica {
     return this.replicas.find((replica) => nameOf(replica) === pod) as Replica;
   }
 
-  survey(): Survey {
-    return decide(this.context());
+  podPlan(): PodPlan {
+    return planPods(this.context());
   }
 
   /** The next wave's writes that update a pod. */
-  updates(): Action[] {
-    return this.survey().actions.filter(({ method }) => method);
+  updates(): PodAction[] {
+    return this.podPlan().actions.filter(({ method }) => method);
   }
 
-  write(action: Action): void {
+  write(action: PodAction): void {
     const replica = this.replicaOf(action);
     if (action.verb === 'evict')
       return void Object.assign(replica, { state: 'missing', updated: true });
@@ -104,12 +104,12 @@ export class Model {
     for (const replica of this.replicas) replica.seen = undefined;
   }
 
-  private context(): Context {
+  private context(): PlannerInput {
     const { setup, replicas, now } = this;
     const [old, next] = [this.template(false), this.template(true)];
     const slots = replicas.map((replica): Slot => {
       const pod = replica.state === 'missing' ? undefined : this.podOf(replica);
-      if (pod) replica.seen = see(replica.seen, pod, now);
+      if (pod) replica.seen = observePod(replica.seen, pod, now);
       const { ordinal, zone, updated } = replica;
       const name = nameOf(replica);
       const runs = updated ? 'new' : 'old';
@@ -127,9 +127,9 @@ export class Model {
         ]),
       ),
       budgets: this.budgets(),
-      seen: (pod) => replicas[slots.findIndex((slot) => slot.pod === pod)]?.seen as Seen,
+      seen: (pod) => replicas[slots.findIndex((slot) => slot.pod === pod)]?.seen as PodObservation,
     };
-    const goal: Goal = {
+    const desired: DesiredState = {
       target: { kind: 'StatefulSet', name: 'app', namespace: 'default' },
       purpose: { kind: 'rollout' },
       options: options.parse({
@@ -144,7 +144,7 @@ export class Model {
       ...{ rollingBack: false, partitions: [setup.partition], retriedAt: 0, hooks: {} },
       ...{ deafNodes: [], vacated: [], unconfirmed: [], versions: {} },
     };
-    return new Context(world, goal);
+    return new PlannerInput(world, desired);
   }
 
   private budgets(): DisruptionBudget[] {

@@ -1,6 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type ReplicaSetSize, raisedSurge, scaleToMove, surgeFor } from '../../../core/surge.js';
+import {
+  type ReplicaSetSize,
+  raisedSurge,
+  scaleToMove,
+  surgeFor,
+} from '../../../core/kinds/replicaset-scaling.js';
 import { SEEDED } from './model.js';
 
 /** What the controller of a paused Deployment makes of a scaling: the total is put back. */

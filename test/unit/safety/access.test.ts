@@ -1,11 +1,11 @@
 import { Context } from '@temporalio/activity';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { createActivities } from '../../../activities/index.js';
 import { withBoundedRetries } from '../../../activities/failures.js';
-import { KubeError, Unreachable } from '../../../activities/kube/errors.js';
+import { createActivities } from '../../../activities/index.js';
 import type { Runtime } from '../../../activities/runtime.js';
 import { consentOf } from '../../../core/claims.js';
-import type { Claim } from '../../../core/objects.js';
+import type { Claim } from '../../../core/kube/objects.js';
+import { KubeError, Unreachable } from '../../../kube/errors.js';
 import { carriedOver } from '../../../workflows/entry.js';
 
 const target = { kind: 'StatefulSet', namespace: 'shop', name: 'cache' };

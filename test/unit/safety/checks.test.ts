@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Judge, type Series, momentsOf, warmUpEnd } from '../../../core/checks.js';
+import { CheckEvaluator, type Series, sampleTimesOf, warmUpEnd } from '../../../core/checks.js';
 
 const check = { name: 'errors', query: 'errors', min: 0, max: 1 };
 const moments = { first: 0, last: 3000, every: 1000 };
@@ -20,18 +20,18 @@ test.each([
   [['0', null, '0', '0'], 'had no data at 00:00:01 UTC'],
   [['0', '0', '0', 'NaN'], 'was NaN at 00:00:03 UTC'],
 ])('with two seconds to warm up, %j: %s', (texts, why) => {
-  expect(new Judge(check, 2000).failureIn([series(texts)], moments)).toBe(
+  expect(new CheckEvaluator(check, 2000).failureIn([series(texts)], moments)).toBe(
     why && `check errors ${why}`,
   );
 });
 
 test('every series must be within bounds, and the one that is not is named', () => {
   const pods = [series(['0', '0', '0', '0']), series([null, '7'], { __name__: 'x', pod: 'b' })];
-  expect(new Judge(check, 0).failureIn(pods, moments)).toContain('was 7 for {pod="b"}');
+  expect(new CheckEvaluator(check, 0).failureIn(pods, moments)).toContain('was 7 for {pod="b"}');
 });
 
 test('a value in one answer ends the warm-up for the next', () => {
-  const judge = new Judge(check, 60_000);
+  const judge = new CheckEvaluator(check, 60_000);
   expect(judge.failureIn([series(['0'])], { ...moments, last: 0 })).toBeUndefined();
   expect(judge.failureIn([], { ...moments, first: 1000 })).toContain('had no data');
 });
@@ -41,8 +41,10 @@ test.each([0, 1, 400, 1000, 1999, 61_000, 600_000, 86_400_000])(
   (ms) => {
     for (const from of [5000, 5001, 5999]) {
       const step = { from, until: from + ms };
-      expect(momentsOf(step).every).toBeLessThanOrEqual(15_000);
-      expect(new Judge(check, warmUpEnd(step)).failureIn([], momentsOf(step))).toContain('no data');
+      expect(sampleTimesOf(step).every).toBeLessThanOrEqual(15_000);
+      expect(
+        new CheckEvaluator(check, warmUpEnd(step)).failureIn([], sampleTimesOf(step)),
+      ).toContain('no data');
     }
   },
 );

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { options } from '../../../core/api/spec.js';
 import { hookProblem, labelOf, portOf, retryDelay } from '../../../core/hooks.js';
-import { options } from '../../../core/spec.js';
 
 const spec = {
   initContainers: [

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import type { LabelSelector, Pod, Workload } from '../../../core/objects.js';
+import type { LabelSelector, Pod, Workload } from '../../../core/kube/objects.js';
+import { selects } from '../../../core/kube/selector.js';
 import { nodesToPullOn, pullPod, pullStateOf } from '../../../core/pre-pull.js';
-import { selects } from '../../../core/selector.js';
 
 const resources = { limits: { cpu: '2', memory: '1Gi', 'nvidia.com/gpu': '1' } };
 const app = { name: 'app', image: 'cache:2', imagePullPolicy: 'Always', resources };

@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { commandLineName } from '../../core/api/target.js';
+import type { Scene } from '../../core/kinds/adapter.js';
+import { statefulSet } from '../../core/kinds/statefulset.js';
+import { whyUnschedulable } from '../../core/kube/node-fit.js';
+import type { Node, Pod, PodSpec, StatefulSet } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { isRejection, unless } from '../../kube/errors.js';
+import { route } from './routing.js';
+import { type PersistentPodState, ownerReference } from './state.js';
+
+/** The API server takes a moment to learn of a new Role. */
+const PROBE_AGAIN_MS = 500;
+
+/** Why one of these pods, once evicted, could not get back to the node that it must run on. */
+export async function whyCannotReturn(
+  kube: Kube,
+  scene: Scene,
+  state: PersistentPodState,
+  pods: Pod[],
+): Promise<string | undefined> {
+  const nodes = state.status?.pods ?? {};
+  const names = pods.map(({ metadata }) => metadata.name).filter((name) => nodes[name]);
+  const [first] = names;
+  if (!first) return undefined;
+  const { desired, world } = scene.context;
+  const unpin = (name: string): string =>
+    `stayput unpin ${commandLineName(desired.target)} ${name}`;
+
+  let probed = await probe(kube, scene, first);
+  if (probed && !isPinned(probed)) {
+    await route(kube, desired.target, state);
+    await sleep(PROBE_AGAIN_MS);
+    probed = await probe(kube, scene, first);
+  }
+  if (probed && !isPinned(probed)) {
+    return `the pin webhook is not answering, so ${first} would not return to node ${nodes[first]}. Check that a worker serves it (--webhook-port), or: ${unpin(first)}`;
+  }
+
+  const successor = probed?.spec ?? (world.target.template.spec as PodSpec);
+  const leaving = new Set(pods.map(({ metadata }) => metadata.uid));
+  for (const node of new Set(names.map((name) => nodes[name] as string))) {
+    const [name = '', ...others] = names.filter((each) => nodes[each] === node);
+    const [found, residents] = await Promise.all([
+      kube.find<Node>(path('nodes', undefined, node)),
+      residentsOf(kube, node),
+    ]);
+    const staying = residents.filter(({ metadata }) => !leaving.has(metadata.uid));
+    const neighbours = [...staying.map(({ spec }) => spec), ...others.map(() => successor)];
+    const why = whyUnschedulable(found, successor, neighbours);
+    if (why) {
+      return `${name} is pinned to node ${node}, which ${why}, so it was not evicted. See to the node, or: ${unpin(name)}`;
+    }
+  }
+  return undefined;
+}
+
+function isPinned({ metadata }: Pod): boolean {
+  return metadata.annotations?.[KEYS.pinnedTo] !== undefined;
+}
+
+/** The pod's successor as admission would make it. Undefined if, say, a full quota forbids asking. */
+async function probe(kube: Kube, scene: Scene, name: string): Promise<Pod | undefined> {
+  const workload = scene.cluster.workload as StatefulSet;
+  const { template } = scene.context.world.target;
+  const pod = {
+    metadata: {
+      generateName: `${workload.metadata.name}-`,
+      labels: template.metadata?.labels,
+      annotations: { ...template.metadata?.annotations, [KEYS.probeFor]: name },
+      ownerReferences: [ownerReference(workload)],
+    },
+    spec: statefulSet.podSpec(workload, template),
+  };
+  const dryRun = { query: { dryRun: 'All' } };
+  return kube
+    .create<Pod>(path('pods', workload.metadata.namespace), pod, dryRun)
+    .catch((error: unknown) => (isRejection(error) ? undefined : Promise.reject(error)));
+}
+
+/** A worker that is limited to namespaces cannot see them, and takes the node to be empty. */
+async function residentsOf(kube: Kube, node: string): Promise<Pod[]> {
+  const fieldSelector = `spec.nodeName=${node},status.phase!=Succeeded,status.phase!=Failed`;
+  const pods = await unless([403], kube.list<Pod>(path('pods'), { fieldSelector }));
+  return (pods ?? []).filter(({ metadata }) => !metadata.deletionTimestamp);
+}

@@ -1,0 +1,103 @@
+import { LIMITS } from '../../core/api/limits.js';
+import { Refusal } from '../../core/api/refusal.js';
+import type { Options } from '../../core/api/spec.js';
+import { type Target, nameOf } from '../../core/api/target.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { fieldsOf } from '../../core/kinds/index.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { templateKey } from '../../core/kube/template.js';
+import type { DesiredState, Purpose } from '../../core/progress/desired-state.js';
+import type { Hold, Lineage } from '../../core/stored/hold.js';
+import { hasCode } from '../../kube/errors.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { readRights, requireRights } from '../../kube/rights.js';
+import type { Runtime } from '../runtime.js';
+
+/** Their UIDs are stored in the hold, which has to stay small. */
+const MOST_TERMINATING = 200;
+
+/** Runs `work` on the workload as it is now, not as a lingering watch last saw it. */
+export async function withFreshState<T>(
+  runtime: Runtime,
+  target: Target,
+  work: (informer: WorkloadInformer, cluster: ClusterState) => Promise<T>,
+): Promise<T> {
+  try {
+    return await runtime.informers.use(target, async (informer, isNew) => {
+      if (!isNew) await informer.refresh();
+      const cluster = informer.cluster();
+      if (!cluster) throw new NoSuchWorkload(target);
+      if (
+        Math.max(cluster.pods.length, Number(fieldsOf(cluster.workload).replicas ?? 0)) >
+        LIMITS.pods
+      ) {
+        throw new Refusal(
+          `${nameOf(target)} has more than ${LIMITS.pods} pods, the most that Stayput takes on.`,
+        );
+      }
+      return informer.outdated ? withFreshState(runtime, target, work) : work(informer, cluster);
+    });
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    await requireRights(runtime.kube, readRights(target));
+    throw new Refusal(error.message);
+  }
+}
+
+export async function newLineage(
+  { kube }: Runtime,
+  { pods }: ClusterState,
+  id: string,
+): Promise<Lineage> {
+  const since = await kube.serverTime();
+  const elders = pods.filter(({ metadata }) => Date.parse(metadata.creationTimestamp) >= since);
+  const terminating = pods.filter(({ metadata }) => metadata.deletionTimestamp);
+  const uidsOf = (some: Pod[]): string[] => some.map(({ metadata }) => metadata.uid);
+  return {
+    id,
+    since,
+    elders: uidsOf(elders),
+    terminating: uidsOf(terminating.slice(0, MOST_TERMINATING)),
+  };
+}
+
+/** Who asks, and what stays the same when it asks again. */
+export interface Caller {
+  /** The workflow's first run ID. */
+  rollout: string;
+  startedAt: string;
+  /** The hold that this run wrote before, in case someone has removed or damaged its annotation. */
+  lastHold?: Hold;
+}
+
+export function desiredStateOf(
+  target: Target,
+  purpose: Purpose,
+  options: Options,
+  { workload }: ClusterState,
+  caller: Caller,
+  lineage: Lineage,
+): DesiredState {
+  return {
+    ...{
+      target,
+      purpose,
+      options,
+      rollout: caller.rollout,
+      lineage,
+      template: templateKey(workload.spec.template),
+    },
+    ...{ pin: 'None', mode: 'end', rollingBack: false, partitions: ['100%'], retriedAt: 0 },
+    ...{ hooks: {}, deafNodes: [], vacated: [], unconfirmed: [], versions: {} },
+  };
+}
+
+export function refuseOwned({ workload }: ClusterState, target: Target, allowOwned: boolean): void {
+  const owner = workload.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!owner || allowOwned) return;
+  throw new Refusal(
+    `${nameOf(target)} is controlled by ${owner.kind} ${owner.name}, which may undo the change or rely on ` +
+      'seeing its pods deleted. Change it there, or set allowOwned.',
+  );
+}

@@ -1,0 +1,63 @@
+import { shorten } from '../../core/api/text.js';
+import type { Scene } from '../../core/kinds/adapter.js';
+import { path } from '../../core/kube/paths.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+
+/** A pod is normally missing for less than this between its deletion and its creation. */
+const FIRST_LOOK_MS = 1000;
+const LONGEST_GAP_MS = 60_000;
+
+interface Absence {
+  since: number;
+  nextLook: number;
+  reason?: string;
+}
+
+interface Event {
+  message?: string;
+  lastTimestamp?: string;
+}
+
+const absences = new WeakMap<WorkloadInformer, Absence>();
+
+export function creationFailureOf(informer: WorkloadInformer): string | undefined {
+  return absences.get(informer)?.reason;
+}
+
+export function nextLookAtEvents(informer: WorkloadInformer): number {
+  return absences.get(informer)?.nextLook ?? Infinity;
+}
+
+/**
+ * A StatefulSet or DaemonSet tells only in Events why it cannot create a pod. They are read ever
+ * less often while a pod is missing. True if that brought a new reason.
+ */
+export async function lookUpCreationFailure(
+  kube: Kube,
+  informer: WorkloadInformer,
+  { cluster, context: { world, now } }: Scene,
+): Promise<boolean> {
+  const isMissing = world.slots.some(({ pod, leaving }) => !pod && !leaving);
+  const absence = absences.get(informer) ?? { since: now, nextLook: now + FIRST_LOOK_MS };
+  if (isMissing) absences.set(informer, absence);
+  else absences.delete(informer);
+  if (!isMissing || now < absence.nextLook) return false;
+
+  absence.nextLook = now + Math.min(now - absence.since, LONGEST_GAP_MS);
+  const { namespace, uid } = cluster.workload.metadata;
+  const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
+  const events = await unless(
+    [403],
+    kube.list<Event>(path('events', namespace), { fieldSelector }),
+  );
+  const created = cluster.pods.map(({ metadata }) => metadata.creationTimestamp).sort();
+  const latest = (events ?? [])
+    .filter(({ lastTimestamp = '' }) => lastTimestamp >= (created.at(-1) ?? ''))
+    .sort((a, b) => (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''))
+    .at(-1);
+  const before = absence.reason;
+  absence.reason = latest?.message && shorten(latest.message, 400);
+  return absence.reason !== before;
+}

@@ -1,0 +1,106 @@
+import { pathOf } from '../../core/kinds/index.js';
+import type { DisruptionBudget, Workload } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { fencingTokenOf } from '../../core/kube/pod.js';
+import { viewOf } from '../../core/planner/plan.js';
+import type {
+  DesiredState,
+  PodAction,
+  ReconcileResult,
+} from '../../core/progress/desired-state.js';
+import type { StatusDigest } from '../../core/progress/status-delta.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { newFencingToken, patchPod } from '../../kube/pod-writes.js';
+import type { Runtime } from '../runtime.js';
+import { type Outcome, applyBatch } from './batch.js';
+import { currentRun, livePlan, resultOf } from './observe.js';
+
+/**
+ * Makes those of the writes that the cluster, seen afresh, still calls for. Running it again, or
+ * late, is therefore harmless.
+ */
+export function applyPodActions(
+  runtime: Runtime,
+  desired: DesiredState,
+  actions: PodAction[],
+  known: StatusDigest,
+): Promise<ReconcileResult> {
+  return runtime.informers.use(desired.target, async (informer) => {
+    await informer.catchUp(desired.versions);
+    if (!informer.live) await livePlan(informer, desired);
+    const outcome = await actOnFresh(runtime, informer, desired, actions);
+    const cooldown = outcome.deferred
+      ? { why: outcome.deferred, until: Date.now() + 2000 }
+      : desired.cooldown;
+    const after = {
+      ...desired,
+      cooldown,
+      blockedSince: outcome.wrote ? undefined : desired.blockedSince,
+    };
+    const outlook = await resultOf(
+      runtime,
+      informer,
+      after,
+      known,
+      await livePlan(informer, after),
+    );
+    return {
+      ...outlook,
+      cooldown,
+      ...(outcome.failed && { next: { kind: 'failed', why: outcome.failed } }),
+    };
+  });
+}
+
+async function actOnFresh(
+  runtime: Runtime,
+  informer: WorkloadInformer,
+  desired: DesiredState,
+  actions: PodAction[],
+): Promise<Outcome> {
+  const asked = new Map(actions.map((action) => [action.uid, action]));
+  const first = actions.find(({ method }) => method);
+  let budgets = informer.budgets.values();
+  if (first) {
+    const fresh = await confirmFresh(runtime, informer, first);
+    if (!fresh) return {};
+    asked.set(first.uid, { ...first, stamp: fresh.stamp });
+    budgets = fresh.budgets;
+  }
+  const { next, scene } = viewOf(informer, desired, currentRun(), budgets);
+  if (!scene || !informer.live || (next.kind !== 'act' && next.kind !== 'hooks')) return {};
+  const due = scene.podPlan.actions.filter(({ uid, verb, stamp }) => {
+    const action = asked.get(uid);
+    return action?.verb === verb && action.stamp === stamp;
+  });
+  return applyBatch(runtime, informer, scene, due);
+}
+
+/**
+ * A watch delivers in order, so once it has delivered a write made now, it has missed nothing.
+ * That costs one request a wave, where a list would cost one object a pod.
+ */
+async function confirmFresh(
+  { kube }: Runtime,
+  informer: WorkloadInformer,
+  action: PodAction,
+): Promise<{ stamp: string; budgets: DisruptionBudget[] } | undefined> {
+  const pod = informer.pods.items.get(action.uid);
+  if (!pod || fencingTokenOf(pod) !== action.stamp) return undefined;
+  const [touched, workload, budgets] = await Promise.all([
+    patchPod(kube, pod, { metadata: { annotations: newFencingToken() } }),
+    kube.find<Workload>(pathOf(informer.target)),
+    kube.list<DisruptionBudget>(path('poddisruptionbudgets', informer.target.namespace)),
+    informer.refreshExtras(),
+  ]);
+  if (!touched || !workload) {
+    // The watch is behind. Deciding again before it has caught up would only fail again.
+    await informer.expect(informer.pods, () => informer.pods.items.get(action.uid) !== pod);
+    return undefined;
+  }
+  await informer.catchUp({
+    pods: touched.metadata.resourceVersion,
+    workload: workload.metadata.resourceVersion,
+  });
+  return { stamp: fencingTokenOf(touched), budgets };
+}

@@ -1,0 +1,112 @@
+import type { Amount } from '../progress/steps.js';
+import type {
+  FleetInput,
+  InspectInput,
+  PinInput,
+  ReleaseInput,
+  ReplaceInput,
+  ScaleInput,
+  UnpinInput,
+} from './requests.js';
+import type { SpecInput } from './spec.js';
+import type { FleetStatus, PodStatus, Status } from './status.js';
+import type { Target } from './target.js';
+
+/**
+ * The workflows, as any Temporal client sees them. One that does not complete fails with an
+ * ApplicationFailure whose type is the phase, or is cancelled; either way its first detail is the
+ * status.
+ */
+export interface Workflows {
+  rollout(spec: SpecInput): Promise<Status>;
+  replace(request: ReplaceInput): Promise<Status>;
+  release(request: ReleaseInput): Promise<Status>;
+  scale(request: ScaleInput): Promise<Status>;
+  fleet(request: FleetInput): Promise<FleetStatus>;
+  plan(spec: SpecInput): Promise<Plan>;
+  inspect(request: InspectInput): Promise<Inspection>;
+  pin(request: PinInput): Promise<Pins>;
+  unpin(request: UnpinInput): Promise<Pins>;
+}
+
+export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
+export type SignalName = (typeof SIGNALS)[number];
+export const STATUS_QUERY = 'status';
+
+export interface Advance {
+  /** Counts only at this step, so that sending it twice is safe. */
+  step?: number;
+  /** Moves forward to this partition and waits there. */
+  to?: Amount;
+}
+
+export function fleetId(taskQueue: string, name: string): string {
+  return `${taskQueue}/fleet/${name}`;
+}
+
+export interface Difference {
+  /** From the workload's root, as `spec.template.spec.containers[app].image`. */
+  path: string;
+  from?: unknown;
+  to?: unknown;
+}
+
+export interface PlannedStep {
+  /** As written: `1`, `25%`, `pause`, `10m`. */
+  step: string;
+  pods: string[];
+}
+
+export interface Plan {
+  target: Target;
+  /** One line on what would happen. */
+  message: string;
+  diff: Difference[];
+  steps: PlannedStep[];
+  pods: PodStatus[];
+  /** The options that would keep recreated pods in place, each with its catch. */
+  hints: string[];
+  warnings: string[];
+  maxUnavailable: number;
+  /** How many pods a Deployment gets beyond its replicas, if its pods are replaced that way. */
+  surge?: number;
+  /** Why `rollout` would refuse this, where a plan can be made all the same. */
+  refused?: string;
+  /** Present if this is the rollout that a worker would start, with the annotation's options. */
+  watched?: { refused?: string };
+}
+
+export interface Revision {
+  revision: number;
+  createdAt: string;
+  images: Record<string, string>;
+  /** Its template's key, as in the memo. */
+  template: string;
+  current: boolean;
+}
+
+/** A workload as it stands, for commands that cannot ask Kubernetes themselves. */
+export interface Inspection {
+  target: Target;
+  /** The key of its present template. */
+  template: string;
+  held: boolean;
+  /** Every pod that its own strategy would update runs the present template, and is ready. */
+  upToDate: boolean;
+  /** It has the annotation `stayput.dev/rollout`, so a worker starts its rollouts. */
+  watched: boolean;
+  /** Why no rollout of a watched workload will start: a bad annotation or a rejected template. */
+  problem?: string;
+  /** The pods that have been given the present template, ready or not. */
+  onTemplate?: string[];
+  /** Its pods against the present template. */
+  status: Status;
+  revisions: Revision[];
+}
+
+export interface Pins {
+  message: string;
+  policy: 'Preferred' | 'Required' | 'None';
+  /** Pod name to node. */
+  pods: Record<string, string>;
+}

@@ -1,0 +1,109 @@
+import * as z from 'zod';
+import { isAmount } from '../progress/steps.js';
+import { DURATION, milliseconds } from './duration.js';
+import { LIMITS } from './limits.js';
+import { Refusal } from './refusal.js';
+import { KINDS } from './target.js';
+import { nameProblem, taskQueueProblem } from './temporal-names.js';
+import { listOf, shorten } from './text.js';
+
+/** An enum that is read in any letter case. */
+export function choice<const Value extends string>(
+  values: readonly [Value, ...Value[]],
+): z.ZodType<Value, Value> {
+  const respell = (input: Value): Value =>
+    values.find(
+      (value) => typeof input === 'string' && value.toLowerCase() === input.toLowerCase(),
+    ) ?? input;
+  return z.preprocess(respell, z.enum(values, `must be one of ${values.join(', ')}`));
+}
+
+export function isDuration(value: unknown): boolean {
+  const short = typeof value === 'string' && value.length < 32;
+  return short && DURATION.test(value) && milliseconds(value) <= LIMITS.durationMs;
+}
+
+const aDuration = 'must be a duration of at most a year, such as 30s, 10m or 1h30m';
+export const duration = z
+  .string(aDuration)
+  .refine(isDuration, aDuration)
+  .meta({ pattern: DURATION.source });
+
+export const deadline = duration.refine(
+  (value) => !isDuration(value) || milliseconds(value) > 0,
+  'must be longer than 0s',
+);
+
+/** `"3"` and `3` are the same count. */
+export function asNumber(value: number | string): number | string {
+  return /^\d+$/.test(String(value)) ? Number(value) : value;
+}
+
+const aBudget = 'must be a count or a percent above 0, such as 2 or 25%';
+export const budget = z
+  .union([z.number(), z.string()], aBudget)
+  .refine((value) => isAmount(value) && parseFloat(String(value)) > 0, aBudget)
+  .transform(asNumber);
+
+export const objectName = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be a Kubernetes name');
+
+/** Temporal fails the workflow task, again and again, that names what it does not accept. */
+function temporalName(problemOf: (name: string) => string | undefined): z.ZodString {
+  return z.string().superRefine((name, context) => {
+    const message = problemOf(name);
+    if (message) context.addIssue({ code: 'custom', message, input: name });
+  });
+}
+
+export const activityName = temporalName(nameProblem);
+export const taskQueueName = temporalName(taskQueueProblem);
+
+export const target = z.strictObject({
+  kind: choice(KINDS),
+  name: objectName,
+  namespace: z
+    .string()
+    .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
+    .default('default'),
+});
+
+/** Checks and defaults what a user sent, or refuses it naming each field at fault. */
+export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
+  if (isDeeperThan(input, LIMITS.nesting)) {
+    throw new Refusal(`The ${what} is nested more than ${LIMITS.nesting} levels deep.`);
+  }
+  if ((JSON.stringify(input) ?? '').length > LIMITS.specBytes) {
+    throw new Refusal(`The ${what} is larger than ${LIMITS.specBytes / 1024} KiB.`);
+  }
+  const result = schema.safeParse(input, { reportInput: true });
+  if (result.success) return result.data;
+  const faults = result.error.issues.slice(0, 5).map(describe);
+  throw new Refusal(`Invalid ${what}: ${faults.join('; ')}.`);
+}
+
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((item) => isDeeperThan(item, levels - 1));
+}
+
+function dotted(path: PropertyKey[]): string {
+  return shorten(z.core.toDotPath(path), 120);
+}
+
+function describe(issue: z.core.$ZodIssue): string {
+  const at = dotted(issue.path);
+  if (issue.code === 'unrecognized_keys') {
+    return `unknown key ${listOf(
+      issue.keys.map((key) => dotted([...issue.path, key])),
+      5,
+    )}`;
+  }
+  if (issue.input === undefined && at && issue.code !== 'custom') return `${at} is required`;
+  const message = issue.message.replace(/^Invalid input: /, '');
+  const scalar = ['string', 'number'].includes(typeof issue.input);
+  const given = scalar ? ` (got ${shorten(JSON.stringify(issue.input), 60)})` : '';
+  return `${at}${at && (message.startsWith('must') ? ' ' : ': ')}${message}${given}`;
+}

@@ -1,0 +1,182 @@
+import * as z from 'zod';
+import { isAmount } from '../progress/steps.js';
+import { fingerprint } from './fingerprint.js';
+import { LIMITS } from './limits.js';
+import {
+  activityName,
+  asNumber,
+  budget,
+  choice,
+  deadline,
+  duration,
+  isDuration,
+  objectName,
+  parse,
+  target,
+  taskQueueName,
+} from './schema.js';
+import { MOST_RETRIES } from './temporal-names.js';
+
+const object = z.record(z.string(), z.unknown(), 'must be an object');
+const text = z.string().min(1).max(1024);
+const list = z.array(text).max(LIMITS.listItems).default([]);
+
+const change = z
+  .strictObject({
+    images: z
+      .record(z.string(), text.regex(/^\S+$/, 'must be an image, with no spaces'))
+      .optional()
+      .describe('New images, by container name'),
+    patch: object.optional().describe('A strategic merge patch of the workload'),
+    restart: z.boolean().optional().describe('Restart every pod'),
+    manifest: object.optional().describe('The whole workload'),
+    revision: z
+      .union([choice(['previous']), z.int().positive()], 'must be "previous" or a revision number')
+      .optional()
+      .describe('An earlier revision of the workload'),
+  })
+  .refine(
+    (given) =>
+      (given.manifest === undefined && given.revision === undefined) ||
+      Object.values(given).filter((value) => value !== undefined).length === 1,
+    'manifest and revision each stand alone: neither combines with another change',
+  );
+
+const aStep = 'must be a count, a percent up to 100%, pause, or a duration such as 10m';
+const step = z
+  .union([z.number(), z.string()], aStep)
+  .transform((value) => (String(value).toLowerCase() === 'pause' ? 'pause' : value))
+  .refine((value) => value === 'pause' || isAmount(value) || isDuration(value), aStep)
+  .transform(asNumber);
+
+const hook = z
+  .strictObject({
+    http: z
+      .strictObject({
+        port: z
+          .union([z.int().min(1).max(65535), text], 'must be a port number or name')
+          .transform(asNumber)
+          .refine(
+            (port) => typeof port === 'string' || (port >= 1 && port <= 65535),
+            'must be from 1 to 65535',
+          ),
+        path: text.regex(/^\/[!-~]*$/, 'must start with / and be URL-encoded').default('/'),
+        method: choice(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']).default('GET'),
+        scheme: choice(['HTTP', 'HTTPS']).default('HTTP'),
+        headers: z
+          .record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[ -~]*$/, 'must be plain ASCII'))
+          .default({}),
+        body: z.string().optional(),
+      })
+      .optional(),
+    exec: z
+      .strictObject({ command: z.array(z.string()).min(1), container: text.optional() })
+      .optional(),
+    activity: z
+      .strictObject({ name: activityName, taskQueue: taskQueueName, input: z.unknown().optional() })
+      .optional(),
+    timeout: deadline.optional().describe("For all attempts together. Default: the rollout's"),
+    retries: z.int().min(0).optional().describe('Default: as many as fit in the timeout'),
+  })
+  .refine(
+    ({ http, exec, activity }) => [http, exec, activity].filter(Boolean).length === 1,
+    'must have exactly one of http, exec and activity',
+  )
+  .refine(({ activity, retries = 0 }) => !activity || retries <= MOST_RETRIES, {
+    path: ['retries'],
+    message: `must be at most ${MOST_RETRIES}. Leave it out to retry until the timeout`,
+  });
+const hooks = z.array(hook).max(LIMITS.hooks).default([]);
+
+const check = z
+  .strictObject({
+    name: text,
+    query: z.string().min(1).max(16_384),
+    min: z.number().optional(),
+    max: z.number().optional(),
+  })
+  .refine(({ min, max }) => min !== undefined || max !== undefined, 'must have min or max')
+  .refine(({ min = -Infinity, max = Infinity }) => min <= max, 'must have min at or below max');
+
+/** Everything in a spec but what to change, and where. */
+export const options = z.strictObject({
+  strategy: choice(['InPlaceIfPossible', 'InPlaceOnly', 'Recreate']).default('InPlaceIfPossible'),
+  steps: z
+    .array(step)
+    .max(LIMITS.steps)
+    .default([])
+    .describe('Partitions, pauses and timers. 100% is implied at the end'),
+  maxUnavailable: budget.optional().describe("Default: the workload's own, else 1"),
+  minReady: duration.optional().describe("Default: the workload's minReadySeconds"),
+  timeout: deadline
+    .default('10m')
+    .describe('Per blocked wait, and per pod beyond its grace period'),
+  onFailure: choice(['Pause', 'Rollback']).default('Pause'),
+  pin: choice(['Preferred', 'Required', 'None'])
+    .optional()
+    .describe('Default: Preferred where pins are installed'),
+  liveAnnotations: z
+    .array(text)
+    .max(LIMITS.listItems)
+    .default(['prometheus.io/*'])
+    .describe('Annotations that may change with no restart'),
+  restartAnnotations: list.describe('Annotations that need every container restarted'),
+  skipInit: list.describe('Init containers that need not run again for a new image'),
+  restartInPlace: z.boolean().default(false).describe('May restart a container by its digest'),
+  allowOwned: z.boolean().default(false).describe('Go on although an operator controls it'),
+  allowRemoval: z
+    .boolean()
+    .optional()
+    .describe("Go on although the change removes a DaemonSet's pods from some nodes, all at once"),
+  order: z
+    .strictObject({ first: list, last: list, by: text.optional() })
+    .prefault({})
+    .describe('Pods, nodes or key=value labels to take first and last, and a node label to go by'),
+  skip: z
+    .array(objectName)
+    .max(LIMITS.listItems)
+    .default([])
+    .describe('Pods or nodes to leave out'),
+  prePull: z.boolean().default(false).describe('Pull new images before any pod goes down'),
+  drain: duration.default('5s').describe('For pods with the readiness gate stayput.dev/serving'),
+  hooks: z.strictObject({ beforeUpdate: hooks, afterReady: hooks }).prefault({}),
+  checks: z.array(check).max(LIMITS.checks).default([]).describe('Judged through timed steps'),
+  reason: z.string().max(1024).default('').describe('Free text, shown in history'),
+});
+
+export const spec = z
+  .strictObject({
+    target,
+    change: change.optional().describe('Omitted: the template that the workload already has'),
+    ...options.shape,
+  })
+  .refine(({ checks, steps }) => checks.length === 0 || steps.some(isDuration), {
+    path: ['checks'],
+    message: 'must go with a timed step, such as 10m, since that is when they are judged',
+  });
+
+/** The annotation `stayput.dev/rollout`. */
+export const watchedSpec = options.extend({ group: objectName.max(63).optional() });
+
+/** A spec as people write it. */
+export type SpecInput = z.input<typeof spec>;
+/** A spec that has been checked and defaulted. */
+export type Spec = z.output<typeof spec>;
+export type Options = z.output<typeof options>;
+export type Change = z.output<typeof change>;
+export type Hook = z.output<typeof hook>;
+export type Check = z.output<typeof check>;
+export type PinPolicy = NonNullable<Spec['pin']>;
+
+export function parseSpec(input: unknown): Spec {
+  return parse(spec, input, 'spec');
+}
+
+/** Equal for two requests of the same rollout. A CI job's retry may give another reason. */
+export function specFingerprint(parsed: Spec): string {
+  return fingerprint({ ...parsed, reason: undefined });
+}
+
+export function specJsonSchema(): object {
+  return { title: 'Stayput rollout spec', ...z.toJSONSchema(spec, { io: 'input' }) };
+}

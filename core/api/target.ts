@@ -1,0 +1,31 @@
+export const KINDS = ['StatefulSet', 'DaemonSet', 'Deployment'] as const;
+export type Kind = (typeof KINDS)[number];
+
+export interface Target {
+  kind: Kind;
+  name: string;
+  namespace: string;
+}
+
+export const DEFAULT_TASK_QUEUE = 'stayput';
+
+export const SHORT_NAMES: Record<Kind, string> = {
+  StatefulSet: 'sts',
+  DaemonSet: 'ds',
+  Deployment: 'deploy',
+};
+
+/** The workflow ID of `rollout`, `replace` and `release`, and so the lock on the workload. */
+export function lockId(taskQueue: string, target: Target): string {
+  return `${taskQueue}/${target.namespace}/${target.kind.toLowerCase()}/${target.name}`;
+}
+
+/** The target as it is typed after a command. */
+export function commandLineName({ kind, name, namespace }: Target): string {
+  return `${SHORT_NAMES[kind]}/${name}${namespace === 'default' ? '' : ` -n ${namespace}`}`;
+}
+
+/** The target as it reads in a sentence. */
+export function nameOf({ kind, name, namespace }: Target): string {
+  return `${kind} ${namespace}/${name}`;
+}

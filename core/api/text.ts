@@ -1,0 +1,41 @@
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** `a, b, c and 4 more`. */
+export function listOf(items: string[], most = 3, separator = ', '): string {
+  const rest = items.length - most;
+  return items.slice(0, most).join(separator) + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+/** Never cuts between the two halves of a surrogate pair. */
+export function shorten(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
+}
+
+/** Its length in UTF-8. Workflow code has no Buffer. */
+export function bytesOf(text: string): number {
+  const beyond = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+  return text.length + beyond(/[\u0080-\uffff]/g) + beyond(/[\u0800-\ud7ff\ue000-\uffff]/g);
+}
+
+/** One line with no character that a terminal acts on, or that reverses the text around it. */
+export function plainText(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
+}
+
+/** For the Temporal UI, which renders summaries and details as Markdown. */
+export function escapeMarkdown(text: string): string {
+  return plainText(text).replace(/[\\`*_[\]<>&~|]/g, '\\$&');
+}
+
+/** Temporal's limit for the summary of an activity or a timer. */
+const SUMMARY_BYTES = 200;
+
+export function asSummary(text: string): string {
+  for (let length = 180; ; length -= 10) {
+    const summary = escapeMarkdown(shorten(text, length));
+    if (bytesOf(summary) <= SUMMARY_BYTES) return summary;
+  }
+}

@@ -1,0 +1,111 @@
+import type { Options } from '../api/spec.js';
+import type { KubeObject, Pod, PodSpec, Template, Workload } from '../kube/objects.js';
+import type { Resource } from '../kube/paths.js';
+import type { Layout, NodeInfo, Slot } from '../planner/cluster-state.js';
+import type { PodPlan } from '../planner/plan-pods.js';
+import type { PlannerInput } from '../planner/planner-input.js';
+import type { WorkloadAction } from '../progress/desired-state.js';
+import type { Hold } from '../stored/hold.js';
+import type { Method } from '../update/method.js';
+
+export interface ClusterState<W extends Workload = Workload> {
+  workload: W;
+  pods: Pod[];
+  /** ControllerRevisions, or a Deployment's ReplicaSets. */
+  revisions: KubeObject[];
+  nodes: Map<string, NodeInfo>;
+  /** From the controller's Events: why it cannot create a pod. */
+  creationFailure?: string;
+}
+
+/** A template in the workload's history. */
+export interface TemplateRevision {
+  key: string;
+  template: Template;
+  number: number;
+  /** The value of its pods' revision label. */
+  label: string;
+  createdAt: string;
+}
+
+/** One conditional write to the workload or to what it owns. */
+export interface ApiRequest {
+  name: WorkloadAction['name'];
+  summary: string;
+  method: 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  /** An array is a JSON patch, and any other patch a merge patch. */
+  body: object;
+}
+
+export interface Aim {
+  /** The key of the template that pods are moved to. */
+  key: string;
+  hold?: Hold;
+  vacated: string[];
+}
+
+export interface Scene<W extends Workload = Workload> {
+  cluster: ClusterState<W>;
+  context: PlannerInput;
+  podPlan: PodPlan;
+}
+
+export interface HoldChanges {
+  hold: Hold;
+  /** The fields of the spec that keep the controller from replacing pods. */
+  fields: Record<string, unknown>;
+  /** A write that has to land before the hold's own. */
+  first?: ApiRequest;
+}
+
+/** Everything that differs between workload kinds. Adapters read and decide; they do no I/O. */
+export interface Adapter<W extends Workload = Workload> {
+  resource: Resource;
+  revisionResource: Resource;
+  strategyField: 'updateStrategy' | 'strategy';
+  /** Fields of the spec that the API server lets nobody change. */
+  immutable: string[];
+  /** Its pods keep their names, and so can be pinned and given new claims. */
+  stableNames?: boolean;
+  /** It has a number of replicas. */
+  scales?: boolean;
+
+  versions(cluster: ClusterState<W>): TemplateRevision[];
+  layout(cluster: ClusterState<W>, aim: Aim): Layout;
+  /** The owner and labels that the controller gives a new pod. */
+  podMetadata(cluster: ClusterState<W>): Pick<Pod['metadata'], 'labels' | 'ownerReferences'>;
+  /** Its controller removes pods from nodes that the template no longer fits, even while held. */
+  followsNodes?: boolean;
+  /** What is worth knowing about a rollout that disrupts pods of this kind. */
+  warnings?(hold: Hold): string[];
+  /** The spec of a pod made from the template, with whatever the controller must add. */
+  podSpec(workload: W, template: Template): PodSpec | undefined;
+
+  isHeld(workload: W, hold: Hold): boolean;
+  /** Whether the spec is as a hold leaves it, for a workload whose own strategy is `own`. */
+  showsHold(workload: W, own: object): boolean;
+  /** The path, within the spec, of the field that holds the controller. */
+  holdField: string[];
+  /** The live strategy without the hold's writes, where the owner can change it during a hold. */
+  userStrategy?(workload: W, hold: Hold): object;
+  /** `methods` tells what the pods would need under a given hold. */
+  hold(
+    cluster: ClusterState<W>,
+    hold: Hold,
+    options: Options,
+    methods: (hold: Hold) => Method[],
+  ): HoldChanges;
+  /** A write that must come before any pod is touched. */
+  beforePods?(scene: Scene<W>, hold: Hold): ApiRequest | undefined;
+  /** A write that makes a lost pod come back on its own side. */
+  park?(scene: Scene<W>, hold: Hold): ApiRequest | undefined;
+  /** The slots whose pods the workload's own strategy would replace. */
+  wouldReplace(cluster: ClusterState<W>, slots: Slot[], strategy: object): Slot[];
+  /** What must be written, or waited for, before the hold can be lifted. */
+  beforeHandBack(scene: Scene<W>, hold: Hold): ApiRequest | { wait: string } | undefined;
+  /** The fields of the spec that lift the hold. */
+  lift(strategy: object): Record<string, unknown>;
+  /** A write that removes what a hold has left behind. */
+  cleanUp?(cluster: ClusterState<W>): ApiRequest | undefined;
+}

@@ -1,0 +1,143 @@
+import type { DaemonSet, Pod } from '../kube/objects.js';
+import { isControlledBy, isLeaving } from '../kube/pod.js';
+import { templateKey } from '../kube/template.js';
+import type { Layout, Slot } from '../planner/cluster-state.js';
+import { countOf } from '../progress/steps.js';
+import { strategyToHandBack } from '../stored/hold.js';
+import type { Adapter, Aim, ClusterState, TemplateRevision } from './adapter.js';
+import {
+  ON_DELETE,
+  REVISION_LABEL,
+  controllerReference,
+  controllerRevisions,
+  hasObserved,
+  templateFinder,
+} from './revisions.js';
+
+type Strategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
+
+const CONTROLLER = 'the DaemonSet controller to catch up';
+const NO_SURGE =
+  "The DaemonSet's own strategy starts a node's new pod before it stops the old one (maxSurge). " +
+  'Stayput does not, so each node is without a ready pod for a while. If no gap is allowed, ' +
+  'update it with its own rolling update.';
+const GENERATION_LABEL = 'pod-template-generation';
+const GENERATION = 'deprecated.daemonset.template.generation';
+
+export const daemonSet: Adapter<DaemonSet> = {
+  resource: 'daemonsets',
+  revisionResource: 'controllerrevisions',
+  strategyField: 'updateStrategy',
+  immutable: ['selector'],
+  versions,
+  layout,
+  followsNodes: true,
+  podMetadata: (cluster) => ({
+    labels: { [REVISION_LABEL]: presentLabel(cluster) ?? 'unknown' },
+    ownerReferences: [controllerReference('DaemonSet', cluster.workload)],
+  }),
+  podSpec: (_workload, template) => template.spec,
+  showsHold: ({ spec }, own: Strategy) =>
+    spec.updateStrategy?.type === 'OnDelete' && own.type !== 'OnDelete',
+  holdField: ['updateStrategy'],
+  isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
+  hold: (_snapshot, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
+
+  warnings(hold) {
+    const { maxUnavailable = 1 } = (strategyToHandBack(hold) as Strategy).rollingUpdate ?? {};
+    return countOf(maxUnavailable, 100, Math.ceil) === 0 ? [NO_SURGE] : [];
+  },
+
+  wouldReplace(cluster, slots, strategy: Strategy) {
+    return strategy.type === 'OnDelete' ? [] : behind(cluster, slots);
+  },
+
+  // Until the controller counts every updated pod, it may delete one for its old label.
+  beforeHandBack({ cluster, context }) {
+    const { slots } = context.world;
+    const updated = slots.filter(({ pod }) => pod).length - behind(cluster, slots).length;
+    const { updatedNumberScheduled: counted = 0 } = cluster.workload.status ?? {};
+    return counted + uncounted(cluster.workload) >= updated ? undefined : { wait: CONTROLLER };
+  },
+
+  lift: (updateStrategy) => ({ updateStrategy }),
+};
+
+function versions(cluster: ClusterState<DaemonSet>): TemplateRevision[] {
+  return controllerRevisions(cluster, ({ metadata }) => metadata.labels?.[REVISION_LABEL] ?? '');
+}
+
+function presentLabel(cluster: ClusterState<DaemonSet>): string | undefined {
+  const key = templateKey(cluster.workload.spec.template);
+  const matching = versions(cluster).filter((version) => version.key === key);
+  return matching.sort((a, b) => b.number - a.number)[0]?.label;
+}
+
+function behind(cluster: ClusterState<DaemonSet>, slots: Slot[]): Slot[] {
+  const label = presentLabel(cluster);
+  return slots.filter(({ pod }) => pod && pod.metadata.labels?.[REVISION_LABEL] !== label);
+}
+
+/** Pods on nodes that have since been tainted NoSchedule run on, outside all other counts. */
+function uncounted({ status }: DaemonSet): number {
+  return status?.numberMisscheduled ?? 0;
+}
+
+function nodeOf({ spec }: Pod): string {
+  const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  return spec.nodeName ?? required?.nodeSelectorTerms[0]?.matchFields?.[0]?.values?.[0] ?? '';
+}
+
+function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Aim): Layout {
+  const { workload, nodes } = cluster;
+  const present = templateKey(workload.spec.template);
+  const find = templateFinder(versions(cluster), hold);
+  const label = key === present ? presentLabel(cluster) : hold?.goodRevision;
+  const byNode = new Map<string, Slot>();
+  const departing: Pod[] = [];
+  const vacant = (id: string, node?: string): Slot => {
+    const name = node ? `the pod on ${node}` : 'a new pod';
+    return { id, name, node, runs: present, labelled: true, alone: true };
+  };
+
+  // A pod whose node has left the cluster is only waiting to be collected.
+  for (const pod of cluster.pods.filter(
+    (each) => isControlledBy(each, workload) && nodes.has(nodeOf(each)),
+  )) {
+    const [node, name] = [nodeOf(pod), pod.metadata.name];
+    const other = byNode.get(node);
+    if (other?.pod) {
+      departing.push(pod);
+      continue;
+    }
+    if (other?.leaving) departing.push(other.leaving);
+    const runs = find(pod);
+    const labelled =
+      label === undefined ? runs === key : pod.metadata.labels?.[REVISION_LABEL] === label;
+    byNode.set(node, {
+      ...vacant(node, node),
+      name,
+      ...(isLeaving(pod) ? { leaving: pod } : { pod, runs, labelled }),
+    });
+  }
+  const slots = [...byNode.values()];
+  const empty = vacated.filter((node) => nodes.has(node) && !byNode.has(node));
+  const wanted = (workload.status?.desiredNumberScheduled ?? 0) + uncounted(workload);
+  for (let index = 0; slots.length < wanted; index++) {
+    slots.push(vacant(empty[index] ?? `(new ${index})`, empty[index]));
+  }
+
+  const own = ((hold && strategyToHandBack(hold)) ??
+    workload.spec.updateStrategy ??
+    {}) as Strategy;
+  const generation = key === present ? workload.metadata.annotations?.[GENERATION] : undefined;
+  return {
+    size: slots.length,
+    slots,
+    departing,
+    labels: { [REVISION_LABEL]: label ?? '', [GENERATION_LABEL]: generation ?? null },
+    maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
+    creationFailure: cluster.creationFailure,
+    lagging: hasObserved(workload) && label !== undefined ? undefined : CONTROLLER,
+  };
+}

@@ -1,0 +1,49 @@
+import { same } from '../api/fingerprint.js';
+import type { Deployment } from '../kube/objects.js';
+import { countOf } from '../progress/steps.js';
+import type { Hold } from '../stored/hold.js';
+import { replicasOf } from './replicasets.js';
+
+export type Strategy = NonNullable<Deployment['spec']['strategy']>;
+
+/** The live strategy without what the hold has written, so that an owner's later change is kept. */
+export function userStrategy({ spec }: Deployment, hold: Hold | undefined): Strategy {
+  const live = spec.strategy ?? {};
+  if (!hold?.replicaSets) return live;
+  const before: Strategy = hold.strategy;
+  const { shifting, keepsRollingUpdate } = hold.replicaSets;
+  if (shifting && !keepsRollingUpdate && live.type === 'Recreate') return before;
+  const written: Strategy | undefined = hold.replicaSets.strategy;
+  if (same(live, written)) return before;
+  if (!written || !live.rollingUpdate) return live;
+  const field = (name: 'maxSurge' | 'maxUnavailable'): number | string | undefined =>
+    (live.rollingUpdate?.[name] === written.rollingUpdate?.[name] && before.rollingUpdate
+      ? before
+      : live
+    ).rollingUpdate?.[name];
+  const rollingUpdate = { maxSurge: field('maxSurge'), maxUnavailable: field('maxUnavailable') };
+  return { ...live, rollingUpdate };
+}
+
+/** The strategy that the Deployment gets back. */
+export function ownStrategy(workload: Deployment, hold: Hold | undefined): Strategy {
+  return (hold?.rollingBack ? undefined : hold?.nextStrategy) ?? userStrategy(workload, hold);
+}
+
+export function surgeOf(workload: Deployment, hold: Hold | undefined): number {
+  const { maxSurge = 0 } = ownStrategy(workload, hold).rollingUpdate ?? {};
+  return countOf(maxSurge, replicasOf(workload), Math.ceil);
+}
+
+/** What the controller adds to `replicas` now. Undefined under the strategy Recreate. */
+export function liveSurge(workload: Deployment): number | undefined {
+  return workload.spec.strategy?.type === 'Recreate' ? undefined : surgeOf(workload, undefined);
+}
+
+export function strategyWithSurge(own: Strategy, maxSurge: number, replicas: number): Strategy {
+  const { maxUnavailable = 0 } = own.rollingUpdate ?? {};
+  // The API server does not allow both to be 0.
+  const bothZero = maxSurge === 0 && countOf(maxUnavailable, replicas, Math.floor) === 0;
+  const rollingUpdate = { maxSurge, maxUnavailable: bothZero ? 1 : maxUnavailable };
+  return { type: 'RollingUpdate', rollingUpdate };
+}

@@ -1,0 +1,174 @@
+import type { Deployment, ReplicaSet, Template } from '../kube/objects.js';
+import { path } from '../kube/paths.js';
+import { hasReadyCondition, isControlledBy } from '../kube/pod.js';
+import { budgetsFor, maxUnavailableOf } from '../planner/budget.js';
+import { partitionOf } from '../progress/steps.js';
+import type { Hold } from '../stored/hold.js';
+import type { ApiRequest, Scene } from './adapter.js';
+import { liveSurge, strategyWithSurge, surgeOf, userStrategy } from './deployment-strategy.js';
+import { type ObjectEdit, conditionalPatch, holdAnnotation } from './object-edit.js';
+import { type SurgeLimits, raisedSurge, scaleToMove, surgeFor } from './replicaset-scaling.js';
+import {
+  REVISION,
+  editSet,
+  isMarked,
+  podsOf,
+  replicasOf,
+  setTemplate,
+  sizeOfSet,
+} from './replicasets.js';
+
+/** The next write that a surge needs before a pod is removed. `old` are the others that have pods. */
+export function surgeWrite(
+  scene: Scene<Deployment>,
+  hold: Hold,
+  home: ReplicaSet,
+  old: ReplicaSet[],
+): ApiRequest | undefined {
+  const { cluster, context, podPlan } = scene;
+  const limits = limitsOf(scene, hold);
+  const surge = liveSurge(cluster.workload);
+  if (surge === undefined) {
+    // Under the strategy Recreate, which an earlier release wrote, a resume would stop every pod.
+    const total = [home, ...old].reduce((sum, set) => sum + replicasOf(set), 0);
+    const needed = Math.max(total - limits.size, limits.maxUnavailable > 0 ? 0 : 1);
+    // The controller would give the extra replica to the largest ReplicaSet, whatever the step.
+    const [first] = old;
+    const stepIsFull = limits.partition < limits.size && replicasOf(home) >= limits.partition;
+    if (first && stepIsFull && total < limits.size + needed) {
+      return scale(first, replicasOf(first) + limits.size + needed - total);
+    }
+    return setSurge(scene, hold, needed);
+  }
+  const { mode } = context.desired;
+  const moving = (mode === 'move' || mode === 'end') && podPlan.decision.kind !== 'failed';
+  if (context.world.lagging) return undefined;
+  const back = keepToStep(scene, limits, home, old);
+  if (back || !moving || limits.partition === 0) return back;
+
+  const { template } = context.world.target;
+  const mayFill = limits.partition >= limits.size;
+  if (replicasOf(home) === 0 && old.length === 1) {
+    const first = surgeFor(limits);
+    if (surge !== first) return setSurge(scene, hold, first);
+    if (first === 0) return undefined;
+    return scale(home, first, mayFill ? unrecognised(home, template) : {});
+  }
+  if (mayFill && replicasOf(home) > 0 && !isMarked(home)) return keepFromController(home, template);
+  const raised = raisedSurge(surge, limits);
+  if (raised > surge && replicasOf(home) + raised - surge < limits.partition) {
+    return setSurge(scene, hold, raised);
+  }
+  return (
+    moveMissingPods(scene, limits, home, old) ??
+    (isTied(scene, home, old) ? setSurge(scene, hold, surge + 1) : undefined)
+  );
+}
+
+function limitsOf({ cluster, context }: Scene<Deployment>, hold: Hold): SurgeLimits {
+  const { size, slots, budgets } = context.world;
+  const pod = slots.find((slot) => slot.pod)?.pod;
+  const needsEveryPod = (pod ? budgetsFor(budgets, pod) : []).some(
+    ({ status }) => status?.expectedPods && status.desiredHealthy >= status.expectedPods,
+  );
+  return {
+    size,
+    partition: partitionOf(context.desired.partitions, size),
+    maxSurge: surgeOf(cluster.workload, hold),
+    maxUnavailable: needsEveryPod ? 0 : maxUnavailableOf(context),
+  };
+}
+
+function setSurge(
+  { cluster: { workload } }: Scene<Deployment>,
+  hold: Hold,
+  surge: number,
+): ApiRequest {
+  const own = userStrategy(workload, hold);
+  const strategy = strategyWithSurge(own, surge, replicasOf(workload));
+  const replicaSets = hold.replicaSets && {
+    ...hold.replicaSets,
+    keepsRollingUpdate: true,
+    strategy,
+  };
+  return {
+    name: 'balance',
+    summary: `Set the Deployment's maxSurge to ${surge} until it is handed back`,
+    method: 'PATCH',
+    path: path('deployments', workload.metadata.namespace, workload.metadata.name),
+    body: conditionalPatch(workload, {
+      spec: { strategy },
+      annotations: holdAnnotation({ ...hold, strategy: own, replicaSets }),
+    }),
+  };
+}
+
+function scale(set: ReplicaSet, replicas: number, edit: ObjectEdit = {}): ApiRequest {
+  const summary = `Scale ReplicaSet ${set.metadata.name} from ${replicasOf(set)} to ${replicas}`;
+  return editSet(set, { name: 'balance', summary }, { ...edit, spec: { ...edit.spec, replicas } });
+}
+
+/**
+ * Once the ReplicaSet with the Deployment's template is full, the controller empties the others at
+ * once, with no hook or drain. An annotation in its template keeps it from being recognised, and
+ * revision 0 keeps `kubectl rollout undo` from choosing it.
+ */
+function unrecognised(home: ReplicaSet, template: Template): ObjectEdit {
+  return { ...setTemplate(home, template, true), annotations: { [REVISION]: '0' } };
+}
+
+export function keepFromController(home: ReplicaSet, template: Template): ApiRequest {
+  const summary = `Keep the controller from emptying the ReplicaSets beside ${home.metadata.name}`;
+  return editSet(home, { name: 'balance', summary }, unrecognised(home, template));
+}
+
+/**
+ * The controller shares added replicas in proportion, whatever the step. Those beyond the step are
+ * moved back while their pods have not started to serve.
+ */
+function keepToStep(
+  { cluster }: Scene<Deployment>,
+  { size, partition }: SurgeLimits,
+  home: ReplicaSet,
+  old: ReplicaSet[],
+): ApiRequest | undefined {
+  const [only] = old;
+  if (!only || old.length > 1 || partition >= size || isMarked(home)) return undefined;
+  const serving = podsOf(cluster, home).filter(hasReadyCondition).length;
+  const count = replicasOf(home) - Math.max(partition, serving, home.status?.readyReplicas ?? 0);
+  const sizes = [home, only].map(sizeOfSet);
+  const move = scaleToMove(sizes, only.metadata.name, home.metadata.name, count);
+  return move && scale(move.name === home.metadata.name ? home : only, move.replicas);
+}
+
+/** Old replicas that have no pod, as under a full quota, are moved at no cost to the budget. */
+function moveMissingPods(
+  { cluster }: Scene<Deployment>,
+  { size, partition }: SurgeLimits,
+  home: ReplicaSet,
+  old: ReplicaSet[],
+): ApiRequest | undefined {
+  for (const set of old) {
+    const pods = Math.max(podsOf(cluster, set).length, set.status?.replicas ?? 0);
+    const room = pods === 0 && partition >= size ? Infinity : partition - replicasOf(home);
+    const count = Math.min(replicasOf(set) - pods, room);
+    const sizes = [home, ...old].map(sizeOfSet);
+    const move = scaleToMove(sizes, home.metadata.name, set.metadata.name, count);
+    if (move) return scale(move.name === set.metadata.name ? set : home, move.replicas);
+  }
+  return undefined;
+}
+
+/**
+ * When one more pod would make an older `home` exactly as large as the other ReplicaSet, the
+ * controller undoes the scaling of either. Only a different total gets past that.
+ */
+function isTied({ podPlan }: Scene<Deployment>, home: ReplicaSet, old: ReplicaSet[]): boolean {
+  const leaving = podPlan.batch.selected.filter(({ outdated }) => outdated.slot.retires);
+  const sizes = [home, ...old].map(sizeOfSet);
+  const canMove = (set: ReplicaSet): boolean => {
+    const count = leaving.filter(({ pod }) => isControlledBy(pod, set)).length;
+    return scaleToMove(sizes, home.metadata.name, set.metadata.name, count) !== undefined;
+  };
+  return leaving.length > 0 && !old.some(canMove);
+}

@@ -1,0 +1,141 @@
+import type { Deployment, ReplicaSet } from '../kube/objects.js';
+import { path } from '../kube/paths.js';
+import { without } from '../kube/template.js';
+import type { Hold } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import type { ApiRequest, ClusterState, Scene } from './adapter.js';
+import { surgeWrite } from './deployment-surge.js';
+import { conditionalPatch, holdAnnotation } from './object-edit.js';
+import {
+  REVISION,
+  createSet,
+  editSet,
+  isMarked,
+  nameFor,
+  replicaSetsOf,
+  replicasOf,
+  revisionOf,
+  setTemplate,
+  templateKeyOf,
+} from './replicasets.js';
+
+function split(
+  cluster: ClusterState<Deployment>,
+  hold: Hold,
+): { home?: ReplicaSet; others: ReplicaSet[]; latest: number } {
+  const sets = replicaSetsOf(cluster);
+  const home = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.home);
+  const others = sets.filter((set) => set !== home);
+  return { home, others, latest: Math.max(0, ...others.map(revisionOf)) };
+}
+
+function aim(
+  { context }: Scene<Deployment>,
+  home: ReplicaSet,
+  name: ApiRequest['name'],
+): ApiRequest {
+  const summary = `Have ReplicaSet ${home.metadata.name} make its next pods from the target template`;
+  return editSet(home, { name, summary }, setTemplate(home, context.world.target.template, true));
+}
+
+export function beforePods(scene: Scene<Deployment>, hold: Hold): ApiRequest | undefined {
+  const { cluster, context, podPlan } = scene;
+  const { target } = context.world;
+  const { home, others, latest } = split(cluster, hold);
+  if (!hold.replicaSets || context.desired.purpose.kind !== 'rollout') return undefined;
+  if (!home) {
+    const title = {
+      name: 'balance',
+      summary: `Create ReplicaSet ${hold.replicaSets.home}`,
+    } as const;
+    return createSet(cluster.workload, title, hold.replicaSets.home, target.template, latest + 1);
+  }
+  // Otherwise the ReplicaSet stays as it is, so that a lost pod comes back on the old template.
+  const creates =
+    hold.rollingBack ||
+    hold.replicaSets.shifting ||
+    podPlan.batch.selected.some(({ outdated }) => outdated.method.kind === 'Recreate');
+  if (creates && templateKeyOf(home) !== target.key) return aim(scene, home, 'balance');
+  const old = others.filter((set) => replicasOf(set) > 0);
+  return old.length > 0 ? surgeWrite(scene, hold, home, old) : undefined;
+}
+
+/**
+ * Makes the ReplicaSet of the patched pods the one that the controller would have made. Each write
+ * leaves a state from which the next can be told, so a crash between any two loses nothing.
+ */
+export function beforeHandBack(scene: Scene<Deployment>, hold: Hold): ApiRequest | undefined {
+  const { workload } = scene.cluster;
+  const { target, templates } = scene.context.world;
+  const { home, others, latest } = split(scene.cluster, hold);
+  if (!home || !hold.replicaSets) return undefined;
+  const title = (summary: string): Pick<ApiRequest, 'name' | 'summary'> => ({
+    name: 'handBack',
+    summary,
+  });
+  const { name, namespace } = home.metadata;
+  if (templateKeyOf(home) !== target.key) return aim(scene, home, 'handBack');
+
+  const base = hold.replicaSets.bases[name] ?? target.key;
+  if (base !== target.key) {
+    const old = templates.get(base);
+    if (
+      old &&
+      workload.spec.revisionHistoryLimit !== 0 &&
+      !others.some((set) => templateKeyOf(set) === base)
+    ) {
+      const keep = title('Keep the old template in an empty ReplicaSet, for kubectl rollout undo');
+      return createSet(
+        workload,
+        keep,
+        nameFor(workload, base, hold.lineage.id),
+        old,
+        revisionOf(home),
+      );
+    }
+    const replicaSets = { ...hold.replicaSets, bases: without(hold.replicaSets.bases, name) };
+    return {
+      ...title(`Note that every pod of ReplicaSet ${name} is updated`),
+      method: 'PATCH',
+      path: path('deployments', namespace, workload.metadata.name),
+      body: conditionalPatch(workload, { annotations: holdAnnotation({ ...hold, replicaSets }) }),
+    };
+  }
+  const abandoned = others.find((set) => isMarked(set) && replicasOf(set) === 0);
+  if (abandoned) {
+    const summary = `Keep ReplicaSet ${abandoned.metadata.name} as an earlier revision`;
+    return unmark(abandoned, title(summary), latest + 1);
+  }
+  const twin = others.find((set) => templateKeyOf(set) === target.key && replicasOf(set) === 0);
+  if (twin) {
+    const { uid, resourceVersion } = twin.metadata;
+    return {
+      ...title(
+        `Delete the empty ReplicaSet ${twin.metadata.name}, which would take over every pod`,
+      ),
+      method: 'DELETE',
+      path: path('replicasets', namespace, twin.metadata.name),
+      body: { preconditions: { uid, resourceVersion } },
+    };
+  }
+  if (!isMarked(home)) return undefined;
+  return unmark(home, title(`Make ReplicaSet ${name} the latest revision`), latest + 1);
+}
+
+function unmark(
+  set: ReplicaSet,
+  title: Pick<ApiRequest, 'name' | 'summary'>,
+  revision: number,
+): ApiRequest {
+  const annotations = { [REVISION]: String(Math.max(revision, revisionOf(set))) };
+  return editSet(set, title, { ...setTemplate(set, set.spec.template ?? {}, false), annotations });
+}
+
+/** The controller copies a Deployment's annotations to its ReplicaSet, and an undo copies them back. */
+export function cleanUp(cluster: ClusterState<Deployment>): ApiRequest | undefined {
+  const set = replicaSetsOf(cluster).find(({ metadata }) => metadata.annotations?.[KEYS.hold]);
+  const summary = `Remove the copy of the hold from ReplicaSet ${set?.metadata.name}`;
+  return (
+    set && editSet(set, { name: 'handBack', summary }, { annotations: holdAnnotation(undefined) })
+  );
+}

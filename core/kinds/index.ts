@@ -1,0 +1,42 @@
+import type { Kind, Target } from '../api/target.js';
+import type { Workload } from '../kube/objects.js';
+import { path } from '../kube/paths.js';
+import { type Hold, storedHold, strategyToHandBack } from '../stored/hold.js';
+import type { Adapter } from './adapter.js';
+import { daemonSet } from './daemonset.js';
+import { deployment } from './deployment.js';
+import { statefulSet } from './statefulset.js';
+
+const adapters: Record<Kind, Adapter> = {
+  StatefulSet: statefulSet,
+  DaemonSet: daemonSet,
+  Deployment: deployment,
+};
+
+export function adapterFor(kind: Kind): Adapter {
+  return adapters[kind];
+}
+
+export function pathOf({ kind, namespace, name }: Target, sub?: string): string {
+  return path(adapters[kind].resource, namespace, name, sub);
+}
+
+/** The hold, if the workload really is held: its annotation can outlive it. */
+export function activeHold(kind: Kind, workload: Workload): Hold | undefined {
+  const hold = storedHold(workload);
+  return hold && adapters[kind].isHeld(workload, hold) ? hold : undefined;
+}
+
+/** The strategy that the workload gets back when the hold ends. */
+export function strategyAfterHold(kind: Kind, workload: Workload, hold: Hold): object {
+  const strategy = adapters[kind].userStrategy?.(workload, hold) ?? hold.strategy;
+  return strategyToHandBack({ ...hold, strategy });
+}
+
+export function fieldsOf(workload: Workload): Record<string, unknown> {
+  return workload.spec as unknown as Record<string, unknown>;
+}
+
+export function strategyOf(kind: Kind, workload: Workload): object {
+  return fieldsOf(workload)[adapters[kind].strategyField] as object;
+}

@@ -1,0 +1,113 @@
+import { fingerprint } from '../api/fingerprint.js';
+import type { Deployment, Pod, ReplicaSet, Template } from '../kube/objects.js';
+import { path } from '../kube/paths.js';
+import { isControlledBy, isLeaving } from '../kube/pod.js';
+import { templateKey, withoutRevisionMarks } from '../kube/template.js';
+import type { WorkloadAction } from '../progress/desired-state.js';
+import { KEYS } from '../stored/keys.js';
+import { withRecord } from '../update/pod-patch.js';
+import type { ApiRequest, ClusterState } from './adapter.js';
+import { type ObjectEdit, conditionalPatch } from './object-edit.js';
+import type { ReplicaSetSize } from './replicaset-scaling.js';
+
+export const HASH_LABEL = 'pod-template-hash';
+export const REVISION = 'deployment.kubernetes.io/revision';
+
+/** Oldest first, which is how the controller chooses between two with one template. */
+export function replicaSetsOf({ workload, revisions }: ClusterState<Deployment>): ReplicaSet[] {
+  return (revisions as ReplicaSet[])
+    .filter((set) => isControlledBy(set, workload) && !set.metadata.deletionTimestamp)
+    .sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
+}
+
+export function podsOf({ pods }: ClusterState<Deployment>, set: ReplicaSet): Pod[] {
+  return pods.filter((pod) => isControlledBy(pod, set) && !isLeaving(pod));
+}
+
+export function replicasOf({ spec }: ReplicaSet | Deployment): number {
+  return spec.replicas ?? 1;
+}
+
+export function revisionOf(set: ReplicaSet): number {
+  return Number(set.metadata.annotations?.[REVISION] ?? 0);
+}
+
+export function templateKeyOf(set: ReplicaSet): string {
+  return templateKey(set.spec.template ?? {});
+}
+
+export function sizeOfSet(set: ReplicaSet): ReplicaSetSize {
+  const { name, creationTimestamp } = set.metadata;
+  return { name, replicas: replicasOf(set), createdAt: creationTimestamp };
+}
+
+/** The controller matches ReplicaSets by template, so any unused hash will do. */
+export function nameFor({ metadata }: Deployment, ...seed: string[]): string {
+  return `${metadata.name.slice(0, 242)}-${fingerprint([metadata.uid, ...seed]).slice(-10)}`;
+}
+
+/** `marked`: its pods are born with a record of the template that they run. */
+export function templateFor(template: Template, hash: string, marked = false): Template {
+  const { metadata = {}, spec } = withoutRevisionMarks(template);
+  const annotations = marked
+    ? { ...metadata.annotations, ...withRecord({ runs: templateKey(template) }) }
+    : metadata.annotations;
+  return {
+    metadata: { ...metadata, labels: { ...metadata.labels, [HASH_LABEL]: hash }, annotations },
+    spec,
+  };
+}
+
+export function isMarked(set: ReplicaSet): boolean {
+  return set.spec.template?.metadata?.annotations?.[KEYS.record] !== undefined;
+}
+
+type Title = Pick<WorkloadAction, 'name' | 'summary'>;
+
+export function editSet(set: ReplicaSet, title: Title, edit: ObjectEdit): ApiRequest {
+  const { namespace, name } = set.metadata;
+  return {
+    ...title,
+    method: 'PATCH',
+    path: path('replicasets', namespace, name),
+    body: conditionalPatch(set, edit),
+  };
+}
+
+export function setTemplate(set: ReplicaSet, template: Template, marked: boolean): ObjectEdit {
+  const hash = set.spec.selector.matchLabels?.[HASH_LABEL] ?? '';
+  return { spec: { template: templateFor(template, hash, marked) } };
+}
+
+export function createSet(
+  owner: Deployment,
+  title: Title,
+  name: string,
+  template: Template,
+  revision: number,
+): ApiRequest {
+  const hash = name.slice(-10);
+  const { selector, minReadySeconds } = owner.spec;
+  const hashed = templateFor(template, hash);
+  const reference = {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    name: owner.metadata.name,
+    uid: owner.metadata.uid,
+  };
+  const body = {
+    metadata: {
+      name,
+      labels: hashed.metadata?.labels,
+      annotations: { [REVISION]: String(revision) },
+      ownerReferences: [{ ...reference, controller: true }],
+    },
+    spec: {
+      replicas: 0,
+      minReadySeconds,
+      selector: { ...selector, matchLabels: { ...selector.matchLabels, [HASH_LABEL]: hash } },
+      template: hashed,
+    },
+  };
+  return { ...title, method: 'POST', path: path('replicasets', owner.metadata.namespace), body };
+}

@@ -1,0 +1,191 @@
+import type { Pod, StatefulSet } from '../kube/objects.js';
+import { path } from '../kube/paths.js';
+import { isLeaving } from '../kube/pod.js';
+import { templateKey } from '../kube/template.js';
+import type { Layout, Slot } from '../planner/cluster-state.js';
+import { type Hold, strategyToHandBack } from '../stored/hold.js';
+import type { Adapter, Aim, ApiRequest, ClusterState, Scene, TemplateRevision } from './adapter.js';
+import { conditionalPatch, holdAnnotation } from './object-edit.js';
+import {
+  ON_DELETE,
+  REVISION_LABEL,
+  controllerReference,
+  controllerRevisions,
+  hasObserved,
+  isOwnedOrOrphan,
+  templateFinder,
+} from './revisions.js';
+
+type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
+
+const CONTROLLER = 'the StatefulSet controller to catch up';
+
+export const statefulSet: Adapter<StatefulSet> = {
+  resource: 'statefulsets',
+  revisionResource: 'controllerrevisions',
+  strategyField: 'updateStrategy',
+  immutable: ['selector', 'serviceName', 'podManagementPolicy', 'volumeClaimTemplates'],
+  stableNames: true,
+  scales: true,
+  versions,
+  layout,
+
+  podMetadata: ({ workload }) => ({
+    labels: {
+      [REVISION_LABEL]: workload.status?.updateRevision ?? 'unknown',
+      'statefulset.kubernetes.io/pod-name': `${workload.metadata.name}-${startOf(workload)}`,
+      'apps.kubernetes.io/pod-index': String(startOf(workload)),
+    },
+    ownerReferences: [controllerReference('StatefulSet', workload)],
+  }),
+
+  podSpec({ metadata, spec }, template) {
+    const claims = (spec.volumeClaimTemplates ?? []).map((claim) => claim.metadata?.name ?? '');
+    const volumes = [
+      ...(template.spec?.volumes ?? []).filter(({ name }) => !claims.includes(name)),
+      ...claims.map((name) => ({
+        name,
+        persistentVolumeClaim: { claimName: `${name}-${metadata.name}-0` },
+      })),
+    ];
+    return template.spec && { ...template.spec, volumes };
+  },
+
+  isHeld: ({ spec: { updateStrategy = {} } }, { parkedAt }) =>
+    updateStrategy.type === 'OnDelete' ||
+    (parkedAt !== undefined && partitionOf(updateStrategy) === parkedAt),
+
+  showsHold: ({ spec: { updateStrategy: live = {} } }, own: Strategy) =>
+    live.type === 'OnDelete' ? own.type !== 'OnDelete' : partitionOf(live) > partitionOf(own),
+
+  holdField: ['updateStrategy'],
+
+  hold: (_snapshot, hold) => ({
+    hold: { ...hold, parkedAt: undefined },
+    fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE },
+  }),
+
+  beforePods({ cluster, podPlan }, hold) {
+    if (hold.parkedAt === undefined || podPlan.batch.selected.length === 0) return undefined;
+    return rest(cluster.workload, hold, undefined);
+  },
+
+  park,
+
+  wouldReplace({ workload }, slots, strategy: Strategy) {
+    if (strategy.type === 'OnDelete') return [];
+    const lowest = startOf(workload) + partitionOf(strategy);
+    return slots.filter(
+      (slot) => slot.pod && (slot.ordinal ?? 0) >= lowest && isBehind(slot.pod, workload),
+    );
+  },
+
+  beforeHandBack: ({ cluster }) => (agrees(cluster) ? undefined : { wait: CONTROLLER }),
+  lift: (updateStrategy) => ({ updateStrategy }),
+};
+
+function versions(cluster: ClusterState<StatefulSet>): TemplateRevision[] {
+  return controllerRevisions(cluster, ({ metadata }) => metadata.name);
+}
+
+export function startOf(workload: StatefulSet): number {
+  return workload.spec.ordinals?.start ?? 0;
+}
+
+function partitionOf(strategy: Strategy): number {
+  return strategy.rollingUpdate?.partition ?? 0;
+}
+
+function isBehind(pod: Pod, { status }: StatefulSet): boolean {
+  return pod.metadata.labels?.[REVISION_LABEL] !== status?.updateRevision;
+}
+
+function membersOf({ workload, pods }: ClusterState<StatefulSet>): Map<string, Pod> {
+  const prefix = `${workload.metadata.name}-`;
+  const isMember = (pod: Pod): boolean =>
+    pod.metadata.name.startsWith(prefix) &&
+    /^\d+$/.test(pod.metadata.name.slice(prefix.length)) &&
+    isOwnedOrOrphan(pod, workload);
+  return new Map(pods.filter(isMember).map((pod) => [pod.metadata.name, pod]));
+}
+
+function layout(cluster: ClusterState<StatefulSet>, { key, hold }: Aim): Layout {
+  const { workload } = cluster;
+  const { spec, status } = workload;
+  const history = versions(cluster);
+  const find = templateFinder(history, hold);
+  const named = (label: string | undefined): TemplateRevision | undefined =>
+    history.find((v) => v.label === label);
+  const present = templateKey(spec.template);
+  const settled = hasObserved(workload) && named(status?.updateRevision) !== undefined;
+  const label = key === present ? status?.updateRevision : hold?.goodRevision;
+  const own = ((hold && strategyToHandBack(hold)) ?? spec.updateStrategy ?? {}) as Strategy;
+  const resting =
+    spec.updateStrategy?.type === 'OnDelete' ? 0 : partitionOf(spec.updateStrategy ?? {});
+  const members = membersOf(cluster);
+
+  const slots = Array.from({ length: spec.replicas ?? 1 }, (_, index): Slot => {
+    const ordinal = startOf(workload) + index;
+    const name = `${workload.metadata.name}-${ordinal}`;
+    const pod = members.get(name);
+    members.delete(name);
+    const excluded = index < partitionOf(own) ? "below the workload's own partition" : undefined;
+    const node = pod?.spec.nodeName;
+    if (!pod || isLeaving(pod)) {
+      const runs = index < resting ? named(status?.currentRevision)?.key : present;
+      return { id: name, name, ordinal, node, excluded, leaving: pod, runs, labelled: true };
+    }
+    const revision = pod.metadata.labels?.[REVISION_LABEL];
+    const runs = settled && revision === status?.updateRevision ? present : find(pod);
+    const labelled = settled ? revision === label : runs === key;
+    return { id: name, name, ordinal, node, excluded, pod, runs, labelled };
+  });
+  return {
+    size: slots.length,
+    slots,
+    departing: [],
+    labels: { [REVISION_LABEL]: label ?? '' },
+    maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
+    ordered: spec.podManagementPolicy !== 'Parallel',
+    lagging: settled ? undefined : CONTROLLER,
+    creationFailure: cluster.creationFailure,
+  };
+}
+
+/** Until the controller counts every updated pod, it may delete one for its old label. */
+function agrees(cluster: ClusterState<StatefulSet>): boolean {
+  const { workload } = cluster;
+  const members = [...membersOf(cluster).values()].filter((pod) => !pod.metadata.deletionTimestamp);
+  const updated = members.filter((pod) => !isBehind(pod, workload)).length;
+  return hasObserved(workload) && (workload.status?.updatedReplicas ?? 0) === updated;
+}
+
+function park({ cluster, context }: Scene<StatefulSet>, hold: Hold): ApiRequest | undefined {
+  const { workload } = cluster;
+  if (hold.parkedAt !== undefined || (hold.strategy as Strategy).type === 'OnDelete')
+    return undefined;
+  const waiting = context.world.slots.filter(({ pod }) => pod && isBehind(pod, workload));
+  // A pod lost below the partition is built from currentRevision, whatever its neighbours run.
+  const current = waiting.every(
+    ({ pod }) => pod?.metadata.labels?.[REVISION_LABEL] === workload.status?.currentRevision,
+  );
+  const highest = waiting.at(-1)?.ordinal;
+  if (highest === undefined || !current || !agrees(cluster)) return undefined;
+  return rest(workload, hold, highest - startOf(workload) + 1);
+}
+
+function rest(workload: StatefulSet, hold: Hold, parkedAt: number | undefined): ApiRequest {
+  const parked = { type: 'RollingUpdate', rollingUpdate: { partition: parkedAt } };
+  return {
+    name: parkedAt ? 'park' : 'unpark',
+    summary: parkedAt
+      ? `Rest on native partition ${parkedAt}, so that a lost pod keeps its version`
+      : 'Take over from the native partition again',
+    method: 'PATCH',
+    path: path('statefulsets', workload.metadata.namespace, workload.metadata.name),
+    body: conditionalPatch(workload, {
+      spec: { updateStrategy: parkedAt ? parked : ON_DELETE },
+      annotations: holdAnnotation({ ...hold, parkedAt }),
+    }),
+  };
+}

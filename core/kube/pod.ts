@@ -1,0 +1,85 @@
+import { shorten } from '../api/text.js';
+import { KEYS } from '../stored/keys.js';
+import type { ContainerStatus, KubeObject, Pod } from './objects.js';
+import { longRunningContainers } from './template.js';
+
+type Condition = NonNullable<NonNullable<Pod['status']>['conditions']>[number];
+
+/** The reason on a gate that Stayput has closed. */
+export const DRAINING = 'Draining';
+
+export function conditionOf(pod: Pod, type: string): Condition | undefined {
+  return pod.status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function statusesOf(pod: Pod): ContainerStatus[] {
+  const { initContainerStatuses: first, containerStatuses: rest = [] } = pod.status ?? {};
+  return first ? first.concat(rest) : rest;
+}
+
+export function statusOf(pod: Pod, container: string): ContainerStatus | undefined {
+  return statusesOf(pod).find(({ name }) => name === container);
+}
+
+/** What the pod claims. Just after a patch that is still about the old containers. */
+export function hasReadyCondition(pod: Pod): boolean {
+  return conditionOf(pod, 'Ready')?.status === 'True';
+}
+
+export function containersReady(pod: Pod): boolean {
+  return longRunningContainers(pod.spec).every(({ name }) => statusOf(pod, name)?.ready);
+}
+
+export function isLeaving(pod: Pod): boolean {
+  const phase = pod.status?.phase;
+  return Boolean(pod.metadata.deletionTimestamp) || phase === 'Failed' || phase === 'Succeeded';
+}
+
+/** The scheduler can set the top-level field too, so only Ready shows that the node reports it. */
+export function reportsGeneration(pod: Pod): boolean {
+  return conditionOf(pod, 'Ready')?.observedGeneration !== undefined;
+}
+
+export function hasGate(spec: Pod['spec'] | undefined): boolean {
+  return spec?.readinessGates?.some(({ conditionType }) => conditionType === KEYS.gate) ?? false;
+}
+
+export function isDraining(pod: Pod): boolean {
+  const gate = conditionOf(pod, KEYS.gate);
+  return gate?.status === 'False' && gate.reason === DRAINING;
+}
+
+export function gracePeriodMs(pod: Pod): number {
+  return (pod.spec.terminationGracePeriodSeconds ?? 30) * 1000;
+}
+
+export function claimsOf(pod: Pod): string[] {
+  return (pod.spec.volumes ?? []).flatMap(
+    (volume) => volume.persistentVolumeClaim?.claimName ?? [],
+  );
+}
+
+/** Changing the stamp voids every write that was decided on the object before. */
+export function fencingTokenOf(object: KubeObject): string {
+  return object.metadata.annotations?.[KEYS.stamp] ?? '';
+}
+
+export function isControlledBy(object: KubeObject, owner: KubeObject): boolean {
+  const owners = object.metadata.ownerReferences ?? [];
+  return owners.some(({ controller, uid }) => controller && uid === owner.metadata.uid);
+}
+
+const ROUTINE = ['ContainerCreating', 'PodInitializing'];
+
+/** What keeps a pod from becoming ready, where it shows something out of the ordinary. */
+export function startProblemOf(pod: Pod): string | undefined {
+  const scheduled = conditionOf(pod, 'PodScheduled');
+  if (scheduled?.status === 'False') {
+    return `cannot be scheduled: ${shorten(scheduled.message ?? scheduled.reason ?? '', 200)}`;
+  }
+  for (const { name, state } of statusesOf(pod)) {
+    const reason = state?.waiting?.reason;
+    if (reason && !ROUTINE.includes(reason)) return `has ${name} in ${reason}`;
+  }
+  return undefined;
+}

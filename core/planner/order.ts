@@ -1,0 +1,52 @@
+import type { Slot } from './cluster-state.js';
+import type { PlannerInput } from './planner-input.js';
+import type { OutdatedSlot, SlotState } from './slot-state.js';
+
+/** An entry of `order.first` or `order.last` is a pod's name, a node's, or a pod label. */
+export function isNamedBy(entry: string, slot: Slot): boolean {
+  const [key = '', value] = entry.split('=');
+  if (value !== undefined) return slot.pod?.metadata.labels?.[key] === value;
+  return entry === slot.name || entry === slot.node;
+}
+
+/** Negative for `first`, positive for `last`. Each sign is a tier, which ends before the next starts. */
+export function rankOf({ desired }: PlannerInput, slot: Slot): number {
+  const { first, last } = desired.options.order;
+  const early = first.findIndex((entry) => isNamedBy(entry, slot));
+  return early >= 0 ? early - first.length : last.findIndex((entry) => isNamedBy(entry, slot)) + 1;
+}
+
+/** Undefined when the slot has no node, and so might be in any zone. */
+export function zoneOf({ desired, world }: PlannerInput, slot: Slot): string | undefined {
+  const { by } = desired.options.order;
+  if (by === undefined) return '';
+  return slot.node === undefined ? undefined : (world.nodes.get(slot.node)?.labels[by] ?? '');
+}
+
+/** The stale slots, in the order in which they are picked. */
+export function inOrder(context: PlannerInput, slotStates: SlotState[]): OutdatedSlot[] {
+  const active = slotStates.filter(({ state, down }) => down || state === 'moving');
+  const activeZones = new Set(active.map(({ slot }) => zoneOf(context, slot)));
+  const keyed = slotStates
+    .filter((slotState) => slotState.state === 'stale')
+    .map((outdated) => {
+      const zone = zoneOf(context, outdated.slot);
+      const urgency = outdated.begun ? 0 : outdated.free ? 1 : 2;
+      const idle = activeZones.has(zone) ? 0 : 1;
+      return { outdated, urgency, rank: rankOf(context, outdated.slot), idle, zone: zone ?? '' };
+    });
+  keyed.sort(
+    (a, b) =>
+      a.urgency - b.urgency ||
+      a.rank - b.rank ||
+      a.idle - b.idle ||
+      compare(a.zone, b.zone) ||
+      (b.outdated.slot.ordinal ?? 0) - (a.outdated.slot.ordinal ?? 0) ||
+      compare(a.outdated.slot.id, b.outdated.slot.id),
+  );
+  return keyed.map(({ outdated }) => outdated);
+}
+
+function compare(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

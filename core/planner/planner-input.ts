@@ -1,0 +1,117 @@
+import { milliseconds } from '../api/duration.js';
+import { fingerprint } from '../api/fingerprint.js';
+import type { Pod } from '../kube/objects.js';
+import type { DesiredState } from '../progress/desired-state.js';
+import { recordOf } from '../stored/pod-record.js';
+import { type Method, chooseMethod, recreate } from '../update/method.js';
+import type { Timing } from '../update/restart-check.js';
+import { startupWaitOf } from '../update/startup-probe.js';
+import { type TemplateChanges, templateChangesOf } from '../update/template-changes.js';
+import type { Slot, World } from './cluster-state.js';
+
+// Methods are asked for on every change of any pod, and a pod object never changes.
+const methods = new WeakMap<Pod, { key: string; method: Method }>();
+
+/** A world and a goal, with what every decision derives from the two. */
+export class PlannerInput implements Timing {
+  readonly now: number;
+  readonly timeout: number;
+  readonly retriedAt: number;
+  readonly minReady: number;
+  readonly skip: Set<string>;
+  private readonly needs = new Map<string, TemplateChanges>();
+  private readonly key: string;
+  private waitsForStartup?: boolean;
+
+  constructor(
+    readonly world: World,
+    readonly desired: DesiredState,
+  ) {
+    const { options } = desired;
+    this.now = world.now;
+    this.timeout = milliseconds(options.timeout);
+    this.retriedAt = desired.retriedAt;
+    this.minReady = options.minReady
+      ? milliseconds(options.minReady)
+      : world.minReadySeconds * 1000;
+    this.skip = new Set(options.skip);
+    const { liveAnnotations, restartAnnotations, skipInit, restartInPlace } = options;
+    const rules = [liveAnnotations, restartAnnotations, skipInit, restartInPlace];
+    const { injectorLabels, target, server } = world;
+    this.key = fingerprint([rules, injectorLabels, target.key, target.admitted, server]);
+  }
+
+  /** Whether a pod that has been disrupted must be seen through more than its readiness. */
+  get verifies(): boolean {
+    if (this.minReady > 0 || this.desired.options.hooks.afterReady.length > 0) return true;
+    return (this.waitsForStartup ??= this.world.slots.some(
+      ({ node }) => this.startupWaitOn(node) > 0,
+    ));
+  }
+
+  startupWaitOn(node: string | undefined): number {
+    const { target, nodes } = this.world;
+    return startupWaitOf(target.template.spec, nodes.get(node ?? '')?.kubelet);
+  }
+
+  /** `minReady`, or longer where Ready can be untrue after this pod's restart in place. */
+  minReadyFor(pod: Pod): number {
+    const record = recordOf(pod);
+    const restarted = record?.disrupted && !record.settled;
+    return Math.max(this.minReady, restarted ? this.startupWaitOn(pod.spec.nodeName) : 0);
+  }
+
+  get noRecreation(): string | undefined {
+    const { options, rollingBack } = this.desired;
+    if (rollingBack && this.world.hold?.podsOnly) {
+      return 'a new pod would come back on the bad template, so revert the template at its source';
+    }
+    if (options.strategy === 'InPlaceOnly' && !rollingBack) return 'the strategy is InPlaceOnly';
+    const asked = options.strategy === 'Recreate' || this.desired.purpose.kind === 'replace';
+    return asked ? undefined : this.world.noRecreation;
+  }
+
+  needsFrom(key: string | undefined): TemplateChanges | undefined {
+    const { templates, target, injectorLabels } = this.world;
+    const from = key === undefined ? undefined : templates.get(key);
+    if (key === undefined || !from) return undefined;
+    if (!this.needs.has(key)) {
+      this.needs.set(
+        key,
+        templateChangesOf(from, target.template, { ...this.desired.options, injectorLabels }),
+      );
+    }
+    return this.needs.get(key);
+  }
+
+  methodFor(slot: Slot, pod: Pod): Method {
+    if (this.desired.purpose.kind === 'replace') return recreate('asked for');
+    const method = this.bestMethod(slot, pod);
+    if (method.kind === 'Recreate') return method;
+    if (slot.retires) return recreate(`${method.why}; ${slot.retires}`);
+    if (method.kind === 'InPlace' && this.desired.options.strategy === 'Recreate') {
+      return this.noRecreation ? method : recreate(`${method.why}; the strategy is Recreate`);
+    }
+    const deaf = this.desired.deafNodes.includes(slot.node ?? '');
+    if (deaf && method.kind === 'InPlace' && method.restarts.length > 0) {
+      return recreate(`${method.why}; node ${slot.node} does not act on patches`);
+    }
+    return method;
+  }
+
+  private bestMethod(slot: Slot, pod: Pod): Method {
+    const { labels, kubelet } = this.world.nodes.get(slot.node ?? '') ?? {};
+    const virtualNode = labels?.type === 'virtual-kubelet';
+    const key = `${this.key}${slot.runs}${virtualNode}${kubelet}`;
+    const known = methods.get(pod);
+    if (known?.key === key) return known.method;
+    const needs = this.needsFrom(slot.runs);
+    if (!needs) return recreate('its revision is gone, so what it lacks cannot be told');
+    const { template: to, admitted } = this.world.target;
+    const { restartInPlace } = this.desired.options;
+    const cluster = { virtualNode, kubelet, server: this.world.server };
+    const method = chooseMethod({ pod, needs, to, admitted, restartInPlace, ...cluster });
+    methods.set(pod, { key, method });
+    return method;
+  }
+}

@@ -1,0 +1,75 @@
+import type { Pod } from '../kube/objects.js';
+import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../kube/pod.js';
+import type { Verb } from '../progress/desired-state.js';
+import { recordOf } from '../stored/pod-record.js';
+import {
+  awaitsGate,
+  isRestarting,
+  restartChecksOf,
+  wasUpdatedByRollout,
+} from '../update/update-progress.js';
+import { budgetsFor, reservedAt } from './budget.js';
+import type { PlannerInput } from './planner-input.js';
+import type { SlotState } from './slot-state.js';
+
+/** Kubernetes forgets a reservation after two minutes. */
+const RENEW_MS = 45_000;
+const FIRST_NUDGE_MS = 2000;
+
+/** A write that disrupts nothing, and when it is due. */
+export interface Maintenance {
+  verb: Verb;
+  at: number;
+}
+
+/** What a pod that is not being picked needs: its gate opened, its reservation kept or given up. */
+export function podMaintenance(
+  context: PlannerInput,
+  slotState: SlotState,
+  pod: Pod,
+): Maintenance | undefined {
+  const { now } = context;
+  const record = recordOf(pod);
+  if (slotState.state === 'moving' && slotState.needs === 'openGate')
+    return { verb: 'openGate', at: now };
+  const releasing = context.desired.purpose.kind === 'release';
+  const inFlight =
+    slotState.state === 'moving' ||
+    (!releasing &&
+      (isRestarting(context, pod) ||
+        (slotState.state === 'failed' && wasUpdatedByRollout(context, pod))));
+  if (inFlight) return renewal(context, pod) ?? nudge(context, pod);
+  // Whoever is no longer on the way to an update goes back into service.
+  if (isDraining(pod))
+    return releasing || awaitsGate(pod) ? { verb: 'openGate', at: now } : undefined;
+  if (record?.settled || record?.resize) return undefined;
+  const proven = slotState.state === 'done' && wasUpdatedByRollout(context, pod);
+  const fleeting = (): boolean =>
+    restartChecksOf(context, pod).some(([, check]) => check.kind === 'replaced' && !check.lasting);
+  const due = record?.open || (proven && (context.verifies || fleeting()));
+  return due ? { verb: 'settle', at: now } : undefined;
+}
+
+/** While a pod says Ready, only its reservation tells a drain that it is down. */
+export function renewal({ world }: PlannerInput, pod: Pod): Maintenance | undefined {
+  const names = recordOf(pod)?.budgets;
+  if (!names || !hasReadyCondition(pod)) return undefined;
+  const held = budgetsFor(world.budgets, pod).filter(({ metadata }) =>
+    names.includes(metadata.name),
+  );
+  const times = held.map((budget) => reservedAt(budget, pod.metadata.name) ?? 0);
+  return times.length > 0 ? { verb: 'renew', at: Math.min(...times) + RENEW_MS } : undefined;
+}
+
+/**
+ * A new pod can find its old claim still terminating. The controller makes the missing claim only
+ * when something about the pod changes, so change something, ever less often.
+ */
+function nudge({ desired }: PlannerInput, pod: Pod): Maintenance | undefined {
+  const fresh =
+    desired.purpose.kind === 'replace' && Object.hasOwn(desired.purpose.claims, pod.metadata.name);
+  if (!fresh || conditionOf(pod, 'PodScheduled')?.status !== 'False') return undefined;
+  const created = Date.parse(pod.metadata.creationTimestamp);
+  const last = Math.max(created, parseInt(fencingTokenOf(pod)) || 0);
+  return { verb: 'nudge', at: last + Math.max(FIRST_NUDGE_MS, last - created) };
+}

@@ -1,0 +1,74 @@
+import type { PlannedStep } from '../api/contract.js';
+import { formatDuration } from '../api/duration.js';
+import { listOf, plural } from '../api/text.js';
+import type { Template } from '../kube/objects.js';
+import { imagesOf } from '../kube/template.js';
+import { inOrder } from '../planner/order.js';
+import type { PlannerInput } from '../planner/planner-input.js';
+import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
+import { partitionOf, readSteps } from '../progress/steps.js';
+import { templateChangesOf } from '../update/template-changes.js';
+
+export function outdatedOf(slotStates: SlotState[]): OutdatedSlot[] {
+  return slotStates.filter((slotState) => slotState.state === 'stale');
+}
+
+/** Each step's pods, if nothing else happens meanwhile. */
+export function stepsOf(context: PlannerInput, slotStates: SlotState[]): PlannedStep[] {
+  const queue = inOrder(context, slotStates).map(({ slot }) => slot.name);
+  const { size, target } = context.world;
+  const left = slotStates.filter(
+    ({ state, slot }) => state === 'skipped' && slot.runs !== target.key,
+  );
+  return readSteps(context.desired.options.steps).map((step) => {
+    if (step.kind !== 'partition')
+      return { step: step.kind === 'pause' ? 'pause' : formatDuration(step.ms), pods: [] };
+    const room = partitionOf([step.amount], size) - (size - queue.length - left.length);
+    return { step: String(step.amount), pods: queue.splice(0, Math.max(0, room)) };
+  });
+}
+
+export function refusalOf(
+  { noRecreation }: PlannerInput,
+  slotStates: SlotState[],
+): string | undefined {
+  const outdated = outdatedOf(slotStates).findLast(({ method }) => method.kind === 'Recreate');
+  if (!noRecreation || !outdated) return undefined;
+  return `${outdated.slot.name} needs recreation (${outdated.method.why}), but ${noRecreation}.`;
+}
+
+export function describePlan(slotStates: SlotState[]): string {
+  const count = (kind: string): number =>
+    outdatedOf(slotStates).filter(({ method }) => method.kind === kind).length;
+  const skipped = slotStates.filter(({ state }) => state === 'skipped').length;
+  const [inPlace, recreated] = [count('InPlace'), count('Recreate')];
+  const counts = {
+    'in place': inPlace,
+    recreated,
+    unchanged: slotStates.length - inPlace - recreated - skipped,
+    skipped,
+  };
+  const parts = Object.entries(counts).flatMap(([what, number]) =>
+    number > 0 ? [`${number} ${what}`] : [],
+  );
+  return [plural(slotStates.length, 'pod'), parts.join(', ')].filter(Boolean).join(': ');
+}
+
+/** A change in a few words. It names images and fields, and so never an env value. */
+export function describeChange(from: Template, to: Template): string {
+  const needs = templateChangesOf(from, to, {
+    liveAnnotations: [],
+    restartAnnotations: [],
+    skipInit: [],
+    injectorLabels: [],
+  });
+  const [before, after] = [imagesOf(from), imagesOf(to)];
+  const parts = [
+    ...needs.images.map((name) => `${name} ${before[name]} → ${after[name]}`),
+    ...needs.resources.map((name) => `resources of ${name}`),
+    ...[...needs.blockers, ...needs.restarts].map(({ why }) => why),
+    ...Object.keys(needs.labels).map((key) => `label ${key}`),
+    ...(needs.tolerations.length > 0 ? ['tolerations'] : []),
+  ];
+  return listOf([...new Set(parts)], 3, '; ') || 'the present template';
+}

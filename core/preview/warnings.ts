@@ -1,0 +1,136 @@
+import { listOf } from '../api/text.js';
+import { hasGate, hasReadyCondition } from '../kube/pod.js';
+import { containerNamed, isSidecar } from '../kube/template.js';
+import { allowedBy, budgetsFor, maxUnavailableOf, whyDown } from '../planner/budget.js';
+import { isNamedBy } from '../planner/order.js';
+import type { PlannerInput } from '../planner/planner-input.js';
+import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
+import { KEYS } from '../stored/keys.js';
+import { disrupts } from '../update/method.js';
+import { templateChangesOf } from '../update/template-changes.js';
+import { outdatedOf } from './planned-steps.js';
+import { restartWarnings, versionWarnings } from './restart-warnings.js';
+
+interface Facts {
+  context: PlannerInput;
+  slotStates: SlotState[];
+  disrupted: OutdatedSlot[];
+  restarted: OutdatedSlot[];
+  recreated: OutdatedSlot[];
+  deletionWatchers: string[];
+}
+
+type Warner = (facts: Facts) => (string | false | undefined)[];
+
+const downtime: Warner = ({ context, disrupted }) => {
+  const { size, surges, target } = context.world;
+  const probed = target.template.spec?.containers.some((c) => c.readinessProbe ?? c.startupProbe);
+  if (disrupted.length === 0) return [];
+  return [
+    !surges && maxUnavailableOf(context) >= size && 'Downtime: every pod may be down at once.',
+    !probed &&
+      context.minReady === 0 &&
+      'No container has a readiness probe, so a pod counts as ready as soon as it starts. Consider minReady.',
+  ];
+};
+
+const traffic: Warner = ({ restarted, deletionWatchers }) => [
+  restarted.some(({ slot }) => !hasGate(slot.pod?.spec)) &&
+    `Pods without the readiness gate ${KEYS.gate} are restarted while still in their Services.`,
+  restarted.length > 0 &&
+    deletionWatchers.length > 0 &&
+    `The webhook ${listOf(deletionWatchers)} watches pod deletions, and will see none for pods updated in place.`,
+];
+
+const volumes: Warner = ({ context, recreated }) => {
+  const from = context.world.templates.get(recreated[0]?.slot.runs ?? '');
+  const lost = (from?.spec?.volumes ?? []).filter((volume) => volume.emptyDir ?? volume.ephemeral);
+  return [
+    lost.length > 0 &&
+      `A recreated pod loses what is in its emptyDir and ephemeral volumes: ${lost.map(({ name }) => name).join(', ')}.`,
+  ];
+};
+
+const budgets: Warner = ({ context, disrupted }) => {
+  const over = ({ slot }: OutdatedSlot): ReturnType<typeof budgetsFor> =>
+    slot.pod ? budgetsFor(context.world.budgets, slot.pod) : [];
+  const spent = [...new Set(disrupted.flatMap(over))].filter((budget) => allowedBy(budget) === 0);
+  return spent.map(
+    ({ metadata }) =>
+      `PodDisruptionBudget ${metadata.name} allows no disruption now, so the rollout would wait for it.`,
+  );
+};
+
+const brokenAlready: Warner = ({ context, slotStates }) => {
+  const down = slotStates.filter(
+    ({ slot }) => slot.leaving ?? (slot.pod && !hasReadyCondition(slot.pod)),
+  );
+  const causes = [
+    ...down.map((slotState) => `${slotState.slot.name} ${whyDown(context, slotState)}`),
+    ...context.world.departing.map(({ metadata }) => `${metadata.name} is terminating`),
+  ];
+  return [causes.length > 0 && `Before any change: ${listOf(causes, 3, '; ').replace(/\.$/, '')}.`];
+};
+
+const initContainers: Warner = ({ context, disrupted }) => {
+  const { templates, target } = context.world;
+  const from = templates.get(disrupted[0]?.slot.runs ?? '')?.spec;
+  const dropped = (from?.containers ?? []).filter(
+    ({ name, image }) => containerNamed(target.template.spec, name)?.image !== image,
+  );
+  return (target.template.spec?.initContainers ?? []).map(
+    (init) =>
+      !isSidecar(init) &&
+      dropped.some(({ image }) => image === init.image) &&
+      `The init container ${init.name} is left on the old image ${init.image}.`,
+  );
+};
+
+const names: Warner = ({ context, slotStates }) => {
+  const { order, skip, skipInit } = context.desired.options;
+  const strangers = [...skip, ...order.first, ...order.last].filter(
+    (entry) => !slotStates.some(({ slot }) => isNamedBy(entry, slot)),
+  );
+  const absent = skipInit.filter(
+    (name) => !containerNamed(context.world.target.template.spec, name),
+  );
+  const dead = slotStates.filter(
+    ({ state, slot }) =>
+      state === 'stale' && context.world.nodes.get(slot.node ?? '')?.ready === false,
+  );
+  return [
+    strangers.length > 0 && `In skip or order, ${listOf(strangers)} matches no pod or node now.`,
+    absent.length > 0 && `In skipInit, ${listOf(absent)} is no container.`,
+    dead.length > 0 &&
+      `Node ${listOf(dead.map(({ slot }) => slot.node ?? ''))} is not ready. To go on without it, list it in skip.`,
+  ];
+};
+
+const wayBack: Warner = ({ context: { world, desired }, slotStates }) => {
+  if (!world.hold?.podsOnly || outdatedOf(slotStates).length === 0) return [];
+  const needs = templateChangesOf(world.target.template, world.hold.good, {
+    ...desired.options,
+    injectorLabels: world.injectorLabels,
+  });
+  const [blocker] = needs.blockers;
+  return [
+    blocker &&
+      `A rollback would stall: it needs recreation (${blocker.why}), and only pods are written. Revert at the source instead.`,
+  ];
+};
+
+/** What is allowed, and worth knowing first. */
+export function warningsOf(
+  context: PlannerInput,
+  slotStates: SlotState[],
+  deletionWatchers: string[],
+): string[] {
+  const disrupted = outdatedOf(slotStates).filter(({ method }) => disrupts(method));
+  const restarted = disrupted.filter(({ method }) => method.kind === 'InPlace');
+  const recreated = disrupted.filter(({ method }) => method.kind === 'Recreate');
+  const facts = { context, slotStates, disrupted, restarted, recreated, deletionWatchers };
+  return [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names, wayBack]
+    .flatMap((warner) => warner(facts))
+    .filter((warning): warning is string => Boolean(warning))
+    .concat(restartWarnings(context, restarted), versionWarnings(context));
+}

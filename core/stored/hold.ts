@@ -1,0 +1,113 @@
+import * as z from 'zod';
+import type { KubeObject, Template } from '../kube/objects.js';
+import type { Admitted } from '../update/method.js';
+import { parseHold } from './hold-annotation.js';
+import { KEYS } from './keys.js';
+import { type StoredValue, readStored } from './stored-json.js';
+
+/** The runs that follow each other from a workload's first hold to its hand-back. */
+export interface Lineage {
+  id: string;
+  /** By the API server's clock, which stamps pods to the second. */
+  since: number;
+  /** UIDs of the pods that were created in that same second, but before. */
+  elders: string[];
+  /** UIDs of the pods that were terminating already. */
+  terminating?: string[];
+}
+
+/** In `Hold.writer`: the last run ended in good order, so none of its writes can still land. */
+export const NO_WRITER = 'none';
+
+/** The annotation `stayput.dev/hold`. */
+export interface Hold {
+  format: 1;
+  /** The first run ID of the workflow that holds the workload. */
+  rollout: string;
+  /** The one run that may write. It changes with continue-as-new and with a reset. */
+  writer: string;
+  lineage: Lineage;
+  /** The workload's own strategy. */
+  strategy: object;
+  /** A strategy from the change, handed back instead unless the change is rolled back. */
+  nextStrategy?: object;
+  /** The last good template, and the revision label of its pods. */
+  good: Template;
+  goodRevision?: string;
+  /** Other fields of the spec, as they were before the change. */
+  goodFields?: Record<string, unknown>;
+  /** The key of the template that the workload must have. */
+  template: string;
+  /** Keys of the templates that a rollback moves pods away from. */
+  abandoned: string[];
+  rollingBack?: boolean;
+  /** The native partition on which a StatefulSet rests. */
+  parkedAt?: number;
+  /** Only pods are written, never the workload's spec. */
+  podsOnly?: boolean;
+  /** For the template that pods are moved to. */
+  admitted: Admitted;
+  injectorLabels: string[];
+  replicaSets?: ReplicaSetHold;
+}
+
+/** What a Deployment's hold adds, since its ReplicaSets do not say what a patched pod runs. */
+export interface ReplicaSetHold {
+  /** The ReplicaSet that ends up with every pod. Pods of the others are moved into it. */
+  home: string;
+  /** The home before any hold, to which a rollback returns. */
+  goodHome?: string;
+  /** Pods are in, or move between, several ReplicaSets. */
+  shifting: boolean;
+  /** Absent in holds of release 0.1, which set the strategy to Recreate while `shifting`. */
+  keepsRollingUpdate?: boolean;
+  /** The strategy that the hold has written, if it needed another maxSurge. */
+  strategy?: object;
+  /** Why pods that could be patched are moved. */
+  why?: string;
+  /** By ReplicaSet: the key of the template that its pods run unless their record says otherwise. */
+  bases: Record<string, string>;
+  /** By key: templates that no ReplicaSet may have any more. */
+  templates: Record<string, Template>;
+}
+
+const parsed = new WeakMap<KubeObject['metadata'], StoredValue<Hold>>();
+
+export function readHold({ metadata }: KubeObject): StoredValue<Hold> {
+  const known = parsed.get(metadata) ?? parseHold(metadata.annotations?.[KEYS.hold]);
+  parsed.set(metadata, known);
+  return known;
+}
+
+/** The annotation, whether or not the workload is really held. Undefined also when it is damaged. */
+export function storedHold(workload: KubeObject): Hold | undefined {
+  return readHold(workload).value;
+}
+
+export function strategyToHandBack(hold: Hold): object {
+  return (hold.rollingBack ? undefined : hold.nextStrategy) ?? hold.strategy;
+}
+
+export function wasCreatedDuring(lineage: Lineage, { metadata }: KubeObject): boolean {
+  return (
+    Date.parse(metadata.creationTimestamp) >= lineage.since &&
+    !lineage.elders.includes(metadata.uid)
+  );
+}
+
+export function wasTerminatingBefore(lineage: Lineage, pod: KubeObject | undefined): boolean {
+  return pod !== undefined && lineage.terminating?.includes(pod.metadata.uid) === true;
+}
+
+/** The annotation `stayput.dev/handled`: what became of a watched workload's latest template. */
+export interface Handled {
+  template: string;
+  rejected?: boolean;
+}
+
+const handled = z.object({ template: z.string(), rejected: z.boolean().optional() });
+
+/** A damaged one counts as absent: at worst its template is tried once more. */
+export function handledOf(workload: KubeObject): Handled | undefined {
+  return readStored(handled, workload.metadata.annotations?.[KEYS.handled]).value;
+}

@@ -1,0 +1,111 @@
+import * as z from 'zod';
+import type { Pod, Resources } from '../kube/objects.js';
+import { KEYS } from './keys.js';
+import { type StoredValue, mapOf, readStored } from './stored-json.js';
+import { resourcesSchema } from './template-schema.js';
+
+/** A container as it was when a patch was decided. */
+export interface Instance {
+  id?: string;
+  digest?: string;
+  image: string;
+  restarts: number;
+}
+
+/** A container that a patch replaces. */
+export interface Replacement extends Instance {
+  at: number;
+  /** The pod's generation after the patch. */
+  generation: number;
+  /** It was running, so a stop or a pull for an earlier patch may have been under way. */
+  running?: boolean;
+  /** An earlier patch had not taken effect, so a new digest alone proves nothing. */
+  unsure?: boolean;
+  /** The container from before that earlier patch. */
+  origin?: Instance;
+  /** The pod had no node, so whatever starts is of the new spec. */
+  unscheduled?: boolean;
+}
+
+export interface Resize {
+  /** The key of the template that asks for it. */
+  for: string;
+  at: number;
+  generation: number;
+  resources: Record<string, Resources>;
+  /** The IDs of the containers that this resize restarts. */
+  restarts: Record<string, string>;
+  /** The API server's answer, if it said no. */
+  refused?: string;
+}
+
+/** The annotation `stayput.dev/update`, written together with the change that it describes. */
+export interface PodRecord {
+  /** The key of the template that the pod's spec and metadata follow. */
+  runs?: string;
+  /** The lineage that wrote it. A record that a pod was born with has none. */
+  by?: string;
+  containers?: Record<string, Replacement>;
+  resize?: Resize;
+  /** Containers restarted for this update. */
+  disrupted?: boolean;
+  /** Disruption budgets in which the pod holds a reservation. */
+  budgets?: string[];
+  /** The pod alone cannot show that it is done, so a second write will say so. */
+  open?: boolean;
+  settled?: boolean;
+}
+
+const [text, flag] = [z.string().optional(), z.boolean().optional()];
+const instance = z.object({ id: text, digest: text, image: z.string(), restarts: z.number() });
+const moment = { at: z.number(), generation: z.number() };
+
+const schema: z.ZodType<PodRecord> = z.object({
+  runs: text,
+  by: text,
+  containers: mapOf(
+    instance.extend({
+      ...moment,
+      running: flag,
+      unsure: flag,
+      origin: instance.optional(),
+      unscheduled: flag,
+    }),
+  ).optional(),
+  resize: z
+    .object({
+      ...moment,
+      for: z.string(),
+      resources: mapOf(resourcesSchema),
+      restarts: mapOf(z.string()),
+      refused: text,
+    })
+    .optional(),
+  disrupted: flag,
+  budgets: z.array(z.string()).optional(),
+  open: flag,
+  settled: flag,
+});
+
+const parsed = new WeakMap<Pod, StoredValue<PodRecord>>();
+
+export function readRecord(pod: Pod): StoredValue<PodRecord> {
+  const known = parsed.get(pod) ?? readStored(schema, pod.metadata.annotations?.[KEYS.record]);
+  parsed.set(pod, known);
+  return known;
+}
+
+/** Undefined also when the record is damaged. */
+export function recordOf(pod: Pod): PodRecord | undefined {
+  return readRecord(pod).value;
+}
+
+/** An annotation that someone has mangled counts as absent. */
+export function readJson<T extends object>(text: string | undefined): T | undefined {
+  try {
+    const value: unknown = text && JSON.parse(text);
+    return typeof value === 'object' && value !== null ? (value as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}

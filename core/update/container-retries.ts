@@ -1,0 +1,44 @@
+import type { ContainerStatus, Pod } from '../kube/objects.js';
+import { statusesOf } from '../kube/pod.js';
+import { containerNamed } from '../kube/template.js';
+import { KEYS } from '../stored/keys.js';
+
+/** What watching one container has shown of the kubelet's attempts to start it. */
+export interface Tries {
+  /** The image and the pod's record. Counting starts again when either changes. */
+  of: string;
+  /** Its restart count when counting began. */
+  restarts: number;
+  reason?: string;
+  failedPulls: number;
+  firstFailedPullAt?: number;
+}
+
+export function triesOf(
+  before: Record<string, Tries> | undefined,
+  pod: Pod,
+  now: number,
+): Record<string, Tries> {
+  return Object.fromEntries(
+    statusesOf(pod).map((status) => [status.name, next(before?.[status.name], pod, status, now)]),
+  );
+}
+
+/** The node shows the last image's failure for a while, so the message must name this one. */
+export function namesImage(pod: Pod, { name, state }: ContainerStatus): boolean {
+  const image = containerNamed(pod.spec, name)?.image;
+  return state?.waiting?.message?.includes(`"${image}"`) ?? false;
+}
+
+function next(before: Tries | undefined, pod: Pod, status: ContainerStatus, now: number): Tries {
+  const image = containerNamed(pod.spec, status.name)?.image;
+  const of = `${image} ${pod.metadata.annotations?.[KEYS.record]}`;
+  const known = before?.of === of ? before : { of, restarts: status.restartCount, failedPulls: 0 };
+  if (status.state?.running) return { of, restarts: known.restarts, failedPulls: 0 };
+  const reason = status.state?.waiting?.reason;
+  // Only a back-off spells the image as the pod does. Each later ErrImagePull is one more try.
+  if (known.failedPulls === 0 && reason === 'ImagePullBackOff' && namesImage(pod, status))
+    return { ...known, reason, failedPulls: 1, firstFailedPullAt: now };
+  const again = known.failedPulls > 0 && reason === 'ErrImagePull' && before?.reason !== reason;
+  return { ...known, reason, failedPulls: known.failedPulls + (again ? 1 : 0) };
+}

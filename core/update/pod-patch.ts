@@ -1,0 +1,103 @@
+import type { Pod } from '../kube/objects.js';
+import { isDraining, statusOf } from '../kube/pod.js';
+import { containerPatch, mapValues } from '../kube/template.js';
+import type { PlannerInput } from '../planner/planner-input.js';
+import { KEYS } from '../stored/keys.js';
+import { type PodRecord, recordOf } from '../stored/pod-record.js';
+import { type Method, disrupts } from './method.js';
+import { replacementOf } from './restart-check.js';
+import { restartChecksOf } from './update-progress.js';
+
+/** What still holds of a pod's record, as the start of its next one. */
+export function carriedRecord(context: PlannerInput, pod: Pod, budgets: string[] = []): PodRecord {
+  const record = recordOf(pod) ?? {};
+  const by = context.desired.lineage.id;
+  const unproven = restartChecksOf(context, pod).filter(([, { kind }]) => kind !== 'replaced');
+  const containers = Object.entries(record.containers ?? {}).filter(([name]) =>
+    unproven.some(([other]) => other === name),
+  );
+  const reserved = [...new Set([...(record.budgets ?? []), ...budgets])];
+  return {
+    ...(record.by === by && record),
+    by,
+    runs: record.runs,
+    resize: record.resize,
+    containers:
+      record.by === by && containers.length > 0 ? Object.fromEntries(containers) : undefined,
+    budgets: reserved.length > 0 ? reserved : undefined,
+    ...(reserved.length > 0 && { open: true, settled: undefined }),
+  };
+}
+
+export function withRecord(record: PodRecord): Record<string, string> {
+  return { [KEYS.record]: JSON.stringify(record) };
+}
+
+function disrupted(context: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
+  const open = record.open || context.verifies || isDraining(pod) || undefined;
+  return { ...record, disrupted: true, settled: undefined, open };
+}
+
+/** The one write that changes a pod, labels it as updated and records what it replaces. */
+export function updatePatch(
+  context: PlannerInput,
+  pod: Pod,
+  method: Method,
+  budgets: string[],
+): { metadata: object; spec: object } {
+  const { world } = context;
+  const edit = method.kind === 'InPlace' ? method.edit : undefined;
+  let record: PodRecord = {
+    ...carriedRecord(context, pod, budgets),
+    runs: world.target.key,
+    resize: undefined,
+  };
+  if (method.kind === 'InPlace' && disrupts(method)) {
+    const replaced = method.restarts.map(
+      (name) => [name, replacementOf(pod, name, world.seen(pod), context)] as const,
+    );
+    const containers = { ...record.containers, ...Object.fromEntries(replaced) };
+    record = disrupted(context, pod, { ...record, containers });
+  }
+  const added = edit?.tolerations ?? [];
+  return {
+    metadata: {
+      labels: { ...edit?.labels, ...world.labels },
+      annotations: { ...edit?.annotations, ...withRecord(record) },
+    },
+    spec: {
+      ...containerPatch(
+        pod.spec,
+        mapValues(edit?.images ?? {}, (image) => ({ image })),
+      ),
+      tolerations: added.length > 0 ? [...(pod.spec.tolerations ?? []), ...added] : undefined,
+    },
+  };
+}
+
+/** Written before a resize, since the resize subresource takes no annotation. */
+export function resizeRecord(
+  context: PlannerInput,
+  pod: Pod,
+  method: Extract<Method, { kind: 'InPlace' }>,
+  budgets: string[],
+): PodRecord {
+  const ids = method.resizeRestarts.map(
+    (name) => [name, statusOf(pod, name)?.containerID ?? ''] as const,
+  );
+  const resize = {
+    for: context.world.target.key,
+    at: context.now,
+    generation: (pod.metadata.generation ?? 0) + 1,
+    resources: method.edit.resources,
+    restarts: Object.fromEntries(ids),
+  };
+  const record = { ...carriedRecord(context, pod, budgets), resize };
+  return ids.length > 0 ? disrupted(context, pod, record) : record;
+}
+
+/** Says that the pod's update is over, to readers who did not watch it. */
+export function settledRecord({ desired }: PlannerInput, pod: Pod): PodRecord {
+  const { runs, by = desired.lineage.id, disrupted } = recordOf(pod) ?? {};
+  return { runs, by, disrupted, settled: true };
+}

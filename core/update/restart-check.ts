@@ -1,0 +1,142 @@
+import { digestOf } from '../kube/image.js';
+import type { ContainerStatus, Pod } from '../kube/objects.js';
+import { gracePeriodMs, reportsGeneration, statusOf } from '../kube/pod.js';
+import { containerNamed } from '../kube/template.js';
+import { type Replacement, recordOf } from '../stored/pod-record.js';
+import { type Tries, namesImage } from './container-retries.js';
+import type { PodObservation } from './pod-observation.js';
+
+export interface Timing {
+  now: number;
+  timeout: number;
+  /** When the user last asked to try again. */
+  retriedAt: number;
+}
+
+/** Whether the container that a pod shows now was made from its patched spec. */
+export type RestartCheck =
+  /** `lasting`: any reader of the pod can tell, not only one that watched. */
+  | { kind: 'replaced'; lasting: boolean }
+  /** New and running, but only time can show that it is not one more run of the old image. */
+  | { kind: 'likely'; until: number }
+  | { kind: 'pending'; noticed: boolean }
+  /** Admission gave the patched pod its old image back. */
+  | { kind: 'undone' };
+
+const MAX_PULL_MS = 60_000;
+
+export function checkRestart(
+  pod: Pod,
+  name: string,
+  seen: PodObservation,
+  clock: Timing,
+): RestartCheck {
+  const replacements = recordOf(pod)?.containers ?? {};
+  const old = replacements[name];
+  if (!old) return { kind: 'replaced', lasting: true };
+  const image = containerNamed(pod.spec, name)?.image;
+  if (image === old.image) return { kind: 'undone' };
+
+  const reports = reportsGeneration(pod);
+  const witness = seen.witnesses[name];
+  if (reports && !witness) return { kind: 'pending', noticed: false };
+  const status = statusOf(pod, name);
+  const back = old.origin?.image === image ? old.origin : undefined;
+  const neverLeft = back?.id !== undefined && status?.containerID === back.id;
+  if (neverLeft && reports && status?.state?.running) return { kind: 'replaced', lasting: false };
+  if (!status?.containerID || (status.containerID === old.id && !neverLeft)) {
+    return { kind: 'pending', noticed: reports || !status?.state?.running };
+  }
+  if (!neverLeft && digestProves(old, status, back !== undefined)) {
+    return { kind: 'replaced', lasting: !old.unsure };
+  }
+  if (witness && witness.id !== status.containerID) return { kind: 'replaced', lasting: false };
+  if (!status.state?.running) return { kind: 'pending', noticed: true };
+
+  const stopping = gracePeriodMs(pod) * Object.keys(replacements).length;
+  const until = (witness?.since ?? old.at) + stopping + Math.min(clock.timeout / 2, MAX_PULL_MS);
+  return clock.now >= until ? { kind: 'replaced', lasting: false } : { kind: 'likely', until };
+}
+
+function digestProves(old: Replacement, status: ContainerStatus, goingBack: boolean): boolean {
+  if (old.unscheduled) return true;
+  const digest = digestOf(status.imageID);
+  if (!digest) return false;
+  if (!old.unsure) return old.digest !== undefined && digest !== old.digest;
+  // The first successor of a running container may be the abandoned tag with the same digest.
+  const mayBeAbandoned = old.running && status.restartCount === (old.origin?.restarts ?? 0) + 1;
+  return goingBack && digest === old.origin?.digest && !mayBeAbandoned;
+}
+
+/** What a patch records about a container that it is about to replace. */
+export function replacementOf(
+  pod: Pod,
+  name: string,
+  seen: PodObservation,
+  clock: Timing,
+): Replacement {
+  const status = statusOf(pod, name);
+  const replacement: Replacement = {
+    id: status?.containerID,
+    digest: digestOf(status?.imageID),
+    image: containerNamed(pod.spec, name)?.image ?? '',
+    restarts: status?.restartCount ?? 0,
+    at: clock.now,
+    generation: (pod.metadata.generation ?? 0) + 1,
+  };
+  if (!pod.spec.nodeName) return { ...replacement, unscheduled: true };
+  const earlier = recordOf(pod)?.containers?.[name];
+  if (!earlier || checkRestart(pod, name, seen, clock).kind === 'replaced') return replacement;
+  const { id, digest, image, restarts } = earlier;
+  const origin = earlier.unsure ? earlier.origin : { id, digest, image, restarts };
+  return { ...replacement, unsure: true, origin, running: Boolean(status?.state?.running) };
+}
+
+/** No further try can pull these. */
+const UNPULLABLE = ['InvalidImageName', 'ErrImageNeverPull'];
+const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
+
+/** The kubelet can back off after a single exit or failed pull, and the next try often works. */
+const TRIES = 3;
+/** By then the kubelet has tried that often, also where its statuses did not show each try. */
+const PULL_TRIES_MS = 60_000;
+
+/** A failure that is plain before any deadline. `isNew`: the container is of the present spec. */
+export function containerFailureOf(
+  pod: Pod,
+  status: ContainerStatus,
+  isNew: boolean,
+  retried: { at: number; since: number },
+  watched: Pick<PodObservation, 'tries'> & { now: number },
+): string | undefined {
+  const reason = status.state?.waiting?.reason ?? '';
+  const image = containerNamed(pod.spec, status.name)?.image;
+  const tries = watched.tries[status.name];
+  const givenUp = PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now);
+  const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
+  // After a retry the same back-off is no news, and only the deadline ends the wait.
+  if (unpullable && retried.at < retried.since) {
+    return `cannot pull ${image} for ${status.name} (${reason})`;
+  }
+  const exit = status.lastState?.terminated;
+  const crashedAt = Date.parse(exit?.finishedAt ?? '') || 0;
+  const looping = reason === 'CrashLoopBackOff' && exitsOf(pod, status, tries) >= TRIES;
+  if (looping && isNew && crashedAt >= retried.at) {
+    return `has ${status.name} crashing on ${image} (exit code ${exit?.exitCode ?? 'unknown'})`;
+  }
+  return undefined;
+}
+
+function hasPulledEnough(tries: Tries | undefined, now: number): boolean {
+  if (tries?.firstFailedPullAt === undefined) return false;
+  return tries.failedPulls >= TRIES || now - tries.firstFailedPullAt >= PULL_TRIES_MS;
+}
+
+/** How often a waiting container has exited since the pod was created or last updated. */
+function exitsOf(pod: Pod, { name, restartCount }: ContainerStatus, tries?: Tries): number {
+  const record = recordOf(pod);
+  const replaced = record?.containers?.[name];
+  // The stop that the patch caused is no exit of the new container.
+  if (replaced?.id) return restartCount - replaced.restarts;
+  return restartCount + 1 - (record?.by ? (tries?.restarts ?? 0) : 0);
+}

@@ -1,0 +1,214 @@
+import http from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection, type Credentials } from './connection/connection.js';
+import { errorMessageOf } from './error-message.js';
+import { KubeError, NoCredentials, Unreachable, hasCode, isTemporary, unless } from './errors.js';
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+const patchTypes = {
+  merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
+export interface RequestOptions {
+  query?: Query;
+  /** How a PATCH is read. Default: merge. */
+  as?: keyof typeof patchTypes;
+  /** False where 429 and 500 are answers rather than trouble, as for an eviction. */
+  retry?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface KubeOptions {
+  kubeconfig?: string;
+  /** Default: the kubeconfig's current context. */
+  context?: string;
+  timeoutMs?: number;
+  attempts?: number;
+}
+
+interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+const PAGE_SIZE = 250;
+const LONGEST_RETRY_WAIT_MS = 10_000;
+
+/**
+ * Plain JSON over the Kubernetes API. The generated client drops fields that it does not know,
+ * which a tool that writes templates back cannot afford.
+ *
+ * A request is sent again when no answer comes, so a write that must happen once has to be
+ * conditional.
+ */
+export class Kube {
+  readonly connection: Connection;
+  private readonly timeoutMs: number;
+  private readonly attempts: number;
+
+  constructor({ kubeconfig, context, timeoutMs = 15_000, attempts = 5 }: KubeOptions = {}) {
+    this.connection = new Connection(kubeconfig, context);
+    this.timeoutMs = timeoutMs;
+    this.attempts = attempts;
+  }
+
+  get<T>(path: string, options?: RequestOptions): Promise<T> {
+    return this.request('GET', path, undefined, options);
+  }
+
+  find<T>(path: string): Promise<T | undefined> {
+    return unless([404], this.get<T>(path));
+  }
+
+  create<T>(path: string, body: object, options?: RequestOptions): Promise<T> {
+    return this.request('POST', path, body, options);
+  }
+
+  replace<T>(path: string, body: object, options?: RequestOptions): Promise<T> {
+    return this.request('PUT', path, body, options);
+  }
+
+  patch<T>(path: string, body: object, options?: RequestOptions): Promise<T> {
+    return this.request('PATCH', path, body, options);
+  }
+
+  delete<T>(path: string, body: object = {}, options?: RequestOptions): Promise<T> {
+    return this.request('DELETE', path, body, options);
+  }
+
+  async list<T>(path: string, query: Query = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(path, query)) items.push(...page.items);
+    return items;
+  }
+
+  async *pages<T>(path: string, query: Query, signal?: AbortSignal): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    do {
+      const paged = { ...query, limit: PAGE_SIZE, continue: next };
+      const page = await this.get<Page<T>>(path, { query: paged, signal });
+      next = page.metadata.continue;
+      yield page;
+    } while (next);
+  }
+
+  /** The API server's clock, to the second: the one that stamps `creationTimestamp`. */
+  async serverTime(): Promise<number> {
+    const response = await this.retrying({}, () => this.open('GET', '/version', undefined, {}));
+    response.resume();
+    return Date.parse(response.headers.date ?? '') || Date.now();
+  }
+
+  close(): void {
+    this.connection.close();
+  }
+
+  request<T>(
+    method: string,
+    path: string,
+    body?: object,
+    options: RequestOptions = {},
+  ): Promise<T> {
+    return this.retrying(options, async () => {
+      const answer = await this.read(await this.open(method, path, body, options));
+      try {
+        return JSON.parse(answer) as T;
+      } catch {
+        throw this.unreachable(new Error('the answer is not JSON, so it may come from a proxy'));
+      }
+    });
+  }
+
+  /** One attempt, resolved when the headers of a successful answer arrive. */
+  async open(
+    method: string,
+    path: string,
+    body: object | undefined,
+    { query = {}, as = 'merge', signal }: RequestOptions,
+    idleMs: number = this.timeoutMs,
+  ): Promise<http.IncomingMessage> {
+    const url = new URL(this.connection.server + path);
+    const named = method === 'GET' || method === 'DELETE' ? {} : { fieldManager: 'stayput' };
+    for (const [key, value] of Object.entries({ ...named, ...query })) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    const credentials = await this.credentials(signal);
+    const { agent, headers: identity } = credentials;
+    const payload = body && Buffer.from(JSON.stringify(body));
+    const headers = {
+      ...identity,
+      'User-Agent': 'stayput',
+      Accept: 'application/json',
+      'Content-Type': method === 'PATCH' ? patchTypes[as] : 'application/json',
+      'Content-Length': payload?.length ?? 0,
+    };
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      const transport = url.protocol === 'http:' ? http : https;
+      const options = { method, headers, agent, signal, timeout: idleMs };
+      const request = transport.request(url, options, resolve);
+      request.on('timeout', () => request.destroy(new Error(`silent for ${idleMs / 1000}s`)));
+      request.on('error', (error) => reject(this.unreachable(error)));
+      request.end(payload);
+    });
+    const code = response.statusCode ?? 0;
+    if (code < 300) return response;
+    if (code === 401) this.connection.expire(credentials);
+    const message = errorMessageOf(await this.read(response)) || `HTTP ${code}`;
+    throw new KubeError(code, message, retryAfterMs(response.headers));
+  }
+
+  private async retrying<T>({ retry, signal }: RequestOptions, send: () => Promise<T>): Promise<T> {
+    let renewed = false;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await send();
+      } catch (error) {
+        if (signal?.aborted) throw error;
+        // A request that got a 401 had no effect, so any request may be sent once more.
+        if (hasCode(error, 401) && !renewed) {
+          renewed = true;
+          continue;
+        }
+        const last = retry === false || attempt >= this.attempts;
+        if (last || error instanceof NoCredentials || !isTemporary(error)) throw error;
+        const asked = error instanceof KubeError ? error.retryAfterMs : undefined;
+        const wait = asked ?? 50 * 2 ** attempt * Math.random();
+        await sleep(Math.min(wait, LONGEST_RETRY_WAIT_MS), null, { signal });
+      }
+    }
+  }
+
+  /** An exec plugin may take minutes, and a request that is aborted must not wait for it. */
+  private credentials(signal: AbortSignal | undefined): Promise<Credentials> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(this.unreachable(new Error('the request was aborted')));
+      if (signal?.aborted) return giveUp();
+      signal?.addEventListener('abort', giveUp);
+      void this.connection
+        .credentials()
+        .then(resolve, reject)
+        .finally(() => signal?.removeEventListener('abort', giveUp));
+    });
+  }
+
+  private read(response: http.IncomingMessage): Promise<string> {
+    return text(response).catch((error: Error) => Promise.reject(this.unreachable(error)));
+  }
+
+  private unreachable(cause: NodeJS.ErrnoException): Unreachable {
+    const why = cause.message || cause.code;
+    return new Unreachable(`Cannot reach Kubernetes at ${this.connection.server}: ${why}`);
+  }
+}
+
+/** Retry-After is a number of seconds or, from some proxies, a date. */
+function retryAfterMs({ 'retry-after': after = '' }: http.IncomingHttpHeaders): number | undefined {
+  const ms = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
+  return ms > 0 ? ms : undefined;
+}

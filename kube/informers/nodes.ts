@@ -1,0 +1,35 @@
+import { same } from '../../core/api/fingerprint.js';
+import { minorOf } from '../../core/kube/features.js';
+import type { Node } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import type { NodeInfo } from '../../core/planner/cluster-state.js';
+import type { Kube } from '../client.js';
+import { Watch } from '../watch.js';
+import { trimNode } from './trim.js';
+
+export function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
+  const kubelet = minorOf(status?.nodeInfo?.kubeletVersion);
+  return { labels: metadata.labels ?? {}, ready, cordoned: spec?.unschedulable === true, kubelet };
+}
+
+/** The cluster's nodes, watched once for all rollouts of a worker. */
+export class Nodes {
+  readonly facts = new Map<string, NodeInfo>();
+  readonly watch: Watch<Node>;
+
+  constructor(kube: Kube, changed: () => void) {
+    this.watch = new Watch<Node>(kube, path('nodes'), {
+      trim: trimNode,
+      onState: changed,
+      onChange: (node, before) => {
+        const name = (node ?? before)?.metadata.name ?? '';
+        const facts = node && nodeInfoOf(node);
+        if (same(facts, this.facts.get(name))) return;
+        if (facts) this.facts.set(name, facts);
+        else this.facts.delete(name);
+        changed();
+      },
+    });
+  }
+}

@@ -1,0 +1,194 @@
+import type { Target } from '../../core/api/target.js';
+import type { ClusterState } from '../../core/kinds/adapter.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import type { DisruptionBudget, KubeObject, Pod, Workload } from '../../core/kube/objects.js';
+import { type Resource, path } from '../../core/kube/paths.js';
+import { selectorQuery } from '../../core/kube/selector.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { type PodObservation, observePod } from '../../core/update/pod-observation.js';
+import type { Kube } from '../client.js';
+import { Unreachable } from '../errors.js';
+import { Watch, type WatchOptions } from '../watch.js';
+import type { Nodes } from './nodes.js';
+import type { Server } from './server.js';
+import { trimPod } from './trim.js';
+
+/** A change that was written and has not come back in this time means that the watch lags. */
+const LAG_MS = 3000;
+
+/** The watches on one workload, shared by every activity that works on it. */
+export class WorkloadInformer {
+  readonly workloads: Watch<Workload>;
+  readonly pods: Watch<Pod>;
+  readonly revisions: Watch<KubeObject>;
+  readonly budgets: Watch<DisruptionBudget>;
+  /** By `actedKey`: whether Events showed that its node acted. */
+  readonly acted = new Map<string, boolean>();
+  /** By slot: since when it has been in flight. */
+  readonly downSince = new Map<string, number>();
+  private readonly watches: Watch<KubeObject>[] = [];
+  private readonly extras = new Map<string, Watch<KubeObject>>();
+  private readonly seen = new Map<string, PodObservation>();
+  private readonly waiters = new Set<() => void>();
+  private podsVersion?: string;
+
+  constructor(
+    private readonly kube: Kube,
+    readonly target: Target,
+    readonly labelSelector: string,
+    private readonly nodes: Nodes,
+    readonly server: Server,
+  ) {
+    const { resource, revisionResource } = adapterFor(target.kind);
+    this.workloads = this.watch(resource, {
+      query: { fieldSelector: `metadata.name=${target.name}` },
+    });
+    this.revisions = this.watch(revisionResource, { query: { labelSelector } });
+    this.budgets = this.watch('poddisruptionbudgets');
+    this.pods = this.watch<Pod>('pods', {
+      query: { labelSelector },
+      trim: trimPod,
+      onChange: (pod, before) => {
+        const uid = (pod ?? before)?.metadata.uid ?? '';
+        if (pod) this.seen.set(uid, observePod(this.seen.get(uid), pod, Date.now()));
+        else this.seen.delete(uid);
+        if (pod && this.pods.live) this.podsVersion = pod.metadata.resourceVersion;
+      },
+    });
+  }
+
+  get ready(): Promise<unknown> {
+    return Promise.all(this.all().map(({ ready }) => ready));
+  }
+
+  get live(): boolean {
+    return this.all().every(({ live }) => live);
+  }
+
+  get error(): Error | undefined {
+    return this.all().find(({ error }) => error)?.error;
+  }
+
+  /** The workload was created anew with another selector, so the pod watch is the wrong one. */
+  get outdated(): boolean {
+    const [workload] = this.workloads.values();
+    return workload !== undefined && selectorQuery(workload.spec.selector) !== this.labelSelector;
+  }
+
+  get versions(): DesiredState['versions'] {
+    return {
+      workload: this.workloads.values()[0]?.metadata.resourceVersion,
+      pods: this.podsVersion,
+    };
+  }
+
+  cluster(): ClusterState | undefined {
+    const [workload] = this.workloads.values();
+    if (!workload || workload.metadata.deletionTimestamp) return undefined;
+    return {
+      workload,
+      pods: this.pods.values(),
+      revisions: this.revisions.values(),
+      nodes: this.nodes.facts,
+    };
+  }
+
+  observationOf(pod: Pod): PodObservation {
+    return this.seen.get(pod.metadata.uid) ?? observePod(undefined, pod, Date.now());
+  }
+
+  /** A watch that only some rollouts need, started when first asked for. */
+  also<T extends KubeObject>(resource: Resource, name?: string): T[] {
+    const query = { fieldSelector: name && `metadata.name=${name}` };
+    const key = `${resource}/${name}`;
+    if (!this.extras.has(key)) this.extras.set(key, this.watch(resource, { query }));
+    return this.extras.get(key)?.values() as T[];
+  }
+
+  /** Lists everything again, for a decision that cannot be taken back. */
+  async refresh(): Promise<void> {
+    await Promise.all([this.relist(this.watches), this.server.read()]);
+  }
+
+  async refreshExtras(): Promise<void> {
+    await this.relist([...this.extras.values()]);
+  }
+
+  async catchUp(versions: DesiredState['versions'] & { budgets?: string }): Promise<void> {
+    const { workloads: workload, pods, revisions, budgets } = this;
+    await Promise.all(
+      Object.entries({ workload, pods, revisions, budgets }).map(([name, watch]) => {
+        const version = versions[name as keyof typeof versions];
+        return version ? this.expect(watch, () => watch.hasSeen(version)) : undefined;
+      }),
+    );
+  }
+
+  /** Waits for something that has happened to show in a watch. A new list is as good. */
+  async expect(
+    watch: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>,
+    shown: () => boolean,
+  ): Promise<void> {
+    if (!(await this.until(() => watch.live && shown(), LAG_MS))) await this.relist([watch]);
+  }
+
+  /** Resolves at the next change of anything watched, or after `ms`. */
+  changed(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', wake);
+        this.waiters.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, Math.min(ms, 2 ** 31 - 1));
+      signal?.addEventListener('abort', wake);
+      this.waiters.add(wake);
+    });
+  }
+
+  wake(): void {
+    for (const waiter of this.waiters) waiter();
+  }
+
+  stop(): void {
+    for (const watch of this.watches) watch.stop();
+  }
+
+  private all(): Watch<KubeObject>[] {
+    return [...this.watches, this.nodes.watch as Watch<KubeObject>];
+  }
+
+  private async relist(
+    watches: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>[],
+  ): Promise<void> {
+    // An error from before says nothing about this list: the server may be back.
+    const earlier = watches.map(({ error }) => error);
+    const failed = (): Error | undefined =>
+      watches.find(({ error }, index) => error && error !== earlier[index])?.error;
+    for (const watch of watches) watch.relist();
+    const over = await this.until(() => watches.every(({ live }) => live) || !!failed(), 60_000);
+    const error = failed();
+    if (error) throw error;
+    if (!over) throw new Unreachable('Kubernetes did not answer a list in time.');
+  }
+
+  private async until(condition: () => boolean, ms: number): Promise<boolean> {
+    const end = Date.now() + ms;
+    while (!condition() && Date.now() < end) await this.changed(end - Date.now());
+    return condition();
+  }
+
+  private watch<T extends KubeObject>(resource: Resource, options: WatchOptions<T> = {}): Watch<T> {
+    const watch = new Watch<T>(this.kube, path(resource, this.target.namespace), {
+      ...options,
+      onState: () => this.wake(),
+      onChange: (object, before) => {
+        options.onChange?.(object, before);
+        this.wake();
+      },
+    });
+    this.watches.push(watch as unknown as Watch<KubeObject>);
+    return watch;
+  }
+}

@@ -1,0 +1,123 @@
+import { randomBytes } from 'node:crypto';
+import { activityInfo } from '@temporalio/activity';
+import { shorten } from '../core/api/text.js';
+import type { KubeObject, Pod } from '../core/kube/objects.js';
+import { path } from '../core/kube/paths.js';
+import { DRAINING, hasReadyCondition } from '../core/kube/pod.js';
+import { containerPatch, mapValues } from '../core/kube/template.js';
+import type { PlannerInput } from '../core/planner/planner-input.js';
+import { KEYS } from '../core/stored/keys.js';
+import type { Method } from '../core/update/method.js';
+import { resizeRecord, withRecord } from '../core/update/pod-patch.js';
+import { closedBy } from '../core/update/readiness-gate.js';
+import type { Kube } from './client.js';
+import { hasCode, isRejection, unless } from './errors.js';
+
+type Patch = { metadata?: object; [field: string]: unknown };
+
+export function podPath({ metadata }: KubeObject, sub?: string): string {
+  return path('pods', metadata.namespace, metadata.name, sub);
+}
+
+export function preconditionsOf({ metadata: { uid, resourceVersion } }: KubeObject): {
+  uid: string;
+  resourceVersion: string;
+} {
+  return { uid, resourceVersion };
+}
+
+export function newFencingToken(): Record<string, string> {
+  return { [KEYS.stamp]: `${Date.now()}-${randomBytes(3).toString('hex')}` };
+}
+
+/** Lands only on the very version that it was decided on. Undefined if the pod has moved on. */
+export function patchPod(
+  kube: Kube,
+  pod: Pod,
+  patch: Patch,
+  sub?: string,
+): Promise<Pod | undefined> {
+  // The version alone pins the pod: a recreated one has another.
+  const metadata = { ...patch.metadata, resourceVersion: pod.metadata.resourceVersion };
+  return unless(
+    [404, 409],
+    kube.patch<Pod>(podPath(pod, sub), { ...patch, metadata }, { as: 'strategic' }),
+  );
+}
+
+export function setGate(
+  kube: Kube,
+  pod: Pod,
+  open: boolean,
+  annotations?: object,
+): Promise<Pod | undefined> {
+  const condition = {
+    type: KEYS.gate,
+    status: open ? 'True' : 'False',
+    reason: open ? 'Serving' : DRAINING,
+    message: open ? null : closedBy(activityInfo().workflowExecution?.workflowId ?? ''),
+    lastTransitionTime: new Date().toISOString(),
+  };
+  return patchPod(
+    kube,
+    pod,
+    { metadata: { annotations }, status: { conditions: [condition] } },
+    'status',
+  );
+}
+
+export async function resizePod(
+  kube: Kube,
+  context: PlannerInput,
+  pod: Pod,
+  method: Extract<Method, { kind: 'InPlace' }>,
+  budgets: string[],
+): Promise<Pod | undefined> {
+  const record = resizeRecord(context, pod, method, budgets);
+  const recorded = await patchPod(kube, pod, { metadata: { annotations: withRecord(record) } });
+  if (!recorded) return undefined;
+  const spec = containerPatch(
+    pod.spec,
+    mapValues(method.edit.resources, (resources) => ({ resources })),
+  );
+  const patch = { metadata: { resourceVersion: recorded.metadata.resourceVersion }, spec };
+  try {
+    const resizing = kube.patch<Pod>(podPath(pod, 'resize'), patch, { as: 'strategic' });
+    return (await unless([409], resizing)) ?? recorded;
+  } catch (error) {
+    // A server with no resize subresource answers 404. If the pod is gone, so does the next write.
+    if (!(hasCode(error, 404) || isRejection(error)) || !record.resize) throw error;
+    // Admission, such as a quota or a LimitRange, would refuse a new pod of that size too.
+    if (error.code === 403) throw error;
+    const resize = { ...record.resize, refused: shorten(error.message, 300) };
+    return patchPod(kube, recorded, {
+      metadata: { annotations: withRecord({ ...record, resize }) },
+    });
+  }
+}
+
+/** False if the pod has moved on. Throws a 429 when a disruption budget says no. */
+export async function evictPod(kube: Kube, pod: Pod, dryRun = false): Promise<boolean> {
+  const deleteOptions = {
+    preconditions: preconditionsOf(pod),
+    dryRun: dryRun ? ['All'] : undefined,
+  };
+  const eviction = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name: pod.metadata.name },
+    deleteOptions,
+  };
+  try {
+    return (
+      (await unless(
+        [404, 409],
+        kube.create(podPath(pod, 'eviction'), eviction, { retry: false }),
+      )) !== undefined
+    );
+  } catch (error) {
+    // A budget that broken pods have used up must not keep them from being repaired.
+    if (hasReadyCondition(pod) || !hasCode(error, 429, 500)) throw error;
+    return (await unless([404, 409], kube.delete(podPath(pod), deleteOptions))) !== undefined;
+  }
+}

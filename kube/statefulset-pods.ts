@@ -1,0 +1,18 @@
+import { isOwnedOrOrphan } from '../core/kinds/revisions.js';
+import type { Pod, StatefulSet } from '../core/kube/objects.js';
+import { ordinalIn } from '../core/kube/ordinals.js';
+import { path } from '../core/kube/paths.js';
+import { selectorQuery } from '../core/kube/selector.js';
+import type { Kube } from './client.js';
+
+export function isMember(pod: Pod, workload: StatefulSet): boolean {
+  const named = ordinalIn(pod.metadata.name, workload.metadata.name) !== undefined;
+  return named && isOwnedOrOrphan(pod, workload);
+}
+
+/** A StatefulSet's pods, read afresh. */
+export async function listMembers(kube: Kube, workload: StatefulSet): Promise<Pod[]> {
+  const labelSelector = selectorQuery(workload.spec.selector);
+  const pods = await kube.list<Pod>(path('pods', workload.metadata.namespace), { labelSelector });
+  return pods.filter((pod) => isMember(pod, workload));
+}

@@ -1,0 +1,72 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { PodStatusCache } from '../../../core/progress/pod-status-cache.js';
+import {
+  type SlotStatus,
+  deltaOf,
+  digestOfStatuses,
+  pack,
+  unpack,
+} from '../../../core/progress/status-delta.js';
+import { SEEDED } from './model.js';
+
+const rows = fc.uniqueArray(
+  fc
+    .record({
+      ordinal: fc.nat(7),
+      node: fc.constantFrom('', 'n1', 'n2'),
+      state: fc.constantFrom('Pending', 'Updating', 'Updated', 'Failed', 'Skipped'),
+      method: fc.constantFrom('None', 'InPlace', 'Recreate'),
+      why: fc.string({ maxLength: 5 }),
+    })
+    .map((row): SlotStatus => ({ ...row, slot: `app-${row.ordinal}`, name: `app-${row.ordinal}` })),
+  { selector: ({ slot }) => slot },
+);
+
+/** Successive pictures of a workload, each a few rows off the last, as most reports are. */
+const pictures = fc.array(fc.tuple(rows, fc.nat(12))).map((changes) => {
+  let picture: SlotStatus[] = [];
+  return changes.map(([changed, gone]) => {
+    const some = changed.slice(0, picture.length > 0 ? 2 : undefined);
+    const kept = picture.filter(({ ordinal }) => !some.some((row) => row.ordinal === ordinal));
+    return (picture = [...kept, ...some].filter(({ ordinal }) => ordinal !== gone));
+  });
+});
+
+function tell(ledger: PodStatusCache, picture: SlotStatus[]): void {
+  const known = ledger.known();
+  ledger.apply(deltaOf(picture, known), known);
+}
+
+test('packed rows unpack to the same rows', () => {
+  const property = fc.property(rows, (all) => void expect(unpack(pack(all, true))).toEqual(all));
+  fc.assert(property, SEEDED);
+});
+
+test('a ledger that is told only differences has every row', () => {
+  const property = fc.property(pictures, (all) => {
+    const ledger = new PodStatusCache();
+    for (const picture of all) {
+      tell(ledger, picture);
+      expect(ledger.known().all).toBe(digestOfStatuses(picture));
+      const states = ledger.pods(false).map(({ name, state }) => `${name} ${state}`);
+      expect(states).toEqual(picture.map(({ name, state }) => `${name} ${state}`).sort());
+    }
+  });
+  fc.assert(property, SEEDED);
+});
+
+test('continuing as new changes nothing that a ledger reports', () => {
+  const property = fc.property(pictures, (all) => {
+    const steady = new PodStatusCache();
+    let carried = new PodStatusCache();
+    for (const picture of all) {
+      tell(steady, picture);
+      tell(carried, picture);
+      carried = new PodStatusCache(JSON.parse(JSON.stringify(carried.save())));
+      expect(carried.pods(false)).toEqual(steady.pods(false));
+      expect(carried.counts(false)).toEqual(steady.counts(false));
+    }
+  });
+  fc.assert(property, SEEDED);
+});

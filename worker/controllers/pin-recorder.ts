@@ -1,0 +1,144 @@
+import type { Logger } from 'pino';
+import { route } from '../../activities/pins/routing.js';
+import { type PersistentPodState, saysTheSame, statePath } from '../../activities/pins/state.js';
+import type { Runtime } from '../../activities/runtime.js';
+import type { Pod, StatefulSet } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { selectorQuery } from '../../core/kube/selector.js';
+import { withRecords } from '../../core/pins.js';
+import type { Kube } from '../../kube/client.js';
+import { hasCode, unless } from '../../kube/errors.js';
+import { isMember } from '../../kube/statefulset-pods.js';
+import { Watch } from '../../kube/watch.js';
+
+type Log = Pick<Logger, 'warn'>;
+
+/** Gathers a burst of changes into one write. */
+const GATHER_MS = 50;
+const RETRY_MS = 5000;
+/** How soon pins are noticed in a cluster that did not have them. */
+const ABSENT_MS = 30_000;
+
+/** Keeps the records of every workload with a standing policy up to date. It only watches. */
+export function recordStandingPins({ runtime, log }: { runtime: Runtime; log: Log }): {
+  stop(): void;
+} {
+  const namespaces = runtime.policy.namespaces ?? [undefined];
+  const stops = namespaces.map((namespace) => watchStates(runtime.kube, namespace, log));
+  return { stop: () => stops.forEach((stop) => stop()) };
+}
+
+function watchStates(kube: Kube, namespace: string | undefined, log: Log): () => void {
+  const recorders = new Map<string, Recorder>();
+  let watch: Watch<PersistentPodState>;
+  let timer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    clearTimeout(timer);
+    watch.stop();
+    for (const recorder of recorders.values()) recorder.stop();
+    recorders.clear();
+  };
+  const start = (): void => {
+    watch = new Watch<PersistentPodState>(kube, path('persistentpodstates', namespace), {
+      onChange(state, before) {
+        const uid = (state ?? before)?.metadata.uid ?? '';
+        const recorder = recorders.get(uid);
+        if (!state?.spec?.policy) {
+          recorder?.stop();
+          recorders.delete(uid);
+        } else if (recorder) recorder.see(state);
+        else recorders.set(uid, new Recorder(kube, state, log));
+      },
+      onState(error) {
+        if (!hasCode(error, 403, 404)) return;
+        stop();
+        timer = setTimeout(start, ABSENT_MS).unref();
+      },
+    });
+  };
+  start();
+  return stop;
+}
+
+/** Follows one workload and its pods. Its writes are conditional, so every worker can run one. */
+class Recorder {
+  private readonly workloads: Watch<StatefulSet>;
+  private pods?: { labelSelector: string; watch: Watch<Pod> };
+  private timer?: NodeJS.Timeout;
+  private routed = false;
+  private stopped = false;
+
+  constructor(
+    private readonly kube: Kube,
+    private state: PersistentPodState,
+    private readonly log: Log,
+  ) {
+    const { namespace, name } = state.metadata;
+    this.workloads = new Watch<StatefulSet>(kube, path('statefulsets', namespace), {
+      query: { fieldSelector: `metadata.name=${name}` },
+      onChange: () => this.schedule(),
+      onState: () => this.schedule(),
+    });
+  }
+
+  see(state: PersistentPodState): void {
+    this.state = state;
+    this.schedule();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    this.workloads.stop();
+    this.pods?.watch.stop();
+  }
+
+  private schedule(ms: number = GATHER_MS): void {
+    if (this.stopped) return;
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      this.record().catch((error: Error) => {
+        const { namespace, name } = this.state.metadata;
+        this.log.warn({ err: error, namespace, name }, 'pins not recorded');
+        this.schedule(RETRY_MS);
+      });
+    }, ms);
+  }
+
+  private async record(): Promise<void> {
+    const { kube, state } = this;
+    const [workload] = this.workloads.values();
+    if (!workload || !this.workloads.live) return;
+    const pods = this.podsOf(workload);
+    if (!pods.live) return;
+    const members = pods.values().filter((pod) => isMember(pod, workload));
+    const next = withRecords(state, workload, members);
+    if (!saysTheSame(state, next)) {
+      // After a conflict the watch brings the newer state, and with it another try.
+      await unless([404, 409], kube.replace(statePath(state.metadata), { ...state, ...next }));
+    }
+    // The policy may have been written with kubectl.
+    if (!this.routed) await route(kube, state.metadata, state);
+    this.routed = true;
+  }
+
+  private podsOf({ metadata, spec }: StatefulSet): Watch<Pod> {
+    const labelSelector = selectorQuery(spec.selector);
+    if (this.pods?.labelSelector === labelSelector) return this.pods.watch;
+    this.pods?.watch.stop();
+    const watch = new Watch<Pod>(this.kube, path('pods', metadata.namespace), {
+      query: { labelSelector },
+      trim: (pod) => ({
+        metadata: { ...pod.metadata, annotations: undefined, labels: undefined },
+        spec: { nodeName: pod.spec.nodeName, containers: [] },
+        status: { phase: pod.status?.phase },
+      }),
+      onChange: (pod, before) => {
+        if (pod?.spec.nodeName !== before?.spec.nodeName) this.schedule();
+      },
+      onState: () => this.schedule(),
+    });
+    this.pods = { labelSelector, watch };
+    return watch;
+  }
+}

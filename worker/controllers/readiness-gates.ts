@@ -1,0 +1,112 @@
+import pLimit from 'p-limit';
+import { latestRun } from '../../client/runs.js';
+import { lockId, nameOf } from '../../core/api/target.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { conditionOf, hasGate, isDraining, isLeaving } from '../../core/kube/pod.js';
+import { selectorQuery } from '../../core/kube/selector.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { awaitsRestart, wasClosedBy } from '../../core/update/readiness-gate.js';
+import { trimPod } from '../../kube/informers/trim.js';
+import { setGate } from '../../kube/pod-writes.js';
+import { Watch } from '../../kube/watch.js';
+import { Loops, pause } from './loops.js';
+import { type Starter, temporalOf } from './starter.js';
+import { type Workloads, isGated } from './workloads.js';
+
+const WRITES_AT_ONCE = 16;
+const RETRY_MS = 2000;
+
+/**
+ * Opens the gate of new pods, and of pods that a run left closed when it ended. A gate that someone
+ * else has closed is theirs to open.
+ */
+export function openGates(starter: Starter & { workloads: Workloads }): { stop(): void } {
+  const { workloads, log } = starter;
+  const { kube } = starter.runtime;
+  const loops = new Loops(log);
+  const watched = new Map<string, { labelSelector: string; pods: Watch<Pod> }>();
+  const limit = pLimit(WRITES_AT_ONCE);
+  let stopped = false;
+
+  // The write is conditional. When it loses, the watch brings the pod's next version here.
+  const open = async (pods: Watch<Pod>, pod: Pod): Promise<void> => {
+    if (stopped || pods.items.get(pod.metadata.uid) !== pod) return;
+    try {
+      await setGate(kube, pod, true);
+    } catch (error) {
+      const { namespace, name } = pod.metadata;
+      log.warn(`Cannot open the gate of pod ${namespace}/${name}: ${(error as Error).message}`);
+      setTimeout(() => void limit(open, pods, pod), RETRY_MS).unref();
+    }
+  };
+
+  workloads.subscribe((target, workload) => {
+    const key = nameOf(target);
+    const id = lockId(starter.taskQueue, target);
+    const wanted = workload && isGated(workload) && !stopped;
+    const labelSelector = wanted ? selectorQuery(workload.spec.selector) : undefined;
+    if (watched.get(key)?.labelSelector === labelSelector) return;
+    watched.get(key)?.pods.stop();
+    watched.get(key)?.pods.items.clear();
+    watched.delete(key);
+    if (labelSelector === undefined) return;
+    const pods: Watch<Pod> = new Watch<Pod>(kube, path('pods', target.namespace), {
+      query: { labelSelector },
+      trim,
+      onChange: (pod, before) => {
+        if (pod && isNew(pod)) void limit(open, pods, pod);
+        if (pod && wasClosedBy(pod, id) && !(before && wasClosedBy(before, id))) {
+          loops.changed(id, (changed) => openAfterRun(starter, id, pods, changed));
+        }
+      },
+    });
+    pods.ready.catch((error: Error) => {
+      if (watched.get(key)?.pods !== pods || stopped) return;
+      log.warn(`Cannot watch the pods of ${key}: ${error.message}`);
+    });
+    watched.set(key, { labelSelector, pods });
+  });
+
+  return {
+    stop(): void {
+      stopped = true;
+      loops.stop();
+      for (const { pods } of watched.values()) pods.stop();
+    },
+  };
+}
+
+/** Waits until no run is open on the workload, then opens each gate whose pod has restarted. */
+async function openAfterRun(
+  starter: Starter,
+  id: string,
+  pods: Watch<Pod>,
+  changed: AbortSignal,
+): Promise<boolean> {
+  // Most gates are opened by their own run before this has passed.
+  await pause(RETRY_MS, changed);
+  const closed = pods.values().filter((pod) => wasClosedBy(pod, id));
+  if (changed.aborted || closed.length === 0) return false;
+  if ((await latestRun(temporalOf(starter), id))?.state === 'Running') return true;
+  for (const pod of closed) {
+    if (!awaitsRestart(pod, Date.now())) await setGate(starter.runtime.kube, pod, true);
+  }
+  return true;
+}
+
+function isNew(pod: Pod): boolean {
+  return hasGate(pod.spec) && !conditionOf(pod, KEYS.gate) && !isLeaving(pod);
+}
+
+function trim(pod: Pod): Pod {
+  const { metadata, spec, status } = pod;
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
+  if (isDraining(pod)) return trimPod(pod);
+  const conditions = status?.conditions?.filter(({ type }) => type === KEYS.gate);
+  return {
+    metadata: { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp },
+    spec: { containers: [], readinessGates: spec.readinessGates },
+    status: { phase: status?.phase, conditions },
+  };
+}

@@ -1,0 +1,129 @@
+import { recordEvent } from '../../activities/safety/index.js';
+import { type Run, describeRun, latestRun } from '../../client/runs.js';
+import { KINDS, type Target, lockId, nameOf } from '../../core/api/target.js';
+import { pathOf } from '../../core/kinds/index.js';
+import type { KubeObject, Pod, ReplicaSet, Workload } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { selects } from '../../core/kube/selector.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import { Watch } from '../../kube/watch.js';
+import { Loops } from './loops.js';
+import { type Starter, startLocked, temporalOf, triggerOf, untilClosed } from './starter.js';
+
+type Owner = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
+
+const REASON = `the label ${KEYS.replace}`;
+
+/** Replaces each pod that is labelled `stayput.dev/replace=true`, keeping its claims. */
+export function watchReplaceLabels(starter: Starter): { stop(): void } {
+  const { runtime, log } = starter;
+  const loops = new Loops(log);
+  const watches = (runtime.policy.namespaces ?? [undefined]).map(
+    (namespace) =>
+      new Watch<Pod>(runtime.kube, path('pods', namespace), {
+        query: { labelSelector: `${KEYS.replace}=true` },
+        onChange(pod, before) {
+          if (!pod) loops.changed(before?.metadata.uid ?? '');
+          else if (!before) loops.changed(pod.metadata.uid, (gone) => look(starter, pod, gone));
+        },
+      }),
+  );
+  return {
+    stop(): void {
+      for (const watch of watches) watch.stop();
+      loops.stop();
+    },
+  };
+}
+
+async function look(starter: Starter, pod: Pod, gone: AbortSignal): Promise<boolean> {
+  const { runtime, taskQueue, log } = starter;
+  const { name, namespace, uid } = pod.metadata;
+  const target = await workloadOf(runtime.kube, pod);
+  if (!target) {
+    log.warn({ namespace, pod: name }, `Ignoring ${REASON}: no workload controls this pod`);
+    return false;
+  }
+  const temporal = temporalOf(starter);
+  const id = lockId(taskQueue, target);
+  let run = await latestRun(temporal, id);
+  if (run?.state !== 'Running') {
+    if (!(await isWanted(runtime.kube, pod))) return false;
+    const workload = await runtime.kube.find<Workload>(pathOf(target));
+    if (workload?.spec.template.metadata?.labels?.[KEYS.replace] === 'true') {
+      const why = `the template of ${nameOf(target)} has ${REASON}, so every new pod would have it too`;
+      return giveUp(starter, target, pod, why);
+    }
+    const request = {
+      target,
+      pods: [name],
+      podUids: { [name]: uid },
+      volumes: 'keep',
+      reason: REASON,
+    };
+    await startLocked(temporal, 'replace', request, { reason: REASON, trigger: uid });
+    run = await describeRun(temporal, id);
+  }
+  await untilClosed(temporal, run, gone);
+  if (gone.aborted || triggerOf(run) !== uid) return true;
+  const ended = await describeRun(temporal, id, run.runId);
+  // A run that was superseded only lost its turn.
+  if (ended.memo.status?.phase === 'Superseded') return true;
+  return (await isWanted(runtime.kube, pod)) && giveUp(starter, target, pod, endingOf(ended));
+}
+
+/** A StatefulSet's new pod has the old one's name, so the UID decides. */
+async function isWanted(kube: Kube, { metadata }: Pod): Promise<boolean> {
+  const now = (await kube.find<Pod>(path('pods', metadata.namespace, metadata.name)))?.metadata;
+  return (
+    now?.uid === metadata.uid && now.labels?.[KEYS.replace] === 'true' && !now.deletionTimestamp
+  );
+}
+
+function endingOf({ state, memo }: Run): string {
+  return state === 'Terminated' || !memo.status
+    ? `the workflow ended as ${state}`
+    : memo.status.message.replace(/\.$/, '');
+}
+
+/** The label is what asks, so with it gone no worker tries again. */
+async function giveUp(
+  { runtime }: Starter,
+  target: Target,
+  { metadata: { name, namespace, uid } }: Pod,
+  why: string,
+): Promise<false> {
+  const message = `${name} was not replaced: ${why}. To try again, label it again.`;
+  const event = { reason: 'NotReplaced', message, warning: true, key: `${uid} ${message}` };
+  await unless([403, 404], recordEvent(runtime, target, event));
+  const patch = { metadata: { uid, labels: { [KEYS.replace]: null } } };
+  await unless([404, 409, 422], runtime.kube.patch(path('pods', namespace, name), patch));
+  return false;
+}
+
+/**
+ * Whoever may label a pod may also write its ownerReferences. So each owner must exist under that
+ * UID and select the pod, or the label could take the lock of any workload and put Events on it.
+ */
+export async function workloadOf(kube: Kube, pod: Pod): Promise<Target | undefined> {
+  const { namespace = '', labels = {} } = pod.metadata;
+  const controllerOf = ({ metadata }: KubeObject): Owner | undefined =>
+    metadata.ownerReferences?.find((each) => each.controller && each.apiVersion === 'apps/v1');
+  const confirm = async (owner: Owner, at: string): Promise<KubeObject | undefined> => {
+    const found = await kube.find<Workload | ReplicaSet>(at);
+    return found?.metadata.uid === owner.uid && selects(found.spec.selector, labels)
+      ? found
+      : undefined;
+  };
+  let owner = controllerOf(pod);
+  if (owner?.kind === 'ReplicaSet') {
+    const set = await confirm(owner, path('replicasets', namespace, owner.name));
+    owner = set && controllerOf(set);
+  }
+  const kind = KINDS.find((each) => each === owner?.kind);
+  if (!owner || !kind) return undefined;
+  const target = { kind, name: owner.name, namespace };
+  return (await confirm(owner, pathOf(target))) && target;
+}

@@ -1,0 +1,110 @@
+import { PIN_ACCOUNT } from '../../activities/pins/routing.js';
+
+export const WEBHOOK_PATH = '/pin';
+
+const text = (description: string, more: object = {}): object => ({
+  type: 'string',
+  description,
+  ...more,
+});
+const byPod = (description: string): object => ({
+  type: 'object',
+  description,
+  additionalProperties: { type: 'string' },
+});
+
+export const POD_STATE_CRD = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: 'persistentpodstates.stayput.dev' },
+  spec: {
+    group: 'stayput.dev',
+    scope: 'Namespaced',
+    names: {
+      kind: 'PersistentPodState',
+      plural: 'persistentpodstates',
+      singular: 'persistentpodstate',
+      shortNames: ['pins'],
+    },
+    versions: [
+      {
+        name: 'v1alpha1',
+        served: true,
+        storage: true,
+        additionalPrinterColumns: [
+          { name: 'Policy', type: 'string', jsonPath: '.spec.policy' },
+          { name: 'Rollout', type: 'string', jsonPath: '.spec.rolloutPolicy' },
+          { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+          { name: 'Pods', type: 'string', jsonPath: '.status.pods' },
+        ],
+        schema: {
+          openAPIV3Schema: {
+            type: 'object',
+            description: 'The nodes to which the pods of the StatefulSet of this name return.',
+            properties: {
+              spec: {
+                type: 'object',
+                properties: {
+                  policy: text('The standing policy.', { enum: ['Preferred', 'Required'] }),
+                  rolloutPolicy: text('Overrides the standing policy while a rollout lasts.', {
+                    enum: ['Preferred', 'Required', 'None'],
+                  }),
+                },
+              },
+              status: {
+                type: 'object',
+                properties: {
+                  pods: byPod('Pod name to node.'),
+                  unpinned: byPod('Pod name to the UID of a pod that is not to be recorded.'),
+                },
+              },
+            },
+          },
+        },
+      },
+    ],
+  },
+};
+
+/** True for the pods of a StatefulSet that has the Role from activities/pins/routing.ts. */
+const IS_PINNED = [
+  'has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,',
+  "owner.kind == 'StatefulSet' &&",
+  `authorizer.serviceAccount(request.namespace, '${PIN_ACCOUNT}').group('stayput.dev')`,
+  ".resource('persistentpodstates').namespace(request.namespace).name(owner.name)",
+  ".check('get').allowed())",
+].join(' ');
+
+export type ClientConfig = { caBundle: string } & (
+  { url: string } | { service: { namespace: string; name: string; path: string; port: number } }
+);
+
+export const WEBHOOK_CONFIGURATION = 'stayput-pins';
+
+export function webhookConfiguration(clientConfig: ClientConfig): object {
+  return {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
+    metadata: { name: WEBHOOK_CONFIGURATION },
+    webhooks: [
+      {
+        name: 'pins.stayput.dev',
+        clientConfig,
+        admissionReviewVersions: ['v1'],
+        rules: [
+          {
+            apiGroups: [''],
+            apiVersions: ['v1'],
+            operations: ['CREATE'],
+            resources: ['pods'],
+            scope: 'Namespaced',
+          },
+        ],
+        matchConditions: [{ name: 'pinned-workload', expression: IS_PINNED }],
+        failurePolicy: 'Ignore',
+        sideEffects: 'None',
+        timeoutSeconds: 5,
+      },
+    ],
+  };
+}

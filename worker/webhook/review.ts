@@ -1,0 +1,39 @@
+import { type PersistentPodState, statePath } from '../../activities/pins/state.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { pinnedAffinity, policyOf } from '../../core/pins.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+
+export interface AdmissionRequest {
+  uid: string;
+  namespace?: string;
+  dryRun?: boolean;
+  object?: Partial<Pod>;
+}
+
+/** Within the webhook's own timeout, so that a slow read costs the pod its pin and nothing more. */
+const READ_MS = 4000;
+
+/** The JSON patch that pins a new pod, if it has a pin. */
+export async function pinPatch(
+  kube: Kube,
+  { namespace, dryRun, object }: AdmissionRequest,
+): Promise<object[] | undefined> {
+  const { metadata, spec } = object ?? {};
+  const owner = metadata?.ownerReferences?.find(({ kind }) => kind === 'StatefulSet');
+  if (!namespace || !metadata || !spec || !owner || spec.nodeName) return undefined;
+  // Read for each pod, since a cache could miss the record that was written for this very one.
+  const signal = AbortSignal.timeout(READ_MS);
+  const at = statePath({ namespace, name: owner.name });
+  const state = await unless([404], kube.get<PersistentPodState>(at, { signal }));
+  const name = (dryRun && metadata.annotations?.[KEYS.probeFor]) || metadata.name;
+  const [policy, nodes] = [policyOf(state), state?.status?.pods ?? {}];
+  const node = Object.hasOwn(nodes, name) ? nodes[name] : undefined;
+  if (!node || policy === 'None') return undefined;
+  const annotations = { ...metadata.annotations, [KEYS.pinnedTo]: node };
+  return [
+    { op: 'add', path: '/metadata/annotations', value: annotations },
+    { op: 'add', path: '/spec/affinity', value: pinnedAffinity(spec.affinity, node, policy) },
+  ];
+}

@@ -1,0 +1,50 @@
+import { CancellationScope, isCancellation, rootCause, sleep } from '@temporalio/workflow';
+import { formatDuration } from '../../core/api/duration.js';
+import type { Check } from '../../core/api/spec.js';
+import { listOf, shorten } from '../../core/api/text.js';
+import type { Period } from '../../core/checks.js';
+import { activity } from '../activities.js';
+
+/** A retry judges its part from the start, so a part must stay well within Prometheus's memory. */
+const PART_MS = 3_600_000;
+
+/**
+ * Lasts `ms`, unless a check fails: then it ends at once, and says why. `step` is the time to be
+ * judged, which begins earlier than now in a run that has continued as new.
+ */
+export async function judgeChecks(
+  checks: Check[],
+  ms: number,
+  step: Period,
+): Promise<string | undefined> {
+  const scope = new CancellationScope();
+  try {
+    return await scope.run(async () => {
+      const timer = sleep(ms, { summary: `Wait ${formatDuration(ms)}` });
+      timer.catch(() => undefined);
+      const failure = await judge(checks, step);
+      if (!failure) await timer;
+      return failure;
+    });
+  } finally {
+    scope.cancel();
+  }
+}
+
+async function judge(checks: Check[], step: Period): Promise<string | undefined> {
+  const summary = shorten(`Judge ${listOf(checks.map(({ name }) => name))}`, 60);
+  const { watchChecks } = activity(summary, { startToCloseTimeout: 2 * PART_MS });
+  let { from } = step;
+  try {
+    do {
+      const until = Math.min(step.until, from + PART_MS);
+      const failure = await watchChecks(checks, step, { from, until });
+      if (failure) return failure;
+      from = until;
+    } while (from < step.until);
+    return undefined;
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    return `checks could not be judged: ${rootCause(error)}`;
+  }
+}

@@ -1,0 +1,70 @@
+import {
+  ActivityFailure,
+  TimeoutFailure,
+  isCancellation,
+  proxyActivities,
+  rootCause,
+} from '@temporalio/workflow';
+import { formatDuration, milliseconds } from '../../core/api/duration.js';
+import type { Hook } from '../../core/api/spec.js';
+import { MOST_RETRIES, nameProblem, taskQueueProblem } from '../../core/api/temporal-names.js';
+import { asSummary, plainText, shorten } from '../../core/api/text.js';
+import { type HookInput, LONGEST_DELAY_MS, labelOf } from '../../core/hooks.js';
+import type { DesiredState, HookCall, HookState } from '../../core/progress/desired-state.js';
+import { activity } from '../activities.js';
+
+/** The activity keeps the hook's deadline. This only ends one that has hung. */
+const SPARE_MS = 120_000;
+
+type UserActivities = Record<string, (input: HookInput) => Promise<unknown>>;
+
+/** Runs one stage's hooks for one pod, in order. It throws only when it is cancelled. */
+export async function runHooks(goal: DesiredState, call: HookCall): Promise<HookState> {
+  for (const hook of goal.options.hooks[call.stage]) {
+    const timeoutMs = milliseconds(hook.timeout ?? goal.options.timeout);
+    try {
+      await runHook(goal, call, hook, timeoutMs);
+    } catch (error) {
+      if (isCancellation(error)) throw error;
+      const why = shorten(plainText(whyOf(error, hook, timeoutMs)), 300);
+      return { failed: `failed its ${call.stage} hook ${labelOf(hook)}: ${why}` };
+    }
+  }
+  return 'passed';
+}
+
+async function runHook(
+  goal: DesiredState,
+  call: HookCall,
+  hook: Hook,
+  timeoutMs: number,
+): Promise<void> {
+  const { target, rollingBack } = goal;
+  const summary = `${shorten(call.pod, 80)}: ${call.stage} hook ${labelOf(hook)}`;
+  if (!hook.activity) {
+    const options = { startToCloseTimeout: timeoutMs + SPARE_MS };
+    await activity(summary, options).callHook(target, call, hook, timeoutMs);
+    return;
+  }
+  const { name, taskQueue, input } = hook.activity;
+  // An earlier release accepted hooks that Temporal does not.
+  const problem = nameProblem(name) ?? taskQueueProblem(taskQueue);
+  if (problem) throw new Error(`its name and its task queue ${problem}`);
+  const maximumAttempts =
+    hook.retries === undefined ? undefined : Math.min(hook.retries, MOST_RETRIES) + 1;
+  const theirs = proxyActivities<UserActivities>({
+    summary: asSummary(summary),
+    taskQueue,
+    scheduleToCloseTimeout: timeoutMs,
+    retry: { initialInterval: '1s', maximumInterval: LONGEST_DELAY_MS, maximumAttempts },
+  });
+  await theirs[name]?.({ ...call, target, rollingBack, input });
+}
+
+function whyOf(error: unknown, hook: Hook, timeoutMs: number): string {
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  if (!(cause instanceof TimeoutFailure)) return cause instanceof Error ? cause.message : 'failed';
+  const late = `no answer in ${formatDuration(timeoutMs)}`;
+  if (cause.cause && !(cause.cause instanceof TimeoutFailure)) return rootCause(cause) ?? late;
+  return hook.activity ? `${late} from a worker on task queue ${hook.activity.taskQueue}` : late;
+}

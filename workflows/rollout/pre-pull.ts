@@ -1,0 +1,44 @@
+import {
+  ActivityCancellationType,
+  CancellationScope,
+  CancelledFailure,
+  isCancellation,
+  rootCause,
+} from '@temporalio/workflow';
+import { milliseconds } from '../../core/api/duration.js';
+import { LIMITS } from '../../core/api/limits.js';
+import { listOf, shorten } from '../../core/api/text.js';
+import type { Template } from '../../core/kube/objects.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { BEST_EFFORT, activity } from '../activities.js';
+
+/** Pulls images on the nodes of the workload's pods, and says why that failed. */
+export async function prePull(
+  { target, options }: DesiredState,
+  template: Template,
+  images: string[],
+): Promise<string | undefined> {
+  if (images.length === 0) return undefined;
+  const { pullImages } = activity(shorten(`Pre-pull ${listOf(images)}`, 150), {
+    // Each node has its own deadline, and their number is not known here.
+    startToCloseTimeout: LIMITS.durationMs,
+    // Otherwise it could make a pod after the cleanup.
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+  });
+  const timeoutMs = milliseconds(options.timeout);
+  let failure: string | undefined;
+  try {
+    const { skip } = options;
+    failure = await pullImages({ target, template, images: [...new Set(images)], skip, timeoutMs });
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    failure = rootCause(error) ?? 'no reason was given';
+  } finally {
+    // Each worker sweeps up what is left.
+    await CancellationScope.nonCancellable(() =>
+      activity('Remove the pods that pulled', BEST_EFFORT).clearPrePull(target),
+    ).catch(() => undefined);
+  }
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
+  return failure ? `pre-pull failed: ${failure}` : undefined;
+}
