@@ -26,17 +26,22 @@ export interface Replacement {
 }
 
 /** A pod as it is and as it will be, for what a quota counts. */
-export function replacementsOf(context: PlannerInput, outdated: OutdatedSlot[]): Replacement[] {
+export function replacementsOf(input: PlannerInput, outdated: OutdatedSlot[]): Replacement[] {
   return outdated.flatMap(({ slot, method }) => {
     if (!slot.pod || method.kind === 'None') return [];
     const before = slot.pod.spec;
-    const after = specAfter(context, before, method, slot.runs);
+    const after = specAfter(input, before, method, slot.runs);
     return [{ name: slot.name, before, after, recreated: method.kind === 'Recreate' }];
   });
 }
 
-function specAfter({ world }: PlannerInput, pod: PodSpec, method: Method, runs = ''): PodSpec {
-  const { template, admitted } = world.target;
+function specAfter(
+  { target, templates }: PlannerInput,
+  pod: PodSpec,
+  method: Method,
+  runs = '',
+): PodSpec {
+  const { template, admitted } = target;
   const resize = (
     list: Container[] = [],
     to: (container: Container) => Container['resources'],
@@ -45,7 +50,7 @@ function specAfter({ world }: PlannerInput, pod: PodSpec, method: Method, runs =
   const after = (list: 'containers' | 'initContainers'): Container[] => {
     if (method.kind === 'InPlace')
       return resize(pod[list], (c) => merged(c.resources, method.edit.resources[c.name]));
-    const old = world.templates.get(runs)?.spec;
+    const old = templates.get(runs)?.spec;
     // What admission added to this pod, it will add to the next.
     const injected = (pod[list] ?? []).filter(({ name }) => old && !containerNamed(old, name));
     const own = resize(template.spec?.[list], ({ name }) => admitted[name]?.resources);

@@ -1,9 +1,9 @@
 import type { PodStatus } from './api/status.js';
 import type { Target } from './api/target.js';
 import type { ClaimsByPod } from './claims.js';
+import type { Slot } from './kinds/layout.js';
 import type { Pod } from './kube/objects.js';
 import { startProblemOf, statusesOf } from './kube/pod.js';
-import type { Slot } from './planner/cluster-state.js';
 import { type Lineage, wasCreatedDuring } from './stored/hold.js';
 import type { PodObservation } from './update/pod-observation.js';
 import { containerFailureOf } from './update/restart-check.js';

@@ -68,12 +68,12 @@ export function setGate(
 
 export async function resizePod(
   kube: Kube,
-  context: PlannerInput,
+  input: PlannerInput,
   pod: Pod,
   method: Extract<Method, { kind: 'InPlace' }>,
   budgets: string[],
 ): Promise<Pod | undefined> {
-  const record = resizeRecord(context, pod, method, budgets);
+  const record = resizeRecord(input, pod, method, budgets);
   const recorded = await patchPod(kube, pod, { metadata: { annotations: withRecord(record) } });
   if (!recorded) return undefined;
   const spec = containerPatch(

@@ -58,12 +58,12 @@ export interface Uses {
 }
 
 export function writeRights({ kind, namespace }: Target, uses: Partial<Uses>): Right[] {
-  const { resource, revisionResource } = adapterFor(kind);
+  const { resource, revisionResource, writesRevisions } = adapterFor(kind);
   const wanted: [unknown, string[], Resource, string?][] = [
     [true, ['patch'], resource],
     [true, ['patch', 'delete'], 'pods'],
     [true, ['create'], 'pods', 'eviction'],
-    [revisionResource === 'replicasets', ['create', 'patch', 'delete'], 'replicasets'],
+    [writesRevisions, ['create', 'patch', 'delete'], revisionResource],
     [uses.budgets, ['patch'], 'poddisruptionbudgets', 'status'],
     [uses.gates, ['patch'], 'pods', 'status'],
     [uses.resizes, ['patch'], 'pods', 'resize'],

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commandLineName } from '../../core/api/target.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import { statefulSet } from '../../core/kinds/statefulset.js';
 import { whyUnschedulable } from '../../core/kube/node-fit.js';
 import type { Node, Pod, PodSpec, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
@@ -17,7 +17,7 @@ const PROBE_AGAIN_MS = 500;
 /** Why one of these pods, once evicted, could not get back to the node that it must run on. */
 export async function whyCannotReturn(
   kube: Kube,
-  scene: Scene,
+  plan: PlannerOutput,
   state: PersistentPodState,
   pods: Pod[],
 ): Promise<string | undefined> {
@@ -25,21 +25,21 @@ export async function whyCannotReturn(
   const names = pods.map(({ metadata }) => metadata.name).filter((name) => nodes[name]);
   const [first] = names;
   if (!first) return undefined;
-  const { desired, world } = scene.context;
+  const { desired, target } = plan.input;
   const unpin = (name: string): string =>
     `stayput unpin ${commandLineName(desired.target)} ${name}`;
 
-  let probed = await probe(kube, scene, first);
+  let probed = await probe(kube, plan, first);
   if (probed && !isPinned(probed)) {
     await route(kube, desired.target, state);
     await sleep(PROBE_AGAIN_MS);
-    probed = await probe(kube, scene, first);
+    probed = await probe(kube, plan, first);
   }
   if (probed && !isPinned(probed)) {
     return `the pin webhook is not answering, so ${first} would not return to node ${nodes[first]}. Check that a worker serves it (--webhook-port), or: ${unpin(first)}`;
   }
 
-  const successor = probed?.spec ?? (world.target.template.spec as PodSpec);
+  const successor = probed?.spec ?? (target.template.spec as PodSpec);
   const leaving = new Set(pods.map(({ metadata }) => metadata.uid));
   for (const node of new Set(names.map((name) => nodes[name] as string))) {
     const [name = '', ...others] = names.filter((each) => nodes[each] === node);
@@ -62,9 +62,9 @@ function isPinned({ metadata }: Pod): boolean {
 }
 
 /** The pod's successor as admission would make it. Undefined if, say, a full quota forbids asking. */
-async function probe(kube: Kube, scene: Scene, name: string): Promise<Pod | undefined> {
-  const workload = scene.cluster.workload as StatefulSet;
-  const { template } = scene.context.world.target;
+async function probe(kube: Kube, plan: PlannerOutput, name: string): Promise<Pod | undefined> {
+  const workload = plan.input.cluster.workload as StatefulSet;
+  const { template } = plan.input.target;
   const pod = {
     metadata: {
       generateName: `${workload.metadata.name}-`,

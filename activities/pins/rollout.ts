@@ -2,10 +2,10 @@ import { Refusal } from '../../core/api/refusal.js';
 import type { PinPolicy } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { type PinRecords, withRecords, withoutPins } from '../../core/pins.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
@@ -72,22 +72,22 @@ async function end(kube: Kube, target: Target): Promise<void> {
 /** Makes sure of the pins of pods that are about to be evicted, or says why they must not be. */
 export async function pinBeforeEviction(
   kube: Kube,
-  scene: Scene,
+  plan: PlannerOutput,
   pods: Pod[],
 ): Promise<string | undefined> {
-  const { pin, purpose, target } = scene.context.desired;
+  const { pin, target } = plan.input.desired;
   if (pods.length === 0 || pin === 'None') return undefined;
-  const workload = scene.cluster.workload as StatefulSet;
+  const workload = plan.input.cluster.workload as StatefulSet;
   const fresh = pods
     .map(({ metadata }) => metadata.name)
-    .filter((name) => purpose.kind === 'replace' && Object.hasOwn(purpose.claims, name));
+    .filter((name) => Object.hasOwn(plan.input.policy.claimsToDelete, name));
   let wasOff = false;
   const state = await updateState(kube, workload, (sheet) => {
     wasOff = sheet.spec?.rolloutPolicy !== pin;
     return under(pin, withoutPins(withRecords(sheet, workload, pods), fresh, pods));
   });
   if (wasOff) await route(kube, target, state);
-  return pin === 'Required' ? whyCannotReturn(kube, scene, state, pods) : undefined;
+  return pin === 'Required' ? whyCannotReturn(kube, plan, state, pods) : undefined;
 }
 
 function under(rolloutPolicy: PinPolicy | undefined, { spec, status }: PinRecords): PinRecords {

@@ -1,11 +1,11 @@
 import { Refusal } from '../../core/api/refusal.js';
 import type { Target } from '../../core/api/target.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { LabelSelector, Pod, Template } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { selects } from '../../core/kube/selector.js';
 import { allContainers, containerNamed, templateKey } from '../../core/kube/template.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Admitted } from '../../core/update/method.js';
 import type { Kube } from '../../kube/client.js';
 import { KubeError, isRejection, unless } from '../../kube/errors.js';

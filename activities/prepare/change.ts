@@ -3,7 +3,6 @@ import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Change } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
 import { type ObjectEdit, patchOf } from '../../core/kinds/object-edit.js';
 import type { Template, Workload } from '../../core/kube/objects.js';
@@ -15,6 +14,7 @@ import {
   withoutRevisionMarks,
 } from '../../core/kube/template.js';
 import { LAST_APPLIED } from '../../core/ownership/field-managers.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Hold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';

@@ -1,13 +1,16 @@
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
-import type { ApiRequest, ClusterState, Scene } from '../../core/kinds/adapter.js';
+import type { ApiRequest } from '../../core/kinds/adapter.js';
 import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
 import type { ObjectEdit } from '../../core/kinds/object-edit.js';
 import type { Container, Workload } from '../../core/kube/objects.js';
 import { allContainers, templateKey, withoutRevisionMarks } from '../../core/kube/template.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { lastGoodTemplateOf } from '../../core/planner/last-good-template.js';
+import { type PlannerOutput, planPods } from '../../core/planner/plan-pods.js';
 import { preconditionOf } from '../../core/planner/plan.js';
+import { PlannerInput } from '../../core/planner/planner-input.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import {
   ANNOTATION_BYTES,
@@ -19,8 +22,7 @@ import { type Hold, NO_WRITER, readHold, storedHold } from '../../core/stored/ho
 import { KEYS } from '../../core/stored/keys.js';
 import type { Method } from '../../core/update/method.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { sceneOf } from '../reconcile/cluster-state.js';
-import { currentRun } from '../reconcile/observe.js';
+import { currentRun } from '../reconcile/current-plan.js';
 import type { Wanted } from './change.js';
 
 /** For what later writes add to a hold, and what controllers add beside it. */
@@ -39,7 +41,7 @@ export interface HoldWrite {
 export interface Draft {
   write: HoldWrite;
   /** The cluster as it would be just after the write. */
-  scene: Scene;
+  plan: PlannerOutput;
 }
 
 function changed<T>(
@@ -163,7 +165,7 @@ export function draft(
   sketch: Hold,
 ): Draft {
   const { workload } = cluster;
-  const sceneWith = (hold: Hold, fields: object): Scene => {
+  const sceneWith = (hold: Hold, fields: object): PlannerOutput => {
     // The new generation tells adapters that the workload's status is about the old template.
     const metadata = { ...workload.metadata, generation: (workload.metadata.generation ?? 0) + 1 };
     const after = {
@@ -171,12 +173,10 @@ export function draft(
       metadata,
       spec: { ...workload.spec, ...edit.spec, ...fields },
     } as Workload;
-    return sceneOf(informer, { ...cluster, workload: after }, desired, hold);
+    return planPods(new PlannerInput({ ...cluster, workload: after }, desired, hold));
   };
   const methods = (hold: Hold): Method[] =>
-    sceneWith(hold, {}).podPlan.slotStates.flatMap((each) =>
-      each.state === 'stale' ? [each.method] : [],
-    );
+    sceneWith(hold, {}).slotStates.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
   const {
     hold: whole,
     fields,
@@ -189,7 +189,7 @@ export function draft(
     hold,
     first,
   };
-  return { write, scene: sceneWith(hold, fields) };
+  return { write, plan: sceneWith(hold, fields) };
 }
 
 /** The bytes that the workload's other annotations leave for the hold. */

@@ -5,26 +5,26 @@ import { options } from '../../core/api/spec.js';
 import { type PodStatus, blankStatus } from '../../core/api/status.js';
 import { commandLineName } from '../../core/api/target.js';
 import { readWatched } from '../../core/api/watched.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import { imagesOf } from '../../core/kube/template.js';
+import { type PlannerOutput, planPods } from '../../core/planner/plan-pods.js';
+import { PlannerInput } from '../../core/planner/planner-input.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
 import { podStatusesOf } from '../../core/progress/status-delta.js';
 import { handledOf } from '../../core/stored/hold.js';
-import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { type Caller, desiredStateOf, withFreshState } from './request-context.js';
 
-export function podsIn({ context, podPlan }: Scene): PodStatus[] {
-  return podStatusesOf(podPlan.slotStates.map((slotState) => slotStatusOf(context, slotState)));
+export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
+  return podStatusesOf(slotStates.map((slotState) => slotStatusOf(input, slotState)));
 }
 
 export async function inspectWorkload(
   runtime: Runtime,
-  input: unknown,
+  given: unknown,
   caller: Caller,
 ): Promise<Inspection> {
-  const { target } = parse(inspectRequest, input, 'request');
+  const { target } = parse(inspectRequest, given, 'request');
   return withFreshState(runtime, target, async (informer, cluster) => {
     const { workload } = cluster;
     const hold = activeHold(target.kind, workload);
@@ -41,14 +41,16 @@ export async function inspectWorkload(
       caller,
       lineage,
     );
-    const scene = sceneOf(informer, cluster, desired, hold && { ...hold, rollingBack: false });
-    const upToDate = scene.podPlan.decision.kind === 'reached';
-    const pods = podsIn(scene);
-    const total = scene.context.world.size;
-    const updated = scene.podPlan.slotStates.filter(
-      (each) => slotStatusOf(scene.context, each).state === 'Updated',
+    const plan = planPods(
+      new PlannerInput(cluster, desired, hold && { ...hold, rollingBack: false }),
+    );
+    const upToDate = plan.decision.kind === 'reached';
+    const pods = podsIn(plan);
+    const total = plan.input.layout.size;
+    const updated = plan.slotStates.filter(
+      (each) => slotStatusOf(plan.input, each).state === 'Updated',
     ).length;
-    const down = scene.podPlan.slotStates.filter((each) => each.down).length;
+    const down = plan.slotStates.filter((each) => each.down).length;
     const unready = down > 0 ? `, ${down} not ready` : '';
     const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
     const watched = readWatched(workload);
@@ -67,7 +69,7 @@ export async function inspectWorkload(
         watched: watched !== undefined,
       },
       problem: watched?.problem ?? (rejected ? retry : undefined),
-      onTemplate: scene.context.world.slots
+      onTemplate: plan.input.layout.slots
         .filter(({ pod, runs }) => pod && runs === desired.template)
         .map(({ name }) => name),
       status: {

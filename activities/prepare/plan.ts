@@ -4,12 +4,12 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, parseSpec } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { optionsToRollOut, readWatched } from '../../core/api/watched.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
 import { diff } from '../../core/kube/diff.js';
 import type { Workload } from '../../core/kube/objects.js';
 import { templateKey, withoutRevisionMarks } from '../../core/kube/template.js';
 import { maxUnavailableOf } from '../../core/planner/budget.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { hintsOf } from '../../core/preview/hints.js';
 import { describePlan, stepsOf } from '../../core/preview/planned-steps.js';
 import { omissionNote } from '../../core/progress/status-delta.js';
@@ -28,8 +28,8 @@ const BY_WORKER =
   `This is the rollout that a worker would start, with the options in the annotation ${KEYS.watch}. ` +
   'stayput rollout takes none of them.';
 
-export async function makePlan(runtime: Runtime, input: unknown, caller: Caller): Promise<Plan> {
-  const spec = parseSpec(input);
+export async function makePlan(runtime: Runtime, given: unknown, caller: Caller): Promise<Plan> {
+  const spec = parseSpec(given);
   const { target, change } = spec;
   return withFreshState(runtime, target, async (informer, cluster) => {
     const planFor = async (request: Spec, byWorker = false): Promise<Plan> =>
@@ -38,9 +38,9 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
     const watched = applied && readWatched(applied);
     if (!watched) return planFor(spec);
     if (!watched.options) {
-      const plan = await planFor(spec);
+      const preview = await planFor(spec);
       const warning = `No worker would start this rollout: ${watched.problem}`;
-      return { ...plan, warnings: [warning, ...plan.warnings] };
+      return { ...preview, warnings: [warning, ...preview.warnings] };
     }
 
     const template = templateKey(applied.spec.template);
@@ -50,12 +50,12 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
       planFor({ ...options, ...givenIn(spec), target, change }, change !== undefined).catch(caught),
       planFor(spec).catch(caught),
     ]);
-    const plan = byWorker instanceof Refusal ? byCommand : byWorker;
-    if (plan instanceof Refusal) throw plan;
-    const differs = plan === byWorker && Object.keys(givenIn(options)).length > 0;
+    const preview = byWorker instanceof Refusal ? byCommand : byWorker;
+    if (preview instanceof Refusal) throw preview;
+    const differs = preview === byWorker && Object.keys(givenIn(options)).length > 0;
     return {
-      ...plan,
-      warnings: [...(differs ? [BY_WORKER] : []), ...plan.warnings],
+      ...preview,
+      warnings: [...(differs ? [BY_WORKER] : []), ...preview.warnings],
       refused: refusalIn(byCommand),
       watched: { refused: refusalIn(byWorker) },
     };
@@ -88,8 +88,8 @@ async function appliedAtSource(
 }
 
 function planOf(target: Target, { workload }: ClusterState, proposal: Proposal): Plan {
-  const { scene, write, wanted, warnings, reshape, done } = proposal;
-  const { context, podPlan } = scene;
+  const { plan, write, wanted, warnings, reshape, done } = proposal;
+  const { input, slotStates } = plan;
   const { strategyField } = adapterFor(target.kind);
   const earlier = activeHold(target.kind, workload);
   const side = (of: Workload, strategy: object): object => ({
@@ -104,18 +104,18 @@ function planOf(target: Target, { workload }: ClusterState, proposal: Proposal):
     earlier ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
   );
   const deltas = diff(before, side(wanted.workload, strategyToHandBack(write.hold)));
-  const pods = podsIn(scene);
-  const message = done ? `${nameOf(target)} is up to date` : describePlan(podPlan.slotStates);
+  const pods = podsIn(plan);
+  const message = done ? `${nameOf(target)} is up to date` : describePlan(slotStates);
   return {
     target,
     message: reshape ? `${reshape.summary}; ${message}` : message,
     diff: [...deltas.map(({ path, from, to }) => ({ path, from, to })), ...(reshape?.diff ?? [])],
-    steps: stepsOf(context, podPlan.slotStates),
+    steps: stepsOf(input, slotStates),
     pods,
-    hints: hintsOf(context, podPlan.slotStates),
-    warnings: [...warnings, ...omissionNote(pods.length, podPlan.slotStates.length)],
-    maxUnavailable: maxUnavailableOf(context),
-    surge: context.world.surges ? context.world.surge : undefined,
+    hints: hintsOf(input, slotStates),
+    warnings: [...warnings, ...omissionNote(pods.length, slotStates.length)],
+    maxUnavailable: maxUnavailableOf(input),
+    surge: input.layout.surges ? input.layout.surge : undefined,
     refused: proposal.refusal,
   };
 }

@@ -1,7 +1,7 @@
 import type { Memo } from '../../core/api/status.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import type { Template } from '../../core/kube/objects.js';
 import { hasGate } from '../../core/kube/pod.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
@@ -26,27 +26,28 @@ export interface Prepared {
 }
 
 export function initialStatusOf({
-  context,
-  podPlan,
-}: Scene): Pick<Prepared, 'goal' | 'report' | 'total'> {
-  const rows = podPlan.slotStates.map((slotState) => slotStatusOf(context, slotState));
-  return { goal: context.desired, report: pack(rows, true), total: context.world.size };
+  input,
+  slotStates,
+}: PlannerOutput): Pick<Prepared, 'goal' | 'report' | 'total'> {
+  const rows = slotStates.map((slotState) => slotStatusOf(input, slotState));
+  return { goal: input.desired, report: pack(rows, true), total: input.layout.size };
 }
 
-export function usesOf({ context: { desired, world }, podPlan }: Scene): Uses {
+export function usesOf({
+  input: { desired, policy, cluster, target, layout },
+  slotStates,
+}: PlannerOutput): Uses {
   const { hooks, prePull } = desired.options;
-  const methods = podPlan.slotStates.flatMap((each) =>
-    each.state === 'stale' ? [each.method] : [],
-  );
+  const methods = slotStates.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
   return {
-    budgets: world.budgets.length > 0,
-    gates: hasGate(world.target.template.spec) || world.slots.some(({ pod }) => hasGate(pod?.spec)),
+    budgets: cluster.budgets.length > 0,
+    gates: hasGate(target.template.spec) || layout.slots.some(({ pod }) => hasGate(pod?.spec)),
     resizes: methods.some(
       (method) => method.kind === 'InPlace' && Object.keys(method.edit.resources).length > 0,
     ),
     exec: [...hooks.beforeUpdate, ...hooks.afterReady].some(({ exec }) => exec),
     prePull,
-    claims: desired.purpose.kind === 'replace' && Object.keys(desired.purpose.claims).length > 0,
-    group: desired.purpose.kind === 'rollout' && desired.purpose.group !== undefined,
+    claims: Object.keys(policy.claimsToDelete).length > 0,
+    group: policy.group !== undefined,
   };
 }

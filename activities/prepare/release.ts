@@ -8,13 +8,14 @@ import { listOf } from '../../core/api/text.js';
 import { activeHold, adapterFor, pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { Workload } from '../../core/kube/objects.js';
+import { planPods } from '../../core/planner/plan-pods.js';
 import { preconditionOf } from '../../core/planner/plan.js';
+import { PlannerInput } from '../../core/planner/planner-input.js';
 import { storedHold, strategyToHandBack } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
-import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot } from '../volumes/replace-statefulset.js';
 import { writerAfter } from './hold-write.js';
@@ -23,10 +24,10 @@ import { type Caller, desiredStateOf, newLineage, withFreshState } from './reque
 
 export async function prepareRelease(
   runtime: Runtime,
-  input: unknown,
+  given: unknown,
   caller: Caller,
 ): Promise<Prepared> {
-  const request = parse(releaseRequest, input, 'request');
+  const request = parse(releaseRequest, given, 'request');
   const { target, force, timeout } = request;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (informer, cluster) => {
@@ -42,16 +43,16 @@ export async function prepareRelease(
       lineage,
     );
     const desired = { ...plain, rollingBack: earlier?.rollingBack === true };
-    const scene = sceneOf(informer, cluster, desired, earlier);
+    const plan = planPods(new PlannerInput(cluster, desired, earlier));
     const memo = { target, request: fingerprint(request), change: 'release' };
-    const prepared = { ...initialStatusOf(scene), memo, notes: [] };
+    const prepared = { ...initialStatusOf(plan), memo, notes: [] };
     if (!earlier) {
       await removeLiftedHold(runtime.kube, target, workload);
       return { ...prepared, done: `${nameOf(target)} is not held` };
     }
     const doomed = adapterFor(target.kind).wouldReplace(
       cluster,
-      scene.context.world.slots,
+      plan.input.layout.slots,
       strategyToHandBack(earlier),
     );
     if (doomed.length > 0 && !force) {
@@ -60,7 +61,7 @@ export async function prepareRelease(
           `Finish with stayput rollout ${commandLineName(target)}, or let it with --force.`,
       );
     }
-    await requireRights(runtime.kube, writeRights(target, usesOf(scene)));
+    await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
     const hold = {
       ...earlier,
       rollout: caller.rollout,

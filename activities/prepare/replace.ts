@@ -9,11 +9,12 @@ import { consentOf } from '../../core/claims.js';
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { templateKey } from '../../core/kube/template.js';
+import { planPods } from '../../core/planner/plan-pods.js';
+import { PlannerInput } from '../../core/planner/planner-input.js';
 import { warningsOf } from '../../core/preview/warnings.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { type Asked, firstResult } from '../consent.js';
 import { pinPolicyFor } from '../pins/rollout.js';
-import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety } from '../safety/index.js';
 import { claimsToDrop } from '../volumes/claims.js';
@@ -29,14 +30,14 @@ import {
 /** Replacing changes no template, so it needs no hold, and leaves one that it finds as it is. */
 export async function prepareReplace(
   runtime: Runtime,
-  input: unknown,
+  given: unknown,
   caller: Caller & Asked,
 ): Promise<Prepared> {
   const { kube } = runtime;
-  const request = parse(replaceRequest, input, 'request');
-  const { target, pods: names, volumes, deleteClaims, claimUids, podUids, ...given } = request;
+  const request = parse(replaceRequest, given, 'request');
+  const { target, pods: names, volumes, deleteClaims, claimUids, podUids, ...rest } = request;
   const first = await firstResult<Prepared>(caller.askedIn);
-  const options = optionsSchema.parse(given);
+  const options = optionsSchema.parse(rest);
   const adapter = adapterFor(target.kind);
   if (volumes === 'fresh' && !adapter.stableNames) {
     throw new Refusal(`The pods of a ${target.kind} have no claims of their own to make fresh.`);
@@ -73,8 +74,8 @@ export async function prepareReplace(
     const purpose = first?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
     const lineage = first?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
     const desired = desiredStateOf(target, purpose, options, cluster, caller, lineage);
-    const scene = sceneOf(informer, cluster, { ...desired, pin: pins.policy }, hold);
-    await requireRights(kube, writeRights(target, usesOf(scene)));
+    const plan = planPods(new PlannerInput(cluster, { ...desired, pin: pins.policy }, hold));
+    await requireRights(kube, writeRights(target, usesOf(plan)));
     const memo = {
       ...{ target, reason: options.reason, change: `replace ${listOf(names)}` },
       request: fingerprint({
@@ -84,7 +85,7 @@ export async function prepareReplace(
         reason: undefined,
       }),
     };
-    const notes = warningsOf(scene.context, scene.podPlan.slotStates, []);
-    return { ...initialStatusOf(scene), memo, notes, recordsPins: pins.record };
+    const notes = warningsOf(plan.input, plan.slotStates, []);
+    return { ...initialStatusOf(plan), memo, notes, recordsPins: pins.record };
   });
 }

@@ -3,10 +3,12 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, parseSpec, specFingerprint } from '../../core/api/spec.js';
 import { nameOf } from '../../core/api/target.js';
 import { readWatched } from '../../core/api/watched.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { adapterFor, strategyOf } from '../../core/kinds/index.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import { imagesOf, templateKey } from '../../core/kube/template.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
+import { planPods } from '../../core/planner/plan-pods.js';
+import { PlannerInput } from '../../core/planner/planner-input.js';
 import { droppedFieldWarnings } from '../../core/preview/dropped-fields.js';
 import { describeChange, outdatedOf } from '../../core/preview/planned-steps.js';
 import { warningsOf } from '../../core/preview/warnings.js';
@@ -16,7 +18,6 @@ import { disown } from '../../kube/field-ownership.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { pinPolicyFor } from '../pins/rollout.js';
-import { sceneOf } from '../reconcile/cluster-state.js';
 import type { Runtime } from '../runtime.js';
 import { checkSafety, clearPrePull } from '../safety/index.js';
 import { clearSnapshot, planReshape } from '../volumes/replace-statefulset.js';
@@ -88,7 +89,7 @@ export async function propose(
   });
   const strategies = [hold.strategy, strategyToHandBack(hold)];
   const desired = { ...aimed, request: { template: aimed.template, strategies } };
-  const { write, scene } = draft(informer, cluster, desired, edit, hold);
+  const { write, plan } = draft(informer, cluster, desired, edit, hold);
 
   const unchanged = Object.values(edit).every((part) => Object.keys(part).length === 0);
   const untouched =
@@ -98,14 +99,14 @@ export async function propose(
     same(strategyToHandBack(hold), strategyOf(target.kind, live));
   const done =
     untouched &&
-    sceneOf(informer, cluster, { ...desired, purpose: { kind: 'rollout' } }, undefined).podPlan
+    planPods(new PlannerInput(cluster, { ...desired, purpose: { kind: 'rollout' } }, undefined))
       .decision.kind === 'reached';
-  const { slotStates } = scene.podPlan;
-  const removal = await nodesThatLosePods(kube, scene, live.spec.template);
+  const { slotStates } = plan;
+  const removal = await nodesThatLosePods(kube, plan, live.spec.template);
   const disrupting = outdatedOf(slotStates).some(({ method }) => disrupts(method));
   const warnings = [
     ...(removal ? [removal] : []),
-    ...warningsOf(scene.context, slotStates, webhooks.deletionWatchers),
+    ...warningsOf(plan.input, slotStates, webhooks.deletionWatchers),
     ...((disrupting && adapterFor(target.kind).warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, template),
@@ -115,24 +116,24 @@ export async function propose(
   const refusal =
     removal && !options.allowRemoval && !byWorker
       ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
-      : ((await certainFailure(kube, scene, admission.newPodRejection)) ??
+      : ((await certainFailure(kube, plan, admission.newPodRejection)) ??
         (done ? undefined : whyTooLarge(live, write)));
-  return { write, scene, wanted, warnings, refusal, done, reshape, recordsPins: pins.record };
+  return { write, plan, wanted, warnings, refusal, done, reshape, recordsPins: pins.record };
 }
 
 export async function prepareRollout(
   runtime: Runtime,
-  input: unknown,
+  given: unknown,
   caller: Caller,
 ): Promise<Prepared> {
-  const spec = parseSpec(input);
+  const spec = parseSpec(given);
   const { target } = spec;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (informer, cluster) => {
     const proposal = await propose(runtime, informer, cluster, spec, caller);
-    const { scene, write, reshape, recordsPins } = proposal;
+    const { plan, write, reshape, recordsPins } = proposal;
     if (proposal.refusal) throw new Refusal(proposal.refusal);
-    const { template } = scene.context.world.target;
+    const { template } = plan.input.target;
     const from = write.hold.podsOnly ? write.hold.good : cluster.workload.spec.template;
     const memo = {
       ...{
@@ -143,14 +144,14 @@ export async function prepareRollout(
       },
       ...{ fallback: templateKey(write.hold.good), change: describeChange(from, template) },
     };
-    const prepared = { ...initialStatusOf(scene), memo, notes: proposal.warnings, reshape };
+    const prepared = { ...initialStatusOf(plan), memo, notes: proposal.warnings, reshape };
     await clearPrePull(runtime, target);
     if (proposal.done && !reshape) {
       await disown(runtime.kube, target);
       return { ...prepared, notes: [], done: `${nameOf(target)} is up to date` };
     }
 
-    await requireRights(runtime.kube, writeRights(target, usesOf(scene)));
+    await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
     const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };
     await dryRun(runtime.kube, target, patchOf(cluster.workload, { ...write.edit, annotations }));
     const images = newImages(write.hold, imagesOf(template));

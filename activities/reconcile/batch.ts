@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { Refusal } from '../../core/api/refusal.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { hasReadyCondition } from '../../core/kube/pod.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { OutdatedSlot } from '../../core/planner/slot-state.js';
 import type { PodAction } from '../../core/progress/desired-state.js';
 import { recordOf } from '../../core/stored/pod-record.js';
@@ -41,12 +41,12 @@ const CONCURRENT_WRITES = 25;
 export async function applyBatch(
   runtime: Runtime,
   informer: WorkloadInformer,
-  scene: Scene,
+  plan: PlannerOutput,
   actions: PodAction[],
 ): Promise<Outcome> {
   const { kube } = runtime;
   const selected = new Map(
-    scene.podPlan.batch.selected.map(({ outdated, pod }) => [pod.metadata.uid, outdated]),
+    plan.batch.selected.map(({ outdated, pod }) => [pod.metadata.uid, outdated]),
   );
   let writes = actions.map((action): Write => ({
     ...action,
@@ -61,7 +61,7 @@ export async function applyBatch(
     ({ verb, object }) => verb === 'evict' && hasReadyCondition(object),
   );
   const outdated = evictions.flatMap((write) => write.outdated ?? []);
-  const shortfall = await whyOverQuota(kube, scene.context, outdated);
+  const shortfall = await whyOverQuota(kube, plan.input, outdated);
   if (shortfall) {
     // A quota's count lags behind deletions, so this is a wait and not yet a failure.
     outcome.deferred = `room for a new pod (${shortfall})`;
@@ -69,11 +69,11 @@ export async function applyBatch(
   }
   outcome.failed = await pinBeforeEviction(
     kube,
-    scene,
+    plan,
     pods(({ verb }) => verb === 'evict'),
   );
   if (outcome.failed) writes = writes.filter(({ verb }) => verb !== 'evict');
-  const reservations = new Reservations(kube, [...scene.context.world.budgets]);
+  const reservations = new Reservations(kube, [...plan.input.cluster.budgets]);
   // An eviction makes its own entry, and would be turned down for ours.
   await reservations.release(
     pods(
@@ -92,7 +92,7 @@ export async function applyBatch(
     await retirePods(
       kube,
       informer,
-      scene,
+      plan.input,
       pods(({ verb }) => verb === 'retire'),
     ),
   );
@@ -100,7 +100,7 @@ export async function applyBatch(
   const attempt = async (write: Write): Promise<void> => {
     try {
       const budgets = takesDown(write) ? reservations.namesFor(write.object) : [];
-      if (await limit(writeOne, runtime, scene, write, budgets)) landed.add(write.object);
+      if (await limit(writeOne, runtime, plan, write, budgets)) landed.add(write.object);
       // Landed or overtaken, the pod has changed.
       await informer.expect(
         informer.pods,
@@ -139,7 +139,7 @@ function takesDown({ verb, object, outdated }: Write): boolean {
 
 async function writeOne(
   { kube }: Runtime,
-  { context }: Scene,
+  { input }: PlannerOutput,
   write: Write,
   budgets: string[],
 ): Promise<unknown> {
@@ -147,18 +147,18 @@ async function writeOne(
   const method = write.outdated?.method as Method;
   switch (verb) {
     case 'patch':
-      return patchPod(kube, pod, updatePatch(context, pod, method, budgets));
+      return patchPod(kube, pod, updatePatch(input, pod, method, budgets));
     case 'resize':
-      return method.kind === 'InPlace' && resizePod(kube, context, pod, method, budgets);
+      return method.kind === 'InPlace' && resizePod(kube, input, pod, method, budgets);
     case 'evict':
-      return (await dropClaims(kube, context.desired, pod)) && evictPod(kube, pod);
+      return (await dropClaims(kube, input.desired, pod)) && evictPod(kube, pod);
     case 'closeGate':
-      return setGate(kube, pod, false, withRecord(carriedRecord(context, pod, budgets)));
+      return setGate(kube, pod, false, withRecord(carriedRecord(input, pod, budgets)));
     case 'openGate':
       return setGate(kube, pod, true);
     case 'settle':
       return patchPod(kube, pod, {
-        metadata: { annotations: withRecord(settledRecord(context, pod)) },
+        metadata: { annotations: withRecord(settledRecord(input, pod)) },
       });
     default:
       return patchPod(kube, pod, { metadata: { annotations: newFencingToken() } });

@@ -1,6 +1,6 @@
 import { shorten } from '../../core/api/text.js';
-import type { Scene } from '../../core/kinds/adapter.js';
 import { path } from '../../core/kube/paths.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
@@ -37,9 +37,9 @@ export function nextLookAtEvents(informer: WorkloadInformer): number {
 export async function lookUpCreationFailure(
   kube: Kube,
   informer: WorkloadInformer,
-  { cluster, context: { world, now } }: Scene,
+  { input: { cluster, layout, now } }: PlannerOutput,
 ): Promise<boolean> {
-  const isMissing = world.slots.some(({ pod, leaving }) => !pod && !leaving);
+  const isMissing = layout.slots.some(({ pod, leaving }) => !pod && !leaving);
   const absence = absences.get(informer) ?? { since: now, nextLook: now + FIRST_LOOK_MS };
   if (isMissing) absences.set(informer, absence);
   else absences.delete(informer);

@@ -2,7 +2,6 @@ import { pathOf } from '../../core/kinds/index.js';
 import type { DisruptionBudget, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { fencingTokenOf } from '../../core/kube/pod.js';
-import { viewOf } from '../../core/planner/plan.js';
 import type {
   DesiredState,
   PodAction,
@@ -13,7 +12,8 @@ import type { WorkloadInformer } from '../../kube/informers/workload-informer.js
 import { newFencingToken, patchPod } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
 import { type Outcome, applyBatch } from './batch.js';
-import { currentRun, livePlan, resultOf } from './observe.js';
+import { currentPlan, livePlan } from './current-plan.js';
+import { report } from './report.js';
 
 /**
  * Makes those of the writes that the cluster, seen afresh, still calls for. Running it again, or
@@ -37,15 +37,9 @@ export function applyPodActions(
       cooldown,
       blockedSince: outcome.wrote ? undefined : desired.blockedSince,
     };
-    const outlook = await resultOf(
-      runtime,
-      informer,
-      after,
-      known,
-      await livePlan(informer, after),
-    );
+    const result = await report(runtime, informer, after, known, await livePlan(informer, after));
     return {
-      ...outlook,
+      ...result,
       cooldown,
       ...(outcome.failed && { next: { kind: 'failed', why: outcome.failed } }),
     };
@@ -67,13 +61,14 @@ async function actOnFresh(
     asked.set(first.uid, { ...first, stamp: fresh.stamp });
     budgets = fresh.budgets;
   }
-  const { next, scene } = viewOf(informer, desired, currentRun(), budgets);
-  if (!scene || !informer.live || (next.kind !== 'act' && next.kind !== 'hooks')) return {};
-  const due = scene.podPlan.actions.filter(({ uid, verb, stamp }) => {
+  const plan = currentPlan(informer, desired, budgets);
+  if (!plan || !informer.live) return {};
+  if (plan.next.kind !== 'act' && plan.next.kind !== 'hooks') return {};
+  const due = plan.actions.filter(({ uid, verb, stamp }) => {
     const action = asked.get(uid);
     return action?.verb === verb && action.stamp === stamp;
   });
-  return applyBatch(runtime, informer, scene, due);
+  return applyBatch(runtime, informer, plan, due);
 }
 
 /**

@@ -8,7 +8,7 @@ import { unless } from '../../kube/errors.js';
 /** Why a ResourceQuota would refuse these updates. A worker that may not list quotas sees none. */
 export async function whyOverQuota(
   kube: Kube,
-  context: PlannerInput,
+  input: PlannerInput,
   outdated: OutdatedSlot[],
 ): Promise<string | undefined> {
   const counted = outdated.filter(({ method }) =>
@@ -17,7 +17,7 @@ export async function whyOverQuota(
       : method.kind === 'Recreate',
   );
   if (counted.length === 0) return undefined;
-  const at = path('resourcequotas', context.desired.target.namespace);
+  const at = path('resourcequotas', input.desired.target.namespace);
   const quotas = (await unless([403], kube.list<ResourceQuota>(at))) ?? [];
-  return quotas.length > 0 ? quotaShortfall(quotas, replacementsOf(context, counted)) : undefined;
+  return quotas.length > 0 ? quotaShortfall(quotas, replacementsOf(input, counted)) : undefined;
 }

@@ -1,11 +1,11 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import type { StatefulSet } from '../../core/kube/objects.js';
 import { hasSlot, ordinalIn } from '../../core/kube/ordinals.js';
 import { hasReadyCondition } from '../../core/kube/pod.js';
 import { templateKey } from '../../core/kube/template.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
 import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
@@ -70,7 +70,7 @@ function progressOf(
   const { replicas = 1, minReadySeconds = 0, template } = workload.spec;
   const adapter = adapterFor(kind);
   const aim = { key: templateKey(template), hold: activeHold(kind, workload), vacated: [] };
-  const { slots, departing, lagging } = adapter.layout(cluster, aim);
+  const { slots, departing, lagging, surges } = adapter.layout(cluster, aim);
   const surplus = adapter.stableNames
     ? cluster.pods.filter((pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name))
     : departing.filter(() => scaling.to < scaling.from);
@@ -85,8 +85,9 @@ function progressOf(
   });
   // While the controller still counts a pod that has gone, it can still condemn that pod's claims.
   const counted = !adapter.stableNames || (workload.status?.replicas ?? 0) <= replicas;
-  // More pods than replicas are a rollout's surge only while one of them is on its way up.
-  const excess = slots.length > replicas && slots.every(({ pod }) => pod && hasReadyCondition(pod));
+  // A rollout's surge keeps pods beyond the replicas for as long as it lasts.
+  const excess =
+    !surges && slots.length > replicas && slots.every(({ pod }) => pod && hasReadyCondition(pod));
   const behind = lagging !== undefined || !counted || excess;
   const listed = podStatusesOf(
     pods.map((pod) => ({

@@ -11,6 +11,7 @@ import { pathOf } from '../../core/kinds/index.js';
 import type { Claim, Pod, StatefulSet, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
+import { purposePolicyOf } from '../../core/progress/purpose.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
@@ -75,9 +76,9 @@ export async function dropClaims(
   pod: Pod,
 ): Promise<boolean> {
   const { name } = pod.metadata;
-  const doomed = purpose.kind === 'replace' && Object.hasOwn(purpose.claims, name);
-  if (!doomed) return true;
-  const uids = purpose.claims[name] ?? {};
+  const { claimsToDelete } = purposePolicyOf(purpose);
+  if (!Object.hasOwn(claimsToDelete, name)) return true;
+  const uids = claimsToDelete[name] ?? {};
   const [workload, ...claims] = await Promise.all([
     kube.get<StatefulSet>(pathOf(target)),
     ...Object.keys(uids).map((claim) =>

@@ -1,22 +1,15 @@
 import type { Options } from '../api/spec.js';
+import type { Kind } from '../api/target.js';
 import type { KubeObject, Pod, PodSpec, Template, Workload } from '../kube/objects.js';
 import type { Resource } from '../kube/paths.js';
-import type { Layout, NodeInfo, Slot } from '../planner/cluster-state.js';
-import type { PodPlan } from '../planner/plan-pods.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { WorkloadAction } from '../progress/desired-state.js';
 import type { Hold } from '../stored/hold.js';
 import type { Method } from '../update/method.js';
-
-export interface ClusterState<W extends Workload = Workload> {
-  workload: W;
-  pods: Pod[];
-  /** ControllerRevisions, or a Deployment's ReplicaSets. */
-  revisions: KubeObject[];
-  nodes: Map<string, NodeInfo>;
-  /** From the controller's Events: why it cannot create a pod. */
-  creationFailure?: string;
-}
+import type { Layout, Slot } from './layout.js';
+import type { ObjectEdit } from './object-edit.js';
 
 /** A template in the workload's history. */
 export interface TemplateRevision {
@@ -45,10 +38,12 @@ export interface Aim {
   vacated: string[];
 }
 
-export interface Scene<W extends Workload = Workload> {
-  cluster: ClusterState<W>;
-  context: PlannerInput;
-  podPlan: PodPlan;
+/** Pods get `annotations` first. Then one of the workload's revisions gets `edit`, which removes them. */
+export interface PodRemoval {
+  pods: Pod[];
+  annotations: Record<string, string>;
+  revision: KubeObject;
+  edit: ObjectEdit;
 }
 
 export interface HoldChanges {
@@ -61,8 +56,14 @@ export interface HoldChanges {
 
 /** Everything that differs between workload kinds. Adapters read and decide; they do no I/O. */
 export interface Adapter<W extends Workload = Workload> {
+  apiVersion: string;
+  kind: Kind;
   resource: Resource;
   revisionResource: Resource;
+  /** Stayput creates, patches and deletes its revisions, and they own its pods. */
+  writesRevisions?: boolean;
+  /** It has the strategy OnDelete, under which a worker can watch its template. */
+  watchable?: boolean;
   strategyField: 'updateStrategy' | 'strategy';
   /** Fields of the spec that the API server lets nobody change. */
   immutable: string[];
@@ -82,6 +83,8 @@ export interface Adapter<W extends Workload = Workload> {
   /** The spec of a pod made from the template, with whatever the controller must add. */
   podSpec(workload: W, template: Template): PodSpec | undefined;
 
+  /** Whether its status shows every pod ready, for its latest spec. */
+  isFullyReady(workload: W): boolean;
   isHeld(workload: W, hold: Hold): boolean;
   /** Whether the spec is as a hold leaves it, for a workload whose own strategy is `own`. */
   showsHold(workload: W, own: object): boolean;
@@ -97,13 +100,15 @@ export interface Adapter<W extends Workload = Workload> {
     methods: (hold: Hold) => Method[],
   ): HoldChanges;
   /** A write that must come before any pod is touched. */
-  beforePods?(scene: Scene<W>, hold: Hold): ApiRequest | undefined;
+  beforePods?(plan: PlannerOutput<W>, hold: Hold): ApiRequest | undefined;
+  /** How to remove as many of these pods as one write can, where eviction would bring them back. */
+  removal?(input: PlannerInput<W>, pods: Pod[]): PodRemoval | undefined;
   /** A write that makes a lost pod come back on its own side. */
-  park?(scene: Scene<W>, hold: Hold): ApiRequest | undefined;
+  park?(plan: PlannerOutput<W>, hold: Hold): ApiRequest | undefined;
   /** The slots whose pods the workload's own strategy would replace. */
   wouldReplace(cluster: ClusterState<W>, slots: Slot[], strategy: object): Slot[];
   /** What must be written, or waited for, before the hold can be lifted. */
-  beforeHandBack(scene: Scene<W>, hold: Hold): ApiRequest | { wait: string } | undefined;
+  beforeHandBack(plan: PlannerOutput<W>, hold: Hold): ApiRequest | { wait: string } | undefined;
   /** The fields of the spec that lift the hold. */
   lift(strategy: object): Record<string, unknown>;
   /** A write that removes what a hold has left behind. */

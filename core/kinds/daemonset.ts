@@ -1,10 +1,11 @@
 import type { DaemonSet, Pod } from '../kube/objects.js';
 import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
-import type { Layout, Slot } from '../planner/cluster-state.js';
+import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
 import { strategyToHandBack } from '../stored/hold.js';
-import type { Adapter, Aim, ClusterState, TemplateRevision } from './adapter.js';
+import type { Adapter, Aim, TemplateRevision } from './adapter.js';
+import type { Layout, Slot } from './layout.js';
 import {
   ON_DELETE,
   REVISION_LABEL,
@@ -25,8 +26,11 @@ const GENERATION_LABEL = 'pod-template-generation';
 const GENERATION = 'deprecated.daemonset.template.generation';
 
 export const daemonSet: Adapter<DaemonSet> = {
+  apiVersion: 'apps/v1',
+  kind: 'DaemonSet',
   resource: 'daemonsets',
   revisionResource: 'controllerrevisions',
+  watchable: true,
   strategyField: 'updateStrategy',
   immutable: ['selector'],
   versions,
@@ -40,6 +44,9 @@ export const daemonSet: Adapter<DaemonSet> = {
   showsHold: ({ spec }, own: Strategy) =>
     spec.updateStrategy?.type === 'OnDelete' && own.type !== 'OnDelete',
   holdField: ['updateStrategy'],
+  isFullyReady: (workload) =>
+    hasObserved(workload) &&
+    (workload.status?.numberReady ?? 0) >= (workload.status?.desiredNumberScheduled ?? 0),
   isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
   hold: (_snapshot, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
 
@@ -53,8 +60,9 @@ export const daemonSet: Adapter<DaemonSet> = {
   },
 
   // Until the controller counts every updated pod, it may delete one for its old label.
-  beforeHandBack({ cluster, context }) {
-    const { slots } = context.world;
+  beforeHandBack({ input }) {
+    const { cluster } = input;
+    const { slots } = input.layout;
     const updated = slots.filter(({ pod }) => pod).length - behind(cluster, slots).length;
     const { updatedNumberScheduled: counted = 0 } = cluster.workload.status ?? {};
     return counted + uncounted(cluster.workload) >= updated ? undefined : { wait: CONTROLLER };

@@ -1,10 +1,12 @@
-import type { Deployment, ReplicaSet, Template } from '../kube/objects.js';
+import type { Deployment, Pod, ReplicaSet, Template } from '../kube/objects.js';
 import { path } from '../kube/paths.js';
 import { hasReadyCondition, isControlledBy } from '../kube/pod.js';
 import { budgetsFor, maxUnavailableOf } from '../planner/budget.js';
+import type { PlannerOutput } from '../planner/plan-pods.js';
+import type { PlannerInput } from '../planner/planner-input.js';
 import { partitionOf } from '../progress/steps.js';
 import type { Hold } from '../stored/hold.js';
-import type { ApiRequest, Scene } from './adapter.js';
+import type { ApiRequest, PodRemoval } from './adapter.js';
 import { liveSurge, strategyWithSurge, surgeOf, userStrategy } from './deployment-strategy.js';
 import { type ObjectEdit, conditionalPatch, holdAnnotation } from './object-edit.js';
 import { type SurgeLimits, raisedSurge, scaleToMove, surgeFor } from './replicaset-scaling.js';
@@ -13,20 +15,24 @@ import {
   editSet,
   isMarked,
   podsOf,
+  replicaSetsOf,
   replicasOf,
   setTemplate,
   sizeOfSet,
 } from './replicasets.js';
 
+const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
+
 /** The next write that a surge needs before a pod is removed. `old` are the others that have pods. */
 export function surgeWrite(
-  scene: Scene<Deployment>,
+  plan: PlannerOutput<Deployment>,
   hold: Hold,
   home: ReplicaSet,
   old: ReplicaSet[],
 ): ApiRequest | undefined {
-  const { cluster, context, podPlan } = scene;
-  const limits = limitsOf(scene, hold);
+  const { input, decision } = plan;
+  const { cluster } = input;
+  const limits = limitsOf(plan, hold);
   const surge = liveSurge(cluster.workload);
   if (surge === undefined) {
     // Under the strategy Recreate, which an earlier release wrote, a resume would stop every pod.
@@ -38,52 +44,51 @@ export function surgeWrite(
     if (first && stepIsFull && total < limits.size + needed) {
       return scale(first, replicasOf(first) + limits.size + needed - total);
     }
-    return setSurge(scene, hold, needed);
+    return setSurge(plan, hold, needed);
   }
-  const { mode } = context.desired;
-  const moving = (mode === 'move' || mode === 'end') && podPlan.decision.kind !== 'failed';
-  if (context.world.lagging) return undefined;
-  const back = keepToStep(scene, limits, home, old);
+  const { mode } = input.desired;
+  const moving = (mode === 'move' || mode === 'end') && decision.kind !== 'failed';
+  if (input.layout.lagging) return undefined;
+  const back = keepToStep(plan, limits, home, old);
   if (back || !moving || limits.partition === 0) return back;
 
-  const { template } = context.world.target;
+  const { template } = input.target;
   const mayFill = limits.partition >= limits.size;
   if (replicasOf(home) === 0 && old.length === 1) {
     const first = surgeFor(limits);
-    if (surge !== first) return setSurge(scene, hold, first);
+    if (surge !== first) return setSurge(plan, hold, first);
     if (first === 0) return undefined;
     return scale(home, first, mayFill ? unrecognised(home, template) : {});
   }
   if (mayFill && replicasOf(home) > 0 && !isMarked(home)) return keepFromController(home, template);
   const raised = raisedSurge(surge, limits);
   if (raised > surge && replicasOf(home) + raised - surge < limits.partition) {
-    return setSurge(scene, hold, raised);
+    return setSurge(plan, hold, raised);
   }
   return (
-    moveMissingPods(scene, limits, home, old) ??
-    (isTied(scene, home, old) ? setSurge(scene, hold, surge + 1) : undefined)
+    moveMissingPods(plan, limits, home, old) ??
+    (isTied(plan, home, old) ? setSurge(plan, hold, surge + 1) : undefined)
   );
 }
 
-function limitsOf({ cluster, context }: Scene<Deployment>, hold: Hold): SurgeLimits {
-  const { size, slots, budgets } = context.world;
+function limitsOf({ input }: PlannerOutput<Deployment>, hold: Hold): SurgeLimits {
+  const { cluster } = input;
+  const { size, slots } = input.layout;
+  const { budgets } = input.cluster;
   const pod = slots.find((slot) => slot.pod)?.pod;
   const needsEveryPod = (pod ? budgetsFor(budgets, pod) : []).some(
     ({ status }) => status?.expectedPods && status.desiredHealthy >= status.expectedPods,
   );
   return {
     size,
-    partition: partitionOf(context.desired.partitions, size),
+    partition: partitionOf(input.desired.partitions, size),
     maxSurge: surgeOf(cluster.workload, hold),
-    maxUnavailable: needsEveryPod ? 0 : maxUnavailableOf(context),
+    maxUnavailable: needsEveryPod ? 0 : maxUnavailableOf(input),
   };
 }
 
-function setSurge(
-  { cluster: { workload } }: Scene<Deployment>,
-  hold: Hold,
-  surge: number,
-): ApiRequest {
+function setSurge({ input }: PlannerOutput<Deployment>, hold: Hold, surge: number): ApiRequest {
+  const { workload } = input.cluster;
   const own = userStrategy(workload, hold);
   const strategy = strategyWithSurge(own, surge, replicasOf(workload));
   const replicaSets = hold.replicaSets && {
@@ -127,7 +132,7 @@ export function keepFromController(home: ReplicaSet, template: Template): ApiReq
  * moved back while their pods have not started to serve.
  */
 function keepToStep(
-  { cluster }: Scene<Deployment>,
+  { input: { cluster } }: PlannerOutput<Deployment>,
   { size, partition }: SurgeLimits,
   home: ReplicaSet,
   old: ReplicaSet[],
@@ -143,7 +148,7 @@ function keepToStep(
 
 /** Old replicas that have no pod, as under a full quota, are moved at no cost to the budget. */
 function moveMissingPods(
-  { cluster }: Scene<Deployment>,
+  { input: { cluster } }: PlannerOutput<Deployment>,
   { size, partition }: SurgeLimits,
   home: ReplicaSet,
   old: ReplicaSet[],
@@ -163,12 +168,40 @@ function moveMissingPods(
  * When one more pod would make an older `home` exactly as large as the other ReplicaSet, the
  * controller undoes the scaling of either. Only a different total gets past that.
  */
-function isTied({ podPlan }: Scene<Deployment>, home: ReplicaSet, old: ReplicaSet[]): boolean {
-  const leaving = podPlan.batch.selected.filter(({ outdated }) => outdated.slot.retires);
+function isTied(
+  { batch }: PlannerOutput<Deployment>,
+  home: ReplicaSet,
+  old: ReplicaSet[],
+): boolean {
+  const leaving = batch.selected.filter(({ outdated }) => outdated.slot.retires);
   const sizes = [home, ...old].map(sizeOfSet);
   const canMove = (set: ReplicaSet): boolean => {
     const count = leaving.filter(({ pod }) => isControlledBy(pod, set)).length;
     return scaleToMove(sizes, home.metadata.name, set.metadata.name, count) !== undefined;
   };
   return leaving.length > 0 && !old.some(canMove);
+}
+
+/**
+ * An evicted pod would come back on the old template. So pods are marked as the cheapest to delete,
+ * and as many replicas move to the new ReplicaSet. One removal serves one ReplicaSet, since the
+ * controller has to answer each scaling before the next.
+ */
+export function removal(
+  { cluster, hold, now }: PlannerInput<Deployment>,
+  pods: Pod[],
+): PodRemoval | undefined {
+  const sets = replicaSetsOf(cluster);
+  const home = hold?.replicaSets?.home ?? '';
+  // Ever lower, so that a mark left by an abandoned attempt cannot draw the deletion to its pod.
+  const annotations = { [DELETION_COST]: String(-Math.floor((now - Date.UTC(2025, 0)) / 1000)) };
+  for (const from of sets) {
+    const own = pods.filter((pod) => isControlledBy(pod, from));
+    const move = scaleToMove(sets.map(sizeOfSet), home, from.metadata.name, own.length);
+    const revision = sets.find(({ metadata }) => metadata.name === move?.name);
+    if (!move || !revision) continue;
+    const edit = { spec: { replicas: move.replicas } };
+    return { pods: own.slice(0, move.removes), annotations, revision, edit };
+  }
+  return undefined;
 }

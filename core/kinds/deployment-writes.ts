@@ -1,9 +1,11 @@
 import type { Deployment, ReplicaSet } from '../kube/objects.js';
 import { path } from '../kube/paths.js';
 import { without } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
-import type { ApiRequest, ClusterState, Scene } from './adapter.js';
+import type { ApiRequest } from './adapter.js';
 import { surgeWrite } from './deployment-surge.js';
 import { conditionalPatch, holdAnnotation } from './object-edit.js';
 import {
@@ -30,19 +32,20 @@ function split(
 }
 
 function aim(
-  { context }: Scene<Deployment>,
+  { input }: PlannerOutput<Deployment>,
   home: ReplicaSet,
   name: ApiRequest['name'],
 ): ApiRequest {
   const summary = `Have ReplicaSet ${home.metadata.name} make its next pods from the target template`;
-  return editSet(home, { name, summary }, setTemplate(home, context.world.target.template, true));
+  return editSet(home, { name, summary }, setTemplate(home, input.target.template, true));
 }
 
-export function beforePods(scene: Scene<Deployment>, hold: Hold): ApiRequest | undefined {
-  const { cluster, context, podPlan } = scene;
-  const { target } = context.world;
+export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequest | undefined {
+  const { input, batch } = plan;
+  const { cluster } = input;
+  const { target } = input;
   const { home, others, latest } = split(cluster, hold);
-  if (!hold.replicaSets || context.desired.purpose.kind !== 'rollout') return undefined;
+  if (!hold.replicaSets || !input.policy.changesTemplate) return undefined;
   if (!home) {
     const title = {
       name: 'balance',
@@ -54,27 +57,30 @@ export function beforePods(scene: Scene<Deployment>, hold: Hold): ApiRequest | u
   const creates =
     hold.rollingBack ||
     hold.replicaSets.shifting ||
-    podPlan.batch.selected.some(({ outdated }) => outdated.method.kind === 'Recreate');
-  if (creates && templateKeyOf(home) !== target.key) return aim(scene, home, 'balance');
+    batch.selected.some(({ outdated }) => outdated.method.kind === 'Recreate');
+  if (creates && templateKeyOf(home) !== target.key) return aim(plan, home, 'balance');
   const old = others.filter((set) => replicasOf(set) > 0);
-  return old.length > 0 ? surgeWrite(scene, hold, home, old) : undefined;
+  return old.length > 0 ? surgeWrite(plan, hold, home, old) : undefined;
 }
 
 /**
  * Makes the ReplicaSet of the patched pods the one that the controller would have made. Each write
  * leaves a state from which the next can be told, so a crash between any two loses nothing.
  */
-export function beforeHandBack(scene: Scene<Deployment>, hold: Hold): ApiRequest | undefined {
-  const { workload } = scene.cluster;
-  const { target, templates } = scene.context.world;
-  const { home, others, latest } = split(scene.cluster, hold);
+export function beforeHandBack(
+  plan: PlannerOutput<Deployment>,
+  hold: Hold,
+): ApiRequest | undefined {
+  const { workload } = plan.input.cluster;
+  const { target, templates } = plan.input;
+  const { home, others, latest } = split(plan.input.cluster, hold);
   if (!home || !hold.replicaSets) return undefined;
   const title = (summary: string): Pick<ApiRequest, 'name' | 'summary'> => ({
     name: 'handBack',
     summary,
   });
   const { name, namespace } = home.metadata;
-  if (templateKeyOf(home) !== target.key) return aim(scene, home, 'handBack');
+  if (templateKeyOf(home) !== target.key) return aim(plan, home, 'handBack');
 
   const base = hold.replicaSets.bases[name] ?? target.key;
   if (base !== target.key) {

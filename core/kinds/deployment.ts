@@ -3,16 +3,17 @@ import type { Options } from '../api/spec.js';
 import type { Deployment, Pod, ReplicaSet } from '../kube/objects.js';
 import { hasGate, isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
-import type { Layout, Slot } from '../planner/cluster-state.js';
+import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
 import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { readRecord } from '../stored/pod-record.js';
 import { type Method, disrupts } from '../update/method.js';
-import type { Adapter, Aim, ClusterState, HoldChanges, TemplateRevision } from './adapter.js';
+import type { Adapter, Aim, HoldChanges, TemplateRevision } from './adapter.js';
 import { liveSurge, ownStrategy, surgeOf, userStrategy } from './deployment-strategy.js';
-import { keepFromController } from './deployment-surge.js';
+import { keepFromController, removal } from './deployment-surge.js';
 import { beforeHandBack, beforePods, cleanUp } from './deployment-writes.js';
+import type { Layout, Slot } from './layout.js';
 import {
   HASH_LABEL,
   isMarked,
@@ -30,8 +31,11 @@ const NEVER_TWO =
   'while an old one terminates (if that is safe, use the strategy Recreate)';
 
 export const deployment: Adapter<Deployment> = {
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
   resource: 'deployments',
   revisionResource: 'replicasets',
+  writesRevisions: true,
   strategyField: 'strategy',
   immutable: ['selector'],
   scales: true,
@@ -45,12 +49,15 @@ export const deployment: Adapter<Deployment> = {
     };
   },
   podSpec: (_workload, template) => template.spec,
+  isFullyReady: (workload) =>
+    hasObserved(workload) && (workload.status?.readyReplicas ?? 0) >= replicasOf(workload),
   isHeld: ({ spec }) => spec.paused === true,
   showsHold: ({ spec }) => spec.paused === true,
   holdField: ['paused'],
   userStrategy,
   hold,
   beforePods,
+  removal,
   wouldReplace: ({ workload }, slots) =>
     slots.filter(
       ({ pod, runs, retires }) => pod && (retires || runs !== templateKey(workload.spec.template)),

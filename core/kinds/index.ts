@@ -13,6 +13,10 @@ const adapters: Record<Kind, Adapter> = {
   Deployment: deployment,
 };
 
+export const WATCHABLE_KINDS = Object.values(adapters).flatMap(({ kind, watchable }) =>
+  watchable ? [kind] : [],
+);
+
 export function adapterFor(kind: Kind): Adapter {
   return adapters[kind];
 }

@@ -3,10 +3,11 @@ import type { Deployment, Pod, ReplicaSet, Template } from '../kube/objects.js';
 import { path } from '../kube/paths.js';
 import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
 import type { WorkloadAction } from '../progress/desired-state.js';
 import { KEYS } from '../stored/keys.js';
 import { withRecord } from '../update/pod-patch.js';
-import type { ApiRequest, ClusterState } from './adapter.js';
+import type { ApiRequest } from './adapter.js';
 import { type ObjectEdit, conditionalPatch } from './object-edit.js';
 import type { ReplicaSetSize } from './replicaset-scaling.js';
 

@@ -8,9 +8,10 @@ import type {
 } from '../kube/objects.js';
 import { isControlledBy } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
 import type { Hold } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
-import type { ClusterState, TemplateRevision } from './adapter.js';
+import type { TemplateRevision } from './adapter.js';
 
 type OwnerReference = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
 

@@ -2,9 +2,11 @@ import type { Pod, StatefulSet } from '../kube/objects.js';
 import { path } from '../kube/paths.js';
 import { isLeaving } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
-import type { Layout, Slot } from '../planner/cluster-state.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import type { PlannerOutput } from '../planner/plan-pods.js';
 import { type Hold, strategyToHandBack } from '../stored/hold.js';
-import type { Adapter, Aim, ApiRequest, ClusterState, Scene, TemplateRevision } from './adapter.js';
+import type { Adapter, Aim, ApiRequest, TemplateRevision } from './adapter.js';
+import type { Layout, Slot } from './layout.js';
 import { conditionalPatch, holdAnnotation } from './object-edit.js';
 import {
   ON_DELETE,
@@ -21,8 +23,11 @@ type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 const CONTROLLER = 'the StatefulSet controller to catch up';
 
 export const statefulSet: Adapter<StatefulSet> = {
+  apiVersion: 'apps/v1',
+  kind: 'StatefulSet',
   resource: 'statefulsets',
   revisionResource: 'controllerrevisions',
+  watchable: true,
   strategyField: 'updateStrategy',
   immutable: ['selector', 'serviceName', 'podManagementPolicy', 'volumeClaimTemplates'],
   stableNames: true,
@@ -51,6 +56,8 @@ export const statefulSet: Adapter<StatefulSet> = {
     return template.spec && { ...template.spec, volumes };
   },
 
+  isFullyReady: (workload) =>
+    hasObserved(workload) && (workload.status?.readyReplicas ?? 0) >= (workload.spec.replicas ?? 1),
   isHeld: ({ spec: { updateStrategy = {} } }, { parkedAt }) =>
     updateStrategy.type === 'OnDelete' ||
     (parkedAt !== undefined && partitionOf(updateStrategy) === parkedAt),
@@ -65,8 +72,8 @@ export const statefulSet: Adapter<StatefulSet> = {
     fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE },
   }),
 
-  beforePods({ cluster, podPlan }, hold) {
-    if (hold.parkedAt === undefined || podPlan.batch.selected.length === 0) return undefined;
+  beforePods({ input: { cluster }, batch }, hold) {
+    if (hold.parkedAt === undefined || batch.selected.length === 0) return undefined;
     return rest(cluster.workload, hold, undefined);
   },
 
@@ -80,7 +87,7 @@ export const statefulSet: Adapter<StatefulSet> = {
     );
   },
 
-  beforeHandBack: ({ cluster }) => (agrees(cluster) ? undefined : { wait: CONTROLLER }),
+  beforeHandBack: ({ input }) => (agrees(input.cluster) ? undefined : { wait: CONTROLLER }),
   lift: (updateStrategy) => ({ updateStrategy }),
 };
 
@@ -160,11 +167,12 @@ function agrees(cluster: ClusterState<StatefulSet>): boolean {
   return hasObserved(workload) && (workload.status?.updatedReplicas ?? 0) === updated;
 }
 
-function park({ cluster, context }: Scene<StatefulSet>, hold: Hold): ApiRequest | undefined {
+function park({ input }: PlannerOutput<StatefulSet>, hold: Hold): ApiRequest | undefined {
+  const { cluster } = input;
   const { workload } = cluster;
   if (hold.parkedAt !== undefined || (hold.strategy as Strategy).type === 'OnDelete')
     return undefined;
-  const waiting = context.world.slots.filter(({ pod }) => pod && isBehind(pod, workload));
+  const waiting = input.layout.slots.filter(({ pod }) => pod && isBehind(pod, workload));
   // A pod lost below the partition is built from currentRevision, whatever its neighbours run.
   const current = waiting.every(
     ({ pod }) => pod?.metadata.labels?.[REVISION_LABEL] === workload.status?.currentRevision,

@@ -11,11 +11,11 @@ import { rankOf, zoneOf } from './order.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
 
-export function maxUnavailableOf({ desired, world }: PlannerInput): number {
+export function maxUnavailableOf({ desired, layout }: PlannerInput): number {
   const asked = desired.options.maxUnavailable;
-  if (asked === undefined && world.surges)
-    return countOf(world.maxUnavailable, world.size, Math.floor);
-  return budgetOf(asked ?? world.maxUnavailable, world.size);
+  if (asked === undefined && layout.surges)
+    return countOf(layout.maxUnavailable, layout.size, Math.floor);
+  return budgetOf(asked ?? layout.maxUnavailable, layout.size);
 }
 
 export function budgetsFor(budgets: DisruptionBudget[], pod: Pod): DisruptionBudget[] {
@@ -32,21 +32,21 @@ export function allowedBy({ metadata, status }: DisruptionBudget): number {
 }
 
 /** Why a slot is down, to follow its name in a sentence. */
-export function whyDown(context: PlannerInput, { slot }: SlotState): string {
-  const { creationFailure } = context.world;
-  if (wasTerminatingBefore(context.desired.lineage, slot.leaving)) {
+export function whyDown(input: PlannerInput, { slot }: SlotState): string {
+  const { creationFailure } = input.layout;
+  if (wasTerminatingBefore(input.desired.lineage, slot.leaving)) {
     return 'has been terminating since before the rollout';
   }
   if (slot.leaving) return 'is terminating';
   if (!slot.pod) return creationFailure ? `cannot be created: ${creationFailure}` : 'is missing';
-  const minReady = context.minReadyFor(slot.pod);
+  const minReady = input.minReadyFor(slot.pod);
   const young = `has not been ready for ${formatDuration(minReady)} yet`;
   const plain = hasReadyCondition(slot.pod)
     ? minReady > 0
       ? young
       : 'is restarting'
     : 'is not ready';
-  return problemOf(context, slot.pod) ?? plain;
+  return problemOf(input, slot.pod) ?? plain;
 }
 
 /** Tells, pod by pod within one wave, what keeps another from being taken down. */
@@ -60,25 +60,25 @@ export class Budget {
   private readonly allowed: Map<DisruptionBudget, number>;
 
   constructor(
-    private readonly context: PlannerInput,
+    private readonly input: PlannerInput,
     private readonly slotStates: SlotState[],
   ) {
-    const { world } = context;
-    this.max = maxUnavailableOf(context);
-    this.spare = world.slots.length - world.size;
+    const { layout, cluster } = input;
+    this.max = maxUnavailableOf(input);
+    this.spare = layout.slots.length - layout.size;
     this.down = new Set(slotStates.filter(({ down }) => down));
     const underWay = slotStates.filter(
       (s) => s.state === 'moving' || (s.state === 'stale' && s.begun),
     );
     this.busy = new Set([...this.down, ...underWay]);
-    this.allowed = new Map(world.budgets.map((budget) => [budget, allowedBy(budget)]));
+    this.allowed = new Map(cluster.budgets.map((budget) => [budget, allowedBy(budget)]));
   }
 
   obstacle(outdated: OutdatedSlot, pod: Pod): string | undefined {
     if (outdated.free)
       return outdated.method.kind === 'Recreate' ? this.disruptionBudget(pod) : undefined;
-    const { peers } = this.context.world;
-    if (peers && !this.context.desired.rollingBack) return peers.why;
+    const { peers } = this.input;
+    if (peers && !this.input.desired.rollingBack) return peers.why;
     if (!disrupts(outdated.method)) return outdated.begun ? undefined : this.window(outdated, pod);
     return (
       this.window(outdated, pod) ??
@@ -108,29 +108,27 @@ export class Budget {
     // A young pod that this rollout restarted is not yet serving again, so it is not counted twice.
     const own =
       counted.has(outdated) &&
-      wasUpdatedByRollout(this.context, pod) &&
-      this.context.desired.rollingBack;
+      wasUpdatedByRollout(this.input, pod) &&
+      this.input.desired.rollingBack;
     if (counted.size - Number(own) - this.spare < this.max) return undefined;
-    const causes = [...counted]
-      .slice(0, 4)
-      .map((s) => `${s.slot.name} ${whyDown(this.context, s)}`);
+    const causes = [...counted].slice(0, 4).map((s) => `${s.slot.name} ${whyDown(this.input, s)}`);
     if (causes.length === 0) return 'a new pod to be made first';
     return `room in the budget of ${this.max} (${listOf(causes, 3, '; ')})`;
   }
 
   private zone(outdated: OutdatedSlot): string | undefined {
-    const { by } = this.context.desired.options.order;
+    const { by } = this.input.desired.options.order;
     if (by === undefined) return undefined;
-    const zone = zoneOf(this.context, outdated.slot);
+    const zone = zoneOf(this.input, outdated.slot);
     const counted = outdated.begun ? this.down : this.busy;
-    const other = [...counted].find(({ slot }) => zoneOf(this.context, slot) !== zone);
+    const other = [...counted].find(({ slot }) => zoneOf(this.input, slot) !== zone);
     return other && `${other.slot.name}, which is down and may be in another ${by}`;
   }
 
   private tier(outdated: OutdatedSlot): string | undefined {
-    const { first, last } = this.context.desired.options.order;
+    const { first, last } = this.input.desired.options.order;
     if (outdated.begun || first.length + last.length === 0) return undefined;
-    const tierOf = ({ slot }: SlotState): number => Math.sign(rankOf(this.context, slot));
+    const tierOf = ({ slot }: SlotState): number => Math.sign(rankOf(this.input, slot));
     const unfinished = (s: SlotState): boolean => s.state === 'moving' || s.state === 'stale';
     const earlier = [...this.busy].find((s) => unfinished(s) && tierOf(s) < tierOf(outdated));
     return earlier && `${earlier.slot.name}, which comes first in the order`;
@@ -138,7 +136,7 @@ export class Budget {
 
   /** Under OrderedReady a pod stays missing for as long as a lower one is down. */
   private ordinals({ slot, method }: OutdatedSlot): string | undefined {
-    if (!this.context.world.ordered) return undefined;
+    if (!this.input.layout.ordered) return undefined;
     const cause = this.slotStates.find(({ slot: other, down }) =>
       (other.ordinal ?? 0) < (slot.ordinal ?? 0) ? down && method.kind === 'Recreate' : !other.pod,
     );
@@ -153,7 +151,7 @@ export class Budget {
   }
 
   private unreserved(pod: Pod): DisruptionBudget[] {
-    const budgets = hasReadyCondition(pod) ? budgetsFor(this.context.world.budgets, pod) : [];
+    const budgets = hasReadyCondition(pod) ? budgetsFor(this.input.cluster.budgets, pod) : [];
     return budgets.filter((budget) => reservedAt(budget, pod.metadata.name) === undefined);
   }
 }

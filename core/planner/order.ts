@@ -1,4 +1,4 @@
-import type { Slot } from './cluster-state.js';
+import type { Slot } from '../kinds/layout.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
 
@@ -17,23 +17,23 @@ export function rankOf({ desired }: PlannerInput, slot: Slot): number {
 }
 
 /** Undefined when the slot has no node, and so might be in any zone. */
-export function zoneOf({ desired, world }: PlannerInput, slot: Slot): string | undefined {
+export function zoneOf({ desired, cluster }: PlannerInput, slot: Slot): string | undefined {
   const { by } = desired.options.order;
   if (by === undefined) return '';
-  return slot.node === undefined ? undefined : (world.nodes.get(slot.node)?.labels[by] ?? '');
+  return slot.node === undefined ? undefined : (cluster.nodes.get(slot.node)?.labels[by] ?? '');
 }
 
 /** The stale slots, in the order in which they are picked. */
-export function inOrder(context: PlannerInput, slotStates: SlotState[]): OutdatedSlot[] {
+export function inOrder(input: PlannerInput, slotStates: SlotState[]): OutdatedSlot[] {
   const active = slotStates.filter(({ state, down }) => down || state === 'moving');
-  const activeZones = new Set(active.map(({ slot }) => zoneOf(context, slot)));
+  const activeZones = new Set(active.map(({ slot }) => zoneOf(input, slot)));
   const keyed = slotStates
     .filter((slotState) => slotState.state === 'stale')
     .map((outdated) => {
-      const zone = zoneOf(context, outdated.slot);
+      const zone = zoneOf(input, outdated.slot);
       const urgency = outdated.begun ? 0 : outdated.free ? 1 : 2;
       const idle = activeZones.has(zone) ? 0 : 1;
-      return { outdated, urgency, rank: rankOf(context, outdated.slot), idle, zone: zone ?? '' };
+      return { outdated, urgency, rank: rankOf(input, outdated.slot), idle, zone: zone ?? '' };
     });
   keyed.sort(
     (a, b) =>

@@ -1,8 +1,16 @@
 import { formatDuration } from '../api/duration.js';
 import { listOf } from '../api/text.js';
-import type { Pod } from '../kube/objects.js';
+import type { ApiRequest } from '../kinds/adapter.js';
+import type { Pod, Workload } from '../kube/objects.js';
 import { fencingTokenOf } from '../kube/pod.js';
-import type { Decision, HookCall, HookStage, PodAction, Verb } from '../progress/desired-state.js';
+import type {
+  Decision,
+  HookCall,
+  HookStage,
+  PodAction,
+  Verb,
+  WorkloadAction,
+} from '../progress/desired-state.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
 import { availableAt, wasUpdatedByRollout } from '../update/update-progress.js';
 import { describeAction, summaryOf } from './action-summary.js';
@@ -11,26 +19,36 @@ import type { PlannerInput } from './planner-input.js';
 import { podMaintenance } from './pod-maintenance.js';
 import { type Batch, selectBatch } from './select-batch.js';
 import { type SlotState, slotStateOf } from './slot-state.js';
+import type { Tampering } from './tampering.js';
 
-export interface PodPlan {
+export interface PlannerOutput<W extends Workload = Workload> {
+  input: PlannerInput<W>;
   slotStates: SlotState[];
   batch: Batch;
+  /** What the pods alone call for. */
   decision: Decision;
-  /** Every write that may be made now, also when the decision is to do something else first. */
+  /** What to do: that decision, unless the workload or its hold needs something first. */
+  next: Decision | WorkloadAction;
+  /** Every write to a pod that may be made now, also when something else is to be done first. */
   actions: PodAction[];
-  /** When the decision may change by time alone. */
+  /** The write behind `next`, if that is a write to the workload. */
+  request?: ApiRequest;
+  tampering?: Tampering;
+  /** False when `slotStates` compare the pods with another template than the run's own. */
+  describesPods: boolean;
+  /** When the answer may change by time alone. */
   until: number;
 }
 
-/** What to do next. It rests on nothing but the cluster and the goal, so any worker agrees. */
-export function planPods(context: PlannerInput): PodPlan {
-  const slotStates = context.world.slots.map((slot) => slotStateOf(context, slot));
-  const { desired, world, now } = context;
+/** The part of the plan that concerns pods. */
+export function planPods(input: PlannerInput): PlannerOutput {
+  const slotStates = input.layout.slots.map((slot) => slotStateOf(input, slot));
+  const { desired, layout, now } = input;
   const cooling = desired.cooldown && now < desired.cooldown.until ? desired.cooldown : undefined;
-  const batch = selectBatch(context, slotStates);
+  const batch = selectBatch(input, slotStates);
   const failure = desired.mode === 'stall' ? undefined : failureOf(slotStates, batch);
-  const pause = world.lagging ?? cooling?.why;
-  const times = [cooling?.until, ...deadlinesOf(context, slotStates, batch)];
+  const pause = layout.lagging ?? cooling?.why;
+  const times = [cooling?.until, ...deadlinesOf(input, slotStates, batch)];
 
   const described = [];
   for (const { outdated, pod, move } of failure || pause ? [] : batch.selected) {
@@ -47,7 +65,7 @@ export function planPods(context: PlannerInput): PodPlan {
   for (const slotState of cooling ? [] : slotStates) {
     const { pod } = slotState.slot;
     const maintenance =
-      pod && !picked.has(slotState) ? podMaintenance(context, slotState, pod) : undefined;
+      pod && !picked.has(slotState) ? podMaintenance(input, slotState, pod) : undefined;
     if (!pod || !maintenance) continue;
     if (maintenance.at > now) times.push(maintenance.at);
     else
@@ -63,21 +81,30 @@ export function planPods(context: PlannerInput): PodPlan {
   if (failure) decision = failure;
   else if (calls.length > 0) decision = { kind: 'hooks', calls };
   else if (actions.length > 0) decision = { kind: 'act', actions, summary: summaryOf(described) };
-  else decision = waitOrEnd(context, slotStates, batch, pause);
+  else decision = waitOrEnd(input, slotStates, batch, pause);
   const until = times.reduce<number>(
     (first, at = 0) => (at > now ? Math.min(first, at) : first),
     Infinity,
   );
-  return { slotStates, batch, decision, actions, until };
+  return {
+    input,
+    slotStates,
+    batch,
+    decision,
+    next: decision,
+    actions,
+    describesPods: true,
+    until,
+  };
 }
 
 /** Gives a blocked wait its deadline. */
-export function withDeadline(context: PlannerInput, decision: Decision): Decision {
-  if (decision.kind !== 'wait' || !decision.blocked || context.desired.mode === 'stall')
+export function withDeadline(input: PlannerInput, decision: Decision): Decision {
+  if (decision.kind !== 'wait' || !decision.blocked || input.desired.mode === 'stall')
     return decision;
-  const until = (context.desired.blockedSince ?? context.now) + context.timeout;
-  if (context.now < until) return { ...decision, until };
-  const why = `waited ${formatDuration(context.timeout)} for ${decision.why}`;
+  const until = (input.desired.blockedSince ?? input.now) + input.timeout;
+  if (input.now < until) return { ...decision, until };
+  const why = `waited ${formatDuration(input.timeout)} for ${decision.why}`;
   return { kind: 'failed', why, foreign: decision.foreign };
 }
 
@@ -96,12 +123,12 @@ function failureOf(slotStates: SlotState[], batch: Batch): Decision | undefined 
 }
 
 function deadlinesOf(
-  context: PlannerInput,
+  input: PlannerInput,
   slotStates: SlotState[],
   batch: Batch,
 ): (number | undefined)[] {
   const down = slotStates.flatMap((s) =>
-    s.down && s.slot.pod ? [availableAt(context, s.slot.pod)] : [],
+    s.down && s.slot.pod ? [availableAt(input, s.slot.pod)] : [],
   );
   return [
     ...down,
@@ -124,12 +151,12 @@ function hookCalls(slotStates: SlotState[], batch: Batch): HookCall[] {
 }
 
 function waitOrEnd(
-  context: PlannerInput,
+  input: PlannerInput,
   slotStates: SlotState[],
   batch: Batch,
   pause?: string,
 ): Decision {
-  const { desired, world } = context;
+  const { desired, layout, peers } = input;
   if (desired.mode === 'stall') return { kind: 'reached' };
   const waits = [
     ...slotStates.flatMap((s) =>
@@ -148,29 +175,29 @@ function waitOrEnd(
   const why =
     (batch.selected.length > 0 ? pause : undefined) ??
     batch.obstacle ??
-    world.lagging ??
-    unfinished(context, slotStates);
+    layout.lagging ??
+    unfinished(input, slotStates);
   if (why === undefined) return { kind: 'reached' };
-  const blocked = !(why === world.peers?.why && world.peers.moving);
-  return { kind: 'wait', why, blocked, foreign: isOthersFault(context, slotStates) || undefined };
+  const blocked = !(why === peers?.why && peers.moving);
+  return { kind: 'wait', why, blocked, foreign: isOthersFault(input, slotStates) || undefined };
 }
 
 /** Whether pods are down or will not go, and none of them is one that this rollout updated. */
-function isOthersFault(context: PlannerInput, slotStates: SlotState[]): boolean {
+function isOthersFault(input: PlannerInput, slotStates: SlotState[]): boolean {
   const down = slotStates.filter((slotState) => slotState.down);
   const isUpdated = ({ state, slot: { pod } }: SlotState): boolean =>
-    state === 'done' && pod !== undefined && wasUpdatedByRollout(context, pod);
-  return down.length + context.world.departing.length > 0 && !down.some(isUpdated);
+    state === 'done' && pod !== undefined && wasUpdatedByRollout(input, pod);
+  return down.length + input.layout.departing.length > 0 && !down.some(isUpdated);
 }
 
 /** Success is claimed only when every pod that is not skipped is ready, and no old one is left. */
-function unfinished(context: PlannerInput, slotStates: SlotState[]): string | undefined {
-  const { desired, world } = context;
-  if (desired.mode !== 'end' || desired.purpose.kind === 'release') return undefined;
-  const departing = world.departing.find((pod) => !wasTerminatingBefore(desired.lineage, pod));
+function unfinished(input: PlannerInput, slotStates: SlotState[]): string | undefined {
+  const { desired, layout } = input;
+  if (desired.mode !== 'end' || !input.policy.updatesPods) return undefined;
+  const departing = layout.departing.find((pod) => !wasTerminatingBefore(desired.lineage, pod));
   if (departing) return `${departing.metadata.name} to terminate`;
   const down = desired.rollingBack
     ? undefined
     : slotStates.find((s) => s.state === 'done' && s.down);
-  return down && `${down.slot.name}, which ${whyDown(context, down)}`;
+  return down && `${down.slot.name}, which ${whyDown(input, down)}`;
 }

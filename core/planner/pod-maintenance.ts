@@ -24,37 +24,37 @@ export interface Maintenance {
 
 /** What a pod that is not being picked needs: its gate opened, its reservation kept or given up. */
 export function podMaintenance(
-  context: PlannerInput,
+  input: PlannerInput,
   slotState: SlotState,
   pod: Pod,
 ): Maintenance | undefined {
-  const { now } = context;
+  const { now } = input;
   const record = recordOf(pod);
   if (slotState.state === 'moving' && slotState.needs === 'openGate')
     return { verb: 'openGate', at: now };
-  const releasing = context.desired.purpose.kind === 'release';
+  const releasing = !input.policy.updatesPods;
   const inFlight =
     slotState.state === 'moving' ||
     (!releasing &&
-      (isRestarting(context, pod) ||
-        (slotState.state === 'failed' && wasUpdatedByRollout(context, pod))));
-  if (inFlight) return renewal(context, pod) ?? nudge(context, pod);
+      (isRestarting(input, pod) ||
+        (slotState.state === 'failed' && wasUpdatedByRollout(input, pod))));
+  if (inFlight) return renewal(input, pod) ?? nudge(input, pod);
   // Whoever is no longer on the way to an update goes back into service.
   if (isDraining(pod))
     return releasing || awaitsGate(pod) ? { verb: 'openGate', at: now } : undefined;
   if (record?.settled || record?.resize) return undefined;
-  const proven = slotState.state === 'done' && wasUpdatedByRollout(context, pod);
+  const proven = slotState.state === 'done' && wasUpdatedByRollout(input, pod);
   const fleeting = (): boolean =>
-    restartChecksOf(context, pod).some(([, check]) => check.kind === 'replaced' && !check.lasting);
-  const due = record?.open || (proven && (context.verifies || fleeting()));
+    restartChecksOf(input, pod).some(([, check]) => check.kind === 'replaced' && !check.lasting);
+  const due = record?.open || (proven && (input.verifies || fleeting()));
   return due ? { verb: 'settle', at: now } : undefined;
 }
 
 /** While a pod says Ready, only its reservation tells a drain that it is down. */
-export function renewal({ world }: PlannerInput, pod: Pod): Maintenance | undefined {
+export function renewal({ cluster }: PlannerInput, pod: Pod): Maintenance | undefined {
   const names = recordOf(pod)?.budgets;
   if (!names || !hasReadyCondition(pod)) return undefined;
-  const held = budgetsFor(world.budgets, pod).filter(({ metadata }) =>
+  const held = budgetsFor(cluster.budgets, pod).filter(({ metadata }) =>
     names.includes(metadata.name),
   );
   const times = held.map((budget) => reservedAt(budget, pod.metadata.name) ?? 0);
@@ -65,9 +65,8 @@ export function renewal({ world }: PlannerInput, pod: Pod): Maintenance | undefi
  * A new pod can find its old claim still terminating. The controller makes the missing claim only
  * when something about the pod changes, so change something, ever less often.
  */
-function nudge({ desired }: PlannerInput, pod: Pod): Maintenance | undefined {
-  const fresh =
-    desired.purpose.kind === 'replace' && Object.hasOwn(desired.purpose.claims, pod.metadata.name);
+function nudge({ policy }: PlannerInput, pod: Pod): Maintenance | undefined {
+  const fresh = Object.hasOwn(policy.claimsToDelete, pod.metadata.name);
   if (!fresh || conditionOf(pod, 'PodScheduled')?.status !== 'False') return undefined;
   const created = Date.parse(pod.metadata.creationTimestamp);
   const last = Math.max(created, parseInt(fencingTokenOf(pod)) || 0);

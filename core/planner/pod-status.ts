@@ -7,7 +7,7 @@ import type { SlotState } from './slot-state.js';
 export const UP_TO_DATE = 'it already runs this template';
 
 /** A slot as the cluster shows it. Only the workflow remembers by which method a pod was updated. */
-export function slotStatusOf(context: PlannerInput, slotState: SlotState): SlotStatus {
+export function slotStatusOf(input: PlannerInput, slotState: SlotState): SlotStatus {
   const { id: slot, name, node = '', ordinal } = slotState.slot;
   // No spread: this runs for every pod at every look, and spreading is slow.
   const row = (
@@ -18,7 +18,7 @@ export function slotStatusOf(context: PlannerInput, slotState: SlotState): SlotS
   ): SlotStatus => ({ slot, name, node, ordinal, state, method, why, detail });
   if (slotState.state === 'moving') return row('Updating', `waiting for it ${slotState.why}`);
   if (slotState.state === 'failed') return row('Failed', slotState.why);
-  const problem = slotState.down ? whyDown(context, slotState) : undefined;
+  const problem = slotState.down ? whyDown(input, slotState) : undefined;
   if (slotState.state === 'done') return row('Updated', problem);
   if (slotState.state === 'skipped') return row('Skipped', problem, slotState.why);
   const { begun, method } = slotState;

@@ -1,4 +1,5 @@
 import { formatDuration } from '../api/duration.js';
+import type { Slot } from '../kinds/layout.js';
 import type { Pod } from '../kube/objects.js';
 import { hasReadyCondition, isDraining } from '../kube/pod.js';
 import { hookKey } from '../progress/desired-state.js';
@@ -15,7 +16,6 @@ import {
   updateProgressOf,
   wasUpdatedByRollout,
 } from '../update/update-progress.js';
-import type { Slot } from './cluster-state.js';
 import type { PlannerInput } from './planner-input.js';
 
 interface Place {
@@ -51,27 +51,27 @@ export type SlotState =
   | (Place & { state: 'skipped'; why: string })
   | (Place & { state: 'failed'; why: string; foreign?: boolean });
 
-export function slotStateOf(context: PlannerInput, slot: Slot): SlotState {
-  const slotState = judge(context, slot);
-  if (context.desired.purpose.kind !== 'release') return slotState;
+export function slotStateOf(input: PlannerInput, slot: Slot): SlotState {
+  const slotState = judge(input, slot);
+  if (input.policy.updatesPods) return slotState;
   // Releasing waits only for restarts under way. It is also the way out for a pod that never lands.
-  const waits = slotState.state === 'moving' && slot.pod && isRestarting(context, slot.pod);
+  const waits = slotState.state === 'moving' && slot.pod && isRestarting(input, slot.pod);
   if (waits || slotState.state === 'done' || slotState.state === 'skipped') return slotState;
   return { slot, down: slotState.down, state: 'skipped', why: 'left as it is' };
 }
 
-function judge(context: PlannerInput, slot: Slot): SlotState {
+function judge(input: PlannerInput, slot: Slot): SlotState {
   const { pod } = slot;
-  const nodeDown = context.world.nodes.get(slot.node ?? '')?.ready === false;
-  const down = !pod || nodeDown || isDown(context, pod);
-  const left = whyLeftOut(context, slot);
+  const nodeDown = input.cluster.nodes.get(slot.node ?? '')?.ready === false;
+  const down = !pod || nodeDown || isDown(input, pod);
+  const left = whyLeftOut(input, slot);
   if (left) return { slot, down: down && !(slot.alone && nodeDown), state: 'skipped', why: left };
-  if (!pod) return vacant(context, slot);
-  const damage = damageOf(context, pod);
+  if (!pod) return vacant(input, slot);
+  const damage = damageOf(input, pod);
   if (damage) return { slot, down, state: 'failed', why: damage, foreign: true };
-  if (isStale(context, slot, pod)) return outdated(context, { slot, down }, pod);
-  if (!wasUpdatedByRollout(context, pod)) return { slot, down, state: 'done' };
-  const progress = updateProgressOf(context, pod);
+  if (isStale(input, slot, pod)) return outdated(input, { slot, down }, pod);
+  if (!wasUpdatedByRollout(input, pod)) return { slot, down, state: 'done' };
+  const progress = updateProgressOf(input, pod);
   switch (progress.kind) {
     case 'landed':
       return { slot, down, state: 'done' };
@@ -79,44 +79,39 @@ function judge(context: PlannerInput, slot: Slot): SlotState {
       return { ...progress, slot, down: true, state: 'moving' };
     case 'failed': {
       // A pod that never found a node has not tried the new template.
-      const foreign = !pod.spec.nodeName && !wasCreatedDuring(context.desired.lineage, pod);
+      const foreign = !pod.spec.nodeName && !wasCreatedDuring(input.desired.lineage, pod);
       return { slot, down: true, state: 'failed', why: progress.why, foreign };
     }
     case 'fallback':
-      return fallBack(context, { slot, down: true }, progress.why, progress.deaf);
+      return fallBack(input, { slot, down: true }, progress.why, progress.deaf);
   }
 }
 
 /** Without its record, a pod that is restarting may pass for a ready one. `advance` accepts that. */
-function damageOf({ desired }: PlannerInput, pod: Pod): string | undefined {
+function damageOf({ desired, policy }: PlannerInput, pod: Pod): string | undefined {
   const { damage } = readRecord(pod);
-  if (
-    !damage ||
-    desired.retriedAt > 0 ||
-    desired.rollingBack ||
-    desired.purpose.kind !== 'rollout'
-  ) {
+  if (!damage || desired.retriedAt > 0 || desired.rollingBack || !policy.changesTemplate) {
     return undefined;
   }
   return `has a damaged annotation ${KEYS.record} (${damage}), so its last update cannot be checked`;
 }
 
-function isDown(context: PlannerInput, pod: Pod): boolean {
-  return context.now < availableAt(context, pod) || isTakenDown(context, pod);
+function isDown(input: PlannerInput, pod: Pod): boolean {
+  return input.now < availableAt(input, pod) || isTakenDown(input, pod);
 }
 
-function isTakenDown(context: PlannerInput, pod: Pod): boolean {
+function isTakenDown(input: PlannerInput, pod: Pod): boolean {
   const resize = resizeStateOf(pod);
   return (
-    isDraining(pod) || isRestarting(context, pod) || (resize.kind === 'running' && resize.restarts)
+    isDraining(pod) || isRestarting(input, pod) || (resize.kind === 'running' && resize.restarts)
   );
 }
 
-function whyLeftOut(context: PlannerInput, slot: Slot): string | undefined {
-  const { desired, world, skip } = context;
-  if (desired.purpose.kind === 'replace') {
-    const asked =
-      Object.hasOwn(desired.purpose.pods, slot.name) || desired.vacated.includes(slot.id);
+function whyLeftOut(input: PlannerInput, slot: Slot): string | undefined {
+  const { desired, cluster, hold, target, skip } = input;
+  const { podsToReplace } = input.policy;
+  if (podsToReplace) {
+    const asked = Object.hasOwn(podsToReplace, slot.name) || desired.vacated.includes(slot.id);
     // Without ordinals a successor has a new name, and is known by its age.
     const successor =
       slot.ordinal === undefined && (!slot.pod || wasCreatedDuring(desired.lineage, slot.pod));
@@ -125,24 +120,23 @@ function whyLeftOut(context: PlannerInput, slot: Slot): string | undefined {
   const asked = skip.has(slot.name) || skip.has(slot.node ?? '') ? 'listed in skip' : undefined;
   if (!desired.rollingBack) {
     // A pod that an earlier run left in flight is seen through all the same.
-    const flying = slot.labelled && slot.pod && isTakenDown(context, slot.pod);
-    const nodeUp = world.nodes.get(slot.node ?? '')?.ready;
+    const flying = slot.labelled && slot.pod && isTakenDown(input, slot.pod);
+    const nodeUp = cluster.nodes.get(slot.node ?? '')?.ready;
     return flying && nodeUp ? undefined : (slot.excluded ?? asked);
   }
-  if (world.hold?.abandoned.includes(slot.runs ?? '') || slot.retires) {
-    const unreachable = world.nodes.get(slot.node ?? '')?.ready === false;
+  if (hold?.abandoned.includes(slot.runs ?? '') || slot.retires) {
+    const unreachable = cluster.nodes.get(slot.node ?? '')?.ready === false;
     return unreachable ? asked : undefined;
   }
-  if (slot.runs === world.target.key) return slot.pod ? undefined : asked;
+  if (slot.runs === target.key) return slot.pod ? undefined : asked;
   const { value, damage } = slot.pod ? readRecord(slot.pod) : {};
   return value?.resize || damage ? undefined : 'runs neither template';
 }
 
-function isStale({ desired, world }: PlannerInput, slot: Slot, pod: Pod): boolean {
-  if (desired.purpose.kind === 'replace')
-    return desired.purpose.pods[slot.name] === pod.metadata.uid;
+function isStale({ policy, target }: PlannerInput, slot: Slot, pod: Pod): boolean {
+  if (policy.podsToReplace) return policy.podsToReplace[slot.name] === pod.metadata.uid;
   const resizing = recordOf(pod)?.resize !== undefined;
-  return slot.runs !== world.target.key || !slot.labelled || slot.retires !== undefined || resizing;
+  return slot.runs !== target.key || !slot.labelled || slot.retires !== undefined || resizing;
 }
 
 const TERMINATING_BEFORE = 'was terminating before the rollout began';
@@ -155,13 +149,13 @@ function terminatingBefore({ now, timeout, desired }: PlannerInput, slot: Slot):
     : { slot, down: true, state: 'skipped', why: `it ${TERMINATING_BEFORE}, and still is` };
 }
 
-function vacant(context: PlannerInput, slot: Slot): SlotState {
-  if (wasTerminatingBefore(context.desired.lineage, slot.leaving)) {
-    return terminatingBefore(context, slot);
+function vacant(input: PlannerInput, slot: Slot): SlotState {
+  if (wasTerminatingBefore(input.desired.lineage, slot.leaving)) {
+    return terminatingBefore(input, slot);
   }
   const place = { slot, down: true };
-  const returnsStale = slot.runs !== context.world.target.key || slot.retires !== undefined;
-  if (returnsStale && context.desired.purpose.kind !== 'replace') {
+  const returnsStale = slot.runs !== input.target.key || slot.retires !== undefined;
+  if (returnsStale && !input.policy.podsToReplace) {
     const method: Method = {
       kind: 'None',
       why: 'it is missing, and will come back on its old template',
@@ -170,14 +164,14 @@ function vacant(context: PlannerInput, slot: Slot): SlotState {
   }
   const why = 'to be ready';
   const due = Date.parse(slot.leaving?.metadata.deletionTimestamp ?? '');
-  const { creationFailure } = context.world;
+  const { creationFailure } = input.layout;
   if (!due) {
     const created = `to be created; its controller says: ${creationFailure}`;
     return { ...place, state: 'moving', why: creationFailure ? created : why, idle: true };
   }
-  const until = Math.max(due + 1000, context.retriedAt) + context.timeout;
-  if (context.now < until) return { ...place, state: 'moving', why, until };
-  const late = formatDuration(context.timeout);
+  const until = Math.max(due + 1000, input.retriedAt) + input.timeout;
+  if (input.now < until) return { ...place, state: 'moving', why, until };
+  const late = formatDuration(input.timeout);
   return {
     ...place,
     state: 'failed',
@@ -185,37 +179,37 @@ function vacant(context: PlannerInput, slot: Slot): SlotState {
   };
 }
 
-function outdated(context: PlannerInput, place: Place, pod: Pod): SlotState {
-  const resizing = recordOf(pod)?.resize?.for === context.world.target.key;
+function outdated(input: PlannerInput, place: Place, pod: Pod): SlotState {
+  const resizing = recordOf(pod)?.resize?.for === input.target.key;
   const resize = resizing ? resizeStateOf(pod) : ({ kind: 'none' } as const);
-  if (resize.kind === 'impossible') return fallBack(context, place, resize.why);
+  if (resize.kind === 'impossible') return fallBack(input, place, resize.why);
   if (resize.kind === 'running') {
-    const until = deadlineOf(context, pod);
-    if (context.now < until) return { ...place, state: 'moving', why: 'to be resized', until };
-    return fallBack(context, place, `the resize took over ${formatDuration(context.timeout)}`);
+    const until = deadlineOf(input, pod);
+    if (input.now < until) return { ...place, state: 'moving', why: 'to be resized', until };
+    return fallBack(input, place, `the resize took over ${formatDuration(input.timeout)}`);
   }
-  const hook = context.desired.hooks[hookKey('beforeUpdate', pod.metadata.uid)];
+  const hook = input.desired.hooks[hookKey('beforeUpdate', pod.metadata.uid)];
   if (typeof hook === 'object') return { ...place, state: 'failed', why: hook.failed };
   const begun = hook !== undefined || resize.kind === 'done' || isDraining(pod);
   const { slot, down } = place;
-  const method = context.methodFor(slot, pod);
-  return { slot, down, state: 'stale', method, begun, free: isFree(context, pod) };
+  const method = input.methodFor(slot, pod);
+  return { slot, down, state: 'stale', method, begun, free: isFree(input, pod) };
 }
 
-function isFree(context: PlannerInput, pod: Pod): boolean {
-  return !hasReadyCondition(pod) || isTakenDown(context, pod);
+function isFree(input: PlannerInput, pod: Pod): boolean {
+  return !hasReadyCondition(pod) || isTakenDown(input, pod);
 }
 
-function fallBack(context: PlannerInput, place: Place, why: string, deaf = false): SlotState {
+function fallBack(input: PlannerInput, place: Place, why: string, deaf = false): SlotState {
   const { slot } = place;
-  if (context.noRecreation) {
+  if (input.noRecreation) {
     return {
       ...place,
       state: 'failed',
-      why: `needs recreation (${why}), but ${context.noRecreation}`,
+      why: `needs recreation (${why}), but ${input.noRecreation}`,
     };
   }
-  const free = slot.pod !== undefined && isFree(context, slot.pod);
+  const free = slot.pod !== undefined && isFree(input, slot.pod);
   const deafNode = deaf ? slot.node : undefined;
   return {
     ...place,

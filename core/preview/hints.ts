@@ -6,28 +6,26 @@ import type { TemplateChanges } from '../update/template-changes.js';
 import { outdatedOf } from './planned-steps.js';
 
 /** The options that would keep recreated pods in place, where options can. */
-export function hintsOf(context: PlannerInput, slotStates: SlotState[]): string[] {
+export function hintsOf(input: PlannerInput, slotStates: SlotState[]): string[] {
   const recreated = outdatedOf(slotStates).filter(({ method }) => method.kind === 'Recreate');
   const keys = new Set(recreated.map(({ slot }) => slot.runs));
-  return [...new Set([...keys].flatMap((key) => hintsFor(context, context.needsFrom(key))))];
+  return [...new Set([...keys].flatMap((key) => hintsFor(input, input.needsFrom(key))))];
 }
 
-function hintsFor({ world, desired }: PlannerInput, needs: TemplateChanges | undefined): string[] {
+function hintsFor({ target, desired }: PlannerInput, needs: TemplateChanges | undefined): string[] {
   if (!needs || needs.blockers.some(({ option }) => !option)) return [];
   const named = (option: string): string[] =>
     needs.blockers.flatMap((blocker) => (blocker.option === option ? (blocker.name ?? []) : []));
   const annotations = named('annotation').join(', ');
   // With restartAnnotations set, config that only an init container reads would still recreate.
-  const configReaders = (
-    annotations || needs.reloads ? initConfigOf(world.target.template.spec) : []
-  )
+  const configReaders = (annotations || needs.reloads ? initConfigOf(target.template.spec) : [])
     .filter(
       ({ container, alone }) => alone.length > 0 && !desired.options.skipInit.includes(container),
     )
     .map(({ container }) => container);
   const inits = [...new Set([...named('skipInit'), ...configReaders])].join(', ');
   const restarted = annotations
-    ? longRunningContainers(world.target.template.spec).map(({ name }) => name)
+    ? longRunningContainers(target.template.spec).map(({ name }) => name)
     : needs.restarts.map(({ container }) => container);
   const respelled = [...new Set(restarted)].filter((name) => !needs.images.includes(name));
   const hints = [

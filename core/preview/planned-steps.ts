@@ -14,13 +14,14 @@ export function outdatedOf(slotStates: SlotState[]): OutdatedSlot[] {
 }
 
 /** Each step's pods, if nothing else happens meanwhile. */
-export function stepsOf(context: PlannerInput, slotStates: SlotState[]): PlannedStep[] {
-  const queue = inOrder(context, slotStates).map(({ slot }) => slot.name);
-  const { size, target } = context.world;
+export function stepsOf(input: PlannerInput, slotStates: SlotState[]): PlannedStep[] {
+  const queue = inOrder(input, slotStates).map(({ slot }) => slot.name);
+  const { size } = input.layout;
+  const { target } = input;
   const left = slotStates.filter(
     ({ state, slot }) => state === 'skipped' && slot.runs !== target.key,
   );
-  return readSteps(context.desired.options.steps).map((step) => {
+  return readSteps(input.desired.options.steps).map((step) => {
     if (step.kind !== 'partition')
       return { step: step.kind === 'pause' ? 'pause' : formatDuration(step.ms), pods: [] };
     const room = partitionOf([step.amount], size) - (size - queue.length - left.length);

@@ -8,25 +8,25 @@ import { initConfigOf } from '../update/field-readers.js';
 import { onlyStartupProbed } from '../update/startup-probe.js';
 
 /** What the kubelet and other controllers do, or fail to do, when these pods restart in place. */
-export function restartWarnings(context: PlannerInput, restarted: OutdatedSlot[]): string[] {
-  return [startupProbes, otherGates, initConfig].flatMap((warner) => warner(context, restarted));
+export function restartWarnings(input: PlannerInput, restarted: OutdatedSlot[]): string[] {
+  return [startupProbes, otherGates, initConfig].flatMap((warner) => warner(input, restarted));
 }
 
-export function versionWarnings({ world }: PlannerInput): string[] {
-  const minor = world.server?.minor;
+export function versionWarnings({ cluster }: PlannerInput): string[] {
+  const minor = cluster.server?.minor;
   if (!lacks(minor, 'supported')) return [];
   return [
     `Kubernetes 1.${minor} is older than 1.${SINCE.supported}, the oldest that Stayput supports.`,
   ];
 }
 
-function startupProbes(context: PlannerInput, restarted: OutdatedSlot[]): string[] {
+function startupProbes(input: PlannerInput, restarted: OutdatedSlot[]): string[] {
   const wait = restarted.reduce(
-    (most, { slot }) => Math.max(most, context.startupWaitOn(slot.node)),
+    (most, { slot }) => Math.max(most, input.startupWaitOn(slot.node)),
     0,
   );
-  if (wait <= context.minReady) return [];
-  const names = onlyStartupProbed(context.world.target.template.spec).map(({ name }) => name);
+  if (wait <= input.minReady) return [];
+  const names = onlyStartupProbed(input.target.template.spec).map(({ name }) => name);
   return [
     `From kubelet 1.${SINCE.inheritedStart}, a restarted container with only a startupProbe (${listOf(names)}) reads as ready until that probe first runs, ` +
       `and may get traffic meanwhile. Each pod must therefore stay ready for ${formatDuration(wait)}. A readinessProbe avoids this.`,
@@ -49,10 +49,10 @@ function otherGates({ minReady }: PlannerInput, restarted: OutdatedSlot[]): stri
   ];
 }
 
-function initConfig(context: PlannerInput, restarted: OutdatedSlot[]): string[] {
+function initConfig(input: PlannerInput, restarted: OutdatedSlot[]): string[] {
   const templates = new Set(restarted.map(({ slot }) => slot.runs));
-  if (![...templates].some((key) => context.needsFrom(key)?.reloads)) return [];
-  return initConfigOf(context.world.target.template.spec).map(
+  if (![...templates].some((key) => input.needsFrom(key)?.reloads)) return [];
+  return initConfigOf(input.target.template.spec).map(
     ({ container, reads }) =>
       `The init container ${container} reads ${listOf(reads)} and does not run again, so what it made of that stays as it is. ` +
       'If that config has changed, use the strategy Recreate.',

@@ -12,7 +12,7 @@ import { outdatedOf } from './planned-steps.js';
 import { restartWarnings, versionWarnings } from './restart-warnings.js';
 
 interface Facts {
-  context: PlannerInput;
+  input: PlannerInput;
   slotStates: SlotState[];
   disrupted: OutdatedSlot[];
   restarted: OutdatedSlot[];
@@ -22,14 +22,15 @@ interface Facts {
 
 type Warner = (facts: Facts) => (string | false | undefined)[];
 
-const downtime: Warner = ({ context, disrupted }) => {
-  const { size, surges, target } = context.world;
+const downtime: Warner = ({ input, disrupted }) => {
+  const { size, surges } = input.layout;
+  const { target } = input;
   const probed = target.template.spec?.containers.some((c) => c.readinessProbe ?? c.startupProbe);
   if (disrupted.length === 0) return [];
   return [
-    !surges && maxUnavailableOf(context) >= size && 'Downtime: every pod may be down at once.',
+    !surges && maxUnavailableOf(input) >= size && 'Downtime: every pod may be down at once.',
     !probed &&
-      context.minReady === 0 &&
+      input.minReady === 0 &&
       'No container has a readiness probe, so a pod counts as ready as soon as it starts. Consider minReady.',
   ];
 };
@@ -42,8 +43,8 @@ const traffic: Warner = ({ restarted, deletionWatchers }) => [
     `The webhook ${listOf(deletionWatchers)} watches pod deletions, and will see none for pods updated in place.`,
 ];
 
-const volumes: Warner = ({ context, recreated }) => {
-  const from = context.world.templates.get(recreated[0]?.slot.runs ?? '');
+const volumes: Warner = ({ input, recreated }) => {
+  const from = input.templates.get(recreated[0]?.slot.runs ?? '');
   const lost = (from?.spec?.volumes ?? []).filter((volume) => volume.emptyDir ?? volume.ephemeral);
   return [
     lost.length > 0 &&
@@ -51,9 +52,9 @@ const volumes: Warner = ({ context, recreated }) => {
   ];
 };
 
-const budgets: Warner = ({ context, disrupted }) => {
+const budgets: Warner = ({ input, disrupted }) => {
   const over = ({ slot }: OutdatedSlot): ReturnType<typeof budgetsFor> =>
-    slot.pod ? budgetsFor(context.world.budgets, slot.pod) : [];
+    slot.pod ? budgetsFor(input.cluster.budgets, slot.pod) : [];
   const spent = [...new Set(disrupted.flatMap(over))].filter((budget) => allowedBy(budget) === 0);
   return spent.map(
     ({ metadata }) =>
@@ -61,19 +62,19 @@ const budgets: Warner = ({ context, disrupted }) => {
   );
 };
 
-const brokenAlready: Warner = ({ context, slotStates }) => {
+const brokenAlready: Warner = ({ input, slotStates }) => {
   const down = slotStates.filter(
     ({ slot }) => slot.leaving ?? (slot.pod && !hasReadyCondition(slot.pod)),
   );
   const causes = [
-    ...down.map((slotState) => `${slotState.slot.name} ${whyDown(context, slotState)}`),
-    ...context.world.departing.map(({ metadata }) => `${metadata.name} is terminating`),
+    ...down.map((slotState) => `${slotState.slot.name} ${whyDown(input, slotState)}`),
+    ...input.layout.departing.map(({ metadata }) => `${metadata.name} is terminating`),
   ];
   return [causes.length > 0 && `Before any change: ${listOf(causes, 3, '; ').replace(/\.$/, '')}.`];
 };
 
-const initContainers: Warner = ({ context, disrupted }) => {
-  const { templates, target } = context.world;
+const initContainers: Warner = ({ input, disrupted }) => {
+  const { templates, target } = input;
   const from = templates.get(disrupted[0]?.slot.runs ?? '')?.spec;
   const dropped = (from?.containers ?? []).filter(
     ({ name, image }) => containerNamed(target.template.spec, name)?.image !== image,
@@ -86,17 +87,15 @@ const initContainers: Warner = ({ context, disrupted }) => {
   );
 };
 
-const names: Warner = ({ context, slotStates }) => {
-  const { order, skip, skipInit } = context.desired.options;
+const names: Warner = ({ input, slotStates }) => {
+  const { order, skip, skipInit } = input.desired.options;
   const strangers = [...skip, ...order.first, ...order.last].filter(
     (entry) => !slotStates.some(({ slot }) => isNamedBy(entry, slot)),
   );
-  const absent = skipInit.filter(
-    (name) => !containerNamed(context.world.target.template.spec, name),
-  );
+  const absent = skipInit.filter((name) => !containerNamed(input.target.template.spec, name));
   const dead = slotStates.filter(
     ({ state, slot }) =>
-      state === 'stale' && context.world.nodes.get(slot.node ?? '')?.ready === false,
+      state === 'stale' && input.cluster.nodes.get(slot.node ?? '')?.ready === false,
   );
   return [
     strangers.length > 0 && `In skip or order, ${listOf(strangers)} matches no pod or node now.`,
@@ -106,11 +105,11 @@ const names: Warner = ({ context, slotStates }) => {
   ];
 };
 
-const wayBack: Warner = ({ context: { world, desired }, slotStates }) => {
-  if (!world.hold?.podsOnly || outdatedOf(slotStates).length === 0) return [];
-  const needs = templateChangesOf(world.target.template, world.hold.good, {
+const wayBack: Warner = ({ input: { hold, target, injectorLabels, desired }, slotStates }) => {
+  if (!hold?.podsOnly || outdatedOf(slotStates).length === 0) return [];
+  const needs = templateChangesOf(target.template, hold.good, {
     ...desired.options,
-    injectorLabels: world.injectorLabels,
+    injectorLabels: injectorLabels,
   });
   const [blocker] = needs.blockers;
   return [
@@ -121,16 +120,16 @@ const wayBack: Warner = ({ context: { world, desired }, slotStates }) => {
 
 /** What is allowed, and worth knowing first. */
 export function warningsOf(
-  context: PlannerInput,
+  input: PlannerInput,
   slotStates: SlotState[],
   deletionWatchers: string[],
 ): string[] {
   const disrupted = outdatedOf(slotStates).filter(({ method }) => disrupts(method));
   const restarted = disrupted.filter(({ method }) => method.kind === 'InPlace');
   const recreated = disrupted.filter(({ method }) => method.kind === 'Recreate');
-  const facts = { context, slotStates, disrupted, restarted, recreated, deletionWatchers };
+  const facts = { input, slotStates, disrupted, restarted, recreated, deletionWatchers };
   return [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names, wayBack]
     .flatMap((warner) => warner(facts))
     .filter((warning): warning is string => Boolean(warning))
-    .concat(restartWarnings(context, restarted), versionWarnings(context));
+    .concat(restartWarnings(input, restarted), versionWarnings(input));
 }

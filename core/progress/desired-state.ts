@@ -2,18 +2,9 @@ import type { Options, PinPolicy } from '../api/spec.js';
 import type { MethodKind } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import type { Lineage } from '../stored/hold.js';
+import type { Purpose } from './purpose.js';
 import type { StatusDelta } from './status-delta.js';
 import type { Amount } from './steps.js';
-
-export type Purpose =
-  | { kind: 'rollout'; group?: string }
-  /** `pods`: name to the UID that is to go. `claims`: by pod name, claim name to UID. */
-  | {
-      kind: 'replace';
-      pods: Record<string, string>;
-      claims: Record<string, Record<string, string>>;
-    }
-  | { kind: 'release'; force: boolean };
 
 /**
  * - `move`: update pods up to the partition.

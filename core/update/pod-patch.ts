@@ -9,10 +9,10 @@ import { replacementOf } from './restart-check.js';
 import { restartChecksOf } from './update-progress.js';
 
 /** What still holds of a pod's record, as the start of its next one. */
-export function carriedRecord(context: PlannerInput, pod: Pod, budgets: string[] = []): PodRecord {
+export function carriedRecord(input: PlannerInput, pod: Pod, budgets: string[] = []): PodRecord {
   const record = recordOf(pod) ?? {};
-  const by = context.desired.lineage.id;
-  const unproven = restartChecksOf(context, pod).filter(([, { kind }]) => kind !== 'replaced');
+  const by = input.desired.lineage.id;
+  const unproven = restartChecksOf(input, pod).filter(([, { kind }]) => kind !== 'replaced');
   const containers = Object.entries(record.containers ?? {}).filter(([name]) =>
     unproven.some(([other]) => other === name),
   );
@@ -33,36 +33,36 @@ export function withRecord(record: PodRecord): Record<string, string> {
   return { [KEYS.record]: JSON.stringify(record) };
 }
 
-function disrupted(context: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
-  const open = record.open || context.verifies || isDraining(pod) || undefined;
+function disrupted(input: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
+  const open = record.open || input.verifies || isDraining(pod) || undefined;
   return { ...record, disrupted: true, settled: undefined, open };
 }
 
 /** The one write that changes a pod, labels it as updated and records what it replaces. */
 export function updatePatch(
-  context: PlannerInput,
+  input: PlannerInput,
   pod: Pod,
   method: Method,
   budgets: string[],
 ): { metadata: object; spec: object } {
-  const { world } = context;
+  const { target, cluster } = input;
   const edit = method.kind === 'InPlace' ? method.edit : undefined;
   let record: PodRecord = {
-    ...carriedRecord(context, pod, budgets),
-    runs: world.target.key,
+    ...carriedRecord(input, pod, budgets),
+    runs: target.key,
     resize: undefined,
   };
   if (method.kind === 'InPlace' && disrupts(method)) {
     const replaced = method.restarts.map(
-      (name) => [name, replacementOf(pod, name, world.seen(pod), context)] as const,
+      (name) => [name, replacementOf(pod, name, cluster.observationOf(pod), input)] as const,
     );
     const containers = { ...record.containers, ...Object.fromEntries(replaced) };
-    record = disrupted(context, pod, { ...record, containers });
+    record = disrupted(input, pod, { ...record, containers });
   }
   const added = edit?.tolerations ?? [];
   return {
     metadata: {
-      labels: { ...edit?.labels, ...world.labels },
+      labels: { ...edit?.labels, ...input.layout.labels },
       annotations: { ...edit?.annotations, ...withRecord(record) },
     },
     spec: {
@@ -77,7 +77,7 @@ export function updatePatch(
 
 /** Written before a resize, since the resize subresource takes no annotation. */
 export function resizeRecord(
-  context: PlannerInput,
+  input: PlannerInput,
   pod: Pod,
   method: Extract<Method, { kind: 'InPlace' }>,
   budgets: string[],
@@ -86,14 +86,14 @@ export function resizeRecord(
     (name) => [name, statusOf(pod, name)?.containerID ?? ''] as const,
   );
   const resize = {
-    for: context.world.target.key,
-    at: context.now,
+    for: input.target.key,
+    at: input.now,
     generation: (pod.metadata.generation ?? 0) + 1,
     resources: method.edit.resources,
     restarts: Object.fromEntries(ids),
   };
-  const record = { ...carriedRecord(context, pod, budgets), resize };
-  return ids.length > 0 ? disrupted(context, pod, record) : record;
+  const record = { ...carriedRecord(input, pod, budgets), resize };
+  return ids.length > 0 ? disrupted(input, pod, record) : record;
 }
 
 /** Says that the pod's update is over, to readers who did not watch it. */

@@ -28,14 +28,14 @@ export type UpdateProgress =
 // A pod object never changes, and a lasting proof rests neither on the clock nor on watching.
 const proven = new WeakMap<Pod, [string, RestartCheck][]>();
 
-export function restartChecksOf(context: PlannerInput, pod: Pod): [string, RestartCheck][] {
+export function restartChecksOf(input: PlannerInput, pod: Pod): [string, RestartCheck][] {
   const known = proven.get(pod);
   if (known) return known;
-  const seen = context.world.seen(pod);
+  const seen = input.cluster.observationOf(pod);
   const names = Object.keys(recordOf(pod)?.containers ?? {});
   const checks = names.map((name): [string, RestartCheck] => [
     name,
-    checkRestart(pod, name, seen, context),
+    checkRestart(pod, name, seen, input),
   ]);
   if (checks.every(([, check]) => check.kind === 'replaced' && check.lasting))
     proven.set(pod, checks);
@@ -52,20 +52,19 @@ export function wasUpdatedByRollout({ desired }: PlannerInput, pod: Pod): boolea
 }
 
 /** Whether a patch has yet to take effect. Such a pod is down, whatever it says. */
-export function isRestarting(context: PlannerInput, pod: Pod): boolean {
+export function isRestarting(input: PlannerInput, pod: Pod): boolean {
   const record = recordOf(pod);
   if (!record?.containers) return false;
-  if (record.by !== context.desired.lineage.id && context.now > deadlineOf(context, pod))
-    return false;
-  return restartChecksOf(context, pod).some(
+  if (record.by !== input.desired.lineage.id && input.now > deadlineOf(input, pod)) return false;
+  return restartChecksOf(input, pod).some(
     ([, { kind }]) => kind === 'pending' || kind === 'likely',
   );
 }
 
 /** When a ready pod stops counting as down. */
-export function availableAt(context: PlannerInput, pod: Pod): number {
-  const { ready, since } = context.world.seen(pod);
-  return ready ? since + context.minReadyFor(pod) : Infinity;
+export function availableAt(input: PlannerInput, pod: Pod): number {
+  const { ready, since } = input.cluster.observationOf(pod);
+  return ready ? since + input.minReadyFor(pod) : Infinity;
 }
 
 function startOf(pod: Pod): number {
@@ -74,28 +73,28 @@ function startOf(pod: Pod): number {
   return Math.max(Date.parse(pod.metadata.creationTimestamp) + 1000, ...writes);
 }
 
-export function deadlineOf(context: PlannerInput, pod: Pod, from = startOf(pod)): number {
+export function deadlineOf(input: PlannerInput, pod: Pod, from = startOf(pod)): number {
   const { containers = {}, resize } = recordOf(pod) ?? {};
   const stops = Object.keys({ ...containers, ...resize?.restarts }).length;
-  return Math.max(from, context.retriedAt) + stops * gracePeriodMs(pod) + context.timeout;
+  return Math.max(from, input.retriedAt) + stops * gracePeriodMs(pod) + input.timeout;
 }
 
-export function updateProgressOf(context: PlannerInput, pod: Pod): UpdateProgress {
-  const checks = restartChecksOf(context, pod);
+export function updateProgressOf(input: PlannerInput, pod: Pod): UpdateProgress {
+  const checks = restartChecksOf(input, pod);
   const undone = checks.find(([, { kind }]) => kind === 'undone');
   if (undone)
     return { kind: 'fallback', why: `the new image of ${undone[0]} was undone`, deaf: false };
   for (const status of statusesOf(pod)) {
     if (!status.state?.waiting) continue;
-    const retried = { at: context.retriedAt, since: startOf(pod) };
+    const retried = { at: input.retriedAt, since: startOf(pod) };
     const isNew = !checks.some(([name, { kind }]) => name === status.name && kind !== 'replaced');
     const why = containerFailureOf(pod, status, isNew, retried, {
-      ...context.world.seen(pod),
-      now: context.now,
+      ...input.cluster.observationOf(pod),
+      now: input.now,
     });
     if (why) return { kind: 'failed', why };
   }
-  return misplacement(context, pod) ?? restart(context, pod, checks) ?? readiness(context, pod);
+  return misplacement(input, pod) ?? restart(input, pod, checks) ?? readiness(input, pod);
 }
 
 /** Names one patch of one pod. Before Kubernetes 1.33 a pod has no generation to tell them apart. */
@@ -106,7 +105,7 @@ export function patchKey(pod: Pod): string {
 const READY = 'to be ready';
 
 function restart(
-  context: PlannerInput,
+  input: PlannerInput,
   pod: Pod,
   checks: [string, RestartCheck][],
 ): UpdateProgress | undefined {
@@ -116,36 +115,36 @@ function restart(
     const why = 'to keep running, since its digest cannot show that it is the new container';
     return ends.length > 0 ? { kind: 'flying', why, until: Math.max(...ends) } : undefined;
   }
-  const until = deadlineOf(context, pod);
-  if (context.now < until) return { kind: 'flying', why: withTrouble(context, pod, READY), until };
+  const until = deadlineOf(input, pod);
+  if (input.now < until) return { kind: 'flying', why: withTrouble(input, pod, READY), until };
   const node = pod.spec.nodeName ?? '';
-  if (pending.every(({ noticed }) => !noticed) && context.world.nodes.get(node)?.ready) {
-    const acted = reportsGeneration(pod) ? false : context.world.acted.get(patchKey(pod));
+  if (pending.every(({ noticed }) => !noticed) && input.cluster.nodes.get(node)?.ready) {
+    const acted = reportsGeneration(pod) ? false : input.cluster.actedOnPatch.get(patchKey(pod));
     if (acted === undefined) return { kind: 'flying', why: READY, needs: 'events' };
     if (!acted)
       return { kind: 'fallback', why: `node ${node} never acted on the patch`, deaf: true };
   }
-  return overdue(context, pod, 'has not restarted');
+  return overdue(input, pod, 'has not restarted');
 }
 
-function readiness(context: PlannerInput, pod: Pod): UpdateProgress {
-  const { ready, since } = context.world.seen(pod);
+function readiness(input: PlannerInput, pod: Pod): UpdateProgress {
+  const { ready, since } = input.cluster.observationOf(pod);
   const settled = recordOf(pod)?.settled;
   if (awaitsGate(pod)) return { kind: 'flying', why: READY, needs: 'openGate' };
   if (!ready || isDraining(pod)) {
     // A pod that had landed gets a new deadline. One that keeps flapping does not.
-    const from = context.verifies && !settled ? startOf(pod) : Math.max(startOf(pod), since);
-    const until = deadlineOf(context, pod, from);
-    if (context.now >= until) return overdue(context, pod, 'is not ready');
-    return { kind: 'flying', why: withTrouble(context, pod, READY), until };
+    const from = input.verifies && !settled ? startOf(pod) : Math.max(startOf(pod), since);
+    const until = deadlineOf(input, pod, from);
+    if (input.now >= until) return overdue(input, pod, 'is not ready');
+    return { kind: 'flying', why: withTrouble(input, pod, READY), until };
   }
-  const until = availableAt(context, pod);
-  if (context.now < until) {
-    const why = `to stay ready for ${formatDuration(context.minReadyFor(pod))}`;
+  const until = availableAt(input, pod);
+  if (input.now < until) {
+    const why = `to stay ready for ${formatDuration(input.minReadyFor(pod))}`;
     return { kind: 'flying', why, until };
   }
-  if (settled || context.desired.options.hooks.afterReady.length === 0) return { kind: 'landed' };
-  const hook = context.desired.hooks[hookKey('afterReady', pod.metadata.uid)];
+  if (settled || input.desired.options.hooks.afterReady.length === 0) return { kind: 'landed' };
+  const hook = input.desired.hooks[hookKey('afterReady', pod.metadata.uid)];
   if (typeof hook === 'object') return { kind: 'failed', why: hook.failed };
   if (hook === 'passed') return { kind: 'landed' };
   return {
@@ -163,11 +162,11 @@ export function awaitsGate(pod: Pod): boolean {
 
 /** The webhook can fail between the check before an eviction and the new pod's admission. */
 function misplacement(
-  { desired, world, retriedAt, now }: PlannerInput,
+  { desired, cluster, retriedAt, now }: PlannerInput,
   pod: Pod,
 ): UpdateProgress | undefined {
   const { name, creationTimestamp } = pod.metadata;
-  const [pinned, node] = [world.pins[name], pod.spec.nodeName];
+  const [pinned, node] = [cluster.pins?.[name], pod.spec.nodeName];
   if (desired.pin !== 'Required' || desired.rollingBack || !pinned || !node || pinned === node)
     return undefined;
   // Timestamps are cut to the second, and an advance from before the pod must not accept it.
@@ -178,9 +177,9 @@ function misplacement(
 }
 
 /** What is wrong with a pod that is down, as far as it or its node shows. */
-export function problemOf({ world, desired }: PlannerInput, pod: Pod): string | undefined {
+export function problemOf({ cluster, desired }: PlannerInput, pod: Pod): string | undefined {
   const node = pod.spec.nodeName;
-  if (node && world.nodes.get(node)?.ready === false)
+  if (node && cluster.nodes.get(node)?.ready === false)
     return `is on node ${node}, which is not ready`;
   const pinned = pod.metadata.annotations?.[KEYS.pinnedTo];
   const trouble = startProblemOf(pod);
@@ -189,14 +188,14 @@ export function problemOf({ world, desired }: PlannerInput, pod: Pod): string | 
   return `is pinned to node ${pinned} and ${trouble} Make room there, or: ${free}`;
 }
 
-function withTrouble(context: PlannerInput, pod: Pod, why: string): string {
-  const problem = problemOf(context, pod);
+function withTrouble(input: PlannerInput, pod: Pod, why: string): string {
+  const problem = problemOf(input, pod);
   return problem ? `${why}; it ${problem}` : why;
 }
 
-function overdue(context: PlannerInput, pod: Pod, what: string): UpdateProgress {
+function overdue(input: PlannerInput, pod: Pod, what: string): UpdateProgress {
   return {
     kind: 'failed',
-    why: withTrouble(context, pod, `${what} after ${formatDuration(context.timeout)}`),
+    why: withTrouble(input, pod, `${what} after ${formatDuration(input.timeout)}`),
   };
 }

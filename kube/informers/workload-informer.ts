@@ -1,9 +1,9 @@
 import type { Target } from '../../core/api/target.js';
-import type { ClusterState } from '../../core/kinds/adapter.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { DisruptionBudget, KubeObject, Pod, Workload } from '../../core/kube/objects.js';
 import { type Resource, path } from '../../core/kube/paths.js';
 import { selectorQuery } from '../../core/kube/selector.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type PodObservation, observePod } from '../../core/update/pod-observation.js';
 import type { Kube } from '../client.js';
@@ -22,8 +22,8 @@ export class WorkloadInformer {
   readonly pods: Watch<Pod>;
   readonly revisions: Watch<KubeObject>;
   readonly budgets: Watch<DisruptionBudget>;
-  /** By `actedKey`: whether Events showed that its node acted. */
-  readonly acted = new Map<string, boolean>();
+  /** By `patchKey`: whether Events showed that its node acted. */
+  readonly actedOnPatch = new Map<string, boolean>();
   /** By slot: since when it has been in flight. */
   readonly downSince = new Map<string, number>();
   private readonly watches: Watch<KubeObject>[] = [];
@@ -86,10 +86,15 @@ export class WorkloadInformer {
     const [workload] = this.workloads.values();
     if (!workload || workload.metadata.deletionTimestamp) return undefined;
     return {
+      now: Date.now(),
       workload,
       pods: this.pods.values(),
       revisions: this.revisions.values(),
       nodes: this.nodes.facts,
+      budgets: this.budgets.values(),
+      server: this.server.facts,
+      observationOf: (pod) => this.observationOf(pod),
+      actedOnPatch: this.actedOnPatch,
     };
   }
 

@@ -124,9 +124,10 @@ describe.concurrent('scale', () => {
     await cache.keptPromises();
   });
 
-  for (const [what, manifest, change] of [
-    ['a StatefulSet', statefulSet({ replicas: 2 }), { images: { app: 'cache:2' } }],
-    ['a Deployment that is recreated', deployment({ replicas: 2 }), newEnv()],
+  for (const [what, manifest, change, extra] of [
+    ['a StatefulSet', statefulSet({ replicas: 2 }), { images: { app: 'cache:2' } }, 0],
+    // Its own maxUnavailable comes to 0, so the canary is an extra pod.
+    ['a Deployment that is recreated', deployment({ replicas: 2 }), newEnv(), 1],
   ] as const) {
     test(`works during a rollout of ${what}`, async ({ cluster }) => {
       const workload = await cluster.deploy(manifest);
@@ -134,7 +135,7 @@ describe.concurrent('scale', () => {
       await rollout.reaches('Waiting');
       for (const replicas of [5, 4]) {
         await (await scale(cluster, workload, { replicas })).reaches('Succeeded');
-        expect(await workload.pods()).toHaveLength(replicas);
+        expect(await workload.pods()).toHaveLength(replicas + extra);
       }
       await rollout.advance();
       expect(await rollout.reaches('Succeeded')).toMatchObject({ total: 4, updated: 4 });

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { options } from '../../../core/api/spec.js';
+import type { Slot } from '../../../core/kinds/layout.js';
 import type { DisruptionBudget, Pod, Template } from '../../../core/kube/objects.js';
-import type { Slot, World } from '../../../core/planner/cluster-state.js';
+import type { World } from '../../../core/planner/cluster-state.js';
 import { type PodPlan, planPods } from '../../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../../core/planner/planner-input.js';
 import type { DesiredState, Mode, PodAction } from '../../../core/progress/desired-state.js';

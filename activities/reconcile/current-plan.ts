@@ -1,0 +1,73 @@
+import { activityInfo, cancellationSignal } from '@temporalio/activity';
+import { WATCHABLE_KINDS, adapterFor } from '../../core/kinds/index.js';
+import type { DisruptionBudget, KubeObject, Workload } from '../../core/kube/objects.js';
+import type { PinRecords } from '../../core/pins.js';
+import type { ClusterState, Lease } from '../../core/planner/cluster-state.js';
+import { leaseName } from '../../core/planner/group.js';
+import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import { plan } from '../../core/planner/plan.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { purposePolicyOf } from '../../core/progress/purpose.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { creationFailureOf } from './creation-failures.js';
+
+/** A broken watch that comes back within this time is not reported. */
+const PATIENCE_MS = 2000;
+
+export function currentRun(): string {
+  return activityInfo().workflowExecution?.runId ?? '';
+}
+
+/**
+ * The planner's answer to what the watches show now, or undefined if the workload is gone.
+ * `budgets` replaces the watched PodDisruptionBudgets with ones that were just read.
+ */
+export function currentPlan(
+  informer: WorkloadInformer,
+  desired: DesiredState,
+  budgets?: DisruptionBudget[],
+): PlannerOutput | undefined {
+  const watched = informer.cluster();
+  if (!watched) return undefined;
+  const cluster: ClusterState = {
+    ...watched,
+    budgets: budgets ?? watched.budgets,
+    creationFailure: creationFailureOf(informer),
+    pins: pinsOf(informer, desired),
+    group: groupOf(informer, desired),
+  };
+  return plan(cluster, desired, currentRun());
+}
+
+/** The same, once every watch is connected. */
+export async function livePlan(
+  informer: WorkloadInformer,
+  desired: DesiredState,
+): Promise<PlannerOutput | undefined> {
+  const giveUpAt = Date.now() + PATIENCE_MS;
+  for (;;) {
+    if (informer.live) {
+      const planned = currentPlan(informer, desired);
+      // Reading the pins or the group starts their watches, which are not connected at first.
+      if (informer.live) return planned;
+    }
+    if (informer.error && Date.now() > giveUpAt) throw informer.error;
+    await informer.changed(1000, cancellationSignal());
+    cancellationSignal().throwIfAborted();
+  }
+}
+
+function pinsOf(informer: WorkloadInformer, { pin, target }: DesiredState): ClusterState['pins'] {
+  if (pin !== 'Required') return undefined;
+  const [state] = informer.also<KubeObject & PinRecords>('persistentpodstates', target.name);
+  return state?.status?.pods;
+}
+
+function groupOf(informer: WorkloadInformer, { purpose }: DesiredState): ClusterState['group'] {
+  const { group } = purposePolicyOf(purpose);
+  if (!group) return undefined;
+  const workloads = WATCHABLE_KINDS.flatMap((kind) =>
+    informer.also<Workload>(adapterFor(kind).resource).map((workload) => ({ kind, workload })),
+  );
+  return { workloads, lease: informer.also<Lease>('leases', leaseName(group))[0] };
+}

@@ -1,0 +1,81 @@
+import pLimit from 'p-limit';
+import { pathOf } from '../../core/kinds/index.js';
+import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
+import type { KubeObject, Pod } from '../../core/kube/objects.js';
+import { type Resource, path } from '../../core/kube/paths.js';
+import type { PlannerInput } from '../../core/planner/planner-input.js';
+import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
+import { KEYS } from '../../core/stored/keys.js';
+import { recordOf } from '../../core/stored/pod-record.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
+import { newFencingToken } from '../../kube/pod-writes.js';
+import { currentRun } from './current-plan.js';
+import { Reservations } from './reservations.js';
+
+const WRITES_AT_ONCE = 25;
+
+/**
+ * Gives a new fencing token to every object that an abandoned attempt could still write. That
+ * attempt may be frozen rather than dead, and each of its writes is conditional on the old version.
+ */
+export async function fence(
+  kube: Kube,
+  informer: WorkloadInformer,
+  input: PlannerInput,
+): Promise<void> {
+  const { cluster, desired, adapter, hold } = input;
+  const pods = podsToFence(input);
+  if (adapter.writesRevisions && pods.length > 0) {
+    await touch(kube, adapter.revisionResource, cluster.revisions);
+  }
+  const touched = await touch(kube, 'pods', pods);
+
+  // A place in a disruption budget may have been reserved for a patch that was never made.
+  const unpatched = touched.filter(
+    (pod) => !pod.metadata.deletionTimestamp && !recordOf(pod)?.budgets,
+  );
+  await new Reservations(kube, informer.budgets.values()).release(unpatched);
+  if (desired.unconfirmed.length === 0 && hold) await becomeWriter(kube, informer, input, hold);
+  await informer.refresh();
+}
+
+/** The pods of writes that got no answer or, when taking over from a run that was cut short, all. */
+function podsToFence({ cluster, desired, hold }: PlannerInput): Pod[] {
+  const unconfirmed = new Set(desired.unconfirmed);
+  if (unconfirmed.size > 0) {
+    return cluster.pods.filter(({ metadata }) => unconfirmed.has(metadata.name));
+  }
+  const endedInOrder = hold?.writer === NO_WRITER || hold?.writer === desired.previousRun;
+  return endedInOrder ? [] : cluster.pods;
+}
+
+async function touch<T extends KubeObject>(
+  kube: Kube,
+  resource: Resource,
+  objects: T[],
+): Promise<T[]> {
+  const limit = pLimit(WRITES_AT_ONCE);
+  const touchOne = ({ metadata: { namespace, name } }: T): Promise<T | undefined> => {
+    const patch = { metadata: { annotations: newFencingToken() } };
+    return unless([404], kube.patch<T>(path(resource, namespace, name), patch));
+  };
+  const touched = await Promise.all(objects.map((object) => limit(touchOne, object)));
+  return touched.filter((object) => object !== undefined);
+}
+
+async function becomeWriter(
+  kube: Kube,
+  informer: WorkloadInformer,
+  { cluster, desired }: PlannerInput,
+  hold: Hold,
+): Promise<void> {
+  const workload = informer.cluster()?.workload ?? cluster.workload;
+  const holdOf = ({ metadata }: KubeObject): string | undefined =>
+    metadata.annotations?.[KEYS.hold];
+  if (holdOf(workload) !== holdOf(cluster.workload)) return;
+  const annotations = holdAnnotation({ ...hold, writer: currentRun() });
+  const patch = conditionalPatch(workload, { annotations });
+  await unless([409], kube.patch(pathOf(desired.target), patch, { as: 'json' }));
+}
