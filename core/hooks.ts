@@ -1,25 +1,9 @@
 import type { Hook, Options } from './api/spec.js';
-import type { Target } from './api/target.js';
-import { shorten } from './api/text.js';
 import type { PodSpec } from './kube/objects.js';
 import { longRunningContainers } from './kube/template.js';
-import type { HookCall } from './progress/desired-state.js';
-
-/** The one argument of an `activity` hook. */
-export interface HookInput extends HookCall {
-  target: Target;
-  rollingBack: boolean;
-  input?: unknown;
-}
+import { LONGEST_DELAY_MS } from './progress/hook-calls.js';
 
 const FIRST_DELAY_MS = 500;
-export const LONGEST_DELAY_MS = 10_000;
-
-/** A hook in a few words. A query or an argument may be a secret, so neither is shown. */
-export function labelOf({ http, exec, activity }: Hook): string {
-  if (http) return shorten(`${http.method} ${http.path.split('?')[0]}`, 60);
-  return shorten(exec ? `exec ${exec.command[0]}` : `activity ${activity?.name}`, 60);
-}
 
 export function portOf(spec: PodSpec | undefined, port: number | string): number | undefined {
   if (typeof port === 'number') return port;

@@ -115,13 +115,6 @@ export function differences(
   return [policy, ...grown];
 }
 
-export function describeImmutableFields({ podManagementPolicy, sizes }: ImmutableFields): string {
-  return listOf([
-    ...(podManagementPolicy ? [`podManagementPolicy ${podManagementPolicy}`] : []),
-    ...Object.entries(sizes).map(([name, size]) => `claim template ${name} at ${size}`),
-  ]);
-}
-
 export function specWithImmutableFields(
   { spec }: StatefulSet,
   shape: ImmutableFields,

@@ -4,7 +4,7 @@ import type { Pod } from '../../core/kube/objects.js';
 import { hasReadyCondition } from '../../core/kube/pod.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { OutdatedSlot } from '../../core/planner/slot-state.js';
-import type { PodAction } from '../../core/progress/desired-state.js';
+import type { PodAction } from '../../core/progress/reconcile-result.js';
 import { recordOf } from '../../core/stored/pod-record.js';
 import { type Method, disrupts } from '../../core/update/method.js';
 import {

@@ -2,11 +2,8 @@ import { pathOf } from '../../core/kinds/index.js';
 import type { DisruptionBudget, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { fencingTokenOf } from '../../core/kube/pod.js';
-import type {
-  DesiredState,
-  PodAction,
-  ReconcileResult,
-} from '../../core/progress/desired-state.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import type { PodAction, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { newFencingToken, patchPod } from '../../kube/pod-writes.js';

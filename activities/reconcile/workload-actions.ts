@@ -3,11 +3,8 @@ import type { ApiRequest } from '../../core/kinds/adapter.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import type {
-  DesiredState,
-  ReconcileResult,
-  WorkloadAction,
-} from '../../core/progress/desired-state.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import type { ReconcileResult, WorkloadAction } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';

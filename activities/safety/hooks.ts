@@ -6,7 +6,7 @@ import { retryDelay } from '../../core/hooks.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { isLeaving } from '../../core/kube/pod.js';
-import type { HookCall } from '../../core/progress/desired-state.js';
+import type { HookCall } from '../../core/progress/hook-calls.js';
 import type { Runtime } from '../runtime.js';
 import { execInPod } from './hook-exec.js';
 import { type Answer, askPod } from './hook-http.js';

@@ -6,7 +6,6 @@ import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import {
   type ImmutableFields,
-  describeImmutableFields,
   differences,
   immutableChangesOf,
 } from '../../core/immutable-fields.js';
@@ -14,6 +13,7 @@ import { activeHold, pathOf } from '../../core/kinds/index.js';
 import { REVISION_LABEL, hasObserved } from '../../core/kinds/revisions.js';
 import type { StatefulSet, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
+import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import type { Kube } from '../../kube/client.js';
 import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
 import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';

@@ -5,7 +5,7 @@ import type { Resource } from '../kube/paths.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
-import type { WorkloadAction } from '../progress/desired-state.js';
+import type { WorkloadAction } from '../progress/reconcile-result.js';
 import type { Hold } from '../stored/hold.js';
 import type { Method } from '../update/method.js';
 import type { Layout, Slot } from './layout.js';

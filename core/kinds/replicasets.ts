@@ -4,7 +4,7 @@ import { path } from '../kube/paths.js';
 import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
-import type { WorkloadAction } from '../progress/desired-state.js';
+import type { WorkloadAction } from '../progress/reconcile-result.js';
 import { KEYS } from '../stored/keys.js';
 import { withRecord } from '../update/pod-patch.js';
 import type { ApiRequest } from './adapter.js';

@@ -1,7 +1,7 @@
 import { listOf, plural } from '../api/text.js';
 import type { Pod } from '../kube/objects.js';
 import { containerNamed } from '../kube/template.js';
-import type { PodAction, Verb } from '../progress/desired-state.js';
+import type { PodAction, Verb } from '../progress/reconcile-result.js';
 import type { Method } from '../update/method.js';
 
 const DEEDS: Record<Exclude<Verb, 'patch' | 'resize' | 'evict' | 'retire'>, string> = {

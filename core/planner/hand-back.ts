@@ -2,7 +2,7 @@ import { listOf } from '../api/text.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import { pathOf, strategyAfterHold } from '../kinds/index.js';
 import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
-import type { Decision } from '../progress/desired-state.js';
+import type { Decision } from '../progress/reconcile-result.js';
 import { type Handled, type Hold, NO_WRITER } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import type { PlannerOutput } from './plan-pods.js';

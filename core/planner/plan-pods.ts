@@ -3,14 +3,8 @@ import { listOf } from '../api/text.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import type { Pod, Workload } from '../kube/objects.js';
 import { fencingTokenOf } from '../kube/pod.js';
-import type {
-  Decision,
-  HookCall,
-  HookStage,
-  PodAction,
-  Verb,
-  WorkloadAction,
-} from '../progress/desired-state.js';
+import type { HookCall, HookStage } from '../progress/hook-calls.js';
+import type { Decision, PodAction, Verb, WorkloadAction } from '../progress/reconcile-result.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
 import { availableAt, wasUpdatedByRollout } from '../update/update-progress.js';
 import { describeAction, summaryOf } from './action-summary.js';

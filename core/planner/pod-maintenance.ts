@@ -1,6 +1,6 @@
 import type { Pod } from '../kube/objects.js';
 import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../kube/pod.js';
-import type { Verb } from '../progress/desired-state.js';
+import type { Verb } from '../progress/reconcile-result.js';
 import { recordOf } from '../stored/pod-record.js';
 import {
   awaitsGate,

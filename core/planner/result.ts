@@ -1,11 +1,8 @@
 import { formatDuration, milliseconds } from '../api/duration.js';
 import { nameOf } from '../api/target.js';
-import {
-  type Decision,
-  type DesiredState,
-  type ReconcileResult,
-  hookKey,
-} from '../progress/desired-state.js';
+import type { DesiredState } from '../progress/desired-state.js';
+import { hookKey } from '../progress/hook-calls.js';
+import type { Decision, ReconcileResult } from '../progress/reconcile-result.js';
 import { type SlotStatus, type StatusDigest, deltaOf } from '../progress/status-delta.js';
 import { recordOf } from '../stored/pod-record.js';
 import type { PlannerOutput } from './plan-pods.js';

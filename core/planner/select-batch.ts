@@ -1,7 +1,8 @@
 import { milliseconds } from '../api/duration.js';
 import type { Pod } from '../kube/objects.js';
 import { hasGate, isDraining } from '../kube/pod.js';
-import { type Verb, hookKey } from '../progress/desired-state.js';
+import { hookKey } from '../progress/hook-calls.js';
+import type { Verb } from '../progress/reconcile-result.js';
 import { partitionOf } from '../progress/steps.js';
 import { type Method, disrupts } from '../update/method.js';
 import { Budget } from './budget.js';

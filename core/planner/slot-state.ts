@@ -2,7 +2,7 @@ import { formatDuration } from '../api/duration.js';
 import type { Slot } from '../kinds/layout.js';
 import type { Pod } from '../kube/objects.js';
 import { hasReadyCondition, isDraining } from '../kube/pod.js';
-import { hookKey } from '../progress/desired-state.js';
+import { hookKey } from '../progress/hook-calls.js';
 import { wasCreatedDuring, wasTerminatingBefore } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { readRecord, recordOf } from '../stored/pod-record.js';

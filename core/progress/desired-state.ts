@@ -1,9 +1,8 @@
 import type { Options, PinPolicy } from '../api/spec.js';
-import type { MethodKind } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import type { Lineage } from '../stored/hold.js';
+import type { HookState } from './hook-calls.js';
 import type { Purpose } from './purpose.js';
-import type { StatusDelta } from './status-delta.js';
 import type { Amount } from './steps.js';
 
 /**
@@ -13,13 +12,6 @@ import type { Amount } from './steps.js';
  * - `stall`: disrupt nothing.
  */
 export type Mode = 'move' | 'end' | 'rest' | 'stall';
-
-export type HookStage = 'beforeUpdate' | 'afterReady';
-export type HookState = 'running' | 'passed' | { failed: string };
-
-export function hookKey(stage: HookStage, uid: string): string {
-  return `${stage}/${uid}`;
-}
 
 /** All that the workflow adds to what the cluster knows. */
 export interface DesiredState {
@@ -58,67 +50,4 @@ export interface DesiredState {
   unconfirmed: string[];
   /** No decision may rest on anything older than these resource versions. */
   versions: { workload?: string; pods?: string; revisions?: string };
-}
-
-export type Verb =
-  'patch' | 'resize' | 'evict' | 'retire' | 'closeGate' | 'openGate' | 'renew' | 'settle' | 'nudge';
-
-/** One write to one pod. It is void once the pod's stamp has changed. */
-export interface PodAction {
-  verb: Verb;
-  slot: string;
-  pod: string;
-  uid: string;
-  stamp: string;
-  /** For verbs that update the pod. */
-  method?: MethodKind;
-  why?: string;
-  /** The node that never acted, when this is the fallback. */
-  deafNode?: string;
-}
-
-export interface HookCall {
-  stage: HookStage;
-  pod: string;
-  uid: string;
-  node: string;
-  ip: string;
-}
-
-export type Decision =
-  | { kind: 'act'; actions: PodAction[]; summary: string }
-  | { kind: 'hooks'; calls: HookCall[] }
-  /**
-   * `blocked`: nothing is in flight. `until`: when to look again if nothing changes.
-   * `foreign`: what it waits for is not the new template's doing.
-   */
-  | { kind: 'wait'; why: string; blocked: boolean; until?: number; foreign?: boolean }
-  | { kind: 'reached' }
-  /** `foreign`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
-  | { kind: 'failed'; why: string; foreign?: boolean };
-
-/** A write to the workload or its ReplicaSets. It is void once the workload has changed. */
-export interface WorkloadAction {
-  kind: 'chore';
-  name: 'fence' | 'park' | 'unpark' | 'balance' | 'handBack' | 'takeTurn';
-  summary: string;
-  basis: string;
-}
-
-/** What an activity tells the workflow. */
-export interface ReconcileResult {
-  next: Decision | WorkloadAction;
-  /** These three are absent while the workload cannot be seen. */
-  report?: StatusDelta;
-  total?: number;
-  held?: boolean;
-  /** The hold says so, which a workflow that was reset to an earlier point may not know. */
-  rollingBack: boolean;
-  versions: DesiredState['versions'];
-  blockedSince?: number;
-  /** The keys of hooks whose outcome no longer matters. */
-  spentHooks: string[];
-  cooldown?: DesiredState['cooldown'];
-  /** The goal's unconfirmed writes can no longer land. */
-  confirmed?: boolean;
 }

@@ -1,5 +1,5 @@
 import type { PodStatus, StatusSummary } from '../api/status.js';
-import type { PodAction } from './desired-state.js';
+import type { PodAction } from './reconcile-result.js';
 import {
   type SlotStatus,
   type StatusDelta,

@@ -12,7 +12,7 @@ import {
   statusesOf,
 } from '../kube/pod.js';
 import type { PlannerInput } from '../planner/planner-input.js';
-import { hookKey } from '../progress/desired-state.js';
+import { hookKey } from '../progress/hook-calls.js';
 import { wasCreatedDuring } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';

@@ -1,8 +1,8 @@
 import { type Server, createServer } from 'node:http';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { SpecInput } from '../../core/api/spec.js';
-import type { HookInput } from '../../core/hooks.js';
 import type { Pod } from '../../core/kube/objects.js';
+import type { HookInput } from '../../core/progress/hook-calls.js';
 import { freePort } from '../../sandbox/index.js';
 import type { Cluster } from '../harness/index.js';
 import type { Scenario } from './scenario.js';

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
-import type { HookInput } from '../../core/hooks.js';
+import type { HookInput } from '../../core/progress/hook-calls.js';
 import { freePort } from '../../sandbox/index.js';
 import {
   type Cluster,

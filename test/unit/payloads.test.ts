@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../core/api/limits.js';
 import type { Refusal } from '../../core/api/refusal.js';
 import { type ClaimsByPod, requireConfirmed } from '../../core/claims.js';
-import type { PodAction } from '../../core/progress/desired-state.js';
 import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
+import type { PodAction } from '../../core/progress/reconcile-result.js';
 import {
   type SlotStatus,
   omissionNote,

@@ -13,7 +13,7 @@ import type { Reshape } from '../../activities/volumes/replace-statefulset.js';
 import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import { plainText } from '../../core/api/text.js';
-import { describeImmutableFields } from '../../core/immutable-fields.js';
+import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import type { StepState } from '../../core/progress/step-state.js';
 import type { Hold } from '../../core/stored/hold.js';
 import { BEST_EFFORT, BRIEFLY, activity } from '../activities.js';

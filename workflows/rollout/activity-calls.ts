@@ -12,7 +12,7 @@ import type {
   PodAction,
   ReconcileResult,
   WorkloadAction,
-} from '../../core/progress/desired-state.js';
+} from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
 import { waitingStepOf } from '../../core/progress/step-state.js';
 import { activity } from '../activities.js';

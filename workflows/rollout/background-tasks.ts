@@ -1,6 +1,6 @@
 import { CancellationScope, condition, isCancellation, patched, sleep } from '@temporalio/workflow';
 import { formatDuration } from '../../core/api/duration.js';
-import { type HookCall, type HookState, hookKey } from '../../core/progress/desired-state.js';
+import { type HookCall, type HookState, hookKey } from '../../core/progress/hook-calls.js';
 import { nextStep, waitingStepOf } from '../../core/progress/step-state.js';
 import { causeOf } from '../ending.js';
 import { judgeChecks } from './checks.js';

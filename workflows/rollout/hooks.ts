@@ -9,8 +9,14 @@ import { formatDuration, milliseconds } from '../../core/api/duration.js';
 import type { Hook } from '../../core/api/spec.js';
 import { MOST_RETRIES, nameProblem, taskQueueProblem } from '../../core/api/temporal-names.js';
 import { asSummary, plainText, shorten } from '../../core/api/text.js';
-import { type HookInput, LONGEST_DELAY_MS, labelOf } from '../../core/hooks.js';
-import type { DesiredState, HookCall, HookState } from '../../core/progress/desired-state.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import {
+  type HookCall,
+  type HookInput,
+  type HookState,
+  LONGEST_DELAY_MS,
+  labelOf,
+} from '../../core/progress/hook-calls.js';
 import { activity } from '../activities.js';
 
 /** The activity keeps the hook's deadline. This only ends one that has hung. */

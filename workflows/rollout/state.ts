@@ -3,8 +3,9 @@ import type { Prepared } from '../../activities/prepare/prepared.js';
 import { formatDuration } from '../../core/api/duration.js';
 import type { EndPhase, Phase, Status, StatusSummary } from '../../core/api/status.js';
 import { listOf, plainText } from '../../core/api/text.js';
-import type { DesiredState, ReconcileResult } from '../../core/progress/desired-state.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
 import { PodStatusCache, type SavedPodStatuses } from '../../core/progress/pod-status-cache.js';
+import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
 import { type StatusDigest, omissionNote } from '../../core/progress/status-delta.js';
 import {
   type StepState,

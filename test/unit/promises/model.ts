@@ -5,7 +5,8 @@ import type { DisruptionBudget, Pod, Template } from '../../../core/kube/objects
 import type { World } from '../../../core/planner/cluster-state.js';
 import { type PodPlan, planPods } from '../../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../../core/planner/planner-input.js';
-import type { DesiredState, Mode, PodAction } from '../../../core/progress/desired-state.js';
+import type { DesiredState, Mode } from '../../../core/progress/desired-state.js';
+import type { PodAction } from '../../../core/progress/reconcile-result.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import { type PodObservation, observePod } from '../../../core/update/pod-observation.js';
 import { updatePatch } from '../../../core/update/pod-patch.js';

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { options } from '../../../core/api/spec.js';
-import { hookProblem, labelOf, portOf, retryDelay } from '../../../core/hooks.js';
+import { hookProblem, portOf, retryDelay } from '../../../core/hooks.js';
+import { labelOf } from '../../../core/progress/hook-calls.js';
 
 const spec = {
   initContainers: [

@@ -1,0 +1,9 @@
+import { listOf } from '../api/text.js';
+import type { ImmutableFields } from '../immutable-fields.js';
+
+export function describeImmutableFields({ podManagementPolicy, sizes }: ImmutableFields): string {
+  return listOf([
+    ...(podManagementPolicy ? [`podManagementPolicy ${podManagementPolicy}`] : []),
+    ...Object.entries(sizes).map(([name, size]) => `claim template ${name} at ${size}`),
+  ]);
+}
