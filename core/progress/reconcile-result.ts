@@ -3,44 +3,55 @@ import type { DesiredState } from './desired-state.js';
 import type { HookCall } from './hook-calls.js';
 import type { StatusDelta } from './status-delta.js';
 
+/**
+ * The writes to a pod. The first four update it: `retire` removes a Deployment's pod through its
+ * ReplicaSet. The others look after its readiness gate, its record and its reservations.
+ */
 export type Verb =
   'patch' | 'resize' | 'evict' | 'retire' | 'closeGate' | 'openGate' | 'renew' | 'settle' | 'nudge';
 
-/** One write to one pod. It is void once the pod's stamp has changed. */
+/** One write to one pod. */
 export interface PodAction {
   verb: Verb;
   slot: string;
   pod: string;
   uid: string;
+  /** The pod's fencing token. The write is skipped once the pod has another. */
   stamp: string;
   /** For verbs that update the pod. */
   method?: MethodKind;
   why?: string;
-  /** The node that never acted, when this is the fallback. */
+  /** Set when the pod is recreated because this node ignored its patch. */
   deafNode?: string;
 }
 
+/** What to do next about the pods. */
 export type Decision =
   | { kind: 'act'; actions: PodAction[]; summary: string }
   | { kind: 'hooks'; calls: HookCall[] }
   /**
-   * `blocked`: nothing is in flight. `until`: when to look again if nothing changes.
-   * `foreign`: what it waits for is not the new template's doing.
+   * `blocked`: no pod is being updated. `until`: when to look again if nothing changes.
+   * `foreign`: the new template is not the cause of the wait.
    */
   | { kind: 'wait'; why: string; blocked: boolean; until?: number; foreign?: boolean }
+  /** Every pod up to the partition is updated. */
   | { kind: 'reached' }
   /** `foreign`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
   | { kind: 'failed'; why: string; foreign?: boolean };
 
-/** A write to the workload or its ReplicaSets. It is void once the workload has changed. */
+/** A write to the workload or its ReplicaSets. */
 export interface WorkloadAction {
   kind: 'chore';
+  /** The activity that makes the write. */
   name: 'fence' | 'park' | 'unpark' | 'balance' | 'handBack' | 'takeTurn';
   summary: string;
+  /** Identifies the workload as the planner saw it. The write is skipped once that has changed. */
   basis: string;
+  /** Tells this write from any other. Actions planned by release 0.1 lack it. */
+  id?: string;
 }
 
-/** What an activity tells the workflow. */
+/** What an activity tells the workflow after it has read or written the cluster. */
 export interface ReconcileResult {
   next: Decision | WorkloadAction;
   /** These three are absent while the workload cannot be seen. */
@@ -54,6 +65,6 @@ export interface ReconcileResult {
   /** The keys of hooks whose outcome no longer matters. */
   spentHooks: string[];
   cooldown?: DesiredState['cooldown'];
-  /** The goal's unconfirmed writes can no longer land. */
+  /** The writes in `DesiredState.unconfirmed` can no longer take effect. */
   confirmed?: boolean;
 }
