@@ -11,6 +11,7 @@ import { type Hold, handledOf } from '../../../core/stored/hold.js';
 import { changesBetween, withChanges } from '../../../core/stored/json-changes.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import { readRecord } from '../../../core/stored/pod-record.js';
+import { NOW } from '../planner/builders.js';
 import { expectBothOutcomes, expectClear, forAll, valueOrRefusal, withinLimit } from './fuzzing.js';
 import { type Situation, decideIn, holdOf, recordsAt } from './held-workloads.js';
 import {
@@ -72,7 +73,7 @@ describe('the annotation stayput.dev/rollout', () => {
 });
 
 describe('holds and pod records', () => {
-  const records = [...recordsAt(Date.now()), ...recordsAt(0)];
+  const records = [...recordsAt(NOW), ...recordsAt(0)];
   const situations = fc.record({
     kind: fc.constantFrom(...KINDS),
     mode: fc.constantFrom('move', 'end', 'rest', 'stall'),

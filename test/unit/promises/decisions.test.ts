@@ -6,7 +6,16 @@ vi.setConfig({ testTimeout: 60_000 });
 
 const events = fc.array(
   fc.record({
-    kind: fc.constantFrom('wave', 'wave', 'half a wave', 'node', 'node', 'node', 'break', 'crash'),
+    kind: fc.constantFrom(
+      'batch',
+      'batch',
+      'half a batch',
+      'node',
+      'node',
+      'node',
+      'break',
+      'crash',
+    ),
     roll: fc.nat(8),
   }),
   { maxLength: 30, size: 'max' },
@@ -22,9 +31,9 @@ function beforeEveryWrite(check: (model: Model, replica: Replica) => void): void
       if (kind === 'crash') model.crash();
       else if (kind === 'node' && down) model.progress(down);
       else if (kind === 'break' && any?.state === 'serving') any.state = 'unready';
-      else if (kind.endsWith('wave')) {
+      else if (kind.endsWith('batch')) {
         const batch = model.updates();
-        for (const action of kind === 'wave' ? batch : batch.slice(0, 1)) {
+        for (const action of kind === 'batch' ? batch : batch.slice(0, 1)) {
           check(model, model.replicaOf(action));
           model.write(action);
           writes++;
@@ -84,7 +93,7 @@ test('truth: a rollout on healthy nodes ends, and only with every pod updated an
   const property = fc.property(setups, (setup) => {
     const model = new Model({ ...setup, partition: setup.pods.length });
     model.mode = 'end';
-    for (let turns = 0; model.podPlan().decision.kind !== 'reached'; turns++) {
+    for (let turns = 0; !model.finished; turns++) {
       expect(turns).toBeLessThan(100);
       for (const action of model.updates()) model.write(action);
       if (model.down[0]) model.progress(model.down[0]);

@@ -1,24 +1,23 @@
 import fc from 'fast-check';
-import { options } from '../../../core/api/spec.js';
 import type { Slot } from '../../../core/kinds/layout.js';
-import type { DisruptionBudget, Pod, Template } from '../../../core/kube/objects.js';
-import type { World } from '../../../core/planner/cluster-state.js';
-import { type PodPlan, planPods } from '../../../core/planner/plan-pods.js';
-import { PlannerInput } from '../../../core/planner/planner-input.js';
-import type { DesiredState, Mode } from '../../../core/progress/desired-state.js';
-import type { PodAction } from '../../../core/progress/reconcile-result.js';
+import type { Pod } from '../../../core/kube/objects.js';
+import type { PlannerOutput } from '../../../core/planner/plan-pods.js';
+import { plan } from '../../../core/planner/plan.js';
+import type { DesiredState, Mode, PodAction } from '../../../core/progress/desired-state.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import { type PodObservation, observePod } from '../../../core/update/pod-observation.js';
 import { updatePatch } from '../../../core/update/pod-patch.js';
+import { NEW, NEW_ENV, NOW, RUN, clusterOf, desiredOf } from '../planner/builders.js';
 
 /** Fixed, so that a run in CI is the run on your machine. PROPERTY_SEED tries others. */
 export const SEEDED = { seed: Number(process.env.PROPERTY_SEED ?? 1), numRuns: 500 };
 
-export const ZONE = 'topology.kubernetes.io/zone';
-const LINEAGE = { id: 'run', since: Date.UTC(2030, 0), elders: [] };
-const CREATED = '2029-01-01T00:00:00Z';
+const ZONE = 'topology.kubernetes.io/zone';
+const NODES = Object.fromEntries(
+  ['a', 'b', 'c'].map((zone) => [zone, { labels: { [ZONE]: zone } }]),
+);
 
-/** A pod as it really is. The decisions get only what its object would show. */
+/** A pod as it really is. The planner gets only what its object would show. */
 export interface Replica {
   ordinal: number;
   zone: string;
@@ -28,7 +27,7 @@ export interface Replica {
   state: 'serving' | 'unready' | 'missing' | 'patched' | 'starting';
   instance: number;
   record?: string;
-  seen?: PodObservation;
+  observation?: PodObservation;
 }
 
 export const setups = fc.record({
@@ -51,43 +50,59 @@ export const setups = fc.record({
 
 export type Setup = typeof setups extends fc.Arbitrary<infer T> ? T : never;
 
-/** A StatefulSet in memory: it shows the core a world, and applies the writes that it decides. */
+/** A StatefulSet in memory: it shows the planner a cluster, and applies the writes that it plans. */
 export class Model {
   readonly replicas: Replica[];
   mode: Mode = 'move';
-  private now = LINEAGE.since + 60_000;
+  private now = NOW;
+  private readonly desired: DesiredState;
 
   constructor(readonly setup: Setup) {
     this.replicas = setup.pods.map((pod, ordinal) => ({
       ...pod,
-      ...{ ordinal, updated: false, instance: 0 },
+      ordinal,
+      updated: false,
+      instance: 0,
     }));
+    const options = {
+      maxUnavailable: setup.maxUnavailable,
+      skip: this.replicas.filter(({ skipped }) => skipped).map(nameOf),
+      order: {
+        by: setup.byZone ? ZONE : undefined,
+        last: setup.last === undefined ? [] : [`app-${setup.last}`],
+      },
+    };
+    const partitions = [setup.partition];
+    this.desired = desiredOf('StatefulSet', { options, partitions }, this.template);
   }
 
   get down(): Replica[] {
     return this.replicas.filter(({ state }) => state !== 'serving');
   }
 
+  /** Whether the planner is done with the pods, and has turned to the workload itself. */
+  get finished(): boolean {
+    return this.plan().request !== undefined;
+  }
+
   replicaOf({ pod }: PodAction): Replica {
     return this.replicas.find((replica) => nameOf(replica) === pod) as Replica;
   }
 
-  podPlan(): PodPlan {
-    return planPods(this.context());
-  }
-
-  /** The next wave's writes that update a pod. */
+  /** The next batch's writes that update a pod. */
   updates(): PodAction[] {
-    return this.podPlan().actions.filter(({ method }) => method);
+    return this.plan().actions.filter(({ method }) => method);
   }
 
   write(action: PodAction): void {
     const replica = this.replicaOf(action);
-    if (action.verb === 'evict')
-      return void Object.assign(replica, { state: 'missing', updated: true });
-    const context = this.context();
-    const slot = context.world.slots[replica.ordinal] as Slot & { pod: Pod };
-    const { metadata } = updatePatch(context, slot.pod, context.methodFor(slot, slot.pod), []);
+    if (action.verb === 'evict') {
+      Object.assign(replica, { state: 'missing', updated: true });
+      return;
+    }
+    const { input } = this.plan();
+    const slot = input.layout.slots[replica.ordinal] as Slot & { pod: Pod };
+    const { metadata } = updatePatch(input, slot.pod, input.methodFor(slot, slot.pod), []);
     replica.record = (metadata as Pod['metadata']).annotations?.[KEYS.record];
     Object.assign(replica, { state: 'patched', updated: true });
   }
@@ -103,87 +118,36 @@ export class Model {
 
   /** A new worker has only the cluster to go by. */
   crash(): void {
-    for (const replica of this.replicas) replica.seen = undefined;
+    for (const replica of this.replicas) replica.observation = undefined;
   }
 
-  private context(): PlannerInput {
+  private get template() {
+    return this.setup.recreates ? NEW_ENV : NEW;
+  }
+
+  private plan(): PlannerOutput {
     const { setup, replicas, now } = this;
-    const [old, next] = [this.template(false), this.template(true)];
-    const slots = replicas.map((replica): Slot => {
-      const pod = replica.state === 'missing' ? undefined : this.podOf(replica);
-      if (pod) replica.seen = observePod(replica.seen, pod, now);
-      const { ordinal, zone, updated } = replica;
-      const name = nameOf(replica);
-      const runs = updated ? 'new' : 'old';
-      return { id: name, name, ordinal, node: pod && zone, pod, runs, labelled: updated };
-    });
-    const world: World = {
-      ...{ now, size: slots.length, slots, departing: [], labels: {}, maxUnavailable: 1 },
-      ...{ injectorLabels: [], minReadySeconds: 0, pins: {}, acted: new Map() },
-      target: { key: 'new', template: next, admitted: {} },
-      templates: new Map(Object.entries({ old, new: next })),
-      nodes: new Map(
-        ['a', 'b', 'c'].map((zone) => [
-          zone,
-          { labels: { [ZONE]: zone }, ready: true, cordoned: false },
-        ]),
-      ),
-      budgets: this.budgets(),
-      seen: (pod) => replicas[slots.findIndex((slot) => slot.pod === pod)]?.seen as PodObservation,
-    };
-    const desired: DesiredState = {
-      target: { kind: 'StatefulSet', name: 'app', namespace: 'default' },
-      purpose: { kind: 'rollout' },
-      options: options.parse({
-        maxUnavailable: setup.maxUnavailable,
-        skip: replicas.filter(({ skipped }) => skipped).map(nameOf),
-        order: {
-          by: setup.byZone ? ZONE : undefined,
-          last: setup.last === undefined ? [] : [`app-${setup.last}`],
-        },
+    const cluster = clusterOf('StatefulSet', {
+      now,
+      new: this.template,
+      spec: { podManagementPolicy: 'Parallel' },
+      nodes: NODES,
+      disruptionsAllowed: setup.allowed && Math.max(0, setup.allowed - this.down.length),
+      pods: replicas.map(({ state, updated, instance, record, zone }) => {
+        if (state === 'missing') return undefined;
+        const ready = state === 'serving' || state === 'patched';
+        const recreated = setup.recreates && updated;
+        return { updated, recreated, ready, record, restarts: instance, node: zone };
       }),
-      ...{ rollout: 'run', lineage: LINEAGE, template: 'new', pin: 'None', mode: this.mode },
-      ...{ rollingBack: false, partitions: [setup.partition], retriedAt: 0, hooks: {} },
-      ...{ deafNodes: [], vacated: [], unconfirmed: [], versions: {} },
-    };
-    return new PlannerInput(world, desired);
-  }
-
-  private budgets(): DisruptionBudget[] {
-    if (this.setup.allowed === undefined) return [];
-    const disruptionsAllowed = Math.max(0, this.setup.allowed - this.down.length);
-    const budget = { metadata: { name: 'app' }, spec: { selector: {} } };
-    return [{ ...budget, status: { disruptionsAllowed } } as unknown as DisruptionBudget];
-  }
-
-  private template(updated: boolean): Template {
-    const version = updated ? '2' : '1';
-    const env = [{ name: 'MODE', value: this.setup.recreates ? version : '' }];
-    return { metadata: {}, spec: { containers: [{ name: 'app', image: `app:${version}`, env }] } };
-  }
-
-  private podOf(replica: Replica): Pod {
-    const { state, instance, updated, record, zone } = replica;
-    const ready = state === 'serving' || state === 'patched';
-    const reborn = this.setup.recreates && updated;
-    const status = {
-      ...{ name: 'app', ready, restartCount: instance, state: { running: {} } },
-      containerID: `containerd://${instance}`,
-      imageID: `app@sha256:${`${instance}`.repeat(64)}`,
-    };
-    return {
-      metadata: {
-        name: nameOf(replica),
-        uid: `${nameOf(replica)}/${reborn}`,
-        creationTimestamp: reborn ? new Date(LINEAGE.since).toISOString() : CREATED,
-        annotations: record && { [KEYS.record]: record },
-      },
-      spec: { ...this.template(updated).spec, nodeName: zone },
-      status: {
-        conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
-        containerStatuses: [status],
-      },
-    } as unknown as Pod;
+    });
+    const observations = new Map<Pod, PodObservation>();
+    for (const pod of cluster.pods) {
+      const replica = replicas.find((each) => nameOf(each) === pod.metadata.name) as Replica;
+      replica.observation = observePod(replica.observation, pod, now);
+      observations.set(pod, replica.observation);
+    }
+    const observationOf = (pod: Pod) => observations.get(pod) as PodObservation;
+    return plan({ ...cluster, observationOf }, { ...this.desired, mode: this.mode }, RUN);
   }
 }
 
