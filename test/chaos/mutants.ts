@@ -33,7 +33,7 @@ async function verdicts(venue: Venue, title: string, trials: Mutant['trials'], m
     );
   }
   for (const trouble of troubles) console.log(`  ${trouble}`);
-  return { failures: outcomes.flatMap(({ failure }) => failure ?? []), troubles };
+  return { outcomes, failures: outcomes.flatMap(({ failure }) => failure ?? []), troubles };
 }
 
 // First, so that a pattern that no longer matches is known at once.
@@ -50,10 +50,12 @@ try {
     if (sound.failures.length + sound.troubles.length > 0) wrong.push('The build as it is failed.');
     for (const [index, { name, trials, verdict }] of chosen.entries()) {
       const main = join(roots[index]!, 'dist/cli/main.js');
-      const { failures } = await verdicts(venue, `A build that ${name}`, trials, main);
+      const { outcomes, failures } = await verdicts(venue, `A build that ${name}`, trials, main);
       const caught = failures.filter((failure) => verdict.test(failure));
       console.log(`  Caught in ${caught.length} of ${trials.length}`);
-      if (caught.length === 0) wrong.push(`A build that ${name} was not caught for ${verdict}.`);
+      if (caught.length > 0) continue;
+      console.log(outcomes.flatMap(({ story }) => story).join('\n'));
+      wrong.push(`A build that ${name} was not caught for ${verdict}.`);
     }
   });
 } finally {

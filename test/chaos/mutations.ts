@@ -52,7 +52,14 @@ export const MUTANTS: Mutant[] = [
     ],
     trials: [
       {
-        ...{ ...plain, kind: 'Deployment', change: 'env', canary: 1, strategy: 'surge' },
+        ...{
+          ...plain,
+          kind: 'Deployment',
+          change: 'env',
+          replicas: 4,
+          canary: 1,
+          strategy: 'surge',
+        },
         actions: [{ name: 'kubectl rollout resume', when: 'rest', roll: 0 }],
       },
     ],

@@ -30,7 +30,7 @@ export interface Outcome {
   turnedDown: ActionName[];
   features: Feature[];
   failure?: string;
-  /** For a failure: writes, faults, actions, phases and the nodes' journal, in order. */
+  /** Writes, faults, actions, phases and the nodes' journal, in order. */
   story: string[];
 }
 
@@ -61,7 +61,7 @@ export class Trial {
       (error: Error) => ({ failure: error instanceof TypeError ? error.stack : error.message }),
     );
     stage.crew.meddlers.delete(cluster.namespace);
-    const story = verdict.failure ? this.tell() : [];
+    const story = this.tell();
     await this.cleanUp(verdict.failure !== undefined).catch((error: Error) => {
       verdict.failure ??= `It could not be cleaned up: ${error.message}`;
     });

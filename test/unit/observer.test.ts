@@ -308,3 +308,10 @@ test('a surge may be one larger only where that is expected, and once the strate
   expect(judge(raisedAt(11_000, added('a')), expecting)).toEqual(surge);
   expect(judge(raisedAt(9000, added('a'), added('b')), expecting)).toEqual(surge);
 });
+
+test('a pod that Stayput has replaced by a surge excuses nothing that the controller does', () => {
+  const surge = [...runs(9000, 'extra'), deleted(9100, 'cache-1')];
+  const story = [...surge, deleted(10_000, 'cache-0'), deleted(10_001, 'extra')];
+  const expected = interfered({ removedByStayput: new Set(['cache-1']) });
+  expect(judge(evidence(story), expected)).toEqual([expect.stringMatching(/^No worse: /)]);
+});

@@ -71,8 +71,7 @@ export class FleetOperator extends RolloutOperator {
 
   /** A fleet undoes only what it did itself, and not what one before it did. */
   protected override wasCutShort({ terminated, phase }: Sighting): boolean {
-    const partial = this.starts > 1 || this.context.writes.wasChanged;
-    return terminated || phase === 'Superseded' || (phase === 'RolledBack' && partial);
+    return terminated || phase === 'Superseded' || (phase === 'RolledBack' && this.starts > 1);
   }
 
   private members(): Run[] {

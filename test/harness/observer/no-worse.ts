@@ -1,6 +1,6 @@
 import type { Entry } from '../../../sandbox/index.js';
 import { CONTROLLER_MS, countOf, isUp, isWrite } from './budget.js';
-import { isRemoval } from './disruptions.js';
+import { isRemoval, sampleAt } from './disruptions.js';
 import type { Evidence, Expectations } from './evidence.js';
 import { firstRemovals, samplesBetween, seenBy, sortRemovals } from './interference.js';
 import { strategyOf } from './workloads.js';
@@ -66,6 +66,9 @@ export function stopsOf(evidence: Evidence, expected: Expectations): Stop[] {
     } else if (stopped && isWrite(entry) && !(isRemoval(entry) && byPeople.has(uid))) {
       inFlight.set(uid, entry);
     }
+    // In a surge, the pod that takes a removed one's place is the older of the two.
+    if (inFlight.size > 0 && serving.size >= (sampleAt(evidence, entry)?.replicas ?? 0))
+      for (const write of inFlight.values()) if (isRemoval(write)) inFlight.delete(write.uid);
     counts.push({ time, serving: serving.size });
   }
   return stops;
