@@ -60,7 +60,8 @@ export const PERFORM: Record<ActionName, Perform> = {
     writes.upsets += scenario.replicas;
     if (!(await autoscale(context, 0))) return false;
     await sleep(2 * roll);
-    while (!(await autoscale(context, scenario.replicas))) await sleep(200);
+    for (let attempt = 0; attempt < 20; attempt++, await sleep(500))
+      if (await autoscale(context, scenario.replicas)) break;
     // A rollout of no pods succeeds whatever its template, so the operator has to look again.
     writes.changedAt = Date.now();
     writes.newTemplates++;

@@ -16,7 +16,7 @@ const plain = { change: 'image', replicas: 3, maxUnavailable: 1 } as const;
 export const MUTANTS: Mutant[] = [
   {
     name: 'ignores the budget',
-    cuts: [begin('core/budget.js', 'obstacle', 'return undefined')],
+    cuts: [begin('core/planner/budget.js', 'obstacle', 'return undefined')],
     trials: [
       { ...plain, kind: 'Deployment' },
       { ...plain, kind: 'StatefulSet' },
@@ -27,25 +27,26 @@ export const MUTANTS: Mutant[] = [
   {
     name: 'lets a late write land',
     cuts: [
-      ['activities/engine/act.js', /stampOf\(pod\) !== action\.stamp/, 'false'],
+      ['activities/reconcile/pod-actions.js', /fencingTokenOf\(pod\) !== action\.stamp/, 'false'],
       [
-        'activities/engine/act.js',
-        /carryOut\(runtime, tracker, scene, \w+/,
-        'carryOut(runtime, tracker, scene, actions',
+        'activities/reconcile/pod-actions.js',
+        /(applyBatch\(runtime, informer, plan), \w+/,
+        '$1, actions',
       ],
-      ['activities/engine/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, ''],
-      ['activities/engine/pod-writes.js', /preconditions: preconditionsOf\(pod\),/, ''],
+      ['kube/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, ''],
+      ['kube/pod-writes.js', /preconditions: preconditionsOf\(pod\),/, ''],
     ],
     trials: [
       { ...plain, kind: 'StatefulSet', faults: [{ name: 'freeze the worker', after: 0, roll: 1 }] },
     ],
-    verdict: /^Once: /m,
+    // It depends on timing whether the pod had been updated and rolled back before the write lands.
+    verdict: /^(Once|Truth|Hand-back): /m,
   },
   {
     name: 'holds a Deployment with a strategy that lets every pod go',
     cuts: [
       [
-        'activities/kinds/deployment.js',
+        'core/kinds/deployment.js',
         /paused: true,/,
         "$& strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: '100%' } },",
       ],

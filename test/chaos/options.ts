@@ -8,6 +8,9 @@ import type { Stage } from './stage.js';
 
 export type Options = Omit<SpecInput, 'target' | 'change'>;
 
+/** What a message says of the check that is meant to fail. */
+export const FAILED_CHECK = 'check targets was 1';
+
 /** Those that `rollout` and `replace` share. */
 export function commonOptions(stage: Stage, scenario: Scenario) {
   const { maxUnavailable, minReady, gate, pin = 'None', kind, hook } = scenario;

@@ -8,7 +8,7 @@ import type { Stage } from './stage.js';
 /** The activities' heartbeat timeout, and then some. */
 const LEAST_FREEZE_MS = 4000;
 /** A trial that is stuck must not keep a worker from the others. */
-const LONGEST_FREEZE_MS = 20_000;
+const LONGEST_FREEZE_MS = 60_000;
 
 /** Sets off one trial's faults, one after another, each at a write to the trial's namespace. */
 export class Saboteur {

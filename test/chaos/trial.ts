@@ -12,6 +12,7 @@ import type { Operator, Sighting } from './operators/operator.js';
 import { ReplaceOperator } from './operators/replace.js';
 import { RolloutOperator } from './operators/rollout.js';
 import { WatchedOperator } from './operators/watched.js';
+import { FAILED_CHECK } from './options.js';
 import { Owner } from './owner.js';
 import { whenReady } from './ready.js';
 import type { Meddling, Write } from './relay.js';
@@ -20,6 +21,9 @@ import type { ActionName, FaultName, Scenario } from './scenario.js';
 import type { Stage } from './stage.js';
 import type { Feature } from './summary.js';
 import { Writes } from './writes.js';
+
+/** For deploying, judging and cleaning up, which have time limits of their own as a rule. */
+const SPARE_MS = 180_000;
 
 export interface Outcome {
   scenario: Scenario;
@@ -56,13 +60,16 @@ export class Trial {
   async run(): Promise<Outcome> {
     const { stage, scenario, cluster } = this;
     cluster.journal.forget();
-    const verdict: Pick<Outcome, 'ending' | 'failure'> = await this.play().then(
+    const verdict: Pick<Outcome, 'ending' | 'failure'> = await within(
+      this.patienceMs + SPARE_MS,
+      this.play(),
+    ).then(
       (ending) => ({ ending }),
       (error: Error) => ({ failure: error instanceof TypeError ? error.stack : error.message }),
     );
     stage.crew.meddlers.delete(cluster.namespace);
     const story = this.tell();
-    await this.cleanUp(verdict.failure !== undefined).catch((error: Error) => {
+    await within(SPARE_MS, this.cleanUp(verdict.failure !== undefined)).catch((error: Error) => {
       verdict.failure ??= `It could not be cleaned up: ${error.message}`;
     });
     return {
@@ -161,6 +168,7 @@ export class Trial {
     const { operator, actor, saboteur, scenario } = this;
     const line = `${seen.terminated ? 'Terminated' : seen.phase}: ${seen.message}`;
     if (seen.phase && line !== this.lastSeen) this.note((this.lastSeen = line));
+    if (seen.message?.includes(FAILED_CHECK)) this.features.add('check that fails');
     if (seen.closed) {
       const isCalm = () => saboteur.isIdle && actor.isIdle;
       if (!isCalm() || !(await operator.atEnd(seen)) || !isCalm()) return false;
@@ -170,7 +178,7 @@ export class Trial {
     }
     if (seen.phase !== 'Waiting' && seen.phase !== 'Stalled') return false;
     if (seen.phase === 'Waiting' && scenario.check) {
-      this.features.add(`check that ${scenario.check}`);
+      if (scenario.check === 'passes') this.features.add('check that passes');
       return false;
     }
     actor.atRest();
@@ -214,6 +222,13 @@ export class Trial {
     }
     await stage.api.use(() => stage.temporal.use(() => cluster.cleanUp()));
   }
+}
+
+function within<T>(ms: number, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`It hung for ${ms / 1000}s.`)), ms);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 function operatorFor(context: Context): Operator {

@@ -7,6 +7,7 @@ import type { Expectations } from '../../harness/observer/evidence.js';
 import { Run } from '../../harness/run.js';
 import type { Context } from '../context.js';
 import { CRASHING, type Version, newVersion, oldVersion } from '../manifest.js';
+import { FAILED_CHECK } from '../options.js';
 
 /** A memo cannot be subscribed to. */
 const ASK_EVERY_MS = 1000;
@@ -218,7 +219,7 @@ export abstract class Operator {
   }
 
   private isFailedCheck(message: string): boolean {
-    return this.context.scenario.check === 'fails' && message.includes('check targets was 1');
+    return this.context.scenario.check === 'fails' && message.includes(FAILED_CHECK);
   }
 
   /** A run that is not its workflow's first either continues another, or comes from a reset. */
