@@ -5,9 +5,8 @@ import { Refusal } from '../core/api/refusal.js';
 import { parse, target as targetSchema } from '../core/api/schema.js';
 import type { Options } from '../core/api/spec.js';
 import { KINDS, type Target, lockId, nameOf } from '../core/api/target.js';
-import { admit } from './prepare/admit.js';
-import type { Runtime } from './runtime.js';
-import { refuseStayputQueues } from './safety/hook-queues.js';
+import { refuseStayputQueues } from './hooks/task-queues.js';
+import { type Runtime, isInScope } from './runtime.js';
 
 /** What a call would work on. */
 export interface Subject {
@@ -55,7 +54,12 @@ export async function authorize(
   }
   if (!subject) return;
   const { target, hooks } = subject(...args);
-  admit(runtime, target);
+  // Whoever can start a workflow acts with the worker's rights, so the worker sets the limit.
+  if (!isInScope(runtime, target)) {
+    throw new Refusal(
+      `The worker is limited to the namespaces ${runtime.policy.namespaces?.join(', ')}, and ${target.namespace} is not one.`,
+    );
+  }
   const id = REQUIRED_ID[workflow]?.(taskQueue, target);
   if (id !== undefined && id !== workflowExecution?.workflowId) {
     throw new Refusal(
@@ -85,7 +89,7 @@ export function ofTarget(given: Target): Subject {
 }
 
 /** For an activity that is given a goal, or anything else with a target. */
-export function ofField(given: { target: Target }): Subject {
+export function ofTargetField(given: { target: Target }): Subject {
   return ofTarget(given?.target);
 }
 

@@ -3,7 +3,7 @@ import { Refusal } from '../core/api/refusal.js';
 import { recordedCalls } from './history.js';
 
 /** When, and in which run, the user asked. A reset and a retry of the workflow keep both. */
-export interface Asked {
+export interface RequestOrigin {
   startedAt: string;
   /** Absent in a workflow that an earlier release started. */
   askedIn?: string;

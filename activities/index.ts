@@ -8,14 +8,20 @@ import {
   unpinRequest,
 } from '../core/api/requests.js';
 import { spec } from '../core/api/spec.js';
-import { type Access, authorize, ofField, ofLock, ofRequest, ofTarget } from './access.js';
+import { type Access, authorize, ofLock, ofRequest, ofTarget, ofTargetField } from './access.js';
+import { watchChecks } from './checks/watch.js';
 import { createConcurrencyLimiter } from './concurrency-limiter.js';
+import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
-import { fleetActivities } from './fleet/index.js';
-import { pinActivities } from './pins/index.js';
+import { checkFleet } from './fleet/check.js';
+import { callHook } from './hooks/call.js';
+import { pinPods, unpinPods } from './pins/commands.js';
 import { endPins, recordPins } from './pins/rollout.js';
+import { clearPrePull } from './pre-pull/clean-up.js';
+import { pullImages } from './pre-pull/pull.js';
 import { findHold, holdWorkload } from './prepare/hold.js';
-import { inspectWorkload, makePlan } from './prepare/plan.js';
+import { inspectWorkload } from './prepare/inspect.js';
+import { makePlan } from './prepare/plan.js';
 import { prepareRelease } from './prepare/release.js';
 import { prepareReplace } from './prepare/replace.js';
 import { prepareRollback } from './prepare/rollback.js';
@@ -24,41 +30,67 @@ import { observe } from './reconcile/observe.js';
 import { applyPodActions } from './reconcile/pod-actions.js';
 import { applyWorkloadAction } from './reconcile/workload-actions.js';
 import type { Runtime } from './runtime.js';
-import { safetyActivities } from './safety/index.js';
-import { scaleActivities } from './scale/index.js';
-import { reshape, restoreSnapshot } from './volumes/replace-statefulset.js';
+import { prepareScale } from './scale/prepare.js';
+import { awaitBatch } from './scale/wait.js';
+import { setReplicas, settleClaims } from './scale/writes.js';
+import { replaceObject, restoreSnapshot } from './volumes/replace-statefulset.js';
 
 const HEARTBEAT_MS = 500;
 
-// An activity's name is the first thing that the Temporal UI shows, so some go by several.
-const all = {
-  ...{ prepareRollout, prepareRollback, prepareReplace, prepareRelease, makePlan, inspectWorkload },
-  ...{ holdWorkload, findHold, reshape, restoreSnapshot, recordPins, endPins },
-  ...{
-    look: observe,
-    wait: observe,
-    updateInPlace: applyPodActions,
-    recreate: applyPodActions,
-    tendPods: applyPodActions,
-  },
-  ...{
-    fence: applyWorkloadAction,
-    park: applyWorkloadAction,
-    unpark: applyWorkloadAction,
-    balance: applyWorkloadAction,
-    takeTurn: applyWorkloadAction,
-    handBack: applyWorkloadAction,
-  },
-  ...pinActivities,
-  ...scaleActivities,
-  ...safetyActivities,
-  ...fleetActivities,
+/** The keys are the activities' names in Temporal. Running workflows call them, so none may change. */
+const ACTIVITIES = {
+  // Checking a request.
+  prepareRollout: prepareRollout,
+  prepareRollback: prepareRollback,
+  prepareReplace: prepareReplace,
+  prepareRelease: prepareRelease,
+  prepareScale: prepareScale,
+  checkFleet: checkFleet,
+  makePlan: makePlan,
+  inspectWorkload: inspectWorkload,
+
+  // The hold, and the replacement of a StatefulSet object.
+  holdWorkload: holdWorkload,
+  findHold: findHold,
+  reshape: replaceObject,
+  restoreSnapshot: restoreSnapshot,
+
+  // One function goes by several names, so that the Temporal UI shows what each call does.
+  look: observe,
+  wait: observe,
+  updateInPlace: applyPodActions,
+  recreate: applyPodActions,
+  tendPods: applyPodActions,
+  fence: applyWorkloadAction,
+  park: applyWorkloadAction,
+  unpark: applyWorkloadAction,
+  balance: applyWorkloadAction,
+  takeTurn: applyWorkloadAction,
+  handBack: applyWorkloadAction,
+
+  // Pins.
+  recordPins: recordPins,
+  endPins: endPins,
+  pinPods: pinPods,
+  unpinPods: unpinPods,
+
+  // Scaling.
+  setReplicas: setReplicas,
+  awaitBatch: awaitBatch,
+  settleClaims: settleClaims,
+
+  // Hooks, checks, pre-pull and Events.
+  callHook: callHook,
+  watchChecks: watchChecks,
+  pullImages: pullImages,
+  clearPrePull: clearPrePull,
+  recordEvent: recordEvent,
 };
 
 type Activity = (runtime: Runtime, ...args: unknown[]) => unknown;
 
 export type Activities = {
-  [Name in keyof typeof all]: (typeof all)[Name] extends (
+  [Name in keyof typeof ACTIVITIES]: (typeof ACTIVITIES)[Name] extends (
     runtime: Runtime,
     ...args: infer Args
   ) => infer Result
@@ -66,10 +98,10 @@ export type Activities = {
     : never;
 };
 
-const ENGINE = ['rollout', 'replace', 'release'] as const;
-const onGoal = { workflows: ENGINE, subject: ofField };
-const onTarget = { workflows: ENGINE, subject: ofTarget };
-const onScaling = { workflows: ['scale'], subject: ofField } as const;
+const LOCK_HOLDERS = ['rollout', 'replace', 'release'] as const;
+const ON_DESIRED_STATE = { workflows: LOCK_HOLDERS, subject: ofTargetField };
+const ON_TARGET = { workflows: LOCK_HOLDERS, subject: ofTarget };
+const ON_SCALING = { workflows: ['scale'], subject: ofTargetField } as const;
 
 /** Every activity needs an entry, and runs only once `authorize` has passed it. */
 const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>> } = {
@@ -83,15 +115,34 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   unpinPods: { workflows: ['unpin'], subject: ofRequest(unpinRequest, 'unpin request') },
   checkFleet: { workflows: ['fleet'], subject: null },
   watchChecks: { workflows: ['rollout'], subject: ofLock },
-  ...{ look: onGoal, wait: onGoal, updateInPlace: onGoal, recreate: onGoal, tendPods: onGoal },
-  ...{ fence: onGoal, park: onGoal, unpark: onGoal, balance: onGoal, takeTurn: onGoal },
-  ...{ handBack: onGoal, prepareRollback: onGoal, recordPins: onGoal, pullImages: onGoal },
-  ...{ holdWorkload: onTarget, findHold: onTarget, reshape: onTarget, restoreSnapshot: onTarget },
-  ...{ endPins: onTarget, callHook: onTarget, clearPrePull: onTarget, recordEvent: onTarget },
-  ...{ setReplicas: onScaling, awaitBatch: onScaling, settleClaims: onScaling },
+  prepareRollback: ON_DESIRED_STATE,
+  holdWorkload: ON_TARGET,
+  findHold: ON_TARGET,
+  reshape: ON_TARGET,
+  restoreSnapshot: ON_TARGET,
+  look: ON_DESIRED_STATE,
+  wait: ON_DESIRED_STATE,
+  updateInPlace: ON_DESIRED_STATE,
+  recreate: ON_DESIRED_STATE,
+  tendPods: ON_DESIRED_STATE,
+  fence: ON_DESIRED_STATE,
+  park: ON_DESIRED_STATE,
+  unpark: ON_DESIRED_STATE,
+  balance: ON_DESIRED_STATE,
+  takeTurn: ON_DESIRED_STATE,
+  handBack: ON_DESIRED_STATE,
+  recordPins: ON_DESIRED_STATE,
+  endPins: ON_TARGET,
+  setReplicas: ON_SCALING,
+  awaitBatch: ON_SCALING,
+  settleClaims: ON_SCALING,
+  callHook: ON_TARGET,
+  pullImages: ON_DESIRED_STATE,
+  clearPrePull: ON_TARGET,
+  recordEvent: ON_TARGET,
 };
 
-/** A rollout's own steps, which take turns so that a busy worker still answers a plan. */
+/** These wait in the concurrency limiter, so that a worker busy with rollouts still answers a plan. */
 const QUEUED = new Set<string>([
   'prepareRollout',
   'holdWorkload',
@@ -108,25 +159,25 @@ const QUEUED = new Set<string>([
 
 export function createActivities(runtime: Runtime): Activities {
   const limiter = createConcurrencyLimiter();
-  const bound = Object.entries(all).map(([name, activity]) => [
+  const bound = Object.entries(ACTIVITIES).map(([name, activity]) => [
     name,
     (...args: unknown[]) => {
       const work = async (): Promise<unknown> => {
         await authorize(runtime, ACCESS[name as keyof Activities] as Access<unknown[]>, args);
         return (activity as Activity)(runtime, ...args);
       };
-      return run(QUEUED.has(name) ? () => limiter(work) : work);
+      return runWithHeartbeat(QUEUED.has(name) ? () => limiter(work) : work);
     },
   ]);
   return Object.fromEntries(bound) as Activities;
 }
 
-async function run(work: () => Promise<unknown>): Promise<unknown> {
+async function runWithHeartbeat(work: () => Promise<unknown>): Promise<unknown> {
   const context = Context.current();
-  const beat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
     return await withBoundedRetries(work);
   } finally {
-    clearInterval(beat);
+    clearInterval(heartbeat);
   }
 }

@@ -2,7 +2,15 @@ import type { MethodKind } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
 import type { Kube } from '../kube/client.js';
 import type { WorkloadInformers } from '../kube/informers/workload-informers.js';
-import type { Prometheus } from './safety/prometheus.js';
+
+/** From the worker's own settings. None of it passes through Temporal. */
+export interface Prometheus {
+  url: string;
+  headers?: Record<string, string>;
+  /** Holds a bearer token. Read for each query, since it may be rotated. */
+  tokenFile?: string;
+  ignoreWarnings?: boolean;
+}
 
 /** What only the worker's operator decides, never whoever starts a workflow. */
 export interface Policy {
@@ -25,4 +33,9 @@ export interface Runtime {
   informers: WorkloadInformers;
   policy: Policy;
   meters: Meters;
+}
+
+/** Whether the worker's `--namespaces` allow it to touch this workload. */
+export function isInScope({ policy }: Runtime, { namespace }: Target): boolean {
+  return policy.namespaces?.includes(namespace) ?? true;
 }

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { activityInfo } from '@temporalio/activity';
 import { shorten } from '../core/api/text.js';
 import type { KubeObject, Pod } from '../core/kube/objects.js';
 import { path } from '../core/kube/paths.js';
@@ -45,25 +44,30 @@ export function patchPod(
   );
 }
 
-export function setGate(
+export function openGate(kube: Kube, pod: Pod): Promise<Pod | undefined> {
+  return setGate(kube, pod, { status: 'True', reason: 'Serving', message: null });
+}
+
+/** Takes the pod out of its Services. The condition names the workflow that is to open it again. */
+export function closeGate(
   kube: Kube,
   pod: Pod,
-  open: boolean,
+  workflowId: string,
+  annotations: object,
+): Promise<Pod | undefined> {
+  const state = { status: 'False', reason: DRAINING, message: closedBy(workflowId) };
+  return setGate(kube, pod, state, annotations);
+}
+
+function setGate(
+  kube: Kube,
+  pod: Pod,
+  state: object,
   annotations?: object,
 ): Promise<Pod | undefined> {
-  const condition = {
-    type: KEYS.gate,
-    status: open ? 'True' : 'False',
-    reason: open ? 'Serving' : DRAINING,
-    message: open ? null : closedBy(activityInfo().workflowExecution?.workflowId ?? ''),
-    lastTransitionTime: new Date().toISOString(),
-  };
-  return patchPod(
-    kube,
-    pod,
-    { metadata: { annotations }, status: { conditions: [condition] } },
-    'status',
-  );
+  const condition = { type: KEYS.gate, ...state, lastTransitionTime: new Date().toISOString() };
+  const patch = { metadata: { annotations }, status: { conditions: [condition] } };
+  return patchPod(kube, pod, patch, 'status');
 }
 
 export async function resizePod(

@@ -47,7 +47,7 @@ export function readRights({ kind, namespace }: Target): Right[] {
   ];
 }
 
-export interface Uses {
+export interface FeaturesUsed {
   budgets: boolean;
   gates: boolean;
   resizes: boolean;
@@ -57,7 +57,7 @@ export interface Uses {
   group: boolean;
 }
 
-export function writeRights({ kind, namespace }: Target, uses: Partial<Uses>): Right[] {
+export function writeRights({ kind, namespace }: Target, uses: Partial<FeaturesUsed>): Right[] {
   const { resource, revisionResource, writesRevisions } = adapterFor(kind);
   const wanted: [unknown, string[], Resource, string?][] = [
     [true, ['patch'], resource],

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import { CODEC_FAILED, INTERNAL } from '../core/api/failure-types.js';
+import { CODEC_FAILED, INTERNAL } from '../core/api/payload-markers.js';
 
 const GZIP = 'binary/stayput-gzip';
 /** Anything smaller stays readable in the Temporal UI. It is above the largest request. */

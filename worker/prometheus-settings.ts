@@ -1,4 +1,5 @@
-import { type Prometheus, readToken } from '../activities/safety/prometheus.js';
+import { readToken } from '../activities/checks/prometheus.js';
+import type { Prometheus } from '../activities/runtime.js';
 import { Refusal } from '../core/api/refusal.js';
 
 export interface PrometheusOptions {

@@ -1,5 +1,5 @@
 import { ContinueAsNew, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import type { Asked } from '../activities/consent.js';
+import type { RequestOrigin } from '../activities/consent.js';
 import { blankStatus } from '../core/api/status.js';
 import { causeOf, checked, failWith } from './ending.js';
 import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
@@ -30,7 +30,7 @@ export function carriedOver<T extends CarriedOver>(
   return given;
 }
 
-export function asked(): Required<Asked> {
+export function asked(): Required<RequestOrigin> {
   const info = workflowInfo();
   const retried = info.attempt > 1 && !info.cronSchedule;
   return {

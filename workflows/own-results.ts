@@ -1,5 +1,5 @@
 import type { WorkflowInterceptors } from '@temporalio/workflow';
-import { CODEC_FAILED } from '../core/api/failure-types.js';
+import { CODEC_FAILED } from '../core/api/payload-markers.js';
 
 type Result = {
   completed?: { result?: { metadata?: Record<string, Uint8Array> | null } | null } | null;

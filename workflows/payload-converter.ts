@@ -1,5 +1,5 @@
 import { type PayloadConverter, defaultPayloadConverter } from '@temporalio/workflow';
-import { INTERNAL } from '../core/api/failure-types.js';
+import { INTERNAL } from '../core/api/payload-markers.js';
 
 /** Stands in for a payload that cannot be decoded, where throwing would fail every workflow task. */
 const UNREADABLE = { unreadablePayload: true };

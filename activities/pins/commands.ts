@@ -15,8 +15,8 @@ import { podPath, preconditionsOf } from '../../kube/pod-writes.js';
 import { listMembers } from '../../kube/statefulset-pods.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
-import { route } from './routing.js';
 import { type PersistentPodState, updateState } from './state.js';
+import { syncWebhookRole } from './webhook-role.js';
 
 /** Turns the standing policy on and records every pod, also those that were unpinned. */
 export async function pinPods(runtime: Runtime, input: unknown): Promise<Pins> {
@@ -27,7 +27,7 @@ export async function pinPods(runtime: Runtime, input: unknown): Promise<Pins> {
     spec: { ...spec, policy },
     status: withRecords({ spec, status: { pods: status?.pods } }, workload, pods).status,
   }));
-  await route(kube, target, state);
+  await syncWebhookRole(kube, target, state);
   const count = plural(Object.keys(state.status?.pods ?? {}).length, 'pod');
   const override =
     policyOf(state) === policy ? '' : ` Until its rollout ends, ${policyOf(state)} applies.`;
@@ -50,7 +50,7 @@ export async function unpinPods(runtime: Runtime, input: unknown): Promise<Pins>
     (await updateState(kube, workload, (sheet) =>
       withoutPins(all ? { spec: { ...sheet.spec, policy: undefined } } : sheet, names, pods),
     ));
-  if (state) await route(kube, target, state);
+  if (state) await syncWebhookRole(kube, target, state);
 
   const freed = await free(kube, workload, new Set(names));
   const subject = all ? `every pod of ${nameOf(target)}` : listOf(asked, 10);

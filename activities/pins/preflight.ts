@@ -8,8 +8,8 @@ import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
-import { route } from './routing.js';
 import { type PersistentPodState, ownerReference } from './state.js';
+import { syncWebhookRole } from './webhook-role.js';
 
 /** The API server takes a moment to learn of a new Role. */
 const PROBE_AGAIN_MS = 500;
@@ -31,7 +31,7 @@ export async function whyCannotReturn(
 
   let probed = await probe(kube, plan, first);
   if (probed && !isPinned(probed)) {
-    await route(kube, desired.target, state);
+    await syncWebhookRole(kube, desired.target, state);
     await sleep(PROBE_AGAIN_MS);
     probed = await probe(kube, plan, first);
   }

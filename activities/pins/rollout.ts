@@ -14,8 +14,8 @@ import { listMembers } from '../../kube/statefulset-pods.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
 import { whyCannotReturn } from './preflight.js';
-import { route } from './routing.js';
 import { type PersistentPodState, statePath, updateState } from './state.js';
+import { syncWebhookRole } from './webhook-role.js';
 
 /** The policy that a rollout runs under, and whether `recordPins` has anything to write for it. */
 export async function pinPolicyFor(
@@ -47,7 +47,7 @@ export async function recordPins(
   const state = await updateState(kube, workload, (sheet) =>
     under(pin, withRecords(sheet, workload, pods)),
   );
-  await route(kube, target, state);
+  await syncWebhookRole(kube, target, state);
   if (pin === 'None') return 'Pins are off for this rollout';
   const records = Object.entries(state.status?.pods ?? {}).map((pair) => pair.join(' on '));
   return `${pin}: ${listOf(records, 20) || 'no pod has a node'}`;
@@ -66,7 +66,7 @@ async function end(kube: Kube, target: Target): Promise<void> {
   const state = await updateState(kube, workload, (sheet) =>
     under(undefined, withRecords(sheet, workload, pods)),
   );
-  await route(kube, target, state);
+  await syncWebhookRole(kube, target, state);
 }
 
 /** Makes sure of the pins of pods that are about to be evicted, or says why they must not be. */
@@ -86,7 +86,7 @@ export async function pinBeforeEviction(
     wasOff = sheet.spec?.rolloutPolicy !== pin;
     return under(pin, withoutPins(withRecords(sheet, workload, pods), fresh, pods));
   });
-  if (wasOff) await route(kube, target, state);
+  if (wasOff) await syncWebhookRole(kube, target, state);
   return pin === 'Required' ? whyCannotReturn(kube, plan, state, pods) : undefined;
 }
 

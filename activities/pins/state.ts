@@ -23,7 +23,7 @@ export function ownerReference({ metadata: { name, uid } }: StatefulSet): object
   return { apiVersion: 'apps/v1', kind: 'StatefulSet', name, uid, controller: true };
 }
 
-export function saysTheSame(a: PinRecords, b: PinRecords): boolean {
+export function hasSameRecords(a: PinRecords, b: PinRecords): boolean {
   const content = ({ spec, status }: PinRecords): object[] => [
     spec ?? {},
     status?.pods ?? {},
@@ -44,7 +44,7 @@ export async function updateState(
     const { spec = {}, status } = change(state ?? {});
     // Given to a StatefulSet that is being replaced, the state would be collected with it.
     const owned = deletionTimestamp || state?.metadata.ownerReferences?.some((o) => o.uid === uid);
-    if (state && owned && saysTheSame(state, { spec, status })) return state;
+    if (state && owned && hasSameRecords(state, { spec, status })) return state;
     const owner = owned ? {} : { ownerReferences: [ownerReference(workload)] };
     const body = { ...POD_STATE, metadata: { ...state?.metadata, name, ...owner }, spec, status };
     const written = await (state

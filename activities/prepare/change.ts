@@ -1,10 +1,11 @@
 import { same } from '../../core/api/fingerprint.js';
 import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
-import type { Change } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
+import type { ChangeRequest, PartialWorkload, ResolvedChange } from '../../core/change/request.js';
+import { checkManifest, checkPatch } from '../../core/change/well-formed.js';
 import { adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
-import { type ObjectEdit, patchOf } from '../../core/kinds/object-edit.js';
+import { patchOf } from '../../core/kinds/object-edit.js';
 import type { Template, Workload } from '../../core/kube/objects.js';
 import {
   allContainers,
@@ -14,34 +15,9 @@ import {
   withoutRevisionMarks,
 } from '../../core/kube/template.js';
 import { LAST_APPLIED } from '../../core/ownership/field-managers.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
-import type { Hold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
-import { checkManifest, checkPatch } from './well-formed.js';
-
-interface Partly {
-  kind?: unknown;
-  metadata?: { name?: unknown; namespace?: unknown } & Pick<ObjectEdit, 'labels' | 'annotations'>;
-  spec?: Fields;
-}
-
-export interface Wanted {
-  /** The workload as the API server would store it, but for its immutable fields. */
-  workload: Workload;
-  /** Immutable fields that can be changed by replacing the object, as the change writes them. */
-  reshaped: Fields;
-  setsStrategy: boolean;
-}
-
-export interface Request {
-  target: Target;
-  change: Change;
-  cluster: ClusterState;
-  hold?: Hold;
-  startedAt: string;
-}
 
 const RESHAPED = ['podManagementPolicy', 'volumeClaimTemplates'];
 const SERVER_KEPT = [
@@ -73,7 +49,7 @@ export async function dryRun(kube: Kube, target: Target, patch: object): Promise
 }
 
 /** What the workload would be after the change. Nothing is written. */
-export async function resolveChange(kube: Kube, request: Request): Promise<Wanted> {
+export async function resolveChange(kube: Kube, request: ChangeRequest): Promise<ResolvedChange> {
   const { target, change, cluster } = request;
   if (change.manifest) checkManifest(change.manifest);
   if (change.patch) checkPatch(change.patch);
@@ -105,7 +81,7 @@ function setRestartedAt(template: Template, at: string): void {
   };
 }
 
-function revisionOf({ target, change, cluster, hold }: Request): Template {
+function revisionOf({ target, change, cluster, hold }: ChangeRequest): Template {
   if (change.revision === 'previous' && hold && !hold.rollingBack) return hold.good;
   const present = templateKey(cluster.workload.spec.template);
   const versions = adapterFor(target.kind)
@@ -121,14 +97,14 @@ function revisionOf({ target, change, cluster, hold }: Request): Template {
   throw new Refusal(`${nameOf(target)} has no ${which}. It has: ${numbers.join(', ') || 'none'}.`);
 }
 
-function specOf(what: string, { spec = {} }: Partly): Fields {
+function specOf(what: string, { spec = {} }: PartialWorkload): Fields {
   if (isFields(spec)) return spec;
   throw new Refusal(`The spec of the ${what} must be an object.`);
 }
 
 /** Refuses by name what can never change, and sets apart what needs a new object. */
 function splitImmutable(
-  { target, cluster }: Request,
+  { target, cluster }: ChangeRequest,
   spec: Fields,
   whole: boolean,
 ): { mutable: Fields; reshaped: Fields } {
@@ -146,7 +122,11 @@ function splitImmutable(
   return { mutable: without(spec, ...immutable), reshaped: Object.fromEntries(reshaped) };
 }
 
-async function fromPatch(kube: Kube, request: Request, patch: Partly): Promise<Wanted> {
+async function fromPatch(
+  kube: Kube,
+  request: ChangeRequest,
+  patch: PartialWorkload,
+): Promise<ResolvedChange> {
   const { target, cluster } = request;
   const { mutable, reshaped } = splitImmutable(request, specOf('patch', patch), false);
   if ('replicas' in mutable)
@@ -164,7 +144,11 @@ async function fromPatch(kube: Kube, request: Request, patch: Partly): Promise<W
   return { workload, reshaped, setsStrategy: adapterFor(target.kind).strategyField in mutable };
 }
 
-async function fromManifest(kube: Kube, request: Request, manifest: Partly): Promise<Wanted> {
+async function fromManifest(
+  kube: Kube,
+  request: ChangeRequest,
+  manifest: PartialWorkload,
+): Promise<ResolvedChange> {
   const { target, cluster } = request;
   const { name, namespace, labels, annotations } = manifest.metadata ?? {};
   if (
@@ -196,12 +180,12 @@ async function fromManifest(kube: Kube, request: Request, manifest: Partly): Pro
     { op: 'replace', path: '/spec', value: spec },
   ]);
   refuseScaling(request, workload, cluster.workload);
-  keepUnsaid(workload.spec.template, mutable.template as Template, cluster.workload.spec.template);
+  keepOmitted(workload.spec.template, mutable.template as Template, cluster.workload.spec.template);
   return { workload, reshaped, setsStrategy };
 }
 
 /** As kubectl apply does, keeps what is no part of the file and would cost every pod if lost. */
-function keepUnsaid(wanted: Template, written: Template, live: Template): void {
+function keepOmitted(wanted: Template, written: Template, live: Template): void {
   const restartedAt = live.metadata?.annotations?.[KEYS.restartedAt];
   if (restartedAt && !wanted.metadata?.annotations?.[KEYS.restartedAt])
     setRestartedAt(wanted, restartedAt);
@@ -213,7 +197,7 @@ function keepUnsaid(wanted: Template, written: Template, live: Template): void {
   }
 }
 
-function refuseScaling({ target }: Request, wanted: Workload, live: Workload): void {
+function refuseScaling({ target }: ChangeRequest, wanted: Workload, live: Workload): void {
   const start = (workload: Workload): number =>
     (fieldsOf(workload).ordinals as { start?: number } | undefined)?.start ?? 0;
   if (start(wanted) === start(live)) return;

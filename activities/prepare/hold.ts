@@ -1,6 +1,8 @@
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Target } from '../../core/api/target.js';
+import type { HoldWrite } from '../../core/hold/draft.js';
+import { lastAppliedAfter } from '../../core/hold/last-applied.js';
 import { activeHold, pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { Workload } from '../../core/kube/objects.js';
@@ -10,8 +12,6 @@ import type { Hold } from '../../core/stored/hold.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { disown } from '../../kube/field-ownership.js';
 import type { Runtime } from '../runtime.js';
-import type { HoldWrite } from './hold-write.js';
-import { lastAppliedAfter } from './last-applied.js';
 
 /** The workload's hold, if it is that rollout's. */
 export async function findHold(

@@ -25,7 +25,7 @@ export async function inspectWorkload(
   caller: Caller,
 ): Promise<Inspection> {
   const { target } = parse(inspectRequest, given, 'request');
-  return withFreshState(runtime, target, async (informer, cluster) => {
+  return withFreshState(runtime, target, async (cluster) => {
     const { workload } = cluster;
     const hold = activeHold(target.kind, workload);
     const lineage = hold?.lineage ?? {

@@ -12,6 +12,7 @@ import { maxUnavailableOf } from '../../core/planner/budget.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { hintsOf } from '../../core/preview/hints.js';
 import { describePlan, stepsOf } from '../../core/preview/planned-steps.js';
+import { nonDefaultOptions } from '../../core/preview/watched-warnings.js';
 import { omissionNote } from '../../core/progress/status-delta.js';
 import { storedHold, strategyToHandBack } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
@@ -20,9 +21,6 @@ import { resolveChange } from './change.js';
 import { podsIn } from './inspect.js';
 import { type Caller, withFreshState } from './request-context.js';
 import { type Proposal, propose } from './rollout.js';
-import { givenIn } from './watched.js';
-
-export { inspectWorkload } from './inspect.js';
 
 const BY_WORKER =
   `This is the rollout that a worker would start, with the options in the annotation ${KEYS.watch}. ` +
@@ -31,9 +29,9 @@ const BY_WORKER =
 export async function makePlan(runtime: Runtime, given: unknown, caller: Caller): Promise<Plan> {
   const spec = parseSpec(given);
   const { target, change } = spec;
-  return withFreshState(runtime, target, async (informer, cluster) => {
+  return withFreshState(runtime, target, async (cluster) => {
     const planFor = async (request: Spec, byWorker = false): Promise<Plan> =>
-      planOf(target, cluster, await propose(runtime, informer, cluster, request, caller, byWorker));
+      planOf(target, cluster, await propose(runtime, cluster, request, caller, byWorker));
     const applied = await appliedAtSource(runtime, spec, cluster, caller);
     const watched = applied && readWatched(applied);
     if (!watched) return planFor(spec);
@@ -47,12 +45,15 @@ export async function makePlan(runtime: Runtime, given: unknown, caller: Caller)
     const options = optionsToRollOut(watched.options, storedHold(cluster.workload), template);
     // `refused` is still about this very request, since a fleet and --supersede go by it.
     const [byWorker, byCommand] = await Promise.all([
-      planFor({ ...options, ...givenIn(spec), target, change }, change !== undefined).catch(caught),
+      planFor(
+        { ...options, ...nonDefaultOptions(spec), target, change },
+        change !== undefined,
+      ).catch(caught),
       planFor(spec).catch(caught),
     ]);
     const preview = byWorker instanceof Refusal ? byCommand : byWorker;
     if (preview instanceof Refusal) throw preview;
-    const differs = preview === byWorker && Object.keys(givenIn(options)).length > 0;
+    const differs = preview === byWorker && Object.keys(nonDefaultOptions(options)).length > 0;
     return {
       ...preview,
       warnings: [...(differs ? [BY_WORKER] : []), ...preview.warnings],

@@ -1,13 +1,13 @@
 import type { Memo } from '../../core/api/status.js';
+import type { HoldWrite } from '../../core/hold/draft.js';
 import type { Template } from '../../core/kube/objects.js';
 import { hasGate } from '../../core/kube/pod.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
-import type { Uses } from '../../kube/rights.js';
-import type { Reshape } from '../volumes/replace-statefulset.js';
-import type { HoldWrite } from './hold-write.js';
+import type { FeaturesUsed } from '../../kube/rights.js';
+import type { ObjectReplacement } from '../volumes/replace-statefulset.js';
 
 /** A request that has been checked against the cluster. Nothing has been written for it yet. */
 export interface Prepared {
@@ -18,7 +18,7 @@ export interface Prepared {
   notes: string[];
   /** Why there is nothing to do, if so. */
   done?: string;
-  reshape?: Reshape;
+  reshape?: ObjectReplacement;
   prePull?: { template: Template; images: string[] };
   write?: HoldWrite;
   recordsPins?: boolean;
@@ -36,7 +36,7 @@ export function initialStatusOf({
 export function usesOf({
   input: { desired, policy, cluster, target, layout },
   slotStates,
-}: PlannerOutput): Uses {
+}: PlannerOutput): FeaturesUsed {
   const { hooks, prePull } = desired.options;
   const methods = slotStates.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
   return {

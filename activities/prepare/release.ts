@@ -5,6 +5,7 @@ import { parse } from '../../core/api/schema.js';
 import { options } from '../../core/api/spec.js';
 import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
+import { writerAfter } from '../../core/hold/draft.js';
 import { activeHold, adapterFor, pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { Workload } from '../../core/kube/objects.js';
@@ -16,9 +17,9 @@ import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
+import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot } from '../volumes/replace-statefulset.js';
-import { writerAfter } from './hold-write.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import { type Caller, desiredStateOf, newLineage, withFreshState } from './request-context.js';
 
@@ -30,7 +31,7 @@ export async function prepareRelease(
   const request = parse(releaseRequest, given, 'request');
   const { target, force, timeout } = request;
   await clearSnapshot(runtime, target);
-  return withFreshState(runtime, target, async (informer, cluster) => {
+  return withFreshState(runtime, target, async (cluster) => {
     const { workload } = cluster;
     const earlier = activeHold(target.kind, workload);
     const lineage = earlier?.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
@@ -65,7 +66,7 @@ export async function prepareRelease(
     const hold = {
       ...earlier,
       rollout: caller.rollout,
-      writer: writerAfter(earlier, desired),
+      writer: writerAfter(earlier, desired, currentRun()),
       template: desired.template,
     };
     return { ...prepared, write: { basis: preconditionOf(workload), edit: {}, hold } };

@@ -13,16 +13,16 @@ import { planPods } from '../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../core/planner/planner-input.js';
 import { warningsOf } from '../../core/preview/warnings.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
-import { type Asked, firstResult } from '../consent.js';
+import { type RequestOrigin, firstResult } from '../consent.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
-import { checkSafety } from '../safety/index.js';
 import { claimsToDrop } from '../volumes/claims.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
   desiredStateOf,
   newLineage,
+  refuseBadHooksAndChecks,
   refuseOwned,
   withFreshState,
 } from './request-context.js';
@@ -31,7 +31,7 @@ import {
 export async function prepareReplace(
   runtime: Runtime,
   given: unknown,
-  caller: Caller & Asked,
+  caller: Caller & RequestOrigin,
 ): Promise<Prepared> {
   const { kube } = runtime;
   const request = parse(replaceRequest, given, 'request');
@@ -42,7 +42,7 @@ export async function prepareReplace(
   if (volumes === 'fresh' && !adapter.stableNames) {
     throw new Refusal(`The pods of a ${target.kind} have no claims of their own to make fresh.`);
   }
-  return withFreshState(runtime, target, async (informer, cluster) => {
+  return withFreshState(runtime, target, async (cluster) => {
     const { workload } = cluster;
     refuseOwned(cluster, target, options.allowOwned);
     const hold = activeHold(target.kind, workload);
@@ -61,7 +61,7 @@ export async function prepareReplace(
       });
     const pods = first ? [] : podsToGo();
     const pins = await pinPolicyFor(kube, target, options.pin);
-    await checkSafety(runtime, options, workload.spec.template);
+    await refuseBadHooksAndChecks(runtime, options, workload.spec.template);
     await requireRights(kube, writeRights(target, { claims: volumes === 'fresh' }));
     const claims =
       volumes === 'fresh' && !first

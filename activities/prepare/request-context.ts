@@ -3,16 +3,17 @@ import { Refusal } from '../../core/api/refusal.js';
 import type { Options } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { fieldsOf } from '../../core/kinds/index.js';
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod, Template } from '../../core/kube/objects.js';
 import { templateKey } from '../../core/kube/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Purpose } from '../../core/progress/purpose.js';
 import type { Hold, Lineage } from '../../core/stored/hold.js';
 import { hasCode } from '../../kube/errors.js';
-import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { readRights, requireRights } from '../../kube/rights.js';
+import { refuseBadChecks } from '../checks/preflight.js';
+import { refuseBadHooks } from '../hooks/preflight.js';
 import type { Runtime } from '../runtime.js';
 
 /** Their UIDs are stored in the hold, which has to stay small. */
@@ -22,7 +23,7 @@ const MOST_TERMINATING = 200;
 export async function withFreshState<T>(
   runtime: Runtime,
   target: Target,
-  work: (informer: WorkloadInformer, cluster: ClusterState) => Promise<T>,
+  work: (cluster: ClusterState) => Promise<T>,
 ): Promise<T> {
   try {
     return await runtime.informers.use(target, async (informer, isNew) => {
@@ -37,7 +38,7 @@ export async function withFreshState<T>(
           `${nameOf(target)} has more than ${LIMITS.pods} pods, the most that Stayput takes on.`,
         );
       }
-      return informer.outdated ? withFreshState(runtime, target, work) : work(informer, cluster);
+      return informer.outdated ? withFreshState(runtime, target, work) : work(cluster);
     });
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
@@ -101,4 +102,13 @@ export function refuseOwned({ workload }: ClusterState, target: Target, allowOwn
     `${nameOf(target)} is controlled by ${owner.kind} ${owner.name}, which may undo the change or rely on ` +
       'seeing its pods deleted. Change it there, or set allowOwned.',
   );
+}
+
+export async function refuseBadHooksAndChecks(
+  runtime: Runtime,
+  { hooks, checks }: Options,
+  template: Template,
+): Promise<void> {
+  refuseBadHooks(runtime, hooks, template);
+  await refuseBadChecks(runtime, checks);
 }

@@ -1,11 +1,12 @@
+import { type HoldWrite, draft, writerAfter } from '../../core/hold/draft.js';
 import { activeHold, adapterFor, strategyOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import { templateKey } from '../../core/kube/template.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type Hold, storedHold } from '../../core/stored/hold.js';
+import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { admissionOf } from './admission.js';
-import { type HoldWrite, draft, writerAfter } from './hold-write.js';
 import { withFreshState } from './request-context.js';
 
 /** `saved` stands in for a hold that someone has lifted, or that was just handed back. */
@@ -14,7 +15,7 @@ export function prepareRollback(
   desired: DesiredState,
   saved: Hold,
 ): Promise<HoldWrite> {
-  return withFreshState(runtime, desired.target, async (informer, cluster) => {
+  return withFreshState(runtime, desired.target, async (cluster) => {
     const { workload } = cluster;
     const earlier = activeHold(desired.target.kind, workload) ?? resumed(desired, workload, saved);
     const { good, podsOnly } = earlier;
@@ -23,7 +24,7 @@ export function prepareRollback(
     const hold: Hold = {
       ...earlier,
       rollout: desired.rollout,
-      writer: writerAfter(storedHold(workload), desired),
+      writer: writerAfter(storedHold(workload), desired, currentRun()),
       rollingBack: true,
       template: podsOnly ? present : templateKey(good),
       abandoned: [...new Set([...earlier.abandoned, present])].filter(
@@ -32,7 +33,7 @@ export function prepareRollback(
       admitted,
     };
     const spec = podsOnly ? {} : { ...earlier.goodFields, template: good };
-    return draft(informer, cluster, { ...desired, rollingBack: true }, { spec }, hold).write;
+    return draft(cluster, { ...desired, rollingBack: true }, { spec }, hold).write;
   });
 }
 

@@ -3,6 +3,15 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, parseSpec, specFingerprint } from '../../core/api/spec.js';
 import { nameOf } from '../../core/api/target.js';
 import { readWatched } from '../../core/api/watched.js';
+import type { ResolvedChange } from '../../core/change/request.js';
+import {
+  type Draft,
+  draft,
+  earlierHold,
+  editOf,
+  holdFor,
+  whyTooLarge,
+} from '../../core/hold/draft.js';
 import { adapterFor, strategyOf } from '../../core/kinds/index.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import { imagesOf, templateKey } from '../../core/kube/template.js';
@@ -12,31 +21,31 @@ import { PlannerInput } from '../../core/planner/planner-input.js';
 import { droppedFieldWarnings } from '../../core/preview/dropped-fields.js';
 import { describeChange, outdatedOf } from '../../core/preview/planned-steps.js';
 import { warningsOf } from '../../core/preview/warnings.js';
+import { watchedWarnings } from '../../core/preview/watched-warnings.js';
 import { type Hold, storedHold, strategyToHandBack } from '../../core/stored/hold.js';
 import { disrupts } from '../../core/update/method.js';
 import { disown } from '../../kube/field-ownership.js';
-import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { pinPolicyFor } from '../pins/rollout.js';
+import { clearPrePull } from '../pre-pull/clean-up.js';
+import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
-import { checkSafety, clearPrePull } from '../safety/index.js';
-import { clearSnapshot, planReshape } from '../volumes/replace-statefulset.js';
+import { clearSnapshot, planObjectReplacement } from '../volumes/replace-statefulset.js';
 import { admissionOf, webhooksOver } from './admission.js';
 import { certainFailure, nodesThatLosePods } from './certain-failures.js';
-import { type Wanted, dryRun, resolveChange } from './change.js';
-import { type Draft, draft, earlierHold, editOf, holdFor, whyTooLarge } from './hold-write.js';
+import { dryRun, resolveChange } from './change.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
   desiredStateOf,
   newLineage,
+  refuseBadHooksAndChecks,
   refuseOwned,
   withFreshState,
 } from './request-context.js';
-import { watchedWarnings } from './watched.js';
 
 export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins'> {
-  wanted: Wanted;
+  wanted: ResolvedChange;
   warnings: string[];
   /** Why the rollout must not start, although it can be planned. */
   refusal?: string;
@@ -47,7 +56,6 @@ export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins
 /** Works out everything that a rollout would do. `plan` shows it, and `rollout` does it. */
 export async function propose(
   runtime: Runtime,
-  informer: WorkloadInformer,
   cluster: ClusterState,
   spec: Spec,
   caller: Caller,
@@ -71,8 +79,10 @@ export async function propose(
     webhooksOver(kube, live.spec.template, template),
     earlier?.lineage ?? newLineage(runtime, cluster, caller.rollout),
     pinPolicyFor(kube, target, options.pin),
-    Object.keys(wanted.reshaped).length > 0 ? planReshape(kube, live, wanted.reshaped) : undefined,
-    checkSafety(runtime, options, template),
+    Object.keys(wanted.reshaped).length > 0
+      ? planObjectReplacement(kube, live, wanted.reshaped)
+      : undefined,
+    refuseBadHooksAndChecks(runtime, options, template),
   ]);
 
   const watched = readWatched(live)?.options;
@@ -82,14 +92,14 @@ export async function propose(
   const present = desiredStateOf(target, purpose, options, cluster, caller, lineage);
   const aimed = { ...present, template: templateKey(template), pin: pins.policy };
   const edit = editOf(aimed, live, wanted.workload);
-  const hold = holdFor(aimed, cluster, wanted, earlier, {
+  const hold = holdFor(aimed, cluster, wanted, earlier, currentRun(), {
     admitted: admission.admitted,
     injectorLabels: webhooks.injectorLabels,
     podsOnly,
   });
   const strategies = [hold.strategy, strategyToHandBack(hold)];
   const desired = { ...aimed, request: { template: aimed.template, strategies } };
-  const { write, plan } = draft(informer, cluster, desired, edit, hold);
+  const { write, plan } = draft(cluster, desired, edit, hold);
 
   const unchanged = Object.values(edit).every((part) => Object.keys(part).length === 0);
   const untouched =
@@ -129,8 +139,8 @@ export async function prepareRollout(
   const spec = parseSpec(given);
   const { target } = spec;
   await clearSnapshot(runtime, target);
-  return withFreshState(runtime, target, async (informer, cluster) => {
-    const proposal = await propose(runtime, informer, cluster, spec, caller);
+  return withFreshState(runtime, target, async (cluster) => {
+    const proposal = await propose(runtime, cluster, spec, caller);
     const { plan, write, reshape, recordsPins } = proposal;
     if (proposal.refusal) throw new Refusal(proposal.refusal);
     const { template } = plan.input.target;

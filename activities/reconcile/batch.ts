@@ -1,3 +1,4 @@
+import { activityInfo } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Pod } from '../../core/kube/objects.js';
@@ -15,7 +16,14 @@ import {
 } from '../../core/update/pod-patch.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { evictPod, newFencingToken, patchPod, resizePod, setGate } from '../../kube/pod-writes.js';
+import {
+  closeGate,
+  evictPod,
+  newFencingToken,
+  openGate,
+  patchPod,
+  resizePod,
+} from '../../kube/pod-writes.js';
 import { pinBeforeEviction } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
 import { dropClaims } from '../volumes/claims.js';
@@ -153,9 +161,14 @@ async function writeOne(
     case 'evict':
       return (await dropClaims(kube, input.desired, pod)) && evictPod(kube, pod);
     case 'closeGate':
-      return setGate(kube, pod, false, withRecord(carriedRecord(input, pod, budgets)));
+      return closeGate(
+        kube,
+        pod,
+        activityInfo().workflowExecution?.workflowId ?? '',
+        withRecord(carriedRecord(input, pod, budgets)),
+      );
     case 'openGate':
-      return setGate(kube, pod, true);
+      return openGate(kube, pod);
     case 'settle':
       return patchPod(kube, pod, {
         metadata: { annotations: withRecord(settledRecord(input, pod)) },

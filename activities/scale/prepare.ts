@@ -9,20 +9,21 @@ import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { selectorQuery } from '../../core/kube/selector.js';
+import { suspensionOf } from '../../core/retention.js';
 import type { Scaling } from '../../core/scaling.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { requireRights } from '../../kube/rights.js';
-import { type Asked, firstResult } from '../consent.js';
+import { type RequestOrigin, firstResult } from '../consent.js';
 import type { Runtime } from '../runtime.js';
 import { listClaims } from '../volumes/claims.js';
-import { lossesAt, suspensionOf } from './retention.js';
+import { lossesAt } from './claim-losses.js';
 
 /** Checks a request to scale. Writes nothing. */
 export async function prepareScale(
   runtime: Runtime,
   input: unknown,
-  asked?: Asked,
+  asked?: RequestOrigin,
 ): Promise<Scaling> {
   const { kube } = runtime;
   const request = parse(scaleRequest, input, 'scale request');

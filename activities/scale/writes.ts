@@ -6,6 +6,7 @@ import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { hasSlot } from '../../core/kube/ordinals.js';
 import { path } from '../../core/kube/paths.js';
 import { selectorQuery } from '../../core/kube/selector.js';
+import { reinstate, suspend, suspensionOf } from '../../core/retention.js';
 import type { Scaling } from '../../core/scaling.js';
 import { wasCreatedDuring } from '../../core/stored/hold.js';
 import type { Kube } from '../../kube/client.js';
@@ -16,7 +17,7 @@ import { listMembers } from '../../kube/statefulset-pods.js';
 import { isRerun } from '../consent.js';
 import type { Runtime } from '../runtime.js';
 import { deleteClaims } from '../volumes/claims.js';
-import { lossesAt, reinstate, suspend, suspensionOf } from './retention.js';
+import { lossesAt } from './claim-losses.js';
 
 /** Moves `replicas` on from `before`, and from no other number. Returns the workload's version. */
 export async function setReplicas(

@@ -34,7 +34,7 @@ import {
 } from './snapshot.js';
 
 /** A change of immutable fields, made by replacing the StatefulSet object around its pods. */
-export interface Reshape {
+export interface ObjectReplacement {
   summary: string;
   diff: Difference[];
   warnings: string[];
@@ -50,11 +50,11 @@ const POLL_MS = 100;
 const PATIENCE_MS = 30_000;
 
 /** Undefined if `wanted` only spells the live fields another way. Writes nothing. */
-export async function planReshape(
+export async function planObjectReplacement(
   kube: Kube,
   live: Workload,
   wanted: Record<string, unknown>,
-): Promise<Reshape | undefined> {
+): Promise<ObjectReplacement | undefined> {
   const workload = live as StatefulSet;
   const shape = immutableChangesOf(workload, wanted);
   if (!shape) return undefined;
@@ -116,10 +116,10 @@ async function requireReplaceable(
 }
 
 /** Safe to run again from any point, and beside an attempt that was given up for dead. */
-export async function reshape(
+export async function replaceObject(
   { kube }: Runtime,
   target: Target,
-  { shape, signingKey }: Reshape,
+  { shape, signingKey }: ObjectReplacement,
 ): Promise<void> {
   for (;;) {
     const snapshot = await findSnapshot(kube, target);

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { sweepPrePulls } from '../../activities/safety/pre-pull.js';
+import { sweepPrePulls } from '../../activities/pre-pull/clean-up.js';
 import { lockId } from '../../core/api/target.js';
 import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
 import { pullLabelOf } from '../../core/pre-pull.js';

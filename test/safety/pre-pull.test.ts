@@ -1,4 +1,4 @@
-import { sweepPrePulls } from '../../activities/safety/pre-pull.js';
+import { sweepPrePulls } from '../../activities/pre-pull/clean-up.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { pullPod } from '../../core/pre-pull.js';
 import { KEYS } from '../../core/stored/keys.js';

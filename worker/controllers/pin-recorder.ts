@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import { route } from '../../activities/pins/routing.js';
-import { type PersistentPodState, saysTheSame, statePath } from '../../activities/pins/state.js';
+import { type PersistentPodState, hasSameRecords, statePath } from '../../activities/pins/state.js';
+import { syncWebhookRole } from '../../activities/pins/webhook-role.js';
 import type { Runtime } from '../../activities/runtime.js';
 import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
@@ -113,12 +113,12 @@ class Recorder {
     if (!pods.live) return;
     const members = pods.values().filter((pod) => isMember(pod, workload));
     const next = withRecords(state, workload, members);
-    if (!saysTheSame(state, next)) {
+    if (!hasSameRecords(state, next)) {
       // After a conflict the watch brings the newer state, and with it another try.
       await unless([404, 409], kube.replace(statePath(state.metadata), { ...state, ...next }));
     }
     // The policy may have been written with kubectl.
-    if (!this.routed) await route(kube, state.metadata, state);
+    if (!this.routed) await syncWebhookRole(kube, state.metadata, state);
     this.routed = true;
   }
 

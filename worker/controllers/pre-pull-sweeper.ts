@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
+import { sweepPrePulls } from '../../activities/pre-pull/clean-up.js';
 import type { Runtime } from '../../activities/runtime.js';
-import { sweepPrePulls } from '../../activities/safety/pre-pull.js';
 
 const SWEEP_EVERY_MS = 600_000;
 

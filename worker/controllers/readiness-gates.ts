@@ -8,7 +8,7 @@ import { selectorQuery } from '../../core/kube/selector.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { awaitsRestart, wasClosedBy } from '../../core/update/readiness-gate.js';
 import { trimPod } from '../../kube/informers/trim.js';
-import { setGate } from '../../kube/pod-writes.js';
+import { openGate } from '../../kube/pod-writes.js';
 import { Watch } from '../../kube/watch.js';
 import { Loops, pause } from './loops.js';
 import { type Starter, temporalOf } from './starter.js';
@@ -33,7 +33,7 @@ export function openGates(starter: Starter & { workloads: Workloads }): { stop()
   const open = async (pods: Watch<Pod>, pod: Pod): Promise<void> => {
     if (stopped || pods.items.get(pod.metadata.uid) !== pod) return;
     try {
-      await setGate(kube, pod, true);
+      await openGate(kube, pod);
     } catch (error) {
       const { namespace, name } = pod.metadata;
       log.warn(`Cannot open the gate of pod ${namespace}/${name}: ${(error as Error).message}`);
@@ -90,7 +90,7 @@ async function openAfterRun(
   if (changed.aborted || closed.length === 0) return false;
   if ((await latestRun(temporalOf(starter), id))?.state === 'Running') return true;
   for (const pod of closed) {
-    if (!awaitsRestart(pod, Date.now())) await setGate(starter.runtime.kube, pod, true);
+    if (!awaitsRestart(pod, Date.now())) await openGate(starter.runtime.kube, pod);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-import { recordEvent } from '../../activities/safety/index.js';
+import { recordEvent } from '../../activities/events/record-event.js';
 import { type Run, describeRun, latestRun } from '../../client/runs.js';
 import { KINDS, type Target, lockId, nameOf } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';

@@ -1,4 +1,4 @@
-import { recordEvent } from '../../activities/safety/index.js';
+import { recordEvent } from '../../activities/events/record-event.js';
 import { readReport } from '../../client/report.js';
 import { type Run, isAccepted, latestRun, latestRunThat } from '../../client/runs.js';
 import type { Temporal } from '../../client/temporal.js';

@@ -1,4 +1,4 @@
-import { PIN_ACCOUNT } from '../../activities/pins/routing.js';
+import { PIN_ACCOUNT } from '../../activities/pins/webhook-role.js';
 
 export const WEBHOOK_PATH = '/pin';
 
@@ -66,7 +66,7 @@ export const POD_STATE_CRD = {
   },
 };
 
-/** True for the pods of a StatefulSet that has the Role from activities/pins/routing.ts. */
+/** True for the pods of a StatefulSet that has the Role from activities/pins/webhook-role.ts. */
 const IS_PINNED = [
   'has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,',
   "owner.kind == 'StatefulSet' &&",

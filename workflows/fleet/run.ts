@@ -1,5 +1,5 @@
 import { setCurrentDetails, upsertMemo } from '@temporalio/workflow';
-import type { CheckedFleet } from '../../activities/fleet/index.js';
+import type { CheckedFleet } from '../../activities/fleet/check.js';
 import type { SignalName } from '../../core/api/contract.js';
 import {
   type FleetStatus,

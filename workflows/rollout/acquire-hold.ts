@@ -7,12 +7,12 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { HoldWrite } from '../../activities/prepare/hold-write.js';
 import type { Prepared } from '../../activities/prepare/prepared.js';
-import type { Reshape } from '../../activities/volumes/replace-statefulset.js';
+import type { ObjectReplacement } from '../../activities/volumes/replace-statefulset.js';
 import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import { plainText } from '../../core/api/text.js';
+import type { HoldWrite } from '../../core/hold/draft.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import type { StepState } from '../../core/progress/step-state.js';
 import type { Hold } from '../../core/stored/hold.js';
@@ -90,7 +90,7 @@ function whatChanged({ saved, reshaping }: State): string {
 async function replaceObject(
   state: State,
   publisher: StatusPublisher,
-  reshape: Reshape,
+  reshape: ObjectReplacement,
 ): Promise<void> {
   const { target } = state.kept;
   state.accept();

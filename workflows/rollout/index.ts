@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Asked } from '../../activities/consent.js';
+import type { RequestOrigin } from '../../activities/consent.js';
 import type { Caller } from '../../activities/prepare/request-context.js';
 import type { Inspection, Plan } from '../../core/api/contract.js';
 import type { InspectInput, ReleaseInput, ReplaceInput } from '../../core/api/requests.js';
@@ -12,7 +12,7 @@ import { type Prepare, restoring } from './acquire-hold.js';
 import { Engine } from './engine.js';
 import { type Saved, State } from './state.js';
 
-function callerOf(startedAt: string = asked().startedAt): Caller & Asked {
+function callerOf(startedAt: string = asked().startedAt): Caller & RequestOrigin {
   return { ...asked(), rollout: workflowInfo().firstExecutionRunId, startedAt };
 }
 

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { queryRange } from '../../../activities/safety/prometheus.js';
+import { queryRange } from '../../../activities/checks/prometheus.js';
 import { CheckEvaluator } from '../../../core/checks.js';
 import type { Kube } from '../../../kube/client.js';
 import { freePort } from '../../../sandbox/ports.js';

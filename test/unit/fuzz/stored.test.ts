@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { suspensionOf } from '../../../activities/scale/retention.js';
 import { canonical } from '../../../core/api/fingerprint.js';
 import { KINDS } from '../../../core/api/target.js';
 import { WATCHED_BYTES, readWatched } from '../../../core/api/watched.js';
 import type { Pod, StatefulSet } from '../../../core/kube/objects.js';
+import { suspensionOf } from '../../../core/retention.js';
 import { formatHold, parseHold } from '../../../core/stored/hold-annotation.js';
 import { type Hold, handledOf } from '../../../core/stored/hold.js';
 import { changesBetween, withChanges } from '../../../core/stored/json-changes.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type RequestListener, createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { queryRange } from '../../../activities/safety/prometheus.js';
+import { queryRange } from '../../../activities/checks/prometheus.js';
 import { loadPrometheus } from '../../../worker/prometheus-settings.js';
 
 async function askThrough(proxy: RequestListener, settings = {}) {

@@ -7,11 +7,11 @@ import type { Pod } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { isLeaving } from '../../core/kube/pod.js';
 import type { HookCall } from '../../core/progress/hook-calls.js';
+import { causeOf, oneLine } from '../http/request.js';
+import { withTimeout } from '../http/with-timeout.js';
 import type { Runtime } from '../runtime.js';
-import { execInPod } from './hook-exec.js';
-import { type Answer, askPod } from './hook-http.js';
-import { causeOf, oneLine } from './http-request.js';
-import { withTimeout } from './with-timeout.js';
+import { execInPod } from './exec.js';
+import { type HookResult, requestFromPod } from './http.js';
 
 /** What an attempt gets that starts at the deadline, or after it because no worker was alive. */
 const LAST_CHANCE_MS = 10_000;
@@ -56,9 +56,9 @@ async function answerOf(
   pod: Pod,
   { http, exec }: Hook,
   ms: number,
-): Promise<Answer> {
+): Promise<HookResult> {
   try {
-    if (http) return await withTimeout(ms, (signal) => askPod(pod, http, signal));
+    if (http) return await withTimeout(ms, (signal) => requestFromPod(pod, http, signal));
     if (exec) return await withTimeout(ms, (signal) => execInPod(kube, pod, exec, signal));
   } catch (error) {
     cancellationSignal().throwIfAborted();

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { type Fields, isFields } from '../../core/api/json.js';
-import { Refusal } from '../../core/api/refusal.js';
-import { parse } from '../../core/api/schema.js';
-import { MERGE_KEYS } from '../../core/ownership/last-applied.js';
+import { type Fields, isFields } from '../api/json.js';
+import { Refusal } from '../api/refusal.js';
+import { parse } from '../api/schema.js';
+import { MERGE_KEYS } from '../ownership/last-applied.js';
 
 const KEY_FIELDS = new Set<string>(MERGE_KEYS.values());
 const anObject = 'must be an object';

@@ -1,22 +1,12 @@
-import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
-import type { Check, Options } from '../../core/api/spec.js';
-import { hookProblem } from '../../core/hooks.js';
-import type { Template } from '../../core/kube/objects.js';
-import type { Runtime } from '../runtime.js';
-import { BadQuery, NoAccess, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
+import type { Check } from '../../core/api/spec.js';
+import type { Prometheus, Runtime } from '../runtime.js';
+import { BadQuery, NoAccess, PartialAnswer, queryRange } from './prometheus.js';
 
 const QUERY_TIMEOUT_MS = 5000;
 
-/** Refuses hooks and checks that could never pass. */
-export async function checkSafety(
-  { policy }: Runtime,
-  { hooks, checks }: Options,
-  template: Template,
-): Promise<void> {
-  const rules = { allowExec: policy.allowExec, taskQueue: activityInfo().taskQueue };
-  const problem = hookProblem(hooks, template.spec, rules);
-  if (problem) throw new Refusal(problem);
+/** Refuses checks that could never pass. */
+export async function refuseBadChecks({ policy }: Runtime, checks: Check[]): Promise<void> {
   if (checks.length === 0) return;
   const { prometheus } = policy;
   if (!prometheus)

@@ -1,29 +1,22 @@
-import { same } from '../../core/api/fingerprint.js';
-import { Refusal } from '../../core/api/refusal.js';
-import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
-import type { ApiRequest } from '../../core/kinds/adapter.js';
-import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
-import type { ObjectEdit } from '../../core/kinds/object-edit.js';
-import type { Container, Workload } from '../../core/kube/objects.js';
-import { allContainers, templateKey, withoutRevisionMarks } from '../../core/kube/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
-import { lastGoodTemplateOf } from '../../core/planner/last-good-template.js';
-import { type PlannerOutput, planPods } from '../../core/planner/plan-pods.js';
-import { preconditionOf } from '../../core/planner/plan.js';
-import { PlannerInput } from '../../core/planner/planner-input.js';
-import type { DesiredState } from '../../core/progress/desired-state.js';
-import {
-  ANNOTATION_BYTES,
-  fitHold,
-  formatHold,
-  sizeOf,
-} from '../../core/stored/hold-annotation.js';
-import { type Hold, NO_WRITER, readHold, storedHold } from '../../core/stored/hold.js';
-import { KEYS } from '../../core/stored/keys.js';
-import type { Method } from '../../core/update/method.js';
-import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { currentRun } from '../reconcile/current-plan.js';
-import type { Wanted } from './change.js';
+import { same } from '../api/fingerprint.js';
+import { Refusal } from '../api/refusal.js';
+import { type Target, commandLineName, nameOf } from '../api/target.js';
+import type { ResolvedChange } from '../change/request.js';
+import type { ApiRequest } from '../kinds/adapter.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import type { ObjectEdit } from '../kinds/object-edit.js';
+import type { Container, Workload } from '../kube/objects.js';
+import { allContainers, templateKey, withoutRevisionMarks } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import { lastGoodTemplateOf } from '../planner/last-good-template.js';
+import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
+import { preconditionOf } from '../planner/plan.js';
+import { PlannerInput } from '../planner/planner-input.js';
+import type { DesiredState } from '../progress/desired-state.js';
+import { ANNOTATION_BYTES, fitHold, formatHold, sizeOf } from '../stored/hold-annotation.js';
+import { type Hold, NO_WRITER, readHold, storedHold } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import type { Method } from '../update/method.js';
 
 /** For what later writes add to a hold, and what controllers add beside it. */
 const SPARE_BYTES = 4096;
@@ -92,8 +85,9 @@ export function earlierHold(
 export function holdFor(
   desired: DesiredState,
   cluster: ClusterState,
-  wanted: Wanted,
+  wanted: ResolvedChange,
   earlier: Hold | undefined,
+  run: string,
   rest: Pick<Hold, 'admitted' | 'injectorLabels' | 'podsOnly'>,
 ): Hold {
   const { kind } = desired.target;
@@ -116,7 +110,7 @@ export function holdFor(
     ...rest,
     format: 1,
     rollout: desired.rollout,
-    writer: writerAfter(storedHold(workload), desired),
+    writer: writerAfter(storedHold(workload), desired, run),
     lineage: desired.lineage,
     nextStrategy: wanted.setsStrategy ? strategyOf(kind, wanted.workload) : carried,
     goodFields: { ...before, ...earlier?.goodFields },
@@ -127,9 +121,9 @@ export function holdFor(
 }
 
 /** Empty when an earlier run may still have writes under way, so that they are fenced first. */
-export function writerAfter(earlier: Hold | undefined, desired: DesiredState): string {
+export function writerAfter(earlier: Hold | undefined, desired: DesiredState, run: string): string {
   if (earlier?.rollout === desired.rollout && earlier.writer !== NO_WRITER) return earlier.writer;
-  return !earlier || earlier.writer === NO_WRITER ? currentRun() : '';
+  return !earlier || earlier.writer === NO_WRITER ? run : '';
 }
 
 function firstHold(
@@ -158,7 +152,6 @@ function firstHold(
 
 /** Lets the adapter complete the hold, and shows what would follow from it. */
 export function draft(
-  informer: WorkloadInformer,
   cluster: ClusterState,
   desired: DesiredState,
   edit: ObjectEdit,

@@ -1,17 +1,17 @@
-import { same } from '../../core/api/fingerprint.js';
-import { type Options, type Spec, options } from '../../core/api/spec.js';
-import { nameOf } from '../../core/api/target.js';
-import { listOf } from '../../core/api/text.js';
-import { optionsToRollOut, readWatched } from '../../core/api/watched.js';
-import type { Workload } from '../../core/kube/objects.js';
-import { templateKey } from '../../core/kube/template.js';
-import { storedHold } from '../../core/stored/hold.js';
-import { KEYS } from '../../core/stored/keys.js';
+import { same } from '../api/fingerprint.js';
+import { type Options, type Spec, options } from '../api/spec.js';
+import { nameOf } from '../api/target.js';
+import { listOf } from '../api/text.js';
+import { optionsToRollOut, readWatched } from '../api/watched.js';
+import type { Workload } from '../kube/objects.js';
+import { templateKey } from '../kube/template.js';
+import { storedHold } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
 
 const DEFAULTS = options.parse({});
 
 /** The options that differ from their defaults. A request does not say which ones were typed. */
-export function givenIn(all: Options): Partial<Options> {
+export function nonDefaultOptions(all: Options): Partial<Options> {
   const names = Object.keys(options.shape) as (keyof Options)[];
   const given = names.filter((name) => !same(all[name], DEFAULTS[name]));
   return Object.fromEntries(given.map((name) => [name, all[name]]));
@@ -21,8 +21,8 @@ export function givenIn(all: Options): Partial<Options> {
 export function watchedWarnings(live: Workload, spec: Spec, writesSpec: boolean): string[] {
   const watched = readWatched(live)?.options;
   if (!watched) return [];
-  const given = givenIn(spec);
-  const annotated = givenIn(
+  const given = nonDefaultOptions(spec);
+  const annotated = nonDefaultOptions(
     optionsToRollOut(watched, storedHold(live), templateKey(live.spec.template)),
   );
   const unused = Object.keys(annotated).filter((name) => name !== 'reason' && !(name in given));

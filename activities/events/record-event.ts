@@ -6,8 +6,7 @@ import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { unless } from '../../kube/errors.js';
-import type { Runtime } from '../runtime.js';
-import { isInScope } from './scope.js';
+import { type Runtime, isInScope } from '../runtime.js';
 
 const PATIENCE_MS = 8000;
 

@@ -2,25 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { formatDuration } from '../../core/api/duration.js';
-import type { Target } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import type { Pod, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import {
   type PullOrder,
-  isLeftOver,
   isPullPod,
   nodesToPullOn,
-  pullLabelOf,
   pullPod,
   pullStateOf,
 } from '../../core/pre-pull.js';
-import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection, unless } from '../../kube/errors.js';
 import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
-import { podPath } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
+import { removePullPod } from './clean-up.js';
 
 /** Kind to the registry, and to a namespace's quota of pods. */
 const NODES_AT_ONCE = 10;
@@ -91,31 +87,6 @@ async function pullOn(
     throw error;
   } finally {
     // A terminated workflow runs no cleanup of its own, but it does cancel this activity.
-    if (pod) await remove(kube, pod);
+    if (pod) await removePullPod(kube, pod);
   }
-}
-
-/** Removes a workload's pre-pull pods, whichever run made them. */
-export async function clearPrePull(runtime: Runtime, target: Target): Promise<void> {
-  const labelSelector = `${KEYS.prePull}=${pullLabelOf(target)}`;
-  const pods = await runtime.kube.list<Pod>(path('pods', target.namespace), { labelSelector });
-  for (const pod of pods) await remove(runtime.kube, pod);
-}
-
-/** Removes the pre-pull pods that are past their deadline, in every namespace of the worker. */
-export async function sweepPrePulls(
-  { kube, policy }: Pick<Runtime, 'kube' | 'policy'>,
-  now = Date.now(),
-): Promise<void> {
-  for (const namespace of policy.namespaces ?? [undefined]) {
-    const pods = await kube.list<Pod>(path('pods', namespace), { labelSelector: KEYS.prePull });
-    for (const pod of pods) if (isLeftOver(pod, now)) await remove(kube, pod);
-  }
-}
-
-/** A pod that may not be deleted still ends at its deadline, and is no reason to stop a rollout. */
-async function remove(kube: Kube, pod: Pod): Promise<void> {
-  if (!isPullPod(pod)) return;
-  const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
-  await unless([403, 404, 409], kube.delete(podPath(pod), options));
 }

@@ -4,8 +4,8 @@ import type { Hook } from '../../core/api/spec.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import type { Kube } from '../../kube/client.js';
-import { ANSWER_BYTES, type Answer } from './hook-http.js';
-import { readReply } from './http-request.js';
+import { readReply } from '../http/request.js';
+import { ANSWER_BYTES, type HookResult } from './http.js';
 
 const PROTOCOL = 'v4.channel.k8s.io';
 const STATUS_CHANNEL = 3;
@@ -22,7 +22,7 @@ export async function execInPod(
   { metadata, spec }: Pod,
   { command, container }: NonNullable<Hook['exec']>,
   signal: AbortSignal,
-): Promise<Answer> {
+): Promise<HookResult> {
   const url = new URL(connection.server + path('pods', metadata.namespace, metadata.name, 'exec'));
   const name = container ?? metadata.annotations?.[DEFAULT_CONTAINER] ?? spec.containers[0]?.name;
   url.search = new URLSearchParams({ container: name ?? '', stdout: '1', stderr: '1' }).toString();
@@ -42,7 +42,7 @@ export async function execInPod(
   }
 }
 
-function answerOn(socket: WebSocket, onUnauthorized: () => void): Promise<Answer> {
+function answerOn(socket: WebSocket, onUnauthorized: () => void): Promise<HookResult> {
   return new Promise((resolve, reject) => {
     let output = Buffer.alloc(0);
     let status = '';
@@ -66,7 +66,10 @@ function answerOn(socket: WebSocket, onUnauthorized: () => void): Promise<Answer
   });
 }
 
-function answerOf({ status, message = 'no exit code', details }: Status, output: string): Answer {
+function answerOf(
+  { status, message = 'no exit code', details }: Status,
+  output: string,
+): HookResult {
   if (status === 'Success') return { passed: true, text: `exit 0 ${output}` };
   const code = details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
   return { passed: false, text: `${code ? `exit ${code}` : message} ${output}` };

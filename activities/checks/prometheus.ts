@@ -3,22 +3,14 @@ import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
 import { shorten } from '../../core/api/text.js';
 import type { SampleTimes, Series } from '../../core/checks.js';
-import { type Reply, httpRequest, oneLine } from './http-request.js';
+import { type Reply, httpRequest, oneLine } from '../http/request.js';
+import type { Prometheus } from '../runtime.js';
 
 const ANSWER_BYTES = 16 * 1024 * 1024;
 /** A shorter header value, such as the tenant `1`, would match ordinary words and numbers. */
 const SHORTEST_SECRET = 6;
 /** A timeout, a query that failed while it ran, and a rate limit. */
 const TEMPORARY_STATUSES = [408, 422, 429, 499];
-
-/** From the worker's own settings. None of it passes through Temporal. */
-export interface Prometheus {
-  url: string;
-  headers?: Record<string, string>;
-  /** Holds a bearer token. Read for each query, since it may be rotated. */
-  tokenFile?: string;
-  ignoreWarnings?: boolean;
-}
 
 /** Prometheus cannot read the query, so asking again is no use. */
 export class BadQuery extends Error {

@@ -26,7 +26,7 @@ export interface CheckedFleet extends Pick<FleetRequest, 'name' | 'onFailure' | 
 }
 
 /** Checks and defaults the request, which workflow code cannot: it does not load the schemas. */
-async function checkFleet(
+export async function checkFleet(
   _runtime: Runtime,
   input: unknown,
   run: { workflowId: string; taskQueue: string },
@@ -61,5 +61,3 @@ async function checkFleet(
   const request = fingerprint({ ...fleet, reason: undefined });
   return { name, onFailure, reason, request, waves, members };
 }
-
-export const fleetActivities = { checkFleet };

@@ -7,10 +7,10 @@ import {
   sampleTimesOf,
   warmUpEnd,
 } from '../../core/checks.js';
-import type { Runtime } from '../runtime.js';
-import { causeOf } from './http-request.js';
-import { BadQuery, PartialAnswer, type Prometheus, queryRange } from './prometheus.js';
-import { withTimeout } from './with-timeout.js';
+import { causeOf } from '../http/request.js';
+import { withTimeout } from '../http/with-timeout.js';
+import type { Prometheus, Runtime } from '../runtime.js';
+import { BadQuery, PartialAnswer, queryRange } from './prometheus.js';
 
 const LONGEST_SILENCE_MS = 60_000;
 const SHORTEST_SILENCE_MS = 2000;

@@ -17,7 +17,7 @@ const RBAC = 'rbac.authorization.k8s.io';
  * So a Role selects a workload, with no label in its template and no write to the webhook's
  * configuration. This makes the Role exist exactly while a policy is on.
  */
-export async function route(
+export async function syncWebhookRole(
   kube: Kube,
   of: Named,
   state: PersistentPodState | undefined,
@@ -26,7 +26,7 @@ export async function route(
   await (state && isOn(state) ? grant(kube, state) : revoke(kube, of));
   // `pin` and the end of a rollout can cross.
   const after = await kube.find<PersistentPodState>(statePath(of));
-  if (isOn(after) !== isOn(state)) await route(kube, of, after);
+  if (isOn(after) !== isOn(state)) await syncWebhookRole(kube, of, after);
 }
 
 /** What Stayput's Role and RoleBinding for a workload grant. */

@@ -1,20 +1,20 @@
 import type { Hook } from '../../core/api/spec.js';
 import { portOf } from '../../core/hooks.js';
 import type { Pod } from '../../core/kube/objects.js';
-import { httpRequest } from './http-request.js';
+import { httpRequest } from '../http/request.js';
 
 export const ANSWER_BYTES = 2048;
 
-export interface Answer {
+export interface HookResult {
   passed: boolean;
   text: string;
 }
 
-export async function askPod(
+export async function requestFromPod(
   pod: Pod,
   { port: given, path, method, scheme, headers, body }: NonNullable<Hook['http']>,
   signal: AbortSignal,
-): Promise<Answer> {
+): Promise<HookResult> {
   const host = pod.status?.podIP;
   const port = portOf(pod.spec, given);
   if (!host) return { passed: false, text: 'the pod has no IP' };

@@ -1,16 +1,16 @@
-import { same } from '../../core/api/fingerprint.js';
-import { isFields } from '../../core/api/json.js';
-import type { Kind } from '../../core/api/target.js';
-import { activeHold, adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
-import type { ObjectEdit } from '../../core/kinds/object-edit.js';
-import type { Template, Workload } from '../../core/kube/objects.js';
-import { without } from '../../core/kube/template.js';
-import { LAST_APPLIED } from '../../core/ownership/field-managers.js';
-import { withChange } from '../../core/ownership/last-applied.js';
-import { strategyToHandBack } from '../../core/stored/hold.js';
-import { KEYS } from '../../core/stored/keys.js';
-import { readJson } from '../../core/stored/pod-record.js';
-import type { HoldWrite } from './hold-write.js';
+import { same } from '../api/fingerprint.js';
+import { isFields } from '../api/json.js';
+import type { Kind } from '../api/target.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import type { ObjectEdit } from '../kinds/object-edit.js';
+import type { Template, Workload } from '../kube/objects.js';
+import { without } from '../kube/template.js';
+import { LAST_APPLIED } from '../ownership/field-managers.js';
+import { withChange } from '../ownership/last-applied.js';
+import { strategyToHandBack } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import { readJson } from '../stored/pod-record.js';
+import type { HoldWrite } from './draft.js';
 
 /** Half of what Kubernetes allows an object's annotations, which leaves room for a rollback. */
 const ANNOTATION_BYTES = 128 * 1024;

@@ -1,3 +1,0 @@
-import { pinPods, unpinPods } from './commands.js';
-
-export const pinActivities = { pinPods, unpinPods };

@@ -1,0 +1,34 @@
+import type { Target } from '../../core/api/target.js';
+import type { Pod } from '../../core/kube/objects.js';
+import { path } from '../../core/kube/paths.js';
+import { isLeftOver, isPullPod, pullLabelOf } from '../../core/pre-pull.js';
+import { KEYS } from '../../core/stored/keys.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
+import { podPath } from '../../kube/pod-writes.js';
+import type { Runtime } from '../runtime.js';
+
+/** Removes a workload's pre-pull pods, whichever run made them. */
+export async function clearPrePull(runtime: Runtime, target: Target): Promise<void> {
+  const labelSelector = `${KEYS.prePull}=${pullLabelOf(target)}`;
+  const pods = await runtime.kube.list<Pod>(path('pods', target.namespace), { labelSelector });
+  for (const pod of pods) await removePullPod(runtime.kube, pod);
+}
+
+/** Removes the pre-pull pods that are past their deadline, in every namespace of the worker. */
+export async function sweepPrePulls(
+  { kube, policy }: Pick<Runtime, 'kube' | 'policy'>,
+  now = Date.now(),
+): Promise<void> {
+  for (const namespace of policy.namespaces ?? [undefined]) {
+    const pods = await kube.list<Pod>(path('pods', namespace), { labelSelector: KEYS.prePull });
+    for (const pod of pods) if (isLeftOver(pod, now)) await removePullPod(kube, pod);
+  }
+}
+
+/** A pod that may not be deleted still ends at its deadline, and is no reason to stop a rollout. */
+export async function removePullPod(kube: Kube, pod: Pod): Promise<void> {
+  if (!isPullPod(pod)) return;
+  const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+  await unless([403, 404, 409], kube.delete(podPath(pod), options));
+}
