@@ -32,6 +32,10 @@ export interface Workflows {
 export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
 export type SignalName = (typeof SIGNALS)[number];
 export const STATUS_QUERY = 'status';
+export const IGNORED_SIGNALS_QUERY = 'ignoredSignals';
+
+/** For each signal that has had no effect: how often, and the latest note on why. */
+export type IgnoredSignals = Partial<Record<SignalName, { count: number; note: string }>>;
 
 export interface Advance {
   /** Counts only at this step, so that sending it twice is safe. */

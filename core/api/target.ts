@@ -15,6 +15,13 @@ export const SHORT_NAMES: Record<Kind, string> = {
   Deployment: 'deploy',
 };
 
+/** For code that must not load the adapters, such as the command line. */
+export const API_VERSIONS: Record<Kind, string> = {
+  StatefulSet: 'apps/v1',
+  DaemonSet: 'apps/v1',
+  Deployment: 'apps/v1',
+};
+
 /** The workflow ID of `rollout`, `replace` and `release`, and so the lock on the workload. */
 export function lockId(taskQueue: string, target: Target): string {
   return `${taskQueue}/${target.namespace}/${target.kind.toLowerCase()}/${target.name}`;
