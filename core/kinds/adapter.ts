@@ -67,11 +67,21 @@ export interface Adapter<W extends Workload = Workload> {
   strategyField: 'updateStrategy' | 'strategy';
   /** Fields of the spec that the API server lets nobody change. */
   immutable: string[];
-  /** Its pods keep their names, and so can be pinned and given new claims. */
+  /** The immutable fields that Stayput changes by replacing the object around its pods, with their defaults. */
+  replaceableFields?: Record<string, unknown>;
+  /** Fields of the spec that belong to whoever operates the workload. A rollout never takes them from a change. */
+  operatorFields?: string[];
+  /** Annotations that its controller writes on the workload. */
+  controllerAnnotations?: string[];
+  /** The kind of its revisions, where they and not the workload are the controller of its pods. */
+  podOwner?: { apiVersion: string; kind: string };
+  /** Its pods keep their names, and it has a StatefulSet's `ordinals` and `volumeClaimTemplates`. Pins and fresh volumes need this. */
   stableNames?: boolean;
   /** It has a number of replicas. */
   scales?: boolean;
 
+  /** The ordinal of its first pod, if its pods have ordinals. */
+  firstOrdinal?(workload: W): number;
   versions(cluster: ClusterState<W>): TemplateRevision[];
   layout(cluster: ClusterState<W>, aim: Aim): Layout;
   /** The owner and labels that the controller gives a new pod. */
@@ -85,6 +95,8 @@ export interface Adapter<W extends Workload = Workload> {
 
   /** Whether its status shows every pod ready, for its latest spec. */
   isFullyReady(workload: W): boolean;
+  /** Whether its status counts a pod that does not have its latest template. */
+  hasOutdatedPods(workload: W): boolean;
   isHeld(workload: W, hold: Hold): boolean;
   /** Whether the spec is as a hold leaves it, for a workload whose own strategy is `own`. */
   showsHold(workload: W, own: object): boolean;

@@ -1,3 +1,4 @@
+import { API_VERSIONS } from '../api/target.js';
 import type { DaemonSet, Pod } from '../kube/objects.js';
 import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
@@ -26,13 +27,14 @@ const GENERATION_LABEL = 'pod-template-generation';
 const GENERATION = 'deprecated.daemonset.template.generation';
 
 export const daemonSet: Adapter<DaemonSet> = {
-  apiVersion: 'apps/v1',
+  apiVersion: API_VERSIONS.DaemonSet,
   kind: 'DaemonSet',
   resource: 'daemonsets',
   revisionResource: 'controllerrevisions',
   watchable: true,
   strategyField: 'updateStrategy',
   immutable: ['selector'],
+  controllerAnnotations: [GENERATION],
   versions,
   layout,
   followsNodes: true,
@@ -47,6 +49,8 @@ export const daemonSet: Adapter<DaemonSet> = {
   isFullyReady: (workload) =>
     hasObserved(workload) &&
     (workload.status?.numberReady ?? 0) >= (workload.status?.desiredNumberScheduled ?? 0),
+  hasOutdatedPods: ({ status }) =>
+    (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0),
   isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
   hold: (_snapshot, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
 

@@ -1,5 +1,6 @@
 import { Refusal } from '../api/refusal.js';
 import type { Options } from '../api/spec.js';
+import { API_VERSIONS } from '../api/target.js';
 import type { Deployment, Pod, ReplicaSet } from '../kube/objects.js';
 import { hasGate, isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
@@ -16,6 +17,7 @@ import { beforeHandBack, beforePods, cleanUp } from './deployment-writes.js';
 import type { Layout, Slot } from './layout.js';
 import {
   HASH_LABEL,
+  REVISION,
   isMarked,
   nameFor,
   podsOf,
@@ -31,13 +33,16 @@ const NEVER_TWO =
   'while an old one terminates (if that is safe, use the strategy Recreate)';
 
 export const deployment: Adapter<Deployment> = {
-  apiVersion: 'apps/v1',
+  apiVersion: API_VERSIONS.Deployment,
   kind: 'Deployment',
   resource: 'deployments',
   revisionResource: 'replicasets',
   writesRevisions: true,
   strategyField: 'strategy',
   immutable: ['selector'],
+  operatorFields: ['replicas', 'paused'],
+  controllerAnnotations: [REVISION],
+  podOwner: { apiVersion: 'apps/v1', kind: 'ReplicaSet' },
   scales: true,
   versions,
   layout,
@@ -51,6 +56,7 @@ export const deployment: Adapter<Deployment> = {
   podSpec: (_workload, template) => template.spec,
   isFullyReady: (workload) =>
     hasObserved(workload) && (workload.status?.readyReplicas ?? 0) >= replicasOf(workload),
+  hasOutdatedPods: ({ status }) => (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0),
   isHeld: ({ spec }) => spec.paused === true,
   showsHold: ({ spec }) => spec.paused === true,
   holdField: ['paused'],

@@ -1,3 +1,4 @@
+import { API_VERSIONS } from '../api/target.js';
 import type { Pod, StatefulSet } from '../kube/objects.js';
 import { path } from '../kube/paths.js';
 import { isLeaving } from '../kube/pod.js';
@@ -23,15 +24,18 @@ type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 const CONTROLLER = 'the StatefulSet controller to catch up';
 
 export const statefulSet: Adapter<StatefulSet> = {
-  apiVersion: 'apps/v1',
+  apiVersion: API_VERSIONS.StatefulSet,
   kind: 'StatefulSet',
   resource: 'statefulsets',
   revisionResource: 'controllerrevisions',
   watchable: true,
   strategyField: 'updateStrategy',
   immutable: ['selector', 'serviceName', 'podManagementPolicy', 'volumeClaimTemplates'],
+  replaceableFields: { podManagementPolicy: 'OrderedReady', volumeClaimTemplates: [] },
+  operatorFields: ['replicas'],
   stableNames: true,
   scales: true,
+  firstOrdinal: startOf,
   versions,
   layout,
 
@@ -58,6 +62,7 @@ export const statefulSet: Adapter<StatefulSet> = {
 
   isFullyReady: (workload) =>
     hasObserved(workload) && (workload.status?.readyReplicas ?? 0) >= (workload.spec.replicas ?? 1),
+  hasOutdatedPods: ({ status }) => (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0),
   isHeld: ({ spec: { updateStrategy = {} } }, { parkedAt }) =>
     updateStrategy.type === 'OnDelete' ||
     (parkedAt !== undefined && partitionOf(updateStrategy) === parkedAt),
