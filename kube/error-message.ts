@@ -1,3 +1,4 @@
+// Everything in this file depends on the API server's wording, for lack of a code or a reason.
 // Messages can be megabytes long, so each search here passes over the text only once.
 const POD_UPDATE = 'pod updates may not change fields';
 const NO_MERGE_KEY = '] does not contain declared merge key';
@@ -20,6 +21,21 @@ export function errorMessageOf(body: string): string {
 /** The API server's message without the objects that it quotes, which may hold env values. */
 export function unquoted(message: string): string {
   return withoutPodDiff(withoutMaps(withoutPatch(message)));
+}
+
+/** Whether a pod's dry run failed for a reason that says nothing about the pod. */
+export function saysDryRunIsImpossible(message: string): boolean {
+  return /exceeded quota|dry.?run|cannot create resource "pods"/i.test(message);
+}
+
+/** The end of a message about a body that could not be decoded. Any other message is kept whole. */
+export function decodingErrorIn(message: string): string {
+  return message.replace(/^.*?(strict decoding error|json: cannot)/s, '$1');
+}
+
+/** A rejection without the object's name, so that it reads the same for several objects. */
+export function withoutObjectName(message: string): string {
+  return message.replace(/^.*? is (forbidden|invalid): /, '');
 }
 
 function withoutPatch(message: string): string {

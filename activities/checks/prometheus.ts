@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
-import { shorten } from '../../core/api/text.js';
+import { oneLine, shorten } from '../../core/api/text.js';
 import type { SampleTimes, Series } from '../../core/checks.js';
-import { type Reply, httpRequest, oneLine } from '../http/request.js';
+import { type Reply, httpRequest } from '../http/request.js';
 import type { Prometheus } from '../runtime.js';
 
 const ANSWER_BYTES = 16 * 1024 * 1024;

@@ -2,12 +2,13 @@ import { ApplicationFailure, activityInfo, cancellationSignal } from '@temporali
 import { Refusal } from '../../core/api/refusal.js';
 import type { Hook } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
+import { oneLine } from '../../core/api/text.js';
 import { retryDelay } from '../../core/hooks.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { isLeaving } from '../../core/kube/pod.js';
 import type { HookCall } from '../../core/progress/hook-calls.js';
-import { causeOf, oneLine } from '../http/request.js';
+import { causeOf } from '../http/request.js';
 import { withTimeout } from '../http/with-timeout.js';
 import type { Runtime } from '../runtime.js';
 import { execInPod } from './exec.js';

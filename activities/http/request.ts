@@ -1,5 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
+import { oneLine } from '../../core/api/text.js';
 
 export interface Reply {
   status: number;
@@ -36,11 +37,6 @@ export async function readReply(response: http.IncomingMessage, limit: number): 
   }
   const body = Buffer.concat(chunks).toString('utf8', 0, limit);
   return { status: response.statusCode ?? 0, body, cut: size > limit };
-}
-
-/** Someone else's text, made safe for one line of a terminal. */
-export function oneLine(text: string): string {
-  return text.replace(/[\p{Cc}\s]+/gu, ' ').trim();
 }
 
 export function causeOf(error: unknown): string {

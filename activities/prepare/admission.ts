@@ -1,13 +1,19 @@
 import { Refusal } from '../../core/api/refusal.js';
 import type { Target } from '../../core/api/target.js';
-import { adapterFor } from '../../core/kinds/index.js';
-import type { LabelSelector, Pod, Template } from '../../core/kube/objects.js';
+import {
+  type Webhook,
+  type Webhooks,
+  admittedIn,
+  newPodOf,
+  webhooksAffecting,
+} from '../../core/change/admission.js';
+import type { Pod, Template } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
-import { selects } from '../../core/kube/selector.js';
-import { allContainers, containerNamed, templateKey } from '../../core/kube/template.js';
+import { templateKey } from '../../core/kube/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Admitted } from '../../core/update/method.js';
 import type { Kube } from '../../kube/client.js';
+import { saysDryRunIsImpossible } from '../../kube/error-message.js';
 import { KubeError, isRejection, unless } from '../../kube/errors.js';
 
 export interface Admission {
@@ -18,24 +24,14 @@ export interface Admission {
   newPodRejection?: string;
 }
 
-const UNASKABLE = /exceeded quota|dry.?run|cannot create resource "pods"/i;
-
 /** Submits, as a dry run, the pod that the controller would make. A rejection is returned. */
-async function trialPod(
+async function dryRunPod(
   kube: Kube,
   target: Target,
   cluster: ClusterState,
   template: Template,
 ): Promise<Pod | KubeError> {
-  const adapter = adapterFor(target.kind);
-  const { labels, ownerReferences } = adapter.podMetadata(cluster);
-  const metadata = {
-    generateName: `${target.name}-`,
-    labels: { ...template.metadata?.labels, ...labels },
-    annotations: template.metadata?.annotations,
-    ownerReferences,
-  };
-  const pod = { metadata, spec: adapter.podSpec(cluster.workload, template) };
+  const pod = newPodOf(target, cluster, template);
   try {
     const dryRun = { query: { dryRun: 'All' } };
     return await kube.create<Pod>(path('pods', target.namespace), pod, dryRun);
@@ -46,63 +42,35 @@ async function trialPod(
 }
 
 /**
- * What admission gives a new pod of this template: a mirror's image, default resources. It refuses
- * a template that admission rejects while it accepts `good`, the last good one.
+ * What admission gives a new pod of this template, such as a mirror's image or default resources.
+ * Refuses a template that admission rejects while it accepts the last good one.
  */
 export async function admissionOf(
   kube: Kube,
   target: Target,
   cluster: ClusterState,
   template: Template,
-  good: Template,
+  lastGood: Template,
 ): Promise<Admission> {
-  const trial = await trialPod(kube, target, cluster, template);
-  if (!(trial instanceof KubeError)) return { admitted: admittedIn(trial, template) };
+  const result = await dryRunPod(kube, target, cluster, template);
+  if (!(result instanceof KubeError)) return { admitted: admittedIn(result, template) };
   const admitted = admittedIn(undefined, template);
-  const warning = `Images are patched as written, since admission could not be asked what a new pod would get: ${trial.message}`;
-  if (UNASKABLE.test(trial.message)) return { admitted, warning };
-  const newPodRejection = `The API server would reject a pod of this template: ${trial.message}`;
-  // A policy that rejects the running template too may be about who asks, not about the change.
+  const warning = `Images are patched as written, since admission could not be asked what a new pod would get: ${result.message}`;
+  if (saysDryRunIsImpossible(result.message)) return { admitted, warning };
+  const newPodRejection = `The API server would reject a pod of this template: ${result.message}`;
+  // A policy that rejects the running template too may object to the worker, not to the change.
   const before =
-    templateKey(good) === templateKey(template)
-      ? trial
-      : await trialPod(kube, target, cluster, good);
-  if (before instanceof KubeError && !UNASKABLE.test(before.message)) {
+    templateKey(lastGood) === templateKey(template)
+      ? result
+      : await dryRunPod(kube, target, cluster, lastGood);
+  if (before instanceof KubeError && !saysDryRunIsImpossible(before.message)) {
     return { admitted, warning, newPodRejection };
   }
   throw new Refusal(newPodRejection);
 }
 
-function admittedIn(pod: Pod | undefined, template: Template): Admitted {
-  const entries = allContainers(template.spec).map((written) => {
-    const { image = '', resources = {} } = containerNamed(pod?.spec, written.name) ?? written;
-    // A pod, unlike a template, takes a request that is left out from the limit.
-    return [
-      written.name,
-      {
-        image,
-        resources: { ...resources, requests: { ...resources.limits, ...resources.requests } },
-      },
-    ] as const;
-  });
-  return Object.fromEntries(entries);
-}
-
-interface Webhook {
-  name: string;
-  objectSelector?: LabelSelector;
-  rules?: { operations?: string[]; resources?: string[] }[];
-}
-
-export interface Webhooks {
-  /** Labels whose change would change which mutating webhooks see a new pod. */
-  injectorLabels: string[];
-  /** Webhooks that watch these pods' deletions or evictions. */
-  deletionWatchers: string[];
-}
-
 /** A worker that may not list webhooks falls back on the injectors that are known by name. */
-export async function webhooksOver(kube: Kube, from: Template, to: Template): Promise<Webhooks> {
+export async function readWebhooks(kube: Kube, from: Template, to: Template): Promise<Webhooks> {
   const lists = (['mutatingwebhookconfigurations', 'validatingwebhookconfigurations'] as const).map(
     async (resource) => {
       const configurations = await unless(
@@ -113,25 +81,5 @@ export async function webhooksOver(kube: Kube, from: Template, to: Template): Pr
     },
   );
   const [mutating = [], validating = []] = await Promise.all(lists);
-  const on = ({ rules = [] }: Webhook, operation: string, resource: string): boolean =>
-    rules.some(
-      ({ operations, resources }) =>
-        resources?.includes(resource) &&
-        operations?.some((each) => each === operation || each === '*'),
-    );
-  const sees = ({ objectSelector = {} }: Webhook, { metadata }: Template): boolean =>
-    selects(objectSelector, metadata?.labels);
-  const injectorLabels = mutating
-    .filter((hook) => on(hook, 'CREATE', 'pods') && sees(hook, from) !== sees(hook, to))
-    .flatMap(({ objectSelector: { matchLabels = {}, matchExpressions = [] } = {} }) => [
-      ...Object.keys(matchLabels),
-      ...matchExpressions.map(({ key }) => key),
-    ]);
-  const deletionWatchers = [...mutating, ...validating]
-    .filter(
-      (hook) =>
-        (on(hook, 'DELETE', 'pods') || on(hook, 'CREATE', 'pods/eviction')) && sees(hook, from),
-    )
-    .map(({ name }) => name);
-  return { injectorLabels, deletionWatchers };
+  return webhooksAffecting(mutating, validating, from, to);
 }

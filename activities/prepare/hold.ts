@@ -24,20 +24,21 @@ export async function findHold(
   return hold?.rollout === rollout ? hold : undefined;
 }
 
-/** Returns the held workload's version, or nothing if it has changed since the write was prepared. */
+/** Returns the held workload's resourceVersion, or undefined if it has changed since the write was prepared. */
 export async function holdWorkload(
   { kube }: Runtime,
   target: Target,
-  { basis, edit, hold, first }: HoldWrite,
+  { basis: precondition, edit, hold, first }: HoldWrite,
 ): Promise<string | undefined> {
-  for (let before = first; ; before = undefined) {
+  for (let pending = first; ; pending = undefined) {
     const workload = await kube.find<Workload>(pathOf(target));
     if (!workload) return undefined;
-    const landed =
+    const isWritten =
       same(activeHold(target.kind, workload), hold) &&
       templateKey(workload.spec.template) === hold.template;
-    if (landed) return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
-    if (preconditionOf(workload) !== basis) return undefined;
+    if (isWritten)
+      return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
+    if (preconditionOf(workload) !== precondition) return undefined;
     const patch = conditionalPatch(workload, {
       ...edit,
       annotations: {
@@ -47,8 +48,8 @@ export async function holdWorkload(
       },
     });
     try {
-      if (before) {
-        const writing = kube.request(before.method, before.path, before.body, { as: 'json' });
+      if (pending) {
+        const writing = kube.request(pending.method, pending.path, pending.body, { as: 'json' });
         if (!(await unless([404, 409], writing))) return undefined;
       }
       const held = await unless([409], kube.patch<Workload>(pathOf(target), patch, { as: 'json' }));

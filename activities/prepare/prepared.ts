@@ -1,4 +1,5 @@
 import type { Memo } from '../../core/api/status.js';
+import type { ObjectReplacement } from '../../core/change/proposal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import type { Template } from '../../core/kube/objects.js';
 import { hasGate } from '../../core/kube/pod.js';
@@ -7,17 +8,19 @@ import { slotStatusOf } from '../../core/planner/pod-status.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
 import type { FeaturesUsed } from '../../kube/rights.js';
-import type { ObjectReplacement } from '../volumes/replace-statefulset.js';
 
 /** A request that has been checked against the cluster. Nothing has been written for it yet. */
 export interface Prepared {
+  /** The desired state that the workflow starts from. */
   goal: DesiredState;
   memo: Memo;
+  /** Every pod's first status. */
   report: StatusDelta;
   total: number;
   notes: string[];
   /** Why there is nothing to do, if so. */
   done?: string;
+  /** To be done first, after which the request is prepared again. */
   reshape?: ObjectReplacement;
   prePull?: { template: Template; images: string[] };
   write?: HoldWrite;
@@ -29,8 +32,8 @@ export function initialStatusOf({
   input,
   slotStates,
 }: PlannerOutput): Pick<Prepared, 'goal' | 'report' | 'total'> {
-  const rows = slotStates.map((slotState) => slotStatusOf(input, slotState));
-  return { goal: input.desired, report: pack(rows, true), total: input.layout.size };
+  const statuses = slotStates.map((slotState) => slotStatusOf(input, slotState));
+  return { goal: input.desired, report: pack(statuses, true), total: input.layout.size };
 }
 
 export function usesOf({

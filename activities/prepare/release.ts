@@ -5,7 +5,8 @@ import { parse } from '../../core/api/schema.js';
 import { options } from '../../core/api/spec.js';
 import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
-import { writerAfter } from '../../core/hold/draft.js';
+import { initialDesiredState } from '../../core/change/initial-state.js';
+import { writerAfter } from '../../core/hold/next-hold.js';
 import { activeHold, adapterFor, pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { Workload } from '../../core/kube/objects.js';
@@ -21,29 +22,28 @@ import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot } from '../volumes/replace-statefulset.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
-import { type Caller, desiredStateOf, newLineage, withFreshState } from './request-context.js';
+import { type Caller, newLineage, withFreshState } from './request-context.js';
 
 export async function prepareRelease(
   runtime: Runtime,
-  given: unknown,
+  input: unknown,
   caller: Caller,
 ): Promise<Prepared> {
-  const request = parse(releaseRequest, given, 'request');
+  const request = parse(releaseRequest, input, 'request');
   const { target, force, timeout } = request;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster) => {
     const { workload } = cluster;
     const earlier = activeHold(target.kind, workload);
     const lineage = earlier?.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
-    const plain = desiredStateOf(
+    const initial = initialDesiredState(cluster, {
       target,
-      { kind: 'release', force },
-      options.parse({ timeout }),
-      cluster,
-      caller,
+      purpose: { kind: 'release', force },
+      options: options.parse({ timeout }),
+      rollout: caller.rollout,
       lineage,
-    );
-    const desired = { ...plain, rollingBack: earlier?.rollingBack === true };
+    });
+    const desired = { ...initial, rollingBack: earlier?.rollingBack === true };
     const plan = planPods(new PlannerInput(cluster, desired, earlier));
     const memo = { target, request: fingerprint(request), change: 'release' };
     const prepared = { ...initialStatusOf(plan), memo, notes: [] };
@@ -51,14 +51,14 @@ export async function prepareRelease(
       await removeLiftedHold(runtime.kube, target, workload);
       return { ...prepared, done: `${nameOf(target)} is not held` };
     }
-    const doomed = adapterFor(target.kind).wouldReplace(
+    const atRisk = adapterFor(target.kind).wouldReplace(
       cluster,
       plan.input.layout.slots,
       strategyToHandBack(earlier),
     );
-    if (doomed.length > 0 && !force) {
+    if (atRisk.length > 0 && !force) {
       throw new Refusal(
-        `Its own strategy would replace ${listOf(doomed.map(({ name }) => name))}. ` +
+        `Its own strategy would replace ${listOf(atRisk.map(({ name }) => name))}. ` +
           `Finish with stayput rollout ${commandLineName(target)}, or let it with --force.`,
       );
     }
@@ -73,7 +73,7 @@ export async function prepareRelease(
   });
 }
 
-/** Removes what is left of a hold that someone has lifted in part, or damaged. */
+/** Removes what is left of a hold that someone has lifted by hand, or damaged. */
 async function removeLiftedHold(kube: Kube, target: Target, workload: Workload): Promise<void> {
   if (workload.metadata.annotations?.[KEYS.hold] !== undefined) {
     const adapter = adapterFor(target.kind);

@@ -5,6 +5,7 @@ import { parse } from '../../core/api/schema.js';
 import { options as optionsSchema } from '../../core/api/spec.js';
 import { nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
+import { initialDesiredState } from '../../core/change/initial-state.js';
 import { consentOf } from '../../core/claims.js';
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import type { Pod } from '../../core/kube/objects.js';
@@ -20,7 +21,6 @@ import { claimsToDrop } from '../volumes/claims.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
-  desiredStateOf,
   newLineage,
   refuseBadHooksAndChecks,
   refuseOwned,
@@ -30,13 +30,13 @@ import {
 /** Replacing changes no template, so it needs no hold, and leaves one that it finds as it is. */
 export async function prepareReplace(
   runtime: Runtime,
-  given: unknown,
+  input: unknown,
   caller: Caller & RequestOrigin,
 ): Promise<Prepared> {
   const { kube } = runtime;
-  const request = parse(replaceRequest, given, 'request');
+  const request = parse(replaceRequest, input, 'request');
   const { target, pods: names, volumes, deleteClaims, claimUids, podUids, ...rest } = request;
-  const first = await firstResult<Prepared>(caller.askedIn);
+  const firstRun = await firstResult<Prepared>(caller.askedIn);
   const options = optionsSchema.parse(rest);
   const adapter = adapterFor(target.kind);
   if (volumes === 'fresh' && !adapter.stableNames) {
@@ -51,7 +51,7 @@ export async function prepareReplace(
       hold,
       vacated: [],
     });
-    const podsToGo = (): Pod[] =>
+    const namedPods = (): Pod[] =>
       [...new Set(names)].map((name) => {
         const pod = slots.find((slot) => slot.name === name)?.pod;
         if (!pod) throw new Refusal(`${nameOf(target)} has no pod ${name}.`);
@@ -59,25 +59,33 @@ export async function prepareReplace(
           throw new Refusal(`${name} has been replaced since the request was made.`);
         return pod;
       });
-    const pods = first ? [] : podsToGo();
+    const pods = firstRun ? [] : namedPods();
     const pins = await pinPolicyFor(kube, target, options.pin);
     await refuseBadHooksAndChecks(runtime, options, workload.spec.template);
     await requireRights(kube, writeRights(target, { claims: volumes === 'fresh' }));
     const claims =
-      volumes === 'fresh' && !first
+      volumes === 'fresh' && !firstRun
         ? await claimsToDrop(kube, workload, pods, (present) =>
             consentOf({ deleteClaims, claimUids }, present, caller.startedAt),
           )
         : {};
     const uids = Object.fromEntries(pods.map(({ metadata }) => [metadata.name, metadata.uid]));
-    // A reset goes on with the very pods and claims of the first run, and takes no successor.
-    const purpose = first?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
-    const lineage = first?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
-    const desired = desiredStateOf(target, purpose, options, cluster, caller, lineage);
+    // After a reset, only the pods and claims of the first run count, not later ones of the same name.
+    const purpose = firstRun?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
+    const lineage = firstRun?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
+    const desired = initialDesiredState(cluster, {
+      target,
+      purpose,
+      options,
+      rollout: caller.rollout,
+      lineage,
+    });
     const plan = planPods(new PlannerInput(cluster, { ...desired, pin: pins.policy }, hold));
     await requireRights(kube, writeRights(target, usesOf(plan)));
     const memo = {
-      ...{ target, reason: options.reason, change: `replace ${listOf(names)}` },
+      target,
+      reason: options.reason,
+      change: `replace ${listOf(names)}`,
       request: fingerprint({
         ...request,
         deleteClaims: undefined,

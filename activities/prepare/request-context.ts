@@ -2,12 +2,10 @@ import { LIMITS } from '../../core/api/limits.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Options } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
+import { lineageAt } from '../../core/change/initial-state.js';
 import { fieldsOf } from '../../core/kinds/index.js';
-import type { Pod, Template } from '../../core/kube/objects.js';
-import { templateKey } from '../../core/kube/template.js';
+import type { Template } from '../../core/kube/objects.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
-import type { DesiredState } from '../../core/progress/desired-state.js';
-import type { Purpose } from '../../core/progress/purpose.js';
 import type { Hold, Lineage } from '../../core/stored/hold.js';
 import { hasCode } from '../../kube/errors.js';
 import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
@@ -16,10 +14,7 @@ import { refuseBadChecks } from '../checks/preflight.js';
 import { refuseBadHooks } from '../hooks/preflight.js';
 import type { Runtime } from '../runtime.js';
 
-/** Their UIDs are stored in the hold, which has to stay small. */
-const MOST_TERMINATING = 200;
-
-/** Runs `work` on the workload as it is now, not as a lingering watch last saw it. */
+/** Runs `work` on the workload as it is now, not as a watch from an earlier activity last saw it. */
 export async function withFreshState<T>(
   runtime: Runtime,
   target: Target,
@@ -30,10 +25,8 @@ export async function withFreshState<T>(
       if (!isNew) await informer.refresh();
       const cluster = informer.cluster();
       if (!cluster) throw new NoSuchWorkload(target);
-      if (
-        Math.max(cluster.pods.length, Number(fieldsOf(cluster.workload).replicas ?? 0)) >
-        LIMITS.pods
-      ) {
+      const replicas = Number(fieldsOf(cluster.workload).replicas ?? 0);
+      if (Math.max(cluster.pods.length, replicas) > LIMITS.pods) {
         throw new Refusal(
           `${nameOf(target)} has more than ${LIMITS.pods} pods, the most that Stayput takes on.`,
         );
@@ -52,47 +45,16 @@ export async function newLineage(
   { pods }: ClusterState,
   id: string,
 ): Promise<Lineage> {
-  const since = await kube.serverTime();
-  const elders = pods.filter(({ metadata }) => Date.parse(metadata.creationTimestamp) >= since);
-  const terminating = pods.filter(({ metadata }) => metadata.deletionTimestamp);
-  const uidsOf = (some: Pod[]): string[] => some.map(({ metadata }) => metadata.uid);
-  return {
-    id,
-    since,
-    elders: uidsOf(elders),
-    terminating: uidsOf(terminating.slice(0, MOST_TERMINATING)),
-  };
+  return lineageAt(await kube.serverTime(), pods, id);
 }
 
-/** Who asks, and what stays the same when it asks again. */
+/** The workflow that prepares a request. It may prepare the same request more than once. */
 export interface Caller {
   /** The workflow's first run ID. */
   rollout: string;
   startedAt: string;
   /** The hold that this run wrote before, in case someone has removed or damaged its annotation. */
   lastHold?: Hold;
-}
-
-export function desiredStateOf(
-  target: Target,
-  purpose: Purpose,
-  options: Options,
-  { workload }: ClusterState,
-  caller: Caller,
-  lineage: Lineage,
-): DesiredState {
-  return {
-    ...{
-      target,
-      purpose,
-      options,
-      rollout: caller.rollout,
-      lineage,
-      template: templateKey(workload.spec.template),
-    },
-    ...{ pin: 'None', mode: 'end', rollingBack: false, partitions: ['100%'], retriedAt: 0 },
-    ...{ hooks: {}, deafNodes: [], vacated: [], unconfirmed: [], versions: {} },
-  };
 }
 
 export function refuseOwned({ workload }: ClusterState, target: Target, allowOwned: boolean): void {

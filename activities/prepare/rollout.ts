@@ -3,15 +3,12 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, parseSpec, specFingerprint } from '../../core/api/spec.js';
 import { nameOf } from '../../core/api/target.js';
 import { readWatched } from '../../core/api/watched.js';
-import type { ResolvedChange } from '../../core/change/request.js';
-import {
-  type Draft,
-  draft,
-  earlierHold,
-  editOf,
-  holdFor,
-  whyTooLarge,
-} from '../../core/hold/draft.js';
+import { certainFailure } from '../../core/change/certain-failures.js';
+import { initialDesiredState } from '../../core/change/initial-state.js';
+import type { Proposal } from '../../core/change/proposal.js';
+import { draft, editOf } from '../../core/hold/draft.js';
+import { earlierHold, holdFor } from '../../core/hold/next-hold.js';
+import { whyTooLarge } from '../../core/hold/size.js';
 import { adapterFor, strategyOf } from '../../core/kinds/index.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import { imagesOf, templateKey } from '../../core/kube/template.js';
@@ -31,29 +28,19 @@ import { clearPrePull } from '../pre-pull/clean-up.js';
 import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { clearSnapshot, planObjectReplacement } from '../volumes/replace-statefulset.js';
-import { admissionOf, webhooksOver } from './admission.js';
-import { certainFailure, nodesThatLosePods } from './certain-failures.js';
+import { admissionOf, readWebhooks } from './admission.js';
+import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
-  desiredStateOf,
   newLineage,
   refuseBadHooksAndChecks,
   refuseOwned,
   withFreshState,
 } from './request-context.js';
 
-export interface Proposal extends Draft, Pick<Prepared, 'reshape' | 'recordsPins'> {
-  wanted: ResolvedChange;
-  warnings: string[];
-  /** Why the rollout must not start, although it can be planned. */
-  refusal?: string;
-  /** The workload is as it should be, and so is every pod. */
-  done: boolean;
-}
-
-/** Works out everything that a rollout would do. `plan` shows it, and `rollout` does it. */
+/** Writes nothing. `byWorker`: as a worker would roll it out, once the change has been applied. */
 export async function propose(
   runtime: Runtime,
   cluster: ClusterState,
@@ -66,21 +53,21 @@ export async function propose(
   const { workload: live } = cluster;
   refuseOwned(cluster, target, options.allowOwned);
   const earlier = earlierHold(target, live, caller.lastHold);
-  const wanted = await resolveChange(kube, {
+  const resolved = await resolveChange(kube, {
     target,
     change,
     cluster,
     hold: earlier,
     startedAt: caller.startedAt,
   });
-  const { template } = wanted.workload.spec;
-  const [admission, webhooks, lineage, pins, reshape] = await Promise.all([
+  const { template } = resolved.workload.spec;
+  const [admission, webhooks, lineage, pins, replacement] = await Promise.all([
     admissionOf(kube, target, cluster, template, earlier?.good ?? live.spec.template),
-    webhooksOver(kube, live.spec.template, template),
+    readWebhooks(kube, live.spec.template, template),
     earlier?.lineage ?? newLineage(runtime, cluster, caller.rollout),
     pinPolicyFor(kube, target, options.pin),
-    Object.keys(wanted.reshaped).length > 0
-      ? planObjectReplacement(kube, live, wanted.reshaped)
+    Object.keys(resolved.immutableFields).length > 0
+      ? planObjectReplacement(kube, live, resolved.immutableFields)
       : undefined,
     refuseBadHooksAndChecks(runtime, options, template),
   ]);
@@ -89,16 +76,22 @@ export async function propose(
   const podsOnly =
     byWorker || (watched && !spec.change && (!earlier || earlier.podsOnly)) || undefined;
   const purpose = { kind: 'rollout', group: watched?.group } as const;
-  const present = desiredStateOf(target, purpose, options, cluster, caller, lineage);
-  const aimed = { ...present, template: templateKey(template), pin: pins.policy };
-  const edit = editOf(aimed, live, wanted.workload);
-  const hold = holdFor(aimed, cluster, wanted, earlier, currentRun(), {
+  const initial = initialDesiredState(cluster, {
+    target,
+    purpose,
+    options,
+    rollout: caller.rollout,
+    lineage,
+  });
+  const changed = { ...initial, template: templateKey(template), pin: pins.policy };
+  const edit = editOf(changed, live, resolved.workload);
+  const hold = holdFor(changed, cluster, resolved, earlier, currentRun(), {
     admitted: admission.admitted,
     injectorLabels: webhooks.injectorLabels,
     podsOnly,
   });
   const strategies = [hold.strategy, strategyToHandBack(hold)];
-  const desired = { ...aimed, request: { template: aimed.template, strategies } };
+  const desired = { ...changed, request: { template: changed.template, strategies } };
   const { write, plan } = draft(cluster, desired, edit, hold);
 
   const unchanged = Object.values(edit).every((part) => Object.keys(part).length === 0);
@@ -120,43 +113,48 @@ export async function propose(
     ...((disrupting && adapterFor(target.kind).warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, template),
-    ...(reshape?.warnings ?? []),
+    ...(replacement?.warnings ?? []),
     ...(byWorker ? [] : watchedWarnings(live, spec, !unchanged)),
   ];
   const refusal =
     removal && !options.allowRemoval && !byWorker
       ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
-      : ((await certainFailure(kube, plan, admission.newPodRejection)) ??
-        (done ? undefined : whyTooLarge(live, write)));
-  return { write, plan, wanted, warnings, refusal, done, reshape, recordsPins: pins.record };
+      : (certainFailure(plan, admission.newPodRejection) ??
+        (await whyQuotaIsTooSmall(kube, plan)) ??
+        (done ? undefined : whyTooLarge(live, write.edit, write.hold)));
+  return { write, plan, resolved, warnings, refusal, done, replacement, recordsPins: pins.record };
 }
 
 export async function prepareRollout(
   runtime: Runtime,
-  given: unknown,
+  input: unknown,
   caller: Caller,
 ): Promise<Prepared> {
-  const spec = parseSpec(given);
+  const spec = parseSpec(input);
   const { target } = spec;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster) => {
     const proposal = await propose(runtime, cluster, spec, caller);
-    const { plan, write, reshape, recordsPins } = proposal;
+    const { plan, write, replacement, recordsPins } = proposal;
     if (proposal.refusal) throw new Refusal(proposal.refusal);
     const { template } = plan.input.target;
     const from = write.hold.podsOnly ? write.hold.good : cluster.workload.spec.template;
     const memo = {
-      ...{
-        target,
-        request: specFingerprint(spec),
-        template: templateKey(template),
-        reason: spec.reason,
-      },
-      ...{ fallback: templateKey(write.hold.good), change: describeChange(from, template) },
+      target,
+      request: specFingerprint(spec),
+      template: templateKey(template),
+      reason: spec.reason,
+      fallback: templateKey(write.hold.good),
+      change: describeChange(from, template),
     };
-    const prepared = { ...initialStatusOf(plan), memo, notes: proposal.warnings, reshape };
+    const prepared = {
+      ...initialStatusOf(plan),
+      memo,
+      notes: proposal.warnings,
+      reshape: replacement,
+    };
     await clearPrePull(runtime, target);
-    if (proposal.done && !reshape) {
+    if (proposal.done && !replacement) {
       await disown(runtime.kube, target);
       return { ...prepared, notes: [], done: `${nameOf(target)} is up to date` };
     }

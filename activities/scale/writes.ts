@@ -6,7 +6,7 @@ import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { hasSlot } from '../../core/kube/ordinals.js';
 import { path } from '../../core/kube/paths.js';
 import { selectorQuery } from '../../core/kube/selector.js';
-import { reinstate, suspend, suspensionOf } from '../../core/retention.js';
+import { resumeDeletion, suspendDeletion, suspensionOf } from '../../core/retention.js';
 import type { Scaling } from '../../core/scaling.js';
 import { wasCreatedDuring } from '../../core/stored/hold.js';
 import type { Kube } from '../../kube/client.js';
@@ -40,7 +40,7 @@ export async function setReplicas(
     requireConfirmed(doomed, consentTo(scaling.claims));
     if (replicas < present && isRerun(scaling.askedIn))
       await refuseLaterPods(kube, scaling, workload);
-    const edit = kept.length > 0 ? suspend(workload, kept) : {};
+    const edit = kept.length > 0 ? suspendDeletion(workload, kept) : {};
     const written = await write(kube, scaling, workload, {
       ...edit,
       spec: { ...edit.spec, replicas },
@@ -73,7 +73,7 @@ export async function settleClaims({ kube }: Runtime, scaling: Scaling): Promise
       if (suspension.kept.includes(pod) || hasSlot(workload, pod)) continue;
       await deleteClaims(kube, scaling.target.namespace, claims);
     }
-    if (await write(kube, scaling, workload, reinstate(workload))) return;
+    if (await write(kube, scaling, workload, resumeDeletion(workload))) return;
   }
 }
 

@@ -5,6 +5,7 @@ import { ordinalIn } from '../../core/kube/ordinals.js';
 import { path } from '../../core/kube/paths.js';
 import { quantity } from '../../core/kube/resources.js';
 import type { Kube } from '../../kube/client.js';
+import { withoutObjectName } from '../../kube/error-message.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import { listClaims } from './claims.js';
 
@@ -45,7 +46,7 @@ async function grow(
   try {
     await kube.patch(path('persistentvolumeclaims', namespace, name), patch, { query });
   } catch (error) {
-    if (isRejection(error)) return error.message.replace(/^.*? is (forbidden|invalid): /, '');
+    if (isRejection(error)) return withoutObjectName(error.message);
     if (!hasCode(error, 404, 409)) throw error;
   }
   return undefined;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Difference } from '../../core/api/contract.js';
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
+import type { ObjectReplacement } from '../../core/change/proposal.js';
 import {
   type ImmutableFields,
   differences,
@@ -32,16 +32,6 @@ import {
   storeSnapshot,
   successorOf,
 } from './snapshot.js';
-
-/** A change of immutable fields, made by replacing the StatefulSet object around its pods. */
-export interface ObjectReplacement {
-  summary: string;
-  diff: Difference[];
-  warnings: string[];
-  shape: ImmutableFields;
-  /** Absent in a workflow that an earlier release started. */
-  signingKey?: string;
-}
 
 type Strategy = StatefulSet['spec']['updateStrategy'];
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { isAmount } from '../progress/steps.js';
 import { DURATION, milliseconds } from './duration.js';
+import { isDeeperThan } from './json.js';
 import { LIMITS } from './limits.js';
 import { Refusal } from './refusal.js';
 import { KINDS } from './target.js';
@@ -82,11 +83,6 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T 
   if (result.success) return result.data;
   const faults = result.error.issues.slice(0, 5).map(describe);
   throw new Refusal(`Invalid ${what}: ${faults.join('; ')}.`);
-}
-
-function isDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((item) => isDeeperThan(item, levels - 1));
 }
 
 function dotted(path: PropertyKey[]): string {

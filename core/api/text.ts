@@ -25,6 +25,11 @@ export function plainText(text: string): string {
   return text.replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
 }
 
+/** Plain text with every run of white space made one space, for quoting another program's output. */
+export function oneLine(text: string): string {
+  return plainText(text).replace(/\s+/g, ' ').trim();
+}
+
 /** For the Temporal UI, which renders summaries and details as Markdown. */
 export function escapeMarkdown(text: string): string {
   return plainText(text).replace(/[\\`*_[\]<>&~|]/g, '\\$&');

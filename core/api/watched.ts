@@ -7,7 +7,7 @@ import { KEYS } from '../stored/keys.js';
 import { Refusal } from './refusal.js';
 import { parse } from './schema.js';
 import { type Options, watchedSpec } from './spec.js';
-import { shorten } from './text.js';
+import { bytesOf, shorten } from './text.js';
 
 export type WatchedOptions = z.output<typeof watchedSpec>;
 
@@ -63,7 +63,7 @@ function readText(text: string, { spec }: Watchable): Watched {
 }
 
 function valueOf(text: string): unknown {
-  if (new TextEncoder().encode(text).length > WATCHED_BYTES) {
+  if (bytesOf(text) > WATCHED_BYTES) {
     throw new Refusal(`The annotation ${KEYS.watch} is larger than ${WATCHED_BYTES / 1024} KiB.`);
   }
   // The library compares each key with every other, and quotes the text once for each fault.

@@ -6,17 +6,20 @@ import type { Workload } from '../kube/objects.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { Hold } from '../stored/hold.js';
 
+/** A manifest or a patch, before the API server has checked it. */
 export interface PartialWorkload {
   kind?: unknown;
   metadata?: { name?: unknown; namespace?: unknown } & Pick<ObjectEdit, 'labels' | 'annotations'>;
   spec?: Fields;
 }
 
+/** What a change makes of the workload. */
 export interface ResolvedChange {
-  /** The workload as the API server would store it, but for its immutable fields. */
+  /** The workload as the API server would store it, except that its immutable fields are unchanged. */
   workload: Workload;
   /** Immutable fields that can be changed by replacing the object, as the change writes them. */
-  reshaped: Fields;
+  immutableFields: Fields;
+  /** The change gives the workload a strategy, which takes effect when the hold ends. */
   setsStrategy: boolean;
 }
 
@@ -26,4 +29,10 @@ export interface ChangeRequest {
   cluster: ClusterState;
   hold?: Hold;
   startedAt: string;
+}
+
+/** A manifest or a patch, made ready for a dry run. */
+export interface PreparedPatch extends Omit<ResolvedChange, 'workload'> {
+  /** An array is a JSON patch, and anything else a strategic merge patch. */
+  body: object;
 }

@@ -8,7 +8,7 @@ const KEY_FIELDS = new Set<string>(MERGE_KEYS.values());
 const anObject = 'must be an object';
 const texts = z.record(z.string(), z.string('must be a string').nullable(), anObject).nullish();
 
-/** What Stayput reads itself before the API server has judged the rest. */
+/** The fields that Stayput reads before the API server has validated the rest. */
 const workload = z.looseObject({
   metadata: z.looseObject({ labels: texts, annotations: texts }, anObject).optional(),
 });
@@ -17,7 +17,7 @@ export function checkManifest(manifest: Fields): void {
   parse(workload, manifest, 'manifest');
 }
 
-/** The API server answers these with an internal error, or drops the connection. */
+/** Refuses the malformed patches that the API server answers with a 500 or a dropped connection. */
 export function checkPatch(patch: Fields): void {
   parse(workload, patch, 'patch');
   checkValue(patch, []);

@@ -1,19 +1,22 @@
+import * as z from 'zod';
 import { same } from '../api/fingerprint.js';
 import { isFields } from '../api/json.js';
 import type { Kind } from '../api/target.js';
+import { bytesOf } from '../api/text.js';
 import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Template, Workload } from '../kube/objects.js';
 import { without } from '../kube/template.js';
 import { LAST_APPLIED } from '../ownership/field-managers.js';
 import { withChange } from '../ownership/last-applied.js';
+import { ANNOTATION_BYTES } from '../stored/hold-annotation.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
-import { readJson } from '../stored/pod-record.js';
+import { readStored } from '../stored/stored-json.js';
 import type { HoldWrite } from './draft.js';
 
 /** Half of what Kubernetes allows an object's annotations, which leaves room for a rollback. */
-const ANNOTATION_BYTES = 128 * 1024;
+const MOST_BYTES = ANNOTATION_BYTES / 2;
 
 /** The annotation of a client-side `kubectl apply`, brought up to date with a hold's write. */
 export function lastAppliedAfter(
@@ -22,7 +25,7 @@ export function lastAppliedAfter(
   { edit, hold }: Pick<HoldWrite, 'edit' | 'hold'>,
 ): Record<string, string> {
   const { labels = {}, annotations = {} } = workload.metadata;
-  const applied = readJson<Record<string, unknown>>(annotations[LAST_APPLIED]);
+  const applied = readStored(z.looseObject({}), annotations[LAST_APPLIED]).value;
   if (!applied || hold.podsOnly) return {};
   const { strategyField } = adapterFor(kind);
   const earlier = activeHold(kind, workload);
@@ -46,17 +49,17 @@ export function lastAppliedAfter(
   if (same(JSON.parse(text), applied)) return {};
   const all = { ...annotations, ...edit.annotations, [KEYS.hold]: hold, [LAST_APPLIED]: text };
   const grows = text.length > (annotations[LAST_APPLIED]?.length ?? 0);
-  const isTooLong = grows && Buffer.byteLength(JSON.stringify(all)) > ANNOTATION_BYTES;
+  const isTooLong = grows && bytesOf(JSON.stringify(all)) > MOST_BYTES;
   return isTooLong ? {} : { [LAST_APPLIED]: text };
 }
 
-/** If an apply removed that annotation, it would restart every pod. */
+/** Leaves out restartedAt. If it were listed, the next apply would remove it and restart every pod. */
 function withoutRestart({ metadata, spec }: Template): Template {
   const annotations = without(metadata?.annotations, KEYS.restartedAt);
   return { metadata: { ...metadata, annotations }, spec };
 }
 
-/** A file with rollingUpdate and no type must remove the hold's OnDelete, or it is rejected. */
+/** Lists the type, so that applying rollingUpdate with no type removes the hold's OnDelete. The API server rejects the two together. */
 function withStrategyType(manifest: unknown, field: string): unknown {
   if (!isFields(manifest) || !isFields(manifest.spec)) return manifest;
   const strategy = manifest.spec[field];

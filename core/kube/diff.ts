@@ -1,4 +1,5 @@
 import { same } from '../api/fingerprint.js';
+import { type Fields, isFields, ownField } from '../api/json.js';
 import { amountAt } from './quantity.js';
 
 export interface Delta {
@@ -8,8 +9,6 @@ export interface Delta {
   from?: unknown;
   to?: unknown;
 }
-
-type Fields = Record<string, unknown>;
 
 const MAPS = new Set(['labels', 'annotations', 'limits', 'requests']);
 // For these, absent and empty mean the same. For `emptyDir` or a selector they do not.
@@ -25,20 +24,21 @@ export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): 
     const pathTo = (key: string): string =>
       MAPS.has(field) ? `${path}[${key}]` : path ? `${path}.${key}` : key;
     return keysOf(before, after).flatMap((key) =>
-      diff(own(before, key), own(after, key), [...at, key], pathTo(key)),
+      diff(ownField(before, key), ownField(after, key), [...at, key], pathTo(key)),
     );
   }
-  const [named, renamed] = [byName(from), byName(to)];
-  if (!named || !renamed)
+  const [itemsBefore, itemsAfter] = [byName(from), byName(to)];
+  if (!itemsBefore || !itemsAfter)
     return same(byValue(from, at), byValue(to, at)) ? [] : [{ at, path, from, to }];
-  const deltas = [...new Set([...named.keys(), ...renamed.keys()])].flatMap((name) =>
-    diff(named.get(name), renamed.get(name), [...at, name], `${path}[${name}]`),
+  const deltas = [...new Set([...itemsBefore.keys(), ...itemsAfter.keys()])].flatMap((name) =>
+    diff(itemsBefore.get(name), itemsAfter.get(name), [...at, name], `${path}[${name}]`),
   );
-  const order = [...named.keys()].filter((name) => renamed.has(name));
-  const reorder = [...renamed.keys()].filter((name) => named.has(name));
+  const orderBefore = [...itemsBefore.keys()].filter((name) => itemsAfter.has(name));
+  const orderAfter = [...itemsAfter.keys()].filter((name) => itemsBefore.has(name));
   // Init containers run in order, and an env var can refer only to those before it.
   const orderMatters = field === 'initContainers' || field === 'env';
-  if (orderMatters && !same(order, reorder)) deltas.push({ at, path, from: order, to: reorder });
+  if (orderMatters && !same(orderBefore, orderAfter))
+    deltas.push({ at, path, from: orderBefore, to: orderAfter });
   return deltas;
 }
 
@@ -48,14 +48,6 @@ function byValue(value: unknown, at: string[]): unknown {
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [key, byValue(item, [...at, key])]),
   );
-}
-
-function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-function own(fields: Fields, key: string): unknown {
-  return Object.hasOwn(fields, key) ? fields[key] : undefined;
 }
 
 function keysOf(a: Fields, b: Fields): string[] {

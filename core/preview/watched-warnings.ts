@@ -10,22 +10,22 @@ import { KEYS } from '../stored/keys.js';
 
 const DEFAULTS = options.parse({});
 
-/** The options that differ from their defaults. A request does not say which ones were typed. */
+/** The options that differ from their defaults. A parsed request no longer shows which ones the user set. */
 export function nonDefaultOptions(all: Options): Partial<Options> {
   const names = Object.keys(options.shape) as (keyof Options)[];
-  const given = names.filter((name) => !same(all[name], DEFAULTS[name]));
-  return Object.fromEntries(given.map((name) => [name, all[name]]));
+  const explicit = names.filter((name) => !same(all[name], DEFAULTS[name]));
+  return Object.fromEntries(explicit.map((name) => [name, all[name]]));
 }
 
 /** What to know before a command, rather than the worker, rolls out a watched workload. */
 export function watchedWarnings(live: Workload, spec: Spec, writesSpec: boolean): string[] {
   const watched = readWatched(live)?.options;
   if (!watched) return [];
-  const given = nonDefaultOptions(spec);
+  const explicit = nonDefaultOptions(spec);
   const annotated = nonDefaultOptions(
     optionsToRollOut(watched, storedHold(live), templateKey(live.spec.template)),
   );
-  const unused = Object.keys(annotated).filter((name) => name !== 'reason' && !(name in given));
+  const unused = Object.keys(annotated).filter((name) => name !== 'reason' && !(name in explicit));
   const warnings = [
     writesSpec &&
       `${nameOf(spec.target)} is watched, and this writes its spec. ` +

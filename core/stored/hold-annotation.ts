@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { bytesOf } from '../api/text.js';
 import { mapValues } from '../kube/template.js';
 import { isAmount } from '../progress/steps.js';
 import type { Hold } from './hold.js';
@@ -92,10 +93,6 @@ export function formatHold(hold: Hold): string {
  * one of those are then recreated, since what they lack is no longer known.
  */
 export function fitHold(hold: Hold, bytes: number): Hold {
-  if (!hold.replicaSets || sizeOf(formatHold(hold)) <= bytes) return hold;
+  if (!hold.replicaSets || bytesOf(formatHold(hold)) <= bytes) return hold;
   return { ...hold, replicaSets: { ...hold.replicaSets, templates: {} } };
-}
-
-export function sizeOf(text: string): number {
-  return new TextEncoder().encode(text).length;
 }

@@ -1,4 +1,5 @@
 import { same } from '../api/fingerprint.js';
+import { ownField } from '../api/json.js';
 
 /** A path and the value there. With no value, the field is removed. */
 export type JsonChange = [path: (string | number)[], value?: unknown];
@@ -14,7 +15,10 @@ export function changesBetween(from: unknown, to: unknown, path: JsonChange[0] =
   }
   const keys = [...new Set([...Object.keys(to), ...Object.keys(from)])];
   return keys.flatMap((key) =>
-    changesBetween(own(from, key), own(to, key), [...path, Array.isArray(to) ? Number(key) : key]),
+    changesBetween(ownField(from, key), ownField(to, key), [
+      ...path,
+      Array.isArray(to) ? Number(key) : key,
+    ]),
   );
 }
 
@@ -27,7 +31,7 @@ export function withChanges(base: unknown, changes: JsonChange[]): unknown {
 function change(base: unknown, [key, ...rest]: JsonChange[0], value: unknown): unknown {
   if (key === undefined) return value;
   const parent = isParent(base) ? base : {};
-  const child = change(own(parent, key), rest, value);
+  const child = change(ownField(parent, key), rest, value);
   if (!Array.isArray(parent)) {
     // Assigning to the key `__proto__` would change the prototype instead.
     const field = { value: child, enumerable: true, writable: true, configurable: true };
@@ -41,8 +45,4 @@ function change(base: unknown, [key, ...rest]: JsonChange[0], value: unknown): u
 
 function isParent(value: unknown): value is Parent {
   return typeof value === 'object' && value !== null;
-}
-
-function own(parent: Parent, key: string | number): unknown {
-  return Object.hasOwn(parent, key) ? parent[key] : undefined;
 }

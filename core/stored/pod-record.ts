@@ -99,13 +99,3 @@ export function readRecord(pod: Pod): StoredValue<PodRecord> {
 export function recordOf(pod: Pod): PodRecord | undefined {
   return readRecord(pod).value;
 }
-
-/** An annotation that someone has mangled counts as absent. */
-export function readJson<T extends object>(text: string | undefined): T | undefined {
-  try {
-    const value: unknown = text && JSON.parse(text);
-    return typeof value === 'object' && value !== null ? (value as T) : undefined;
-  } catch {
-    return undefined;
-  }
-}

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { isDeeperThan } from '../api/json.js';
+import { LIMITS } from '../api/limits.js';
 import { shorten } from '../api/text.js';
 
 /** An annotation's value, or why it cannot be used. Both are absent when the annotation is. */
@@ -16,19 +18,12 @@ export function readStored<T>(schema: z.ZodType<T>, text: string | undefined): S
   } catch {
     return { damage: 'it is not JSON' };
   }
-  if (isDeeperThan(json, MOST_LEVELS)) return { damage: 'it is nested too deeply' };
+  if (isDeeperThan(json, LIMITS.nesting)) return { damage: 'it is nested too deeply' };
   const result = schema.safeParse(json);
   // The parsed copy would lack the keys that a later release has added.
   if (result.success) return { value: json as T };
   const field = z.core.toDotPath(result.error.issues[0]?.path ?? []);
   return { damage: field ? `${shorten(field, 80)} is not valid` : 'it is not a JSON object' };
-}
-
-const MOST_LEVELS = 64;
-
-function isDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((item) => isDeeperThan(item, levels - 1));
 }
 
 /** A map with text keys. Zod passes over `__proto__` unchecked, so that key is not allowed. */

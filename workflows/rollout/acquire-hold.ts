@@ -8,10 +8,10 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Prepared } from '../../activities/prepare/prepared.js';
-import type { ObjectReplacement } from '../../activities/volumes/replace-statefulset.js';
 import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import { plainText } from '../../core/api/text.js';
+import type { ObjectReplacement } from '../../core/change/proposal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import type { StepState } from '../../core/progress/step-state.js';

@@ -1,0 +1,50 @@
+import { Refusal } from '../api/refusal.js';
+import { nameOf } from '../api/target.js';
+import { adapterFor } from '../kinds/index.js';
+import type { Template } from '../kube/objects.js';
+import {
+  allContainers,
+  containerNamed,
+  templateKey,
+  withoutRevisionMarks,
+} from '../kube/template.js';
+import { KEYS } from '../stored/keys.js';
+import type { ChangeRequest } from './request.js';
+
+/** The template with the change's revision, images and restart applied to it. */
+export function changedTemplate(request: ChangeRequest, patched: Template): Template {
+  const { target, change } = request;
+  const template = structuredClone(change.revision ? templateOfRevision(request) : patched);
+  for (const [name, image] of Object.entries(change.images ?? {})) {
+    const container = containerNamed(template.spec, name);
+    const names = allContainers(template.spec).map((each) => each.name);
+    if (!container)
+      throw new Refusal(`${nameOf(target)} has no container ${name}. It has: ${names.join(', ')}.`);
+    container.image = image;
+  }
+  if (change.restart) setRestartedAt(template, request.startedAt);
+  return template;
+}
+
+export function setRestartedAt(template: Template, at: string): void {
+  template.metadata = {
+    ...template.metadata,
+    annotations: { ...template.metadata?.annotations, [KEYS.restartedAt]: at },
+  };
+}
+
+function templateOfRevision({ target, change, cluster, hold }: ChangeRequest): Template {
+  if (change.revision === 'previous' && hold && !hold.rollingBack) return hold.good;
+  const present = templateKey(cluster.workload.spec.template);
+  const versions = adapterFor(target.kind)
+    .versions(cluster)
+    .sort((a, b) => b.number - a.number);
+  const found = versions.find(({ key, number }) =>
+    change.revision === 'previous' ? key !== present : number === change.revision,
+  );
+  if (found) return withoutRevisionMarks(found.template);
+  const numbers = versions.map(({ number }) => number).reverse();
+  const which =
+    change.revision === 'previous' ? 'previous revision' : `revision ${change.revision}`;
+  throw new Refusal(`${nameOf(target)} has no ${which}. It has: ${numbers.join(', ') || 'none'}.`);
+}

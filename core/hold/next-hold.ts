@@ -1,0 +1,99 @@
+import { Refusal } from '../api/refusal.js';
+import { type Target, commandLineName, nameOf } from '../api/target.js';
+import type { ResolvedChange } from '../change/request.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import type { Workload } from '../kube/objects.js';
+import { templateKey, withoutRevisionMarks } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import { lastGoodTemplateOf } from '../planner/last-good-template.js';
+import type { DesiredState } from '../progress/desired-state.js';
+import { type Hold, NO_WRITER, readHold, storedHold } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import { editOf } from './draft.js';
+
+/** The hold that a new one continues. Refuses if the workload's own strategy was only in a damaged one. */
+export function earlierHold(
+  target: Target,
+  workload: Workload,
+  lastHold: Hold | undefined,
+): Hold | undefined {
+  const { value, damage } = readHold(workload);
+  if (value) return activeHold(target.kind, workload);
+  if (lastHold) {
+    return adapterFor(target.kind).showsHold(workload, lastHold.strategy) ? lastHold : undefined;
+  }
+  if (!damage) return undefined;
+  throw new Refusal(
+    `The annotation ${KEYS.hold} of ${nameOf(target)} is damaged (${damage}), and it held the workload's own strategy. ` +
+      `Put that strategy back, then remove the annotation with: stayput release ${commandLineName(target)}`,
+  );
+}
+
+/** A later hold keeps the first one's strategy and last good template. */
+export function holdFor(
+  desired: DesiredState,
+  cluster: ClusterState,
+  resolved: ResolvedChange,
+  earlier: Hold | undefined,
+  run: string,
+  rest: Pick<Hold, 'admitted' | 'injectorLabels' | 'podsOnly'>,
+): Hold {
+  const { kind } = desired.target;
+  const { workload } = cluster;
+  const first = earlier ?? firstHold(desired, cluster);
+  const fields = Object.keys(editOf(desired, workload, resolved.workload).spec).filter(
+    (field) => field !== 'template',
+  );
+  const before = Object.fromEntries(
+    fields.map((field) => [field, fieldsOf(workload)[field] ?? null]),
+  );
+  const abandoned = [
+    ...(earlier?.abandoned ?? []),
+    templateKey(workload.spec.template),
+    desired.template,
+  ];
+  const earlierNextStrategy = earlier?.rollingBack ? undefined : earlier?.nextStrategy;
+  return {
+    ...first,
+    ...rest,
+    format: 1,
+    rollout: desired.rollout,
+    writer: writerAfter(storedHold(workload), desired, run),
+    lineage: desired.lineage,
+    nextStrategy: resolved.setsStrategy ? strategyOf(kind, resolved.workload) : earlierNextStrategy,
+    goodFields: { ...before, ...earlier?.goodFields },
+    template: desired.template,
+    abandoned: [...new Set(abandoned)].filter((key) => key !== templateKey(first.good)),
+    rollingBack: undefined,
+  };
+}
+
+/** The new hold's writer: `run`, or empty if an earlier run's writes must be fenced first. */
+export function writerAfter(earlier: Hold | undefined, desired: DesiredState, run: string): string {
+  if (earlier?.rollout === desired.rollout && earlier.writer !== NO_WRITER) return earlier.writer;
+  return !earlier || earlier.writer === NO_WRITER ? run : '';
+}
+
+function firstHold(
+  desired: DesiredState,
+  cluster: ClusterState,
+): Pick<Hold, 'strategy' | 'good' | 'goodRevision'> {
+  const adapter = adapterFor(desired.target.kind);
+  const { template } = cluster.workload.spec;
+  const versions = adapter.versions(cluster);
+  const { slots } = adapter.layout(cluster, { key: templateKey(template), vacated: [] });
+  const key = lastGoodTemplateOf(slots, templateKey(template), desired.template, (each) =>
+    versions.some((v) => v.key === each),
+  );
+  const version = versions.find((each) => each.key === key);
+  // If someone lifted a hold by hand, the live strategy may still have what that hold wrote.
+  const lifted = storedHold(cluster.workload);
+  const strategy =
+    (lifted && adapter.userStrategy?.(cluster.workload, lifted)) ??
+    strategyOf(desired.target.kind, cluster.workload);
+  return {
+    strategy,
+    good: withoutRevisionMarks(version?.template ?? template),
+    goodRevision: version?.label,
+  };
+}

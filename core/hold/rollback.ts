@@ -1,0 +1,50 @@
+import { adapterFor, strategyOf } from '../kinds/index.js';
+import type { Workload } from '../kube/objects.js';
+import { templateKey } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import type { DesiredState } from '../progress/desired-state.js';
+import { type Hold, storedHold } from '../stored/hold.js';
+import { type HoldWrite, draft } from './draft.js';
+import { writerAfter } from './next-hold.js';
+
+/** The write that turns a hold around, so that pods return to the last good template. */
+export function rollbackWrite(
+  cluster: ClusterState,
+  desired: DesiredState,
+  earlier: Hold,
+  run: string,
+): HoldWrite {
+  const { workload } = cluster;
+  const { good, podsOnly } = earlier;
+  const present = templateKey(workload.spec.template);
+  const hold: Hold = {
+    ...earlier,
+    rollout: desired.rollout,
+    writer: writerAfter(storedHold(workload), desired, run),
+    rollingBack: true,
+    template: podsOnly ? present : templateKey(good),
+    abandoned: [...new Set([...earlier.abandoned, present])].filter(
+      (key) => key !== templateKey(good),
+    ),
+  };
+  const spec = podsOnly ? {} : { ...earlier.goodFields, template: good };
+  return draft(cluster, { ...desired, rollingBack: true }, { spec }, hold).write;
+}
+
+/** The workflow's copy of a hold that has ended, without what the controller may have changed since. */
+export function resumedHold(
+  { target: { kind } }: DesiredState,
+  workload: Workload,
+  saved: Hold,
+): Hold {
+  const adapter = adapterFor(kind);
+  const lifted = storedHold(workload);
+  if (!lifted && adapter.showsHold(workload, saved.strategy)) return saved;
+  // Only a hand-back removes the annotation, and it may have given the workload a new strategy.
+  const strategy = lifted
+    ? (adapter.userStrategy?.(workload, lifted) ?? strategyOf(kind, workload))
+    : saved.strategy;
+  const written = lifted?.replicaSets?.strategy;
+  const replicaSets = saved.replicaSets && { ...saved.replicaSets, bases: {}, strategy: written };
+  return { ...saved, strategy, replicaSets };
+}

@@ -1,0 +1,80 @@
+import type { Inspection } from '../api/contract.js';
+import { options } from '../api/spec.js';
+import { type PodStatus, blankStatus } from '../api/status.js';
+import { type Target, commandLineName } from '../api/target.js';
+import { readWatched } from '../api/watched.js';
+import { initialDesiredState } from '../change/initial-state.js';
+import { activeHold, adapterFor } from '../kinds/index.js';
+import { imagesOf } from '../kube/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
+import { PlannerInput } from '../planner/planner-input.js';
+import { slotStatusOf } from '../planner/pod-status.js';
+import { podStatusesOf } from '../progress/status-delta.js';
+import { handledOf } from '../stored/hold.js';
+
+export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
+  return podStatusesOf(slotStates.map((slotState) => slotStatusOf(input, slotState)));
+}
+
+/** How the workload stands against its present template. */
+export function inspectionOf(target: Target, cluster: ClusterState, rollout: string): Inspection {
+  const { workload } = cluster;
+  const hold = activeHold(target.kind, workload);
+  const lineage = hold?.lineage ?? {
+    id: rollout,
+    since: Number.MAX_SAFE_INTEGER,
+    elders: [],
+  };
+  const desired = initialDesiredState(cluster, {
+    target,
+    purpose: { kind: 'rollout' },
+    options: options.parse({}),
+    rollout,
+    lineage,
+  });
+  const plan = planPods(
+    new PlannerInput(cluster, desired, hold && { ...hold, rollingBack: false }),
+  );
+  const upToDate = plan.decision.kind === 'reached';
+  const pods = podsIn(plan);
+  const total = plan.input.layout.size;
+  const updated = plan.slotStates.filter(
+    (each) => slotStatusOf(plan.input, each).state === 'Updated',
+  ).length;
+  const down = plan.slotStates.filter((each) => each.down).length;
+  const unready = down > 0 ? `, ${down} not ready` : '';
+  const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
+  const watched = readWatched(workload);
+  const handled = handledOf(workload);
+  const rejected = handled?.rejected && handled.template === desired.template;
+  const retry = `Its template was rolled back, and is not tried again until it changes, or: stayput rollout ${commandLineName(target)}`;
+  const revisions = adapterFor(target.kind)
+    .versions(cluster)
+    .sort((a, b) => a.number - b.number);
+  return {
+    target,
+    template: desired.template,
+    held: hold !== undefined,
+    upToDate,
+    watched: watched !== undefined,
+    problem: watched?.problem ?? (rejected ? retry : undefined),
+    onTemplate: plan.input.layout.slots
+      .filter(({ pod, runs }) => pod && runs === desired.template)
+      .map(({ name }) => name),
+    status: {
+      ...blankStatus(upToDate ? 'Succeeded' : 'Waiting', message),
+      total,
+      updated,
+      pods,
+      held: hold !== undefined,
+    },
+    revisions: revisions.map(({ number, createdAt, template, key }) => ({
+      revision: number,
+      createdAt,
+      images: imagesOf(template),
+      template: key,
+      current: key === desired.template,
+    })),
+  };
+}

@@ -1,0 +1,51 @@
+import type { Plan } from '../api/contract.js';
+import { type Target, nameOf } from '../api/target.js';
+import type { Proposal } from '../change/proposal.js';
+import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import { diff } from '../kube/diff.js';
+import type { Workload } from '../kube/objects.js';
+import { withoutRevisionMarks } from '../kube/template.js';
+import { maxUnavailableOf } from '../planner/budget.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import { omissionNote } from '../progress/status-delta.js';
+import { strategyToHandBack } from '../stored/hold.js';
+import { hintsOf } from './hints.js';
+import { podsIn } from './inspection.js';
+import { describePlan, stepsOf } from './planned-steps.js';
+
+/** A proposal as `stayput plan` shows it. */
+export function planOf(target: Target, { workload }: ClusterState, proposal: Proposal): Plan {
+  const { plan, write, resolved, warnings, replacement, done } = proposal;
+  const { input, slotStates } = plan;
+  const { strategyField } = adapterFor(target.kind);
+  const earlier = activeHold(target.kind, workload);
+  const comparable = (side: Workload, strategy: object): object => ({
+    spec: {
+      ...fieldsOf(side),
+      template: withoutRevisionMarks(side.spec.template),
+      [strategyField]: strategy,
+    },
+  });
+  const before = comparable(
+    workload,
+    earlier ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
+  );
+  const deltas = diff(before, comparable(resolved.workload, strategyToHandBack(write.hold)));
+  const pods = podsIn(plan);
+  const message = done ? `${nameOf(target)} is up to date` : describePlan(slotStates);
+  return {
+    target,
+    message: replacement ? `${replacement.summary}; ${message}` : message,
+    diff: [
+      ...deltas.map(({ path, from, to }) => ({ path, from, to })),
+      ...(replacement?.diff ?? []),
+    ],
+    steps: stepsOf(input, slotStates),
+    pods,
+    hints: hintsOf(input, slotStates),
+    warnings: [...warnings, ...omissionNote(pods.length, slotStates.length)],
+    maxUnavailable: maxUnavailableOf(input),
+    surge: input.layout.surges ? input.layout.surge : undefined,
+    refused: proposal.refusal,
+  };
+}
