@@ -20,9 +20,18 @@ export function bytesOf(text: string): number {
   return text.length + beyond(/[\u0080-\uffff]/g) + beyond(/[\u0800-\ud7ff\ue000-\uffff]/g);
 }
 
+// A terminal's commands. No command's body can hold the start of another, so a search is linear.
+/* eslint-disable no-control-regex */
+const CSI_SEQUENCE = /(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]/g;
+const OSC_SEQUENCE = /(?:\x1b\]|\x9d)[^\x07\x1b\x9c\x9d]*(?:\x07|\x1b\\|\x9c)/g;
+/* eslint-enable no-control-regex */
+
 /** One line with no character that a terminal acts on, or that reverses the text around it. */
 export function plainText(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
+  return text
+    .replace(OSC_SEQUENCE, '')
+    .replace(CSI_SEQUENCE, '')
+    .replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
 }
 
 /** Plain text with every run of white space made one space, for quoting another program's output. */

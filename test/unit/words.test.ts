@@ -5,8 +5,19 @@ import { asSummary, bytesOf, escapeMarkdown, plainText } from '../../core/api/te
 
 const texts = fc.string({ unit: 'binary', maxLength: 400, size: 'max' });
 
+test.each([
+  ['CVE\x1b[2J-1', 'CVE-1'],
+  ['\x1b[1;31mred\x9b0m', 'red'],
+  ['\x1b]0;title\x07text', 'text'],
+  ['\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\', 'link'],
+  ['cut\x1b]0;short', 'cut ]0;short'],
+  ['cut\x1b[1;', 'cut [1;'],
+])('the terminal commands in %j are dropped whole, or made harmless', (text, plain) => {
+  expect(plainText(text)).toBe(plain);
+});
+
 test("someone else's text stays one line of text", () => {
-  expect(plainText('a\u001b[2J\r\nb\u202ec')).toBe('a [2J b c');
+  expect(plainText('a\u001b[2J\r\nb\u202ec')).toBe('a b c');
   expect(escapeMarkdown('![x](u)\n<b>*')).toBe('!\\[x\\](u) \\<b\\>\\*');
 });
 
