@@ -1,18 +1,18 @@
 import type { Command } from 'commander';
-import { count, list, once, oneOf, port, repeated, span } from './flag-values.js';
+import { count, duration, list, once, oneOf, port, repeated } from './flag-values.js';
 import { budgetFlags, changeFlags, detachFlag, paceFlags, untilFlag, yesFlag } from './flags.js';
 
-/** Commander has checked the flags against the command's own, so each handler types them. */
+/** Commander has parsed the flags already, so each handler declares the type of its own. */
 export type Handler = (words: string[], flags: never) => Promise<number>;
 
-export type Add = <Name extends string>(
+export type AddCommand = <Name extends string>(
   name: Name,
   operands: string,
   summary: string,
   load: () => Promise<Record<NoInfer<Name>, Handler>>,
 ) => Command;
 
-// Each is loaded when it runs, so that `--help` loads nothing and `status` no parser or worker.
+// Commands are imported when they run, so that `--help` and `status` start quickly.
 const load = {
   demo: () => import('./commands/demo.js'),
   sandbox: () => import('./commands/sandbox.js'),
@@ -25,7 +25,7 @@ const load = {
 };
 
 /** Every command and its flags, under its heading in `--help`. */
-export const CATALOG: Record<string, (add: Add) => void> = {
+export const CATALOG: Record<string, (add: AddCommand) => void> = {
   'Try it:': (add) => {
     const demo = add('demo', '', 'Run a short canary in a sandbox', load.demo);
     demo.option('--keep', 'keep the sandbox up afterwards, until Ctrl-C');
@@ -41,27 +41,27 @@ export const CATALOG: Record<string, (add: Add) => void> = {
     [plan, rollout].forEach(changeFlags);
     undo.option('--to-revision <n>', 'as history lists it (default: the previous one)', count);
     fleet.requiredOption('-f, --filename <file>', 'the fleet, or - for stdin', once);
-    // `plan` takes all of a rollout's flags, so that one word turns one into the other.
+    // `plan` takes all of a rollout's flags, so that a user can swap one command for the other.
     for (const command of [plan, rollout, undo]) {
       paceFlags(command).option('--supersede', 'replace the rollout that is running');
     }
     [plan, rollout, undo, fleet].map(detachFlag).forEach(untilFlag);
   },
 
-  'Steer a workload, or fleet/NAME:': (add) => {
+  'Signal the rollout of a workload, or fleet/NAME:': (add) => {
     add('pause', 'TARGET', 'Start no more pods', load.signals);
     add('resume', 'TARGET', 'Undo a pause', load.signals);
-    add('advance', 'TARGET', 'Go on from a pause, a timer or a stall', load.signals)
+    add('advance', 'TARGET', 'Continue after a pause, a timer or a stall', load.signals)
       .option('--step <n>', 'only at this step, so that sending it twice is safe', count)
       .option('--to <n>', 'go to this count or percent of pods, and wait there');
     add('abort', 'TARGET', 'Roll back', load.signals);
   },
 
-  'Look:': (add) => {
+  'Inspect:': (add) => {
     const status = add('status', 'TARGET', 'Show the latest rollout', load.observe);
     status.option('-w, --watch', 'follow it until it ends');
     const wait = add('wait', 'TARGET', 'Follow the rollout of the present template', load.observe);
-    untilFlag(wait).option('--timeout <duration>', 'give up after this long, and exit 1', span);
+    untilFlag(wait).option('--timeout <duration>', 'give up after this long, and exit 1', duration);
     add('history', 'TARGET', 'List revisions and past rollouts', load.observe);
     add('list', '', 'List the rollouts of this task queue', load.observe)
       .option('--running', 'only those that have not ended')
@@ -69,22 +69,27 @@ export const CATALOG: Record<string, (add: Add) => void> = {
       .option('--limit <n>', 'at most this many (default: 100)', count);
   },
 
-  'Look after pods:': (add) => {
+  'Manage pods:': (add) => {
     const scale = add('scale', 'TARGET', 'Scale out in growing batches, or in', load.pods)
       .requiredOption('--replicas <n>', 'how many pods', count)
-      .option('--timeout <duration>', 'per batch (default: 10m)')
-      .option('--allow-owned', 'go on although an operator controls the workload');
+      .option('--timeout <duration>', 'how long each batch may take (default: 10m)')
+      .option('--allow-owned', 'proceed even if an operator controls the workload');
     const replace = add('replace', 'TARGET POD...', 'Recreate pods within the budget', load.pods);
     replace.option('--volumes <keep|fresh>', "fresh deletes the pods' claims (default: keep)");
     budgetFlags(replace);
-    const release = add('release', 'TARGET', 'Hand a held workload back', load.pods)
+    const release = add(
+      'release',
+      'TARGET',
+      'Hand a held workload back to its controller',
+      load.pods,
+    )
       .option('--force', 'even if its own controller will then replace pods')
-      .option('--timeout <duration>', 'for the controller to catch up (default: 10m)');
+      .option('--timeout <duration>', 'how long to wait for its controller (default: 10m)');
     [scale, replace].forEach(yesFlag);
     [scale, replace, release].forEach(detachFlag);
     const pin = add('pin', 'TARGET', 'Keep pods on their nodes', load.pins);
     pin.option('--policy <policy>', 'Preferred (default) or Required');
-    add('unpin', 'TARGET [POD...]', 'Forget the nodes of some pods, or of all', load.pins);
+    add('unpin', 'TARGET [POD...]', 'Remove the pins of some pods, or of all', load.pins);
   },
 
   'Run Stayput:': (add) => {
@@ -92,27 +97,27 @@ export const CATALOG: Record<string, (add: Add) => void> = {
     const worker = add('worker', '', 'Run a worker for one cluster', load.worker)
       .option('--namespaces <names>', 'refuse workloads in any other namespace', list)
       .option('--allow-exec', 'allow exec hooks')
-      .option('--prometheus-url <url>', 'where checks are judged')
+      .option('--prometheus-url <url>', 'the Prometheus server that checks query')
       .option(
         '--prometheus-header <header>',
         '"Name: value" (env STAYPUT_PROMETHEUS_HEADERS)',
         repeated,
       )
       .option('--prometheus-token-file <file>', 'a bearer token, read again for each query')
-      .option('--prometheus-ignore-warnings', 'judge answers that come with warnings')
+      .option('--prometheus-ignore-warnings', 'accept query results that come with warnings')
       .option('--webhook-port <port>', 'serve the pin webhook', port)
-      .option('--webhook-host <host>', 'the address that it listens on')
-      .option('--webhook-cert-dir <dir>', 'holds its tls.crt and tls.key')
+      .option('--webhook-host <host>', 'the address that the webhook listens on')
+      .option('--webhook-cert-dir <dir>', "the directory of the webhook's tls.crt and tls.key")
       .option('--health-port <port>', 'serve /healthz, /readyz and /metrics', port)
-      .option('--health-host <host>', 'the address that they listen on')
-      .option('--no-watch', 'start nothing from annotations and labels')
+      .option('--health-host <host>', 'the address that the health server listens on')
+      .option('--no-watch', 'do not start runs because of annotations or labels')
       .option('--log-level <level>', 'debug, info (default), warn or error', levels);
     const install = add('install', '', 'Set up pins: CRD, certificate and webhook', load.worker)
-      .option('--webhook-url <url>', 'where the API server finds a worker outside the cluster')
+      .option('--webhook-url <url>', 'the URL of a worker that runs outside the cluster')
       .option('--cert-dir <dir>', 'where to keep the certificate for that worker')
       .option('--service <name>', 'the Service, in namespace -n, of workers inside the cluster');
     for (const command of [worker, install]) {
-      command.option('--kubeconfig <file>', "(default: as for kubectl, else the pod's account)");
+      command.option('--kubeconfig <file>', "the kubeconfig (default: kubectl's, else in-cluster)");
       command.option('--context <name>', "the kubeconfig's context (default: the current one)");
     }
   },

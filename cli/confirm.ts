@@ -2,9 +2,9 @@ import { createInterface } from 'node:readline';
 import { Refusal } from '../core/api/refusal.js';
 import { listOf, plural } from '../core/api/text.js';
 import { printError } from './view/output.js';
-import { clean } from './view/text.js';
+import { sanitize } from './view/text.js';
 
-interface Consent {
+export interface Consent {
   deleteClaims: string[];
   claimUids?: Record<string, string>;
 }
@@ -21,7 +21,7 @@ export async function withConfirmation<T>(
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const { unconfirmedClaims = [], claimUids } = error;
-      // A claim that was made again under the same name is another claim.
+      // A claim that was recreated under the same name needs consent again.
       const claims = unconfirmedClaims.filter(
         (claim) =>
           !agreed.deleteClaims.includes(claim) ||
@@ -46,7 +46,7 @@ async function confirm(
   if (!yes && !process.stdin.isTTY) {
     throw new Refusal(`${loss}: ${listOf(claims, 20)}. Add --yes to go ahead.`, claims, uids);
   }
-  printError(`${loss}:`, ...claims.map((claim) => `  ${clean(claim)}`));
+  printError(`${loss}:`, ...claims.map((claim) => `  ${sanitize(claim)}`));
   if (yes || /^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim())) return;
   throw new Refusal('Not confirmed, so nothing was changed.', claims, uids);
 }

@@ -3,11 +3,11 @@ import { Unreachable } from '../client/errors.js';
 import type { Report } from '../client/report.js';
 import { Refusal } from '../core/api/refusal.js';
 import { printError, printJson } from './view/output.js';
-import { clean } from './view/text.js';
+import { sanitize } from './view/text.js';
 
 export const EXIT = { done: 0, notDone: 1, refused: 2, interrupted: 130 } as const;
 
-/** Ctrl-C, or the like. */
+/** The process got SIGINT, SIGTERM or SIGHUP. */
 export class Interruption extends Error {
   override name = 'Interrupted';
 }
@@ -26,13 +26,16 @@ export function exitCodeOf({ phase }: Report): number {
   }
 }
 
-/** One line, never a stack trace. It reads the arguments itself, since parsing may be what failed. */
+/**
+ * Prints an error as one line, and returns the exit code. It looks for `-o json` in the raw
+ * arguments, because parsing them may be what failed.
+ */
 export function reportFailure(error: unknown, args: string[]): number {
   const text = error instanceof Error ? error.message : String(error);
   const usage = error instanceof CommanderError;
   const message = usage ? usageMessage(error) : text;
   const refused = usage || error instanceof Refusal;
-  printError(clean(message));
+  printError(sanitize(message));
   if (wantsJson(args)) {
     const known = error instanceof Unreachable || error instanceof Interruption;
     const { unconfirmedClaims, claimUids }: Partial<Refusal> =
@@ -48,7 +51,7 @@ export function reportFailure(error: unknown, args: string[]): number {
 
 function usageMessage({ code, message }: CommanderError): string {
   if (code === 'commander.help') return 'Name a command.';
-  const text = clean(message).replace(/^error: (.)/, (_, first: string) => first.toUpperCase());
+  const text = sanitize(message).replace(/^error: (.)/, (_, first: string) => first.toUpperCase());
   return `${text.replace(/\.$/, '')}${text.endsWith('?)') ? '' : '.'} See --help.`;
 }
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { DURATION, milliseconds } from '../core/api/duration.js';
 
-/** kubectl takes `-o=json`, which reaches here with its `=`. */
+/** Accepts `-o=json` as kubectl does. Commander leaves the `=` in the value. */
 export function shortValue(text: string): string {
   return text.replace(/^=/, '');
 }
@@ -28,7 +28,7 @@ export function port(text: string): number {
 }
 
 /** In milliseconds, and no longer than a Node timer can count. */
-export function span(text: string): number {
+export function duration(text: string): number {
   const ms = text.length < 32 && DURATION.test(text) ? milliseconds(text) : 0;
   if (ms > 0 && ms <= milliseconds('20d')) return ms;
   throw new InvalidArgumentError('It must be a duration above 0s and up to 20d, such as 30s.');
@@ -42,7 +42,7 @@ export function oneOf(...values: string[]): (text: string) => string {
   };
 }
 
-/** kubectl reads every `-f`, so keeping only the last would drop a file in silence. */
+/** Refuses a second `-f`. kubectl reads them all, so using only the last would drop a file. */
 export function once(text: string, earlier?: string): string {
   if (earlier === undefined) return shortValue(text);
   throw new InvalidArgumentError('Give one file, or pipe several to -.');

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { list, once, oneOf, shortValue, span } from './flag-values.js';
+import { duration, list, once, oneOf, shortValue } from './flag-values.js';
 
 export interface GlobalFlags {
   namespace?: string;
@@ -20,7 +20,7 @@ export interface ChangeFlags {
   workloadOnly?: boolean;
 }
 
-/** The values are as typed. The spec's schema judges them, as it does a file's. */
+/** The values are as typed. The spec's schema validates them, as it does a file's. */
 export interface BudgetFlags {
   maxUnavailable?: string;
   minReady?: string;
@@ -53,18 +53,24 @@ export function globalFlags(program: Command): Command {
   return program
     .option(
       '-n, --namespace <name>',
-      "the workload's (default: the file's, else default)",
+      "the workload's namespace (default: the file's, else default)",
       shortValue,
     )
     .option('-o, --output <format>', 'text or json', oneOf('text', 'json'))
-    .option('--task-queue <name>', 'one per cluster (env STAYPUT_TASK_QUEUE, default: stayput)')
-    .option('--address <host:port>', "Temporal's (env TEMPORAL_ADDRESS, default: localhost:7233)")
-    .option('--profile <name>', "from Temporal's configuration file (env TEMPORAL_PROFILE)")
+    .option(
+      '--task-queue <name>',
+      "the cluster's task queue (env STAYPUT_TASK_QUEUE, default: stayput)",
+    )
+    .option(
+      '--address <host:port>',
+      "Temporal's address (env TEMPORAL_ADDRESS, default: localhost:7233)",
+    )
+    .option('--profile <name>', "a profile in Temporal's configuration (env TEMPORAL_PROFILE)")
     .option('--codec <module>', 'a module that exports a PayloadCodec (env STAYPUT_CODEC)')
     .addOption(
       new Option('--worker-timeout <duration>', 'how long a worker has to answer (default: 5s)')
         .env('STAYPUT_WORKER_TIMEOUT')
-        .argParser(span),
+        .argParser(duration),
     );
 }
 
@@ -87,8 +93,8 @@ export function paceFlags(command: Command): Command {
     .option('--on-failure <action>', 'Pause (default) or Rollback')
     .option('--pre-pull', 'pull new images before any pod goes down')
     .option('--skip <pods>', "pods, or a DaemonSet's nodes, to leave out", list)
-    .option('--restart-in-place', 'may restart a container by the digest that it runs')
-    .option('--allow-removal', "go on although a DaemonSet's pods leave some nodes at once")
+    .option('--restart-in-place', 'allow restarting a container by setting its image to its digest')
+    .option('--allow-removal', "proceed even if a DaemonSet's pods will leave some nodes at once")
     .option('--skip-init <names>', 'init containers that need not run again', list)
     .option('--restart-annotation <keys>', 'annotations that need a restart, not a new pod', list)
     .option('--live-annotation <keys>', 'annotations that need no restart', list);
@@ -99,21 +105,21 @@ export function budgetFlags(command: Command): Command {
   return command
     .optionsGroup('How:')
     .option('--max-unavailable <n>', "count or percent (default: the workload's own, else 1)")
-    .option('--min-ready <duration>', "(default: the workload's minReadySeconds)")
-    .option('--timeout <duration>', 'per pod, and per blocked wait (default: 10m)')
-    .option('--pin <policy>', 'Preferred, Required or None')
-    .option('--drain <duration>', 'for pods with the serving gate (default: 5s)')
-    .option('--allow-owned', 'go on although an operator controls the workload')
-    .option('--reason <text>', 'shown in history')
+    .option('--min-ready <duration>', 'how long a pod must stay ready (default: minReadySeconds)')
+    .option('--timeout <duration>', 'how long a pod may take, or be blocked (default: 10m)')
+    .option('--pin <policy>', 'return pods to their nodes: Preferred, Required or None')
+    .option('--drain <duration>', 'how long to drain a pod with the serving gate (default: 5s)')
+    .option('--allow-owned', 'proceed even if an operator controls the workload')
+    .option('--reason <text>', 'why, as shown in history')
     .optionsGroup('Options:');
 }
 
 export function detachFlag(command: Command): Command {
-  return command.option('--detach', 'return once it has been accepted');
+  return command.option('--detach', 'return once the run has been accepted');
 }
 
 export function yesFlag(command: Command): Command {
-  return command.option('-y, --yes', 'agree to lose the claims that it lists');
+  return command.option('-y, --yes', 'delete the listed claims without asking');
 }
 
 export function untilFlag(command: Command): Command {

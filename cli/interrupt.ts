@@ -2,10 +2,10 @@ import { Interruption } from './exit.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** Runs `work` with a signal that Ctrl-C aborts. `farewell` says what was left running, if any. */
+/** Runs `work` with a signal that Ctrl-C aborts. It then throws an Interruption with `message`. */
 export async function interruptibly<T>(
   work: (signal: AbortSignal) => Promise<T>,
-  farewell: () => string,
+  message: string,
 ): Promise<T> {
   const controller = new AbortController();
   const abort = (): void => controller.abort();
@@ -13,7 +13,7 @@ export async function interruptibly<T>(
   try {
     return await work(controller.signal);
   } catch (error) {
-    throw controller.signal.aborted ? new Interruption(farewell()) : error;
+    throw controller.signal.aborted ? new Interruption(message) : error;
   } finally {
     for (const name of SIGNALS) process.off(name, abort);
   }

@@ -1,9 +1,11 @@
 import { Command } from 'commander';
 import { Refusal } from '../core/api/refusal.js';
-import { type Add, CATALOG } from './catalog.js';
+import { type AddCommand, CATALOG } from './catalog.js';
 import { globalFlags } from './flags.js';
 
-/** A global flag that means nothing to a command is refused: `worker -n a` limits no worker. */
+/**
+ * A global flag that a command does not use is refused, or `worker -n a` would seem to limit it.
+ */
 const TEMPORAL_FLAGS = ['taskQueue', 'address', 'profile', 'codec', 'workerTimeout'];
 const UNUSED_GLOBALS: Record<string, string[]> = {
   demo: ['namespace', 'output', ...TEMPORAL_FLAGS],
@@ -31,7 +33,7 @@ export function createProgram(
     .addHelpText('after', FOOTER)
     .exitOverride();
 
-  const add: Add = (word, operands, summary, load) => {
+  const add: AddCommand = (word, operands, summary, load) => {
     const command = program.command(word).description(summary);
     if (operands.includes('TARGET')) command.argument('[words...]');
     return command.usage(`${operands} [options]`.trim()).action(async () => {

@@ -4,7 +4,8 @@ import type { Run } from './runs.js';
 
 /** Whether a run is the rollout of the template that the workload has now. */
 export function isOfPresentTemplate({ memo }: Run, { template, watched }: Inspection): boolean {
-  // A rollback never rewrites a watched workload, so if it has the fallback, its owner put it there.
+  // A rollback never writes a watched workload's template. If such a workload has the fallback, its
+  // owner reverted it, and that is a new rollout.
   return memo.template === template || (!watched && memo.fallback === template);
 }
 
@@ -13,8 +14,8 @@ export function isAboutToWrite({ memo: { status } }: Run, { watched }: Inspectio
   return !watched && status?.held === false && status.updated === 0;
 }
 
-/** Whether an ended rollout of the present template still tells how the workload stands. */
-export function stillStands(ended: Report, { upToDate, held }: Inspection): boolean {
+/** Whether the result of an ended rollout of the present template still describes the workload. */
+export function isStillAccurate(ended: Report, { upToDate, held }: Inspection): boolean {
   if (ended.phase === 'Succeeded') {
     return upToDate || (held && ended.pods.some(({ state }) => state === 'Skipped'));
   }

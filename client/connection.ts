@@ -23,7 +23,7 @@ export interface Settings {
   dataConverter: DataConverter;
 }
 
-/** A workflow bundle made ahead of time needs this too, or workflows' failures stay readable. */
+/** A prebuilt workflow bundle needs this too, or the messages of its failures are not encrypted. */
 export const FAILURE_CONVERTER = fileURLToPath(new URL('failure-converter.js', import.meta.url));
 
 /** How to reach Temporal. The worker and the command share it, so that they always agree. */
@@ -35,7 +35,7 @@ export async function loadSettings(options: ConnectOptions = {}): Promise<Settin
     connectionOptions: { ...connectionOptions, address },
     namespace: namespace || 'default',
     taskQueue: options.taskQueue || process.env.STAYPUT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
-    dataConverter: codec ? await encodingWith(codec) : {},
+    dataConverter: codec ? await dataConverterFor(codec) : {},
   };
 }
 
@@ -47,7 +47,7 @@ function loadProfile(profile: string | undefined): ClientConnectConfig {
   }
 }
 
-async function encodingWith(path: string): Promise<DataConverter> {
+async function dataConverterFor(path: string): Promise<DataConverter> {
   let codec: Partial<PayloadCodec> | undefined;
   try {
     ({ default: codec } = await import(pathToFileURL(resolve(path)).href));

@@ -17,26 +17,26 @@ export interface FollowOptions {
 }
 
 export const POLL_MS = 200;
-const LONGEST_OUTAGE_MS = 120_000;
-const STOPS: Record<NonNullable<FollowOptions['until']>, Report['phase'][]> = {
+const MAX_OUTAGE_MS = 120_000;
+const STOP_PHASES: Record<NonNullable<FollowOptions['until']>, Report['phase'][]> = {
   end: [],
   stalled: ['Stalled'],
   waiting: ['Stalled', 'Waiting', 'Paused'],
 };
 
-interface Reading {
+interface Poll {
   at: number;
   run: Run;
   report: RunReport;
 }
 
-/** Polls the memo, which is cheap, and asks a worker for every pod's status only now and then. */
+/** Polls the memo, which is cheap, and queries a worker for the pods' statuses less often. */
 export async function follow(
   temporal: Temporal,
   { id, runId }: RunKey,
   { until = 'stalled', onUpdate, signal }: FollowOptions = {},
 ): Promise<RunReport> {
-  let last: Reading | undefined;
+  let last: Poll | undefined;
   let shown = '';
   let reachedAt = Date.now();
   const show = (report: Report): void => {
@@ -50,18 +50,18 @@ export async function follow(
       const run = await describeRun(temporal, id, runId);
       runId = run.runId;
       reachedAt = Date.now();
-      if (!last || isDue(last, run)) {
+      if (!last || isQueryDue(last, run)) {
         const report = await readReport(temporal, run);
         // A query in flight at a continue-as-new or a close can fail with a worker alive.
-        if (report.warning && (await hasMoved(temporal, run))) continue;
+        if (report.warning && (await hasContinuedOrClosed(temporal, run))) continue;
         if (report.warning && last) report.pods = last.report.pods;
         last = { at: Date.now(), run, report };
         show(report);
-        if (run.state !== 'Running' || STOPS[until].includes(report.phase)) return report;
+        if (run.state !== 'Running' || STOP_PHASES[until].includes(report.phase)) return report;
       }
     } catch (error) {
       if (!(error instanceof Unreachable) || !last) throw error;
-      if (Date.now() - reachedAt > LONGEST_OUTAGE_MS) throw error;
+      if (Date.now() - reachedAt > MAX_OUTAGE_MS) throw error;
       last.at = 0;
       show({ ...last.report, warning: 'Temporal is not answering. Trying again.' });
     }
@@ -69,17 +69,18 @@ export async function follow(
   }
 }
 
-function isDue(last: Reading, run: Run): boolean {
+function isQueryDue(last: Poll, run: Run): boolean {
   const [before, now] = [last.run.memo.status, run.memo.status];
   if (run.state !== 'Running' || now?.phase !== before?.phase) return true;
   const age = Date.now() - last.at;
-  // A status grows with the workload: 5,000 pods are asked for every 2.5 s at most.
+  // A status grows with the workload, so a large one is queried less often: for 5,000 pods, at most
+  // every 2.5 s.
   if (age < last.report.total / 2) return false;
   const moving = ['Progressing', 'RollingBack'].includes(last.report.phase);
   return JSON.stringify(now) !== JSON.stringify(before) || age > (moving ? 1000 : 5000);
 }
 
-async function hasMoved(temporal: Temporal, run: Run): Promise<boolean> {
+async function hasContinuedOrClosed(temporal: Temporal, run: Run): Promise<boolean> {
   const now = await describeRun(temporal, run.id, run.runId);
   return now.runId !== run.runId || now.state !== run.state;
 }

@@ -1,4 +1,4 @@
-/** A note can be given twice, and the oldest fall away, so this counts rather than compares. */
+/** The notes that `after` adds. Repeats are counted, since the same note can be added twice. */
 export function addedNotes(before: string[], after: string[]): string[] {
   const unmatched = [...before];
   return after.filter((note) => {

@@ -44,23 +44,23 @@ export interface Report extends Omit<Status, 'phase'> {
 
 export type RunReport = Report & { run: RunSummary };
 
-/** The fullest account to be had: from a worker while it runs, from its result afterwards. */
+/** The full report: by a query while the run is open, and from its result once it has closed. */
 export async function readReport(temporal: Temporal, run: Run): Promise<RunReport> {
-  if (run.state !== 'Running') return readEnding(temporal, run);
+  if (run.state !== 'Running') return readClosedReport(temporal, run);
   const status = await queryStatus(temporal, run);
   if (status) return reportOf(run, status);
   const warning = `${temporal.noWorker}. This is the last status recorded; the ${run.type} goes on when a worker returns.`;
-  return { ...briefReport(run), warning };
+  return { ...reportFromMemo(run), warning };
 }
 
-/** From the memo alone, so with no pods. */
-export function briefReport(run: Run): RunReport {
+/** Needs no worker, and has no pods. */
+export function reportFromMemo(run: Run): RunReport {
   const blank = blankStatus('Progressing', 'Waiting for a worker to begin');
   const report = reportOf(run, { ...blank, ...run.memo.status });
   const { phase } = run.memo.status ?? blank;
   if (run.state === 'Running' || hasEnded(phase)) return report;
   if (run.state === 'Terminated' || run.state === 'TimedOut') {
-    return { ...report, phase: 'Terminated', message: cutShort(run) };
+    return { ...report, phase: 'Terminated', message: terminatedMessage(run) };
   }
   if (phase === 'Stalled') return report;
   return { ...report, phase: 'Failed', message: `The ${run.type} ended with no final status` };
@@ -82,30 +82,34 @@ export function statusIn({ cause }: WorkflowFailedError): Status | undefined {
   return hasDetails ? readStatus(cause.details?.[0]) : undefined;
 }
 
-async function readEnding(temporal: Temporal, run: Run): Promise<RunReport> {
-  if (run.state === 'Terminated' || run.state === 'TimedOut') return briefReport(run);
+async function readClosedReport(temporal: Temporal, run: Run): Promise<RunReport> {
+  if (run.state === 'Terminated' || run.state === 'TimedOut') return reportFromMemo(run);
   try {
     const result = await temporal.call(({ workflow }) => workflow.result(run.id, run.runId));
     const status = readStatus(result);
-    return status ? reportOf(run, status) : briefReport(run);
+    return status ? reportOf(run, status) : reportFromMemo(run);
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
     const status = statusIn(error);
     const unreachable = (error.cause as ApplicationFailure | undefined)?.type === 'Unreachable';
     if (status && !unreachable) return reportOf(run, status);
-    const brief = briefReport(run);
-    if (run.state === 'Failed') return { ...brief, phase: 'Failed', message: causeOf(error.cause) };
+    const fromMemo = reportFromMemo(run);
+    if (run.state === 'Failed')
+      return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };
     // Temporal may drop a cancellation's details, but a worker can still replay the run.
-    return { ...brief, pods: (await queryStatus(temporal, run))?.pods ?? [] };
+    return { ...fromMemo, pods: (await queryStatus(temporal, run))?.pods ?? [] };
   }
 }
 
 async function queryStatus(temporal: Temporal, { id, runId }: Run): Promise<Status | undefined> {
   const query = ({ workflow }: Client): Promise<unknown> =>
     workflow.getHandle(id, runId).query(STATUS_QUERY);
-  // A worker turns down a query that comes ahead of a workflow task, and answers the next.
-  const twice = (client: Client): Promise<unknown> => query(client).catch(() => query(client));
-  return temporal.call(twice, temporal.workerTimeoutMs / 2).then(readStatus, () => undefined);
+  // A worker rejects a query that arrives ahead of a workflow task, and answers the next one.
+  const queryWithRetry = (client: Client): Promise<unknown> =>
+    query(client).catch(() => query(client));
+  return temporal
+    .call(queryWithRetry, temporal.workerTimeoutMs / 2)
+    .then(readStatus, () => undefined);
 }
 
 function reportOf(run: Run, status: Status): RunReport {
@@ -114,7 +118,7 @@ function reportOf(run: Run, status: Status): RunReport {
   return { ...status, ...about, run: summaryOf(run) };
 }
 
-function cutShort({ type, state, subject, memo }: Run): string {
+function terminatedMessage({ type, state, subject, memo }: Run): string {
   const ending = `The ${type} ${state === 'TimedOut' ? 'timed out' : 'was terminated'}`;
   if (!memo.status) return `${ending} before a worker began it.`;
   const stale = `${ending}, so its last status may be out of date: ${memo.status.message.replace(/\.$/, '')}.`;

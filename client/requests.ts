@@ -4,10 +4,10 @@ import { Refusal } from '../core/api/refusal.js';
 import * as schemas from '../core/api/requests.js';
 import { parse } from '../core/api/schema.js';
 import { type SpecInput, parseSpec, specFingerprint } from '../core/api/spec.js';
-import { ask } from './ask.js';
 import { Unreachable } from './errors.js';
 import { follow } from './follow.js';
 import type { Run } from './runs.js';
+import { runShortWorkflow } from './short-workflow.js';
 import { sendSignal } from './signal.js';
 import { type StartOptions, type Started, start } from './start.js';
 import { idOf, scaleId } from './subject.js';
@@ -21,8 +21,8 @@ export interface RolloutOptions extends StartOptions {
 }
 
 export async function plan(temporal: Temporal, input: SpecInput): Promise<Plan> {
-  const planned = await ask(temporal, 'plan', parseSpec(input));
-  // The refusal must be that of the rollout which the plan shows.
+  const planned = await runShortWorkflow(temporal, 'plan', parseSpec(input));
+  // For a watched workload the plan shows the worker's rollout, so it gives that one's refusal.
   return planned.watched ? { ...planned, refused: planned.watched.refused } : planned;
 }
 
@@ -35,15 +35,19 @@ export async function rollout(
   const { target, reason } = spec;
   const supersede = async (other: Run): Promise<void> => {
     // A fix that would be refused must not end the rollout that it was meant to replace.
-    const { refused } = await ask(temporal, 'plan', spec);
+    const { refused } = await runShortWorkflow(temporal, 'plan', spec);
     if (refused) throw new Refusal(refused);
     options.signal?.throwIfAborted();
     options.onSupersede?.();
     const { ignored } = await sendSignal(temporal, other, 'supersede');
     if (ignored) throw new Refusal(`The running ${other.type} cannot be replaced: ${ignored}`);
-    await follow(temporal, other, { until: 'end', signal: options.signal, onUpdate: needWorker });
+    await follow(temporal, other, {
+      until: 'end',
+      signal: options.signal,
+      onUpdate: requireWorker,
+    });
   };
-  const needWorker = ({ warning }: { warning?: string }): void => {
+  const requireWorker = ({ warning }: { warning?: string }): void => {
     if (!warning) return;
     throw new Unreachable(
       `${temporal.noWorker}. The running rollout ends when one returns; then run this again.`,
@@ -61,7 +65,7 @@ const SCHEMAS = {
   scale: schemas.scaleRequest,
 };
 
-export async function operate(
+export async function startOperation(
   temporal: Temporal,
   type: keyof typeof SCHEMAS,
   input: unknown,
@@ -91,14 +95,14 @@ export async function fleet(
 }
 
 export async function pin(temporal: Temporal, input: schemas.PinInput): Promise<Pins> {
-  return ask(temporal, 'pin', parse(schemas.pinRequest, input, 'pin request'));
+  return runShortWorkflow(temporal, 'pin', parse(schemas.pinRequest, input, 'pin request'));
 }
 
 export async function unpin(temporal: Temporal, input: schemas.UnpinInput): Promise<Pins> {
-  return ask(temporal, 'unpin', parse(schemas.unpinRequest, input, 'unpin request'));
+  return runShortWorkflow(temporal, 'unpin', parse(schemas.unpinRequest, input, 'unpin request'));
 }
 
-/** A retried job has not confirmed any claims yet, and may give another reason. */
+/** Leaves out consent and the reason, so that a retried job attaches to the run that it started. */
 function requestFingerprint(request: object): string {
   return fingerprint({
     ...request,

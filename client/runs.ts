@@ -16,7 +16,7 @@ export interface RunKey {
   runId: string;
 }
 
-/** A workflow execution as Temporal knows it, with no help from a worker. */
+/** A workflow execution as the Temporal server describes it, with no query to a worker. */
 export interface Run extends RunKey {
   type: string;
   state: RunState;
@@ -33,8 +33,9 @@ const STATES: Partial<Record<WorkflowExecutionStatusName, RunState>> = {
   TERMINATED: 'Terminated',
   TIMED_OUT: 'TimedOut',
 };
-const ONLY_THE_CLOSE_EVENT = 2;
+const CLOSE_EVENT_FILTER = 2;
 
+/** Whether the request has passed the workflow's checks. */
 export function isAccepted({ memo }: Run): boolean {
   return (memo.status?.step ?? 0) > 0;
 }
@@ -44,7 +45,7 @@ export function wasWithdrawn({ state, memo }: Run): boolean {
   return state === 'Terminated' && !memo.status;
 }
 
-/** The run as it stands now, through any continue-as-new or reset. With no run ID, the latest. */
+/** Describes a run, following any continue-as-new or reset. With no run ID, the latest. */
 export async function describeRun(temporal: Temporal, id: string, runId?: string): Promise<Run> {
   for (;;) {
     const info = await temporal.call(({ workflow }) => workflow.getHandle(id, runId).describe());
@@ -66,15 +67,18 @@ export async function latestRun(temporal: Temporal, id: string): Promise<Run | u
   }
 }
 
-/** The latest run under this ID that counts. Visibility lags, so it is asked only about the past. */
-export async function latestRunThat(
+/**
+ * The latest matching run with this workflow ID. Temporal's visibility store lags, so it is
+ * searched only for earlier runs.
+ */
+export async function latestRunMatching(
   temporal: Temporal,
   id: string,
-  counts: (run: Run) => boolean,
+  matches: (run: Run) => boolean,
 ): Promise<Run | undefined> {
   const latest = await latestRun(temporal, id);
-  if (!latest || counts(latest)) return latest;
-  const past = (run: Run): boolean => run.runId !== latest.runId && counts(run);
+  if (!latest || matches(latest)) return latest;
+  const past = (run: Run): boolean => run.runId !== latest.runId && matches(run);
   const [earlier] = await findRuns(temporal, `WorkflowId = ${quoted(id)}`, 1, past);
   return earlier && describeRun(temporal, id, earlier.runId);
 }
@@ -84,7 +88,7 @@ export async function findRuns(
   temporal: Temporal,
   filter: string,
   limit: number,
-  counts: (run: Run) => boolean,
+  matches: (run: Run) => boolean,
 ): Promise<Run[]> {
   const query = `${filter} AND ExecutionStatus != 'ContinuedAsNew'`;
   const runs: Run[] = [];
@@ -93,7 +97,7 @@ export async function findRuns(
     const next = await temporal.call(() => pages.next());
     if (next.done) break;
     const run = runOf(temporal, next.value);
-    if (counts(run)) runs.push(run);
+    if (matches(run)) runs.push(run);
   }
   return runs;
 }
@@ -112,7 +116,7 @@ async function continuationOf(
     workflowService.getWorkflowExecutionHistory({
       namespace: options.namespace,
       execution: { workflowId, runId },
-      historyEventFilterType: ONLY_THE_CLOSE_EVENT,
+      historyEventFilterType: CLOSE_EVENT_FILTER,
     }),
   );
   return history?.events?.[0]?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId;

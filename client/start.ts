@@ -1,14 +1,14 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { Refusal } from '../core/api/refusal.js';
 import type { Memo } from '../core/api/status.js';
-import { untilChecked } from './acceptance.js';
+import { untilAcceptedOrClosed } from './acceptance.js';
 import { Unreachable } from './errors.js';
-import { type RunReport, briefReport, readReport } from './report.js';
+import { type RunReport, readReport, reportFromMemo } from './report.js';
 import { type Run, type RunKey, isAccepted, latestRun } from './runs.js';
 import { type Subject, argumentOf, titleOf } from './subject.js';
 import type { Temporal } from './temporal.js';
 
-export interface Launch {
+export interface StartRequest {
   type: 'rollout' | 'replace' | 'release' | 'scale' | 'fleet';
   id: string;
   subject: Subject;
@@ -29,32 +29,32 @@ export interface Started extends RunReport {
 /** Starts a run, or finds the one of the same request, and returns once it has been accepted. */
 export async function start(
   temporal: Temporal,
-  launch: Launch,
+  wanted: StartRequest,
   { signal }: StartOptions,
-  makeWay?: (other: Run) => Promise<void>,
+  supersede?: (other: Run) => Promise<void>,
 ): Promise<Started> {
   for (;;) {
     signal?.throwIfAborted();
-    const own = await tryToStart(temporal, launch);
+    const own = await tryToStart(temporal, wanted);
     if (own) {
-      const run = await untilChecked(temporal, own, { own: true, signal });
+      const run = await untilAcceptedOrClosed(temporal, own, { own: true, signal });
       return { ...(await acceptedReport(temporal, run)), attached: false };
     }
-    const latest = await latestRun(temporal, launch.id);
+    const latest = await latestRun(temporal, wanted.id);
     if (latest?.state !== 'Running') continue;
-    // Until it is checked, another client's run may have no fingerprint, or may yet be refused.
-    const other = await untilChecked(temporal, latest, { own: false, signal });
-    if (other.type === launch.type && other.memo.request === launch.memo.request) {
+    // Until it is accepted, another client's run may have no fingerprint, or may yet be refused.
+    const other = await untilAcceptedOrClosed(temporal, latest, { own: false, signal });
+    if (other.type === wanted.type && other.memo.request === wanted.memo.request) {
       return { ...(await acceptedReport(temporal, other)), attached: true };
     }
     if (other.state !== 'Running') continue;
-    if (!makeWay) throw new Refusal(busyMessage(launch, other));
-    await makeWay(other);
+    if (!supersede) throw new Refusal(busyMessage(wanted, other));
+    await supersede(other);
   }
 }
 
-async function tryToStart(temporal: Temporal, launch: Launch): Promise<RunKey | undefined> {
-  const { type, id, subject, request, memo } = launch;
+async function tryToStart(temporal: Temporal, wanted: StartRequest): Promise<RunKey | undefined> {
+  const { type, id, subject, request, memo } = wanted;
   try {
     const { firstExecutionRunId } = await temporal.call(({ workflow }) =>
       workflow.start(type, {
@@ -74,14 +74,15 @@ async function tryToStart(temporal: Temporal, launch: Launch): Promise<RunKey | 
 
 async function acceptedReport(temporal: Temporal, run: Run): Promise<RunReport> {
   const report = await readReport(temporal, run);
-  if (report.phase === 'Refused')
+  if (report.phase === 'Refused') {
     throw new Refusal(report.message, report.unconfirmedClaims, report.claimUids);
+  }
   if (report.phase === 'Failed' && !isAccepted(run)) throw new Unreachable(report.message);
   return report;
 }
 
-function busyMessage({ type, subject }: Launch, other: Run): string {
-  const { phase, message } = briefReport(other);
+function busyMessage({ type, subject }: StartRequest, other: Run): string {
+  const { phase, message } = reportFromMemo(other);
   const which = other.type === type ? `A different ${type}` : `A ${other.type}`;
   const change = other.memo.change ? ` (${other.memo.change})` : '';
   const target = argumentOf(subject);

@@ -16,7 +16,6 @@ import type {
 } from '../core/api/requests.js';
 import type { SpecInput } from '../core/api/spec.js';
 import { DEFAULT_TASK_QUEUE } from '../core/api/target.js';
-import { ask } from './ask.js';
 import { type ConnectOptions, loadSettings } from './connection.js';
 import { causeOf } from './errors.js';
 import { type FollowOptions, follow } from './follow.js';
@@ -24,6 +23,7 @@ import { type History, type ListOptions, type Listed, history, list } from './hi
 import type { Report, RunReport } from './report.js';
 import type { RolloutOptions } from './requests.js';
 import type { RunKey } from './runs.js';
+import { runShortWorkflow } from './short-workflow.js';
 import { type Signalled, signal } from './signal.js';
 import type { StartOptions, Started } from './start.js';
 import { status } from './status.js';
@@ -47,7 +47,10 @@ export async function connect(options: ConnectOptions & StayputOptions = {}): Pr
   let connection: Connection;
   try {
     connection = Connection.lazy({
-      ...{ address, apiKey, tls, metadata },
+      address,
+      apiKey,
+      tls,
+      metadata,
       // The SDK's own retries would take half a minute to say that nothing is listening.
       interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
       channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 },
@@ -62,7 +65,8 @@ export async function connect(options: ConnectOptions & StayputOptions = {}): Pr
 
 /**
  * Stayput's workflows on one task queue. A method throws Refusal when nothing was written, and
- * Unreachable when Temporal, a worker or the cluster does not answer. How a run ends is a report.
+ * Unreachable when Temporal, a worker or the cluster does not answer. A run that stalls or rolls
+ * back throws nothing: its report says so.
  */
 export class Stayput {
   private readonly temporal: Temporal;
@@ -96,13 +100,13 @@ export class Stayput {
     return signal(this.temporal, subjectOf(to), name, payload);
   }
 
-  /** The latest run, even with no worker alive. With no run, the workload as it stands. */
+  /** The latest run, even with no worker alive. With no run, the workload's current state. */
   async status(of: TargetInput | Fleet): Promise<Report> {
     return status(this.temporal, subjectOf(of));
   }
 
   async inspect(target: TargetInput): Promise<Inspection> {
-    return ask(this.temporal, 'inspect', { target: targetOf(target) });
+    return runShortWorkflow(this.temporal, 'inspect', { target: targetOf(target) });
   }
 
   async history(target: TargetInput): Promise<History> {
@@ -114,15 +118,15 @@ export class Stayput {
   }
 
   async replace(request: ReplaceInput, options: StartOptions = {}): Promise<Started> {
-    return (await requests()).operate(this.temporal, 'replace', request, options);
+    return (await requests()).startOperation(this.temporal, 'replace', request, options);
   }
 
   async release(request: ReleaseInput, options: StartOptions = {}): Promise<Started> {
-    return (await requests()).operate(this.temporal, 'release', request, options);
+    return (await requests()).startOperation(this.temporal, 'release', request, options);
   }
 
   async scale(request: ScaleInput, options: StartOptions = {}): Promise<Started> {
-    return (await requests()).operate(this.temporal, 'scale', request, options);
+    return (await requests()).startOperation(this.temporal, 'scale', request, options);
   }
 
   async fleet(request: FleetInput, options: StartOptions = {}): Promise<Started> {

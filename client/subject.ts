@@ -19,7 +19,7 @@ export interface Fleet {
   fleet: string;
 }
 
-/** What a run is about. */
+/** What a run acts on: a workload or a fleet. */
 export type Subject = Target | Fleet;
 
 export function targetOf({ kind, name, namespace = 'default' }: TargetInput): Target {
@@ -49,12 +49,12 @@ export function subjectOfId(taskQueue: string, id: string): Subject | undefined 
   return kind && { kind, name, namespace: first };
 }
 
-/** As it reads in a sentence. */
+/** The subject's name in a sentence. */
 export function titleOf(subject: Subject): string {
   return 'fleet' in subject ? `fleet ${subject.fleet}` : nameOf(subject);
 }
 
-/** As it is typed after a command. */
+/** The subject's name on the command line. */
 export function argumentOf(subject: Subject): string {
   return 'fleet' in subject ? `fleet/${subject.fleet}` : commandLineName(subject);
 }

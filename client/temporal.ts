@@ -23,7 +23,7 @@ export class Temporal {
     try {
       return await this.client.withDeadline(Date.now() + timeoutMs, () => action(this.client));
     } catch (error) {
-      throw this.explain(error, timeoutMs);
+      throw this.translateError(error, timeoutMs);
     }
   }
 
@@ -36,7 +36,7 @@ export class Temporal {
     return options?.address ? `Temporal at ${options.address}` : 'Temporal';
   }
 
-  private explain(error: unknown, timeoutMs: number): unknown {
+  private translateError(error: unknown, timeoutMs: number): unknown {
     if (error instanceof NamespaceNotFoundError) {
       return new Unreachable(
         `${this.name} has no namespace ${error.namespace}. Check TEMPORAL_NAMESPACE.`,

@@ -2,16 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Inspection } from '../core/api/contract.js';
 import { formatDuration } from '../core/api/duration.js';
 import { type Target, commandLineName, lockId, nameOf } from '../core/api/target.js';
-import { untilChecked } from './acceptance.js';
-import { ask } from './ask.js';
-import { isAboutToWrite, isOfPresentTemplate, stillStands } from './choose-run.js';
+import { untilAcceptedOrClosed } from './acceptance.js';
+import { isAboutToWrite, isOfPresentTemplate, isStillAccurate } from './choose-run.js';
+import { withCurrentState } from './current-state.js';
 import { type FollowOptions, POLL_MS, follow } from './follow.js';
-import { asItIsNow } from './present.js';
 import { type Report, inspectionReport, readReport } from './report.js';
-import { type Run, isAccepted, latestRun, latestRunThat } from './runs.js';
+import { type Run, isAccepted, latestRun, latestRunMatching } from './runs.js';
+import { runShortWorkflow } from './short-workflow.js';
 import type { Temporal } from './temporal.js';
 
-const TIME_TO_START_MS = 600_000;
+const START_TIMEOUT_MS = 600_000;
 
 /** Follows the rollout of the workload's present template, never an earlier one. */
 export async function wait(
@@ -27,15 +27,15 @@ export async function wait(
     // A run writes its template as it is accepted, so the workload is read after that.
     let latest = await latestRun(temporal, id);
     if (latest?.state === 'Running' && !isAccepted(latest)) {
-      latest = await untilChecked(temporal, latest, { own: false, signal });
+      latest = await untilAcceptedOrClosed(temporal, latest, { own: false, signal });
       if (!isAccepted(latest)) return readReport(temporal, latest);
     }
-    const inspection = await ask(temporal, 'inspect', { target });
+    const inspection = await runShortWorkflow(temporal, 'inspect', { target });
     const matches = (run: Run): boolean => isOfPresentTemplate(run, inspection);
-    const counts = (run: Run): boolean =>
+    const isRelevant = (run: Run): boolean =>
       run.state === 'Running' || isAccepted(run) || (matches(run) && !inspection.upToDate);
-    const run = await latestRunThat(temporal, id, counts);
-    if (differ(latest, await latestRun(temporal, id))) continue;
+    const run = await latestRunMatching(temporal, id, isRelevant);
+    if (hasChanged(latest, await latestRun(temporal, id))) continue;
 
     if (run?.state === 'Running') {
       if (matches(run) || isAboutToWrite(run, inspection)) return follow(temporal, run, options);
@@ -47,44 +47,51 @@ export async function wait(
     }
     if (run && run.state !== 'Running' && matches(run)) {
       const ended = await readReport(temporal, run);
-      if (stillStands(ended, inspection)) {
-        // The exit code goes by how the run ended, so only the rest is brought up to date.
-        const now = asItIsNow(ended, run.memo, inspection);
+      if (isStillAccurate(ended, inspection)) {
+        // The exit code depends on how the run ended, so the phase is never corrected.
+        const now = withCurrentState(ended, run.memo, inspection);
         return now.phase === ended.phase ? now : ended;
       }
     }
-    const report = withoutRun(inspection, run, Date.now() - since);
+    const report = reportWithoutRun(inspection, run, Date.now() - since);
     if (report.phase !== 'Progressing') return report;
     onUpdate?.(report);
-    const lookAgainAt = Date.now() + Math.min(5000, 500 + (Date.now() - since) / 2);
+    const inspectAgainAt = Date.now() + Math.min(5000, 500 + (Date.now() - since) / 2);
     do await sleep(POLL_MS, undefined, { signal });
-    while (Date.now() < lookAgainAt && !differ(latest, await latestRun(temporal, id)));
+    while (Date.now() < inspectAgainAt && !hasChanged(latest, await latestRun(temporal, id)));
   }
 }
 
-function differ(before: Run | undefined, now: Run | undefined): boolean {
+function hasChanged(before: Run | undefined, now: Run | undefined): boolean {
   return before?.runId !== now?.runId || before?.state !== now?.state;
 }
 
-function withoutRun(inspection: Inspection, other: Run | undefined, waitedMs: number): Report {
+function reportWithoutRun(
+  inspection: Inspection,
+  other: Run | undefined,
+  waitedMs: number,
+): Report {
   const { target, upToDate, watched, problem } = inspection;
-  const say = (phase: Report['phase'], message: string): Report => ({
+  const reportWith = (phase: Report['phase'], message: string): Report => ({
     ...inspectionReport(inspection),
     phase,
     message,
   });
-  if (upToDate) return say('Succeeded', `${nameOf(target)} is up to date`);
+  if (upToDate) return reportWith('Succeeded', `${nameOf(target)} is up to date`);
   const behind = `${nameOf(target)} is not up to date (${inspection.status.message})`;
-  if (problem) return say('Stalled', `${behind}, and no rollout will start: ${problem}`);
+  if (problem) return reportWith('Stalled', `${behind}, and no rollout will start: ${problem}`);
   if (watched) {
-    const limit = formatDuration(TIME_TO_START_MS);
-    return waitedMs < TIME_TO_START_MS
-      ? say('Progressing', `Waiting up to ${limit} for a worker to start the rollout`)
-      : say('Stalled', `${behind}, and no worker started a rollout in ${limit}. Is one watching?`);
+    const limit = formatDuration(START_TIMEOUT_MS);
+    return waitedMs < START_TIMEOUT_MS
+      ? reportWith('Progressing', `Waiting up to ${limit} for a worker to start the rollout`)
+      : reportWith(
+          'Stalled',
+          `${behind}, and no worker started a rollout in ${limit}. Is one watching?`,
+        );
   }
   const advice =
     other?.state === 'Running'
       ? `the running ${other.type} is of another template. See: stayput status ${commandLineName(target)}`
       : `no rollout is running. Start one with: stayput rollout ${commandLineName(target)}`;
-  return say('Stalled', `${behind}, and ${advice}`);
+  return reportWith('Stalled', `${behind}, and ${advice}`);
 }

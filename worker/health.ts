@@ -4,12 +4,12 @@ import type { Client } from '@temporalio/client';
 import type { Registry } from 'prom-client';
 import type { Kube } from '../kube/client.js';
 
-const PATIENCE_MS = 2000;
+const PROBE_TIMEOUT_MS = 2000;
 
-/** Each says whether something that the worker needs is there now. */
+/** By the name of a dependency, a check of whether it answers now. */
 export type Probes = Record<string, () => Promise<boolean>>;
 
-export interface Health {
+export interface HealthOptions {
   port: number;
   host: string;
   registry: Registry;
@@ -17,17 +17,19 @@ export interface Health {
 }
 
 export function probesOf(kube: Kube, client: Client): Probes {
-  const answers = (request: Promise<unknown>): Promise<boolean> =>
+  const succeeds = (request: Promise<unknown>): Promise<boolean> =>
     request.then(
       () => true,
       () => false,
     );
   return {
     kubernetes: () =>
-      answers(kube.get('/version', { retry: false, signal: AbortSignal.timeout(PATIENCE_MS) })),
+      succeeds(
+        kube.get('/version', { retry: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }),
+      ),
     temporal: () =>
-      answers(
-        client.withDeadline(Date.now() + PATIENCE_MS, () =>
+      succeeds(
+        client.withDeadline(Date.now() + PROBE_TIMEOUT_MS, () =>
           client.workflowService.getSystemInfo({}),
         ),
       ),
@@ -35,9 +37,9 @@ export function probesOf(kube: Kube, client: Client): Probes {
 }
 
 /** Serves /healthz, /readyz and /metrics. */
-export async function serveHealth(health: Health): Promise<{ close(): void }> {
+export async function serveHealth(health: HealthOptions): Promise<{ close(): void }> {
   const server = createServer((request, response) => {
-    void answer(health, request.url ?? '')
+    void respond(health, request.url ?? '')
       .catch((error: Error) => [500, `${error.message}\n`] as const)
       .then(([code, body]) =>
         response.writeHead(code, { 'Content-Type': health.registry.contentType }).end(body),
@@ -47,15 +49,18 @@ export async function serveHealth(health: Health): Promise<{ close(): void }> {
   return { close: () => server.close().closeAllConnections() };
 }
 
-async function answer({ registry, probes }: Health, url: string): Promise<[number, string]> {
+async function respond(
+  { registry, probes }: HealthOptions,
+  url: string,
+): Promise<[number, string]> {
   const [route, query] = url.split('?');
   if (route === '/healthz') return [200, 'ok\n'];
   if (route === '/metrics') return [200, await registry.metrics()];
   if (route !== '/readyz') return [404, 'not found\n'];
   const excluded = new URLSearchParams(query).getAll('exclude');
-  const asked = Object.entries(probes).filter(([name]) => !excluded.includes(name));
-  const faults = await Promise.all(
-    asked.map(async ([name, isUp]) => ((await isUp()) ? '' : `${name} does not answer\n`)),
+  const included = Object.entries(probes).filter(([name]) => !excluded.includes(name));
+  const failures = await Promise.all(
+    included.map(async ([name, isUp]) => ((await isUp()) ? '' : `${name} does not answer\n`)),
   );
-  return faults.some(Boolean) ? [503, faults.join('')] : [200, 'ok\n'];
+  return failures.some(Boolean) ? [503, failures.join('')] : [200, 'ok\n'];
 }

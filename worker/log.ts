@@ -7,7 +7,7 @@ import { type Logger, pino } from 'pino';
 
 type Level = 'trace' | 'debug' | 'info' | 'warn' | 'error';
 
-/** JSON lines on stdout, Temporal's own among them. */
+/** Logs JSON lines to stdout. The Temporal SDK's logs go there too, its info level as debug. */
 export function createLog(level: string): Logger {
   const log = pino({
     level,
@@ -16,23 +16,18 @@ export function createLog(level: string): Logger {
     formatters: { level: (label) => ({ level: label }) },
   });
   const write = (at: Level, message: string, meta: Record<string, unknown> = {}): void => {
-    // An error's message can quote a rejected manifest, env values included. The history has it.
-    const { error, taskToken, ...fields } = meta;
-    const { name, type } = (error ?? {}) as { name?: string; type?: string };
-    void taskToken;
-    log[at]({ ...fields, error: type ?? name }, message);
+    // Only an error's type is logged: its message can quote a rejected manifest, env values
+    // included. The workflow's history has the message.
+    const { name, type } = (meta.error ?? {}) as { name?: string; type?: string };
+    log[at]({ ...meta, taskToken: undefined, error: type ?? name }, message);
   };
-  const at = (each: Level) => (message: string, meta?: Record<string, unknown>) =>
-    write(each, message, meta);
   const logger: TemporalLogger = {
-    log: (each, message, meta) => write(each.toLowerCase() as Level, message, meta),
-    ...{
-      trace: at('trace'),
-      debug: at('debug'),
-      info: at('debug'),
-      warn: at('warn'),
-      error: at('error'),
-    },
+    log: (at, message, meta) => write(at.toLowerCase() as Level, message, meta),
+    trace: (message, meta) => write('trace', message, meta),
+    debug: (message, meta) => write('debug', message, meta),
+    info: (message, meta) => write('debug', message, meta),
+    warn: (message, meta) => write('warn', message, meta),
+    error: (message, meta) => write('error', message, meta),
   };
   const filter = makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' });
   Runtime.install({

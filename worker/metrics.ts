@@ -6,8 +6,8 @@ import { Stayput } from '../client/stayput.js';
 import type { Probes } from './health.js';
 
 const labelNames = ['namespace', 'kind', 'name'];
-const MOST_RUNS = 1000;
-const PATIENCE_MS = 3000;
+const MAX_RUNS = 1000;
+const LIST_TIMEOUT_MS = 3000;
 
 export function createMeters(): { meters: Meters; registry: Registry } {
   const registry = new Registry();
@@ -43,7 +43,9 @@ export function createMeters(): { meters: Meters; registry: Registry } {
   return { meters, registry };
 }
 
-/** Read at each scrape, so they outlast the worker that saw a stall begin. */
+/**
+ * Adds gauges that are read at each scrape, so a stall still shows after a worker has restarted.
+ */
 export function addGauges(
   registry: Registry,
   probes: Probes,
@@ -70,9 +72,10 @@ export function addGauges(
     labelNames: [...labelNames, 'phase'],
     registers: [registry],
     async collect() {
-      const listing = stayput.list({ running: true, limit: MOST_RUNS }).catch(() => []);
-      // The scrape must come through while Temporal is away, to say so.
-      const runs = await Promise.race([listing, sleep(PATIENCE_MS, [], { ref: false })]);
+      const listing = stayput.list({ running: true, limit: MAX_RUNS }).catch(() => []);
+      // The scrape must succeed while Temporal is down, or stayput_dependency_up could not report
+      // it.
+      const runs = await Promise.race([listing, sleep(LIST_TIMEOUT_MS, [], { ref: false })]);
       this.reset();
       for (const { target, fleet, phase } of runs) {
         if (target) this.inc({ ...target, phase });

@@ -4,10 +4,10 @@ import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import { CODEC_FAILED, INTERNAL } from '../core/api/payload-markers.js';
 
 const GZIP = 'binary/stayput-gzip';
-/** Anything smaller stays readable in the Temporal UI. It is above the largest request. */
+/** Smaller payloads, which include every request, stay readable in the Temporal UI. */
 const COMPRESS_ABOVE_BYTES = 600_000;
 /** A payload may come from anyone, and must not inflate beyond the worker's memory. */
-const LARGEST_INFLATED_BYTES = 64 * 1024 * 1024;
+const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
 
 const encodingOf = ({ metadata }: Payload): string =>
   Buffer.from(metadata?.encoding ?? []).toString();
@@ -28,7 +28,7 @@ export const compression: PayloadCodec = {
     Promise.all(
       payloads.map(async (payload) => {
         if (encodingOf(payload) !== GZIP || !payload.data) return payload;
-        const limit = { maxOutputLength: LARGEST_INFLATED_BYTES };
+        const limit = { maxOutputLength: MAX_INFLATED_BYTES };
         const data = await promisify(gunzip)(payload.data, limit);
         return { metadata: { encoding: Buffer.from('json/plain') }, data };
       }),
@@ -36,10 +36,10 @@ export const compression: PayloadCodec = {
 };
 
 /**
- * A codec that throws on one signal would fail every workflow task from then on. The workflow
- * gets a payload that says so instead, and decides whether it can do without.
+ * A codec that throws on one signal would fail every workflow task from then on. The workflow gets
+ * a payload marked as undecodable instead, and ignores the signal or refuses the request.
  */
-function tolerant(codec: PayloadCodec): PayloadCodec {
+function withDecodeFallback(codec: PayloadCodec): PayloadCodec {
   const failed: Payload = { metadata: { encoding: Buffer.from(CODEC_FAILED) } };
   return {
     encode: (payloads, context) => codec.encode(payloads, context),
@@ -53,8 +53,8 @@ function tolerant(codec: PayloadCodec): PayloadCodec {
   };
 }
 
-/** The data converter of the settings, with what only a worker needs. */
+/** Adds compression and the decode fallback, which only a worker needs, to a data converter. */
 export function workerConverter(converter: DataConverter): DataConverter {
   const codecs = [compression, ...(converter.payloadCodecs ?? [])];
-  return { ...converter, payloadCodecs: codecs.map(tolerant) };
+  return { ...converter, payloadCodecs: codecs.map(withDecodeFallback) };
 }

@@ -9,12 +9,12 @@ import { type ConnectOptions, type Settings, loadSettings } from '../client/conn
 import { Kube } from '../kube/client.js';
 import { WorkloadInformers } from '../kube/informers/workload-informers.js';
 import { bundlePath } from './bundles.js';
-import { recordStandingPins } from './controllers/pin-recorder.js';
-import { keepSweeping } from './controllers/pre-pull-sweeper.js';
+import { recordPins } from './controllers/pin-recorder.js';
+import { sweepPrePullPods } from './controllers/pre-pull-sweeper.js';
 import { openGates } from './controllers/readiness-gates.js';
 import { watchReplaceLabels } from './controllers/replace-label.js';
 import { watchTemplates } from './controllers/watched-workloads.js';
-import { Workloads } from './controllers/workloads.js';
+import { WorkloadWatches } from './controllers/workloads.js';
 import { probesOf, serveHealth } from './health.js';
 import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
@@ -73,8 +73,13 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     for (const warning of warnings) log.warn(warning);
     const worker = await createWorker(connection, settings, runtime);
     const running = worker.run();
-    const stop = (): void => void (worker.getState() === 'RUNNING' && worker.shutdown());
-    closers.push(() => (stop(), running.catch(() => undefined)));
+    const stop = (): void => {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+    };
+    closers.push(async () => {
+      stop();
+      await running.catch(() => undefined);
+    });
     process.once('SIGINT', stop).once('SIGTERM', stop);
 
     if (webhookPort !== undefined) {
@@ -93,7 +98,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       });
       closers.push(() => health.close());
     }
-    closers.push(startWatchers(runtime, client, settings.taskQueue, log, options.watch));
+    closers.push(startControllers(runtime, client, settings.taskQueue, log, options.watch));
     const { taskQueue, connectionOptions } = settings;
     log.info(
       {
@@ -134,40 +139,43 @@ function createWorker(
 ): Promise<Worker> {
   const { namespace, taskQueue, dataConverter } = settings;
   return Worker.create({
-    ...{ connection, namespace, taskQueue },
+    connection,
+    namespace,
+    taskQueue,
     dataConverter: workerConverter(dataConverter),
     identity: WORKER_IDENTITY,
     workflowBundle: { codePath: bundlePath(dataConverter.failureConverterPath !== undefined) },
     activities: createActivities(runtime),
-    // Every rollout has an activity that only waits, so slots must not be what limits them.
+    // Every rollout keeps a long-polling activity open, so the default would limit their number.
     maxConcurrentActivityTaskExecutions: 5000,
     maxCachedWorkflows: 300,
-    // One thread runs them all. A backlog is better kept on the server, which knows priorities.
+    // Workflow tasks share one thread. A backlog is better left on the server, which orders it by
+    // priority.
     maxConcurrentWorkflowTaskExecutions: 8,
-    // These two bound how long a dead worker keeps its work.
+    // These two limit how long it takes another worker to take over from one that has died.
     stickyQueueScheduleToStartTimeout: '500ms',
     maxHeartbeatThrottleInterval: '1500ms',
     shutdownForceTime: '20s',
   });
 }
 
-/** What the worker does with no workflow asking. Returns how to stop it. */
-function startWatchers(
+/** Starts what watches the cluster outside any workflow. Returns a function that stops it all. */
+function startControllers(
   runtime: Runtime,
   client: Client,
   taskQueue: string,
   log: Logger,
   watch: boolean,
 ): () => void {
-  const workloads = new Workloads(runtime, log);
-  const shared = { runtime, workloads, client, taskQueue, log };
-  const watchers = [
+  const workloads = new WorkloadWatches(runtime, log);
+  const context = { runtime, workloads, client, taskQueue, log };
+  const controllers = [
     // Even with --no-watch: a new pod with the gate would never become ready.
-    openGates(shared),
-    keepSweeping(shared),
-    recordStandingPins(shared),
-    ...(watch ? [watchTemplates(shared), watchReplaceLabels(shared)] : []),
+    openGates(context),
+    sweepPrePullPods(context),
+    recordPins(context),
+    ...(watch ? [watchTemplates(context), watchReplaceLabels(context)] : []),
     workloads,
   ];
-  return () => watchers.forEach((watcher) => watcher.stop());
+  return () => controllers.forEach((controller) => controller.stop());
 }

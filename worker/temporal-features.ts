@@ -1,7 +1,7 @@
 import { type Client, isGrpcServiceError } from '@temporalio/client';
 import { Refusal } from '../core/api/refusal.js';
 
-const PATIENCE_MS = 5000;
+const CALL_TIMEOUT_MS = 5000;
 const INVALID_ARGUMENT = 3;
 const UNIMPLEMENTED = 12;
 
@@ -24,7 +24,7 @@ export interface SystemInfo {
 }
 
 /** Refuses a server that lacks what Stayput needs, and returns a warning for all else it lacks. */
-export function judgeServer({ serverVersion, capabilities }: SystemInfo): string[] {
+export function checkServerFeatures({ serverVersion, capabilities }: SystemInfo): string[] {
   const server = serverVersion ? `Temporal server ${serverVersion}` : 'This Temporal server';
   const missing = Object.entries(REQUIRED)
     .filter(([name]) => !capabilities?.[name as keyof typeof REQUIRED])
@@ -44,23 +44,31 @@ export async function checkTemporal(
   client: Client,
 ): Promise<{ version?: string; warnings: string[] }> {
   const { workflowService, options } = client;
-  const ask = <T>(request: () => Promise<T>, code: number, instead: T): Promise<T | undefined> =>
+  /**
+   * Gives `fallback` if the call fails with this gRPC code, and undefined after any other failure.
+   */
+  const callOr = <T>(
+    request: () => Promise<T>,
+    code: number,
+    fallback: T,
+  ): Promise<T | undefined> =>
     client
-      .withDeadline(Date.now() + PATIENCE_MS, request)
-      // Any other failure says nothing about the server's features.
-      .catch((error) => (isGrpcServiceError(error) && error.code === code ? instead : undefined));
+      .withDeadline(Date.now() + CALL_TIMEOUT_MS, request)
+      .catch((error) => (isGrpcServiceError(error) && error.code === code ? fallback : undefined));
   // Standard visibility, unlike advanced, rejects IN and != in a query.
   const query = "WorkflowType IN ('rollout') AND ExecutionStatus != 'ContinuedAsNew'";
   const list = { namespace: options.namespace, query, pageSize: 1 };
   const [info, canList] = await Promise.all([
-    ask<SystemInfo>(() => workflowService.getSystemInfo({}), UNIMPLEMENTED, {}),
-    ask(
+    callOr<SystemInfo>(() => workflowService.getSystemInfo({}), UNIMPLEMENTED, {}),
+    callOr(
       () => workflowService.listWorkflowExecutions(list).then(() => true),
       INVALID_ARGUMENT,
       false,
     ),
   ]);
-  const warnings = info ? judgeServer(info) : ['Temporal did not say which features it has.'];
+  const warnings = info
+    ? checkServerFeatures(info)
+    : ['Temporal did not say which features it has.'];
   if (canList === false) {
     warnings.push(
       'Temporal lacks advanced visibility, so listing runs and their history will fail.',

@@ -8,12 +8,12 @@ import { print } from '../view/output.js';
 import { renderPlan } from '../view/plan.js';
 import { showProgress } from '../view/progress.js';
 import { paint, table } from '../view/text.js';
-import { SIMULATED, directions, withSandbox } from './sandbox.js';
+import { SIMULATED, instructions, withSandbox } from './sandbox.js';
 
 const target = { kind: 'StatefulSet', name: 'cache' } as const;
 const spec = { target, change: { images: { app: 'cache:2' } }, steps: [1, 'pause'] };
 const FLAGS = 'sts/cache --image app=cache:2 --steps 1,pause';
-const KEPT = { uid: 'UID', node: 'node', ip: 'IP', claimUid: 'claim' } as const;
+const UNCHANGED_FIELDS = { uid: 'UID', node: 'node', ip: 'IP', claimUid: 'claim' } as const;
 
 export async function demo(_words: string[], flags: { keep?: boolean }): Promise<number> {
   const { deploySample, readSample } = await import('../../sandbox/demo-workload.js');
@@ -28,19 +28,19 @@ export async function demo(_words: string[], flags: { keep?: boolean }): Promise
 
     narrate('The same pods, read again from the API server:');
     const after = await readSample(sandbox);
-    print([...podTable(after), '', verdict(before, after), '']);
+    print([...podTable(after), '', confirmUnchanged(before, after), '']);
 
     const page = `${sandbox.uiUrl}/namespaces/default/workflows/${encodeURIComponent(run.id)}/${run.runId}`;
     print(['The rollout in the Temporal UI:', `  ${page}`]);
     if (!flags.keep) return print(['It closes with the sandbox. To look around, add --keep.']);
-    print(['', ...(await directions(sandbox, true))]);
+    print(['', ...(await instructions(sandbox, true))]);
     await untilAborted(signal);
   });
   return EXIT.done;
 }
 
 async function canary(sandbox: Sandbox, signal: AbortSignal): Promise<RunSummary> {
-  // Not `connect`, which would bring the user's own Temporal settings along.
+  // Not `connect`, which would use the user's own Temporal settings.
   const client = new Client({ connection: Connection.lazy({ address: sandbox.temporalAddress }) });
   const stayput = new Stayput(client, { taskQueue: sandbox.taskQueue, workerTimeoutMs: 30_000 });
 
@@ -54,8 +54,9 @@ async function canary(sandbox: Sandbox, signal: AbortSignal): Promise<RunSummary
     const until = phase === 'Waiting' ? 'waiting' : 'stalled';
     const following = stayput.follow(started, { signal, until, onUpdate: progress.update });
     const report = await following.finally(() => progress.finish());
-    if (report.phase !== phase)
+    if (report.phase !== phase) {
       throw new Error(`The rollout is ${report.phase}: ${report.message}`);
+    }
   };
   await followTo('Waiting');
 
@@ -77,11 +78,15 @@ function podTable(pods: SamplePod[]): string[] {
   return table(['POD', 'RUNS', 'UID', 'NODE', 'IP', 'CLAIM'], rows);
 }
 
-function verdict(before: SamplePod[], after: SamplePod[]): string {
+function confirmUnchanged(before: SamplePod[], after: SamplePod[]): string {
   const changed = before.flatMap((old) => {
     const now = after.find(({ name }) => name === old.name);
-    return Object.entries(KEPT)
-      .filter(([field]) => now?.[field as keyof typeof KEPT] !== old[field as keyof typeof KEPT])
+    return Object.entries(UNCHANGED_FIELDS)
+      .filter(
+        ([field]) =>
+          now?.[field as keyof typeof UNCHANGED_FIELDS] !==
+          old[field as keyof typeof UNCHANGED_FIELDS],
+      )
       .map(([, word]) => `the ${word} of ${old.name}`);
   });
   if (changed.length > 0) throw new Error(`This should not have changed: ${changed.join(', ')}.`);

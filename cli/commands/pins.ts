@@ -4,25 +4,25 @@ import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
 import { podNames, readTarget, takeTarget } from '../input/target.js';
-import { answer } from '../view/output.js';
-import { clean, table } from '../view/text.js';
+import { printResult } from '../view/output.js';
+import { sanitize, table } from '../view/text.js';
 
 export async function pin(
   words: string[],
   flags: GlobalFlags & Pick<PinInput, 'policy'>,
 ): Promise<number> {
   const target = readTarget(words, flags.namespace);
-  answer(flags, await (await connect(flags)).pin({ target, policy: flags.policy }), render);
+  printResult(flags, await (await connect(flags)).pin({ target, policy: flags.policy }), render);
   return EXIT.done;
 }
 
 export async function unpin(words: string[], flags: GlobalFlags): Promise<number> {
   const [target, rest] = takeTarget(words, flags.namespace);
-  answer(flags, await (await connect(flags)).unpin({ target, pods: podNames(rest) }), render);
+  printResult(flags, await (await connect(flags)).unpin({ target, pods: podNames(rest) }), render);
   return EXIT.done;
 }
 
 function render({ message, pods }: Pins): string[] {
   const rows = Object.entries(pods).sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
-  return [clean(message), ...(rows.length > 0 ? ['', ...table(['POD', 'NODE'], rows)] : [])];
+  return [sanitize(message), ...(rows.length > 0 ? ['', ...table(['POD', 'NODE'], rows)] : [])];
 }

@@ -1,11 +1,13 @@
+import type { Started } from '../../client/start.js';
+import type { Stayput } from '../../client/stayput.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { releaseRequest, replaceRequest, scaleRequest } from '../../core/api/requests.js';
 import { parse } from '../../core/api/schema.js';
-import { commandLineName } from '../../core/api/target.js';
-import { withConfirmation } from '../confirm.js';
+import { type Target, commandLineName } from '../../core/api/target.js';
+import { type Consent, withConfirmation } from '../confirm.js';
 import { connect } from '../connect.js';
 import type { BudgetFlags, FollowFlags, GlobalFlags } from '../flags.js';
-import { begin, seeThrough } from '../following.js';
+import { followUnlessDetached, startInterruptibly } from '../follow.js';
 import { podNames, readTarget, takeTarget } from '../input/target.js';
 
 type Flags = GlobalFlags & FollowFlags & BudgetFlags & { yes?: boolean };
@@ -14,11 +16,9 @@ export async function scale(words: string[], flags: Flags & { replicas: number }
   const target = readTarget(words, flags.namespace);
   const { replicas, timeout, allowOwned } = flags;
   const request = parse(scaleRequest, { target, replicas, timeout, allowOwned }, 'scale request');
-  const stayput = await connect(flags);
-  const started = await withConfirmation(flags.yes, (consent) =>
-    begin(target, (signal) => stayput.scale({ ...request, ...consent }, { signal })),
+  return startWithConsent(target, flags, (stayput, consent, signal) =>
+    stayput.scale({ ...request, ...consent }, { signal }),
   );
-  return seeThrough(stayput, target, started, flags);
 }
 
 export async function replace(
@@ -35,11 +35,9 @@ export async function replace(
   const options = { volumes, maxUnavailable, minReady, timeout, pin, allowOwned, drain, reason };
   const input = { target, pods: podNames(rest), ...options };
   const request = parse(replaceRequest, input, 'replace request');
-  const stayput = await connect(flags);
-  const started = await withConfirmation(flags.yes, (consent) =>
-    begin(target, (signal) => stayput.replace({ ...request, ...consent }, { signal })),
+  return startWithConsent(target, flags, (stayput, consent, signal) =>
+    stayput.replace({ ...request, ...consent }, { signal }),
   );
-  return seeThrough(stayput, target, started, flags);
 }
 
 export async function release(
@@ -50,6 +48,21 @@ export async function release(
   const { force, timeout } = flags;
   const request = parse(releaseRequest, { target, force, timeout }, 'release request');
   const stayput = await connect(flags);
-  const started = await begin(target, (signal) => stayput.release(request, { signal }));
-  return seeThrough(stayput, target, started, flags);
+  const started = await startInterruptibly(target, (signal) =>
+    stayput.release(request, { signal }),
+  );
+  return followUnlessDetached(stayput, target, started, flags);
+}
+
+/** Starts and follows a run that may delete claims, once the user has agreed to that. */
+async function startWithConsent(
+  target: Target,
+  flags: Flags,
+  start: (stayput: Stayput, consent: Consent, signal: AbortSignal) => Promise<Started>,
+): Promise<number> {
+  const stayput = await connect(flags);
+  const started = await withConfirmation(flags.yes, (consent) =>
+    startInterruptibly(target, (signal) => start(stayput, consent, signal)),
+  );
+  return followUnlessDetached(stayput, target, started, flags);
 }

@@ -6,14 +6,14 @@ import { listOf } from '../../core/api/text.js';
 import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { FollowFlags, GlobalFlags } from '../flags.js';
-import { begin, seeThrough } from '../following.js';
+import { followUnlessDetached, startInterruptibly } from '../follow.js';
 import { check } from '../input/check.js';
 import { staleConfigRefusal } from '../input/config-use.js';
 import { readMapping } from '../input/documents.js';
 import { type SpecFlags, readSpec } from '../input/spec.js';
-import { answer, printError } from '../view/output.js';
+import { printError, printResult } from '../view/output.js';
 import { renderPlan } from '../view/plan.js';
-import { clean } from '../view/text.js';
+import { sanitize } from '../view/text.js';
 
 type RolloutFlags = SpecFlags & FollowFlags & { supersede?: boolean };
 
@@ -22,8 +22,8 @@ export async function plan(words: string[], flags: SpecFlags): Promise<number> {
   const { others: notApplied = [], config = [] } = manifest ?? {};
   const planned = await (await connect(flags)).plan(spec);
   const stale = flags.workloadOnly ? undefined : staleConfigRefusal(config, planned.diff);
-  nameOthers(notApplied);
-  answer(flags, { ...planned, refused: planned.refused ?? stale, notApplied }, renderPlan);
+  printNotApplied(notApplied);
+  printResult(flags, { ...planned, refused: planned.refused ?? stale, notApplied }, renderPlan);
   return EXIT.done;
 }
 
@@ -34,14 +34,14 @@ export async function rollout(words: string[], flags: RolloutFlags): Promise<num
     const stale = staleConfigRefusal(manifest.config, (await stayput.plan(spec)).diff);
     if (stale) throw new Refusal(stale);
   }
-  nameOthers(manifest?.others ?? []);
-  return roll(stayput, spec, flags);
+  printNotApplied(manifest?.others ?? []);
+  return startAndFollow(stayput, spec, flags);
 }
 
 export async function undo(words: string[], flags: RolloutFlags): Promise<number> {
   // kubectl spells the previous revision as 0.
   const { spec } = await readSpec(words, { ...flags, toRevision: flags.toRevision || 'previous' });
-  return roll(await connect(flags), spec, flags);
+  return startAndFollow(await connect(flags), spec, flags);
 }
 
 export async function fleet(
@@ -52,19 +52,19 @@ export async function fleet(
   const request = check(fleetRequest, document.value, 'fleet', document);
   const subject = { fleet: request.name };
   const stayput = await connect(flags);
-  const started = await begin(subject, (signal) => stayput.fleet(request, { signal }));
-  return seeThrough(stayput, subject, started, flags);
+  const started = await startInterruptibly(subject, (signal) => stayput.fleet(request, { signal }));
+  return followUnlessDetached(stayput, subject, started, flags);
 }
 
-async function roll(stayput: Stayput, spec: Spec, flags: RolloutFlags): Promise<number> {
+async function startAndFollow(stayput: Stayput, spec: Spec, flags: RolloutFlags): Promise<number> {
   const { supersede } = flags;
   const onSupersede = (): void => printError('Superseding the rollout that is running.');
-  const started = await begin(spec.target, (signal) =>
+  const started = await startInterruptibly(spec.target, (signal) =>
     stayput.start(spec, { signal, supersede, onSupersede }),
   );
-  return seeThrough(stayput, spec.target, started, flags);
+  return followUnlessDetached(stayput, spec.target, started, flags);
 }
 
-function nameOthers(others: string[]): void {
-  if (others.length > 0) printError(clean(`Not applied: ${listOf(others, 30)}.`));
+function printNotApplied(others: string[]): void {
+  if (others.length > 0) printError(sanitize(`Not applied: ${listOf(others, 30)}.`));
 }

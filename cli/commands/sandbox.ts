@@ -5,7 +5,7 @@ import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
 import { interruptibly, untilAborted } from '../interrupt.js';
 import { print, printError, printJson } from '../view/output.js';
-import { clean, paint } from '../view/text.js';
+import { paint, sanitize } from '../view/text.js';
 
 export const SIMULATED =
   'Kubernetes and Temporal are real. The nodes and their disks are simulated: no container runs.';
@@ -23,7 +23,7 @@ export async function sandbox(
       await deploySample(started, signal);
     }
     if (flags.output === 'json') printJson({ ...started, env: envOf(started) }, { oneLine: true });
-    else print(['', SIMULATED, '', ...(await directions(started, flags.sample))]);
+    else print(['', SIMULATED, '', ...(await instructions(started, flags.sample))]);
     await untilAborted(signal);
   });
   return EXIT.done;
@@ -36,27 +36,24 @@ export async function withSandbox(
   // The sandbox's worker would inherit the codec that is meant for the user's own Temporal.
   delete process.env.STAYPUT_CODEC;
   const { startSandbox } = await import('../../sandbox/index.js');
-  const onProgress = (line: string): void => printError(clean(line));
-  await interruptibly(
-    async (signal) => {
-      const started = await startSandbox({ signal, onProgress, timing: TIMING });
-      try {
-        await use(started, signal);
-      } finally {
-        await started.stop();
-      }
-    },
-    () => 'Interrupted. The sandbox is gone.',
-  );
+  const onProgress = (line: string): void => printError(sanitize(line));
+  await interruptibly(async (signal) => {
+    const started = await startSandbox({ signal, onProgress, timing: TIMING });
+    try {
+      await use(started, signal);
+    } finally {
+      await started.stop();
+    }
+  }, 'Interrupted. The sandbox is gone.');
   printError('The sandbox is gone.');
 }
 
-export async function directions(sandbox: Sandbox, hasSample: boolean): Promise<string[]> {
+export async function instructions(sandbox: Sandbox, hasSample: boolean): Promise<string[]> {
   const script = join(sandbox.dir, 'env.sh');
   const exports = Object.entries(envOf(sandbox)).map(([name, value]) =>
     name === 'PATH'
-      ? `export PATH=${quoted(join(sandbox.dir, 'bin'))}:"$PATH"\n`
-      : `export ${name}=${quoted(value)}\n`,
+      ? `export PATH=${shellQuoted(join(sandbox.dir, 'bin'))}:"$PATH"\n`
+      : `export ${name}=${shellQuoted(value)}\n`,
   );
   await writeFile(script, exports.join(''));
   const stayput = process.env.npm_command === 'exec' ? 'npx stayput' : 'stayput';
@@ -73,7 +70,7 @@ export async function directions(sandbox: Sandbox, hasSample: boolean): Promise<
   ];
   return [
     'Point stayput, kubectl and temporal at the sandbox, in another terminal:',
-    ...commands(`. ${quoted(script)}`),
+    ...commands(`. ${shellQuoted(script)}`),
     'Among others, that sets:',
     `  KUBECONFIG=${sandbox.kubeconfig}`,
     `  TEMPORAL_ADDRESS=${sandbox.temporalAddress}`,
@@ -89,6 +86,6 @@ function envOf({ env, taskQueue }: Sandbox): Record<string, string> {
   return { ...env, STAYPUT_TASK_QUEUE: taskQueue, STAYPUT_CODEC: '' };
 }
 
-function quoted(word: string): string {
+function shellQuoted(word: string): string {
   return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -4,16 +4,16 @@ import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
 import { readSubject } from '../input/target.js';
-import { answer } from '../view/output.js';
+import { printResult } from '../view/output.js';
 import { titleIn } from '../view/status.js';
-import { clean } from '../view/text.js';
+import { sanitize } from '../view/text.js';
 
-export const pause = sender('pause');
-export const resume = sender('resume');
-export const advance = sender('advance');
-export const abort = sender('abort');
+export const pause = signalCommand('pause');
+export const resume = signalCommand('resume');
+export const advance = signalCommand('advance');
+export const abort = signalCommand('abort');
 
-function sender(
+function signalCommand(
   name: SignalName,
 ): (words: string[], flags: GlobalFlags & Advance) => Promise<number> {
   return async (words, flags) => {
@@ -22,8 +22,8 @@ function sender(
     const to = /^\d+$/.test(String(flags.to)) ? Number(flags.to) : flags.to;
     const payload = step === undefined && to === undefined ? undefined : { step, to };
     const result = await (await connect(flags)).signal(subject, name, payload);
-    answer(flags, result, render);
-    // The other signals are ignored only where things are already as asked.
+    printResult(flags, result, render);
+    // Only `advance` can fail this way: the others are ignored when there is nothing left to do.
     const stepIsPast = step !== undefined && result.step > step;
     return name === 'advance' && result.ignored && !stepIsPast ? EXIT.refused : EXIT.done;
   };
@@ -32,5 +32,5 @@ function sender(
 function render(result: Signalled): string[] {
   const { signal, ignored, warning, phase, message } = result;
   const now = `${titleIn(result)}: ${phase}: ${message}`;
-  return [ignored ?? `Sent ${signal}.`, warning ? `Warning: ${warning}` : now].map(clean);
+  return [ignored ?? `Sent ${signal}.`, warning ? `Warning: ${warning}` : now].map(sanitize);
 }

@@ -1,20 +1,15 @@
 import { Refusal } from '../../core/api/refusal.js';
+import type { InstallOptions } from '../../worker/install/index.js';
 import type { WorkerOptions } from '../../worker/run.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
 import { checkNamespace } from '../input/target.js';
-import { answer } from '../view/output.js';
-import { clean } from '../view/text.js';
+import { printResult } from '../view/output.js';
+import { sanitize } from '../view/text.js';
 
 type WorkerFlags = GlobalFlags & Partial<WorkerOptions> & Pick<WorkerOptions, 'watch'>;
 
-interface InstallFlags extends GlobalFlags {
-  kubeconfig?: string;
-  context?: string;
-  webhookUrl?: string;
-  certDir?: string;
-  service?: string;
-}
+type InstallFlags = GlobalFlags & InstallOptions;
 
 export async function worker(_words: string[], flags: WorkerFlags): Promise<number> {
   // An unset variable in `--namespaces "$LIST"` must not open up the whole cluster.
@@ -27,16 +22,8 @@ export async function worker(_words: string[], flags: WorkerFlags): Promise<numb
 }
 
 export async function install(_words: string[], flags: InstallFlags): Promise<number> {
-  const { kubeconfig, context, webhookUrl, certDir, namespace, service } = flags;
   const installer = await import('../../worker/install/index.js');
-  const done = await installer.install({
-    kubeconfig,
-    context,
-    webhookUrl,
-    certDir,
-    namespace,
-    service,
-  });
-  answer(flags, { done }, () => done.map(clean));
+  const done = await installer.install(flags);
+  printResult(flags, { done }, () => done.map(sanitize));
   return EXIT.done;
 }

@@ -1,11 +1,13 @@
 import * as z from 'zod';
+import type { Fields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { parse } from '../../core/api/schema.js';
 import type { Document } from './documents.js';
-import type { Fields } from './fields.js';
-import { faultAt } from './text.js';
+import { refusalAt } from './text.js';
 
-/** Checks a request, and names the line of a fault that came from its file and not from a flag. */
+/**
+ * Validates a request. If the invalid value came from a file, not a flag, the error names its line.
+ */
 export function check<T>(
   schema: z.ZodType<T>,
   input: Fields,
@@ -14,7 +16,7 @@ export function check<T>(
 ): T {
   let withinLimits = false;
   try {
-    // A request that is too large or too deep is so as a whole, and has no line to name.
+    // The limits on size and depth apply to the whole request, so there is no line to name.
     parse(z.unknown(), input, what);
     withinLimits = true;
     return parse(schema, input, what);
@@ -25,7 +27,7 @@ export function check<T>(
     const unknown = issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [];
     const path = [...issue.path, ...unknown];
     if (valueAt(input, path) !== valueAt(document.value, path)) throw error;
-    throw faultAt(document.file, document.lineOf(path), error.message);
+    throw refusalAt(document.file, document.lineOf(path), error.message);
   }
 }
 

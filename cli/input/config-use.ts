@@ -1,6 +1,7 @@
 import type { Difference } from '../../core/api/contract.js';
+import type { Fields } from '../../core/api/json.js';
 import { listOf } from '../../core/api/text.js';
-import { type Fields, fieldsOf, textOf } from './fields.js';
+import { fieldsOf, textOf } from './fields.js';
 
 const REFERENCES = new Map([
   ['configMap', 'ConfigMap'],
@@ -27,7 +28,10 @@ export function configUsedBy(template: Fields): Set<string> {
   return used;
 }
 
-/** A changed annotation is how a chart says that its config changed, and `-f` applies no config. */
+/**
+ * Charts change a template annotation when their config changes. `-f` applies no config, so the
+ * pods would restart with the old one.
+ */
 export function staleConfigRefusal(config: string[], diff: Difference[]): string | undefined {
   const prefix = 'spec.template.metadata.annotations';
   const changed = diff.filter(({ path }) => path.startsWith(prefix));

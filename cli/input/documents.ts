@@ -9,10 +9,10 @@ import {
   isSeq,
   parseAllDocuments,
 } from 'yaml';
+import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { shorten } from '../../core/api/text.js';
-import { type Fields, isFields } from './fields.js';
-import { faultAt, fileName, readText } from './text.js';
+import { fileName, readText, refusalAt } from './text.js';
 import { ValueReader } from './values.js';
 
 export interface Document<Value = unknown> {
@@ -22,7 +22,7 @@ export interface Document<Value = unknown> {
   lineOf(path: PropertyKey[]): number;
 }
 
-/** What is usually behind a parser's complaint about such a line. */
+/** The usual cause of a syntax error on a line that matches. */
 const HINTS: [RegExp, string][] = [
   [/\{\{/, 'If this is a template, render it first.'],
   [/^\s*```/, 'Remove the Markdown fence.'],
@@ -35,17 +35,17 @@ export async function readDocuments(path: string): Promise<Document[]> {
   return parseDocuments(await readText(path), fileName(path));
 }
 
-/** The one reader of manifests, specs, fleets and patches, in YAML or JSON. Skips empty documents. */
+/** Parses manifests, specs, fleets and patches, in YAML or JSON. Skips empty documents. */
 export function parseDocuments(text: string, file: string): Document[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(1, lineCounter.linePos(offset).line);
-  const fault = (offset: number, cause: string): Refusal => faultAt(file, lineAt(offset), cause);
+  const refuse = (offset: number, cause: string): Refusal => refusalAt(file, lineAt(offset), cause);
   const source = separateJsonStream(text);
   const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, lineCounter };
   const parsed = parseAllDocuments(source, { ...options, resolveKnownTags: false, merge: false });
-  const reader = new ValueReader(fault);
+  const reader = new ValueReader(refuse);
   const documents = parsed.map(({ errors: [error], contents }): Document => {
-    if (error) throw fault(error.pos[0], describe(error, source));
+    if (error) throw refuse(error.pos[0], describe(error, source));
     const value = reader.readDocument(contents);
     return { file, value, lineOf: (path) => lineAt(offsetOf(contents, path)) };
   });
@@ -56,9 +56,9 @@ export function parseDocuments(text: string, file: string): Document[] {
 export function onlyMapping(documents: Document[], file: string, what: string): Document<Fields> {
   const [document, second] = documents;
   if (!document) throw new Refusal(`${file} is empty; expected a ${what}.`);
-  if (second) throw faultAt(file, second.lineOf([]), `a second document; expected one ${what}.`);
+  if (second) throw refusalAt(file, second.lineOf([]), `a second document; expected one ${what}.`);
   const { value } = document;
-  if (!isFields(value)) throw faultAt(file, document.lineOf([]), `a ${what} must be a mapping.`);
+  if (!isFields(value)) throw refusalAt(file, document.lineOf([]), `a ${what} must be a mapping.`);
   return { ...document, value };
 }
 
@@ -66,7 +66,10 @@ export async function readMapping(path: string, what: string): Promise<Document<
   return onlyMapping(await readDocuments(path), fileName(path), what);
 }
 
-/** `jq` prints objects one after another, and kubectl reads them so. No line moves. */
+/**
+ * `jq` prints objects one after another, which kubectl accepts. This puts YAML's separator between
+ * them, and keeps the line numbers.
+ */
 function separateJsonStream(text: string): string {
   return /^\s*\{\s*"/.test(text) ? text.replace(/^(?=\{)(?<=\}\s{1,8})/gm, '--- ') : text;
 }

@@ -1,15 +1,11 @@
-export type Fields = Record<string, unknown>;
+import { type Fields, isFields } from '../../core/api/json.js';
 
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** What a file has at some place, or nothing if that is not a mapping. */
+/** The value if it is a mapping, and otherwise an empty one. */
 export function fieldsOf(value: unknown): Fields {
   return isFields(value) ? value : {};
 }
 
-/** Whatever a file has at some place, as text. `String` throws on a mapping with a key `toString`. */
+/** Any value from a file, as text. `String` would throw on a mapping with a key `toString`. */
 export function textOf(value: unknown): string {
   if (value === undefined || value === null) return '';
   return typeof value === 'string' ? value : JSON.stringify(value);

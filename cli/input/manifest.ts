@@ -1,12 +1,13 @@
+import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { objectName } from '../../core/api/schema.js';
 import { KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
 import { listOf, shorten } from '../../core/api/text.js';
 import { configUsedBy } from './config-use.js';
 import type { Document } from './documents.js';
-import { type Fields, fieldsOf, isFields, isTextOrAbsent, textOf, without } from './fields.js';
+import { fieldsOf, isTextOrAbsent, textOf, without } from './fields.js';
 import { isNamespace } from './target.js';
-import { faultAt } from './text.js';
+import { refusalAt } from './text.js';
 
 export interface Manifest {
   target: Target;
@@ -42,21 +43,21 @@ export function readManifest(
 ): Manifest {
   const items = documents.flatMap((document) => itemsOf(document, document.value, []));
   const item = choose(items, file, wanted);
-  const fault = (cause: string): Refusal => faultAt(file, item.line, `${label(item)} ${cause}`);
+  const refuse = (cause: string): Refusal => refusalAt(file, item.line, `${label(item)} ${cause}`);
   for (const key of ['name', 'namespace']) {
     if (isTextOrAbsent(fieldsOf(item.fields.metadata)[key])) continue;
-    throw fault(`has a metadata.${key} that is not text. Put it in quotes.`);
+    throw refuse(`has a metadata.${key} that is not text. Put it in quotes.`);
   }
-  if (!item.name) throw fault('has no metadata.name.');
-  if (!objectName.safeParse(item.name).success) throw fault('does not have a Kubernetes name.');
+  if (!item.name) throw refuse('has no metadata.name.');
+  if (!objectName.safeParse(item.name).success) throw refuse('does not have a Kubernetes name.');
   if (item.namespace && !isNamespace(item.namespace)) {
-    throw fault(`is in ${shorten(item.namespace, 80)}, which is not the name of a namespace.`);
+    throw refuse(`is in ${shorten(item.namespace, 80)}, which is not the name of a namespace.`);
   }
-  if (item.fields.apiVersion !== 'apps/v1') throw fault('must have apiVersion: apps/v1.');
+  if (item.fields.apiVersion !== 'apps/v1') throw refuse('must have apiVersion: apps/v1.');
   const template = fieldsOf(item.fields.spec).template;
-  if (!isFields(template)) throw fault('has no spec.template.');
+  if (!isFields(template)) throw refuse('has no spec.template.');
   if (item.namespace && wanted.namespace && item.namespace !== wanted.namespace) {
-    throw fault(`is in namespace ${item.namespace}, but ${wanted.namespace} was asked for.`);
+    throw refuse(`is in namespace ${item.namespace}, but ${wanted.namespace} was asked for.`);
   }
   const namespace = wanted.namespace ?? item.namespace ?? 'default';
   const others = items.filter((each) => each !== item);
@@ -66,7 +67,7 @@ export function readManifest(
   );
   return {
     target: { kind: item.kind as Kind, name: item.name, namespace },
-    workload: asWritten(item, namespace),
+    workload: withoutServerFields(item, namespace),
     others: others.map(label),
     config: config.map(label),
   };
@@ -77,7 +78,7 @@ function itemsOf(document: Document, value: unknown, path: PropertyKey[], from?:
   if (Array.isArray(value)) {
     return value.flatMap((each, index) => itemsOf(document, each, [...path, index], from));
   }
-  if (!isFields(value)) throw faultAt(document.file, line, 'this is not a Kubernetes object.');
+  if (!isFields(value)) throw refusalAt(document.file, line, 'this is not a Kubernetes object.');
   const fields = { ...from, ...value };
   const kind = typeof fields.kind === 'string' ? fields.kind : '';
   if (kind.endsWith('List') && 'items' in fields) {
@@ -103,15 +104,15 @@ function choose(items: Item[], file: string, wanted: Partial<Target>): Item {
   );
   const here = named.filter(({ namespace }) => !namespace || namespace === wanted.namespace);
   const [first, ...more] = wanted.namespace && here.length > 0 ? here : named;
-  const choices = listOf([...new Set(workloads.map(spelled))], 10);
+  const choices = listOf([...new Set(workloads.map(asArgument))], 10);
   if (!first) throw new Refusal(`${file} has no ${wanted.kind} ${wanted.name}, only ${choices}.`);
-  if (more.some((item) => spelled(item) !== spelled(first))) {
+  if (more.some((item) => asArgument(item) !== asArgument(first))) {
     throw new Refusal(`${file} has several workloads. Name one as the target: ${choices}.`);
   }
   if (more[0]) {
     const hint = more[0].namespace === first.namespace ? '' : ' Choose a namespace with -n.';
     const cause = `${label(first)} is also on line ${first.line}.${hint}`;
-    throw faultAt(file, more[0].line, cause);
+    throw refusalAt(file, more[0].line, cause);
   }
   return first;
 }
@@ -123,7 +124,7 @@ function isWorkload({ kind, fields: { apiVersion } }: Item): boolean {
 }
 
 /** Without what the server added, if it came from `kubectl get`. */
-function asWritten({ fields, name }: Item, namespace: string): Fields {
+function withoutServerFields({ fields, name }: Item, namespace: string): Fields {
   const { labels, annotations } = fieldsOf(fields.metadata);
   const kept = without(fieldsOf(annotations), SERVER_ANNOTATIONS);
   const metadata = {
@@ -140,6 +141,6 @@ function label({ kind, name, line }: Item): string {
   return shorten(`${kind} ${name}`.trim(), LABEL_LENGTH);
 }
 
-function spelled({ kind, name }: Item): string {
+function asArgument({ kind, name }: Item): string {
   return shorten(`${SHORT_NAMES[kind as Kind]}/${name}`, LABEL_LENGTH);
 }

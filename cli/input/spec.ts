@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { target as targetSchema } from '../../core/api/schema.js';
 import { type Spec, spec as schema } from '../../core/api/spec.js';
@@ -13,14 +14,14 @@ import {
   readDocuments,
   readMapping,
 } from './documents.js';
-import { type Fields, fieldsOf, isFields, isTextOrAbsent } from './fields.js';
+import { fieldsOf, isTextOrAbsent } from './fields.js';
 import { type Manifest, readManifest } from './manifest.js';
 import { checkNamespace, readTarget } from './target.js';
-import { faultAt, fileName, normalizeLines } from './text.js';
+import { fileName, normalizeLines, refusalAt } from './text.js';
 
 export type SpecFlags = GlobalFlags & ChangeFlags & PaceFlags & { toRevision?: number | string };
 
-/** Makes one spec of the target's words, the files and the flags, which override `--spec`. */
+/** Builds a spec from the arguments, the files and the flags. Flags override `--spec`. */
 export async function readSpec(
   words: string[],
   flags: SpecFlags,
@@ -31,13 +32,13 @@ export async function readSpec(
   const document = flags.spec === undefined ? undefined : await readMapping(flags.spec, 'spec');
   const written = document?.value ?? {};
   if (document && 'apiVersion' in written) {
-    throw faultAt(document.file, document.lineOf([]), 'this is a manifest, which goes with -f.');
+    throw refusalAt(document.file, document.lineOf([]), 'this is a manifest, which goes with -f.');
   }
   // `--image` takes many values, so a target that follows it arrives among them.
-  const stray = words.length === 0 ? (flags.image ?? []).filter(couldBeTarget) : [];
-  const images = (flags.image ?? []).filter((word) => !stray.includes(word));
+  const targetWords = words.length === 0 ? (flags.image ?? []).filter(couldBeTarget) : [];
+  const images = (flags.image ?? []).filter((word) => !targetWords.includes(word));
   const namespace = namespaceOf(flags.namespace, document);
-  const typed = [...words, ...stray];
+  const typed = [...words, ...targetWords];
   const mustBeTyped = !document && flags.filename === undefined;
   const named = typed.length > 0 || mustBeTyped ? readTarget(typed, namespace) : undefined;
 
@@ -60,11 +61,21 @@ export async function readSpec(
 }
 
 function optionsOf(flags: PaceFlags): Fields {
-  const { strategy, steps, maxUnavailable, minReady, timeout, onFailure, pin, prePull } = flags;
-  const { allowOwned, reason, skip, restartInPlace, skipInit, drain } = flags;
   return {
-    ...{ strategy, steps, maxUnavailable, minReady, timeout, onFailure, pin, prePull },
-    ...{ allowOwned, reason, skip, restartInPlace, skipInit, drain },
+    strategy: flags.strategy,
+    steps: flags.steps,
+    maxUnavailable: flags.maxUnavailable,
+    minReady: flags.minReady,
+    timeout: flags.timeout,
+    onFailure: flags.onFailure,
+    pin: flags.pin,
+    prePull: flags.prePull,
+    allowOwned: flags.allowOwned,
+    reason: flags.reason,
+    skip: flags.skip,
+    restartInPlace: flags.restartInPlace,
+    skipInit: flags.skipInit,
+    drain: flags.drain,
     allowRemoval: flags.allowRemoval,
     restartAnnotations: flags.restartAnnotation,
     liveAnnotations: flags.liveAnnotation,
@@ -77,7 +88,10 @@ function targetIfNamed(target: unknown, document?: Document<Fields>): Target | u
   return check(z.object({ target: targetSchema }), { target }, 'spec', document).target;
 }
 
-/** A value that is no mapping stays as written, for the schema to refuse. */
+/**
+ * Sets the defined fields of `over` on `base`. A `base` that is not a mapping is returned as it is,
+ * for the schema to refuse.
+ */
 function overlay(base: unknown, over: Fields): unknown {
   const given = Object.entries(over).filter(([, value]) => value !== undefined);
   if (given.length === 0 || !isFields(base ?? {})) return base;
@@ -87,12 +101,12 @@ function overlay(base: unknown, over: Fields): unknown {
 function namespaceOf(flag: string | undefined, document?: Document<Fields>): string | undefined {
   if (flag !== undefined) checkNamespace(flag);
   if (!document) return flag;
-  const fault = (cause: string): Refusal =>
-    faultAt(document.file, document.lineOf(['target', 'namespace']), cause);
+  const refuse = (cause: string): Refusal =>
+    refusalAt(document.file, document.lineOf(['target', 'namespace']), cause);
   const { namespace } = fieldsOf(document.value.target);
-  if (!isTextOrAbsent(namespace)) throw fault('target.namespace is not text. Put it in quotes.');
+  if (!isTextOrAbsent(namespace)) throw refuse('target.namespace is not text. Put it in quotes.');
   if (namespace && flag && namespace !== flag) {
-    throw fault(`the target is in namespace ${shorten(namespace, 80)}, but -n asks for ${flag}.`);
+    throw refuse(`the target is in namespace ${shorten(namespace, 80)}, but -n asks for ${flag}.`);
   }
   return flag ?? namespace ?? undefined;
 }

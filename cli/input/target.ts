@@ -35,7 +35,7 @@ export function readSubject(words: string[], namespace?: string): Subject {
   return { fleet: checkName(name, 'fleet') };
 }
 
-/** Takes what `kubectl get pods -o name` prints, too. */
+/** Also accepts `pod/NAME`, as `kubectl get pods -o name` prints it. */
 export function podNames(words: string[]): string[] {
   return [...new Set(words.map((word) => word.replace(/^(po|pods?)\//i, '')))];
 }

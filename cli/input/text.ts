@@ -16,7 +16,7 @@ export function fileName(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
-export function faultAt(file: string, line: number, cause: string): Refusal {
+export function refusalAt(file: string, line: number, cause: string): Refusal {
   return new Refusal(`${file}, line ${line}: ${cause}`);
 }
 
@@ -38,13 +38,13 @@ export async function readText(path: string): Promise<string> {
   return decode(Buffer.concat(chunks), file);
 }
 
-/** Any line ending becomes `\n`, and byte order marks go. */
+/** Turns every line ending into `\n`, and removes byte order marks. */
 export function normalizeLines(text: string): string {
   return (
     text
       // Converting a file to CRLF twice leaves several returns before one line feed.
       .replace(/\r+\n?/g, (ending) => (ending.endsWith('\n') ? '\n' : '\n'.repeat(ending.length)))
-      // Files joined by `cat` each bring their own mark.
+      // Files joined by `cat` each have their own byte order mark.
       .replace(/^\uFEFF+/gm, '')
   );
 }
@@ -57,7 +57,7 @@ export function decode(bytes: Buffer, file: string): string {
   if (!control) return text;
   const code = control[0].charCodeAt(0).toString(16).padStart(4, '0').toUpperCase();
   const line = text.slice(0, control.index).split('\n').length;
-  throw faultAt(file, line, `the control character U+${code} has no place in YAML or JSON.`);
+  throw refusalAt(file, line, `the control character U+${code} has no place in YAML or JSON.`);
 }
 
 function decodeBytes(bytes: Buffer, file: string): string {
@@ -70,5 +70,5 @@ function decodeBytes(bytes: Buffer, file: string): string {
   if (isUtf8(bytes)) return bytes.toString();
   const lines = bytes.toString('latin1').split('\n');
   const line = lines.findIndex((each) => !isUtf8(Buffer.from(each, 'latin1'))) + 1;
-  throw faultAt(file, line, 'this is neither UTF-8 nor UTF-16. Save the file as UTF-8.');
+  throw refusalAt(file, line, 'this is neither UTF-8 nor UTF-16. Save the file as UTF-8.');
 }

@@ -9,16 +9,16 @@ import {
   isSeq,
 } from 'yaml';
 import { same } from '../../core/api/fingerprint.js';
+import { type Fields, isFields } from '../../core/api/json.js';
 import { LIMITS } from '../../core/api/limits.js';
 import { shorten } from '../../core/api/text.js';
-import { type Fields, isFields } from './fields.js';
 import { readScalar } from './scalars.js';
 import { FILE_BYTES } from './text.js';
 
-/** Twice a spec's, since the CRDs beside a workload run deep. */
-const NESTING = 2 * LIMITS.nesting;
-/** What aliases may add to a file, in characters. Each value costs some, however short. */
-const EXPANSION = FILE_BYTES;
+/** Twice a spec's limit, because a file may also hold CRDs, which nest deeply. */
+const MAX_NESTING = 2 * LIMITS.nesting;
+/** How many characters aliases may add to a file. Every value also counts a fixed amount. */
+const MAX_EXPANSION = FILE_BYTES;
 const COST_OF_A_VALUE = 64;
 const CORE_TAG = /^tag:yaml\.org,2002:(str|timestamp|int|float|bool|null|binary|map|seq|merge)$/;
 
@@ -29,7 +29,7 @@ export class ValueReader {
   private expanding?: ParsedNode;
   private expanded = 0;
 
-  constructor(private readonly fault: (offset: number, cause: string) => Error) {}
+  constructor(private readonly errorAt: (offset: number, cause: string) => Error) {}
 
   readDocument(contents: ParsedNode | null): unknown {
     this.anchors.clear();
@@ -38,7 +38,8 @@ export class ValueReader {
 
   private read(node: ParsedNode | null, depth: number): unknown {
     if (!node) return null;
-    if (depth > NESTING) this.fail(node, `this is nested more than ${NESTING} levels deep.`);
+    if (depth > MAX_NESTING)
+      this.fail(node, `this is nested more than ${MAX_NESTING} levels deep.`);
     if (node.tag && node.tag !== '!' && !CORE_TAG.test(node.tag)) {
       this.fail(node, `the tag ${shorten(node.tag, 60)} means nothing to Kubernetes.`);
     }
@@ -52,12 +53,12 @@ export class ValueReader {
   private visit(node: ParsedNode): void {
     if (this.expanding) {
       this.expanded += COST_OF_A_VALUE + (isScalar(node) ? node.source.length : 0);
-      if (this.expanded > EXPANSION) this.fail(node, 'aliases make this file too large.');
+      if (this.expanded > MAX_EXPANSION) this.fail(node, 'aliases make this file too large.');
     } else if (node.anchor) this.anchors.set(node.anchor, node);
   }
 
   private expand(alias: Alias.Parsed, depth: number): unknown {
-    // An anchor's name can be used again, so an alias keeps what it meant where it stands.
+    // An anchor's name can be reused, so each alias remembers the node that it first resolved to.
     const node = this.resolved.get(alias) ?? this.anchors.get(alias.source);
     const name = shorten(alias.source, 60);
     if (!node) this.fail(alias, `*${name} has no anchor. Quote a value that starts with *.`);
@@ -108,7 +109,7 @@ export class ValueReader {
   }
 
   private fail(node: ParsedNode, cause: string): never {
-    throw this.fault((this.expanding ?? node).range[0], cause);
+    throw this.errorAt((this.expanding ?? node).range[0], cause);
   }
 }
 

@@ -2,29 +2,29 @@ import { addedNotes } from '../../client/notes.js';
 import type { Report } from '../../client/report.js';
 import type { PodStatus } from '../../core/api/status.js';
 import { plural } from '../../core/api/text.js';
+import { METHOD_LABELS } from './labels.js';
 import { titleIn } from './status.js';
-import { METHODS } from './terms.js';
-import { clean } from './text.js';
+import { sanitize } from './text.js';
 
-const MOST_LINES = 30;
+const MAX_LINES = 30;
 
 /** What is new in a report, as lines for a log. */
 export function renderChanges(before: Report | undefined, now: Report): string[] {
   const known = new Set(before && itemLines(before));
   const items = itemLines(now).filter((line) => !known.has(line));
-  const hidden = items.length - MOST_LINES;
+  const hidden = items.length - MAX_LINES;
   const summary = (report: Report): string =>
     `${titleIn(report)}: ${report.phase}: ${report.message}`;
   return [
-    ...items.slice(0, MOST_LINES),
+    ...items.slice(0, MAX_LINES),
     ...(hidden > 0 ? [`  and ${plural(hidden, 'more change')}`] : []),
     ...addedNotes(before?.notes ?? [], now.notes).map((note) => `Note: ${note}`),
     ...(now.warning && now.warning !== before?.warning ? [`Warning: ${now.warning}`] : []),
     ...(before && summary(before) === summary(now) ? [] : [summary(now)]),
-  ].map(clean);
+  ].map(sanitize);
 }
 
-/** Failures first, so that a cut never hides one. */
+/** Failures come first, so that the limit on lines never hides one. */
 function itemLines({ pods, members = [] }: Report): string[] {
   return [
     ...pods.filter(({ state }) => state === 'Failed').map(podLine),
@@ -36,6 +36,6 @@ function itemLines({ pods, members = [] }: Report): string[] {
 }
 
 function podLine({ name, state, method, why, detail }: PodStatus): string {
-  const how = state === 'Skipped' || method === 'None' ? why : `${METHODS[method]}, ${why}`;
+  const how = state === 'Skipped' || method === 'None' ? why : `${METHOD_LABELS[method]}, ${why}`;
   return `  ${name}: ${state} (${how})${state === 'Failed' && detail ? `: ${detail}` : ''}`;
 }

@@ -4,7 +4,7 @@ export function print(lines: string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
 }
 
-/** For what is not the answer, so that standard output can be piped. */
+/** For everything but the result, so that standard output can be piped. */
 export function printError(...lines: string[]): void {
   if (lines.length > 0) process.stderr.write(`${lines.join('\n')}\n`);
 }
@@ -18,7 +18,11 @@ export function printJson(value: unknown, { oneLine = false } = {}): void {
   print([json]);
 }
 
-export function answer<T>({ output }: GlobalFlags, value: T, render: (value: T) => string[]): void {
+export function printResult<T>(
+  { output }: GlobalFlags,
+  value: T,
+  render: (value: T) => string[],
+): void {
   if (output === 'json') printJson(value);
   else print(render(value));
 }

@@ -2,19 +2,19 @@ import type { Difference, Plan } from '../../core/api/contract.js';
 import type { PodStatus } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
 import { listOf, plural } from '../../core/api/text.js';
-import { METHODS } from './terms.js';
-import { type Colour, clean, cut, paint, table } from './text.js';
+import { METHOD_LABELS } from './labels.js';
+import { type Colour, paint, sanitize, table, truncate } from './text.js';
 
 /** Beyond this, pods with the same method and reason share a row. */
-const MOST_PODS = 30;
-const LONGEST_VALUE = 120;
+const MAX_POD_ROWS = 30;
+const MAX_VALUE_LENGTH = 120;
 
 export function renderPlan(plan: Plan): string[] {
   const steps = plan.steps.map(({ step, pods }, index) => [`${index + 1}`, step, listOf(pods, 6)]);
   const labelled = (label: string, colour: Colour, texts: string[]): string[] =>
-    texts.map((text) => `${paint(colour, `${label}:`)} ${clean(text)}`);
+    texts.map((text) => `${paint(colour, `${label}:`)} ${sanitize(text)}`);
   const sections = [
-    [`${paint('bold', clean(nameOf(plan.target)))}: ${clean(plan.message)}`],
+    [`${paint('bold', sanitize(nameOf(plan.target)))}: ${sanitize(plan.message)}`],
     plan.diff.map(differenceLine),
     steps.length > 1 ? table(['STEP', 'IS', 'PODS'], steps) : [],
     podTable(plan.pods),
@@ -39,27 +39,32 @@ function budgetLine({ maxUnavailable, surge }: Plan): string {
 
 function differenceLine({ path, from, to }: Difference): string {
   const show = (value: unknown): string =>
-    cut(clean(typeof value === 'string' && value ? value : JSON.stringify(value)), LONGEST_VALUE);
-  if (from === undefined && to !== undefined)
-    return paint('green', `+ ${clean(path)}: ${show(to)}`);
-  if (to === undefined && from !== undefined)
-    return paint('red', `- ${clean(path)}: ${show(from)}`);
-  return `~ ${clean(path)}${from === undefined ? '' : `: ${show(from)} → ${show(to)}`}`;
+    truncate(
+      sanitize(typeof value === 'string' && value ? value : JSON.stringify(value)),
+      MAX_VALUE_LENGTH,
+    );
+  if (from === undefined && to !== undefined) {
+    return paint('green', `+ ${sanitize(path)}: ${show(to)}`);
+  }
+  if (to === undefined && from !== undefined) {
+    return paint('red', `- ${sanitize(path)}: ${show(from)}`);
+  }
+  return `~ ${sanitize(path)}${from === undefined ? '' : `: ${show(from)} → ${show(to)}`}`;
 }
 
 function podTable(pods: PodStatus[]): string[] {
   if (pods.length === 0) return [];
-  const how = ({ state, method, why }: PodStatus): string[] => [
-    state === 'Skipped' ? 'skip' : METHODS[method],
+  const methodCells = ({ state, method, why }: PodStatus): string[] => [
+    state === 'Skipped' ? 'skip' : METHOD_LABELS[method],
     why,
   ];
-  if (pods.length <= MOST_PODS) {
-    const rows = pods.map((pod) => [pod.name, pod.node || '-', ...how(pod)]);
+  if (pods.length <= MAX_POD_ROWS) {
+    const rows = pods.map((pod) => [pod.name, pod.node || '-', ...methodCells(pod)]);
     return table(['POD', 'NODE', 'METHOD', 'WHY'], rows);
   }
   const groups = new Map<string, { names: string[]; cells: string[] }>();
   for (const pod of pods) {
-    const cells = how(pod);
+    const cells = methodCells(pod);
     const group = groups.get(cells.join()) ?? { names: [], cells };
     group.names.push(pod.name);
     groups.set(cells.join(), group);

@@ -1,6 +1,6 @@
 import type { History, Listed } from '../../client/history.js';
 import { SHORT_NAMES } from '../../core/api/target.js';
-import { stateCell } from './terms.js';
+import { stateCell } from './labels.js';
 import { type Cell, age, table } from './text.js';
 
 export function renderList(runs: Listed[]): string[] {
@@ -15,14 +15,14 @@ export function renderList(runs: Listed[]): string[] {
 }
 
 export function renderHistory({ revisions, runs }: History): string[] {
-  const known = revisions.map(({ revision, current, createdAt, images }) => [
+  const revisionRows = revisions.map(({ revision, current, createdAt, images }) => [
     `${revision}${current ? ' (current)' : ''}`,
     age(createdAt),
     Object.entries(images)
       .map(([container, image]) => `${container}=${image}`)
       .join(', '),
   ]);
-  const past = runs.map((listed): Cell[] => [
+  const runRows = runs.map((listed): Cell[] => [
     String(listed.revision ?? '-'),
     ...outcome(listed),
     listed.run.change ?? '-',
@@ -30,9 +30,11 @@ export function renderHistory({ revisions, runs }: History): string[] {
   ]);
   const header = ['REVISION', 'TYPE', 'PHASE', 'UPDATED', 'AGE', 'CHANGE', 'REASON'];
   return [
-    ...table(['REVISION', 'AGE', 'IMAGES'], known),
+    ...table(['REVISION', 'AGE', 'IMAGES'], revisionRows),
     '',
-    ...(past.length > 0 ? table(header, past) : ['Temporal has no rollouts of it on record.']),
+    ...(runRows.length > 0
+      ? table(header, runRows)
+      : ['Temporal has no rollouts of it on record.']),
   ];
 }
 

@@ -1,20 +1,20 @@
 import type { Report } from '../../client/report.js';
 import { argumentOf, titleOf } from '../../client/subject.js';
 import type { MemberStatus, PodStatus } from '../../core/api/status.js';
-import { METHODS, stateCell, subjectIn } from './terms.js';
-import { type Cell, type Colour, clean, cut, paint, table, wrap } from './text.js';
+import { METHOD_LABELS, stateCell, subjectIn } from './labels.js';
+import { type Cell, type Colour, paint, sanitize, table, truncate, wrap } from './text.js';
 
-export interface Room {
+export interface ScreenSize {
   columns: number;
   rows: number;
 }
 
-const BAR = 20;
-/** Where there is no screen to fit. */
-const MOST_ROWS = 60;
-const MOST_NOTES = 3;
-/** Which rows to keep when not all fit. Anything else, such as a stalled member, comes first. */
-const DULLNESS: Record<string, number> = {
+const BAR_WIDTH = 20;
+/** The limit when the output is not a terminal. */
+const MAX_ROWS = 60;
+const MAX_NOTES = 3;
+/** When not all rows fit, the lowest are kept. Any other state, such as Failed, comes first. */
+const ROW_ORDER: Record<string, number> = {
   Updating: 1,
   Progressing: 1,
   Pending: 2,
@@ -23,43 +23,48 @@ const DULLNESS: Record<string, number> = {
   Succeeded: 4,
 };
 
-/** A whole status. Given the room of a screen, it fits. */
-export function renderStatus(report: Report, room?: Room): string[] {
-  const width = room?.columns ?? Infinity;
-  const say = (text: string, colour?: Colour): string[] =>
-    wrap(clean(text), width).map((line) => paint(colour, line));
+/** The message of a run that ends in one of these says what to do if the workload is still held. */
+const EXPLAINS_HOLD: Report['phase'][] = ['Succeeded', 'RolledBack', 'Superseded', 'Terminated'];
+
+/** Renders a whole status. Given a screen size, it leaves out what does not fit. */
+export function renderStatus(report: Report, screen?: ScreenSize): string[] {
+  const width = screen?.columns ?? Infinity;
+  const paragraph = (text: string, colour?: Colour): string[] =>
+    wrap(sanitize(text), width).map((line) => paint(colour, line));
   const { run, scale, warning } = report;
-  const notes = room ? report.notes.slice(-MOST_NOTES) : report.notes;
+  const notes = screen ? report.notes.slice(-MAX_NOTES) : report.notes;
   const head = [
     ...heading(report, width),
-    ...say(report.message),
-    ...(run?.change ? say(`${report.endedAs ? 'Last change' : 'Change'}: ${run.change}`) : []),
-    ...(run?.reason ? say(`Reason: ${run.reason}`) : []),
-    ...(report.total > 0 ? say(progress(report)) : []),
+    ...paragraph(report.message),
+    ...(run?.change
+      ? paragraph(`${report.endedAs ? 'Last change' : 'Change'}: ${run.change}`)
+      : []),
+    ...(run?.reason ? paragraph(`Reason: ${run.reason}`) : []),
+    ...(report.total > 0 ? paragraph(progress(report)) : []),
   ];
   const foot = [
-    ...notes.flatMap((note) => say(`Note: ${note}`)),
-    ...(scale ? say(`Also scaling (${scale.phase}): ${scale.message}`) : []),
-    ...(warning ? say(`Warning: ${warning}`, 'yellow') : []),
-    ...nextSteps(report).flatMap((line) => say(line, 'dim')),
+    ...notes.flatMap((note) => paragraph(`Note: ${note}`)),
+    ...(scale ? paragraph(`Also scaling (${scale.phase}): ${scale.message}`) : []),
+    ...(warning ? paragraph(`Warning: ${warning}`, 'yellow') : []),
+    ...nextSteps(report).flatMap((line) => paragraph(line, 'dim')),
   ];
-  // Two blank lines, the header and the line that counts the rest.
-  const most = room ? room.rows - head.length - foot.length - 4 : MOST_ROWS;
-  const body = most > 0 ? rowsOf(report, most, width) : [];
+  // Four rows go to two blank lines, the table's header and the count of hidden rows.
+  const maxRows = screen ? screen.rows - head.length - foot.length - 4 : MAX_ROWS;
+  const body = maxRows > 0 ? rowsOf(report, maxRows, width) : [];
   const lines = [head, body, foot]
     .filter((part) => part.length > 0)
     .flatMap((part) => ['', ...part]);
-  return lines.slice(1, room && room.rows + 1);
+  return lines.slice(1, screen && screen.rows + 1);
 }
 
 /** What a person can do about a run that will not go on by itself. */
 export function nextSteps(report: Report): string[] {
   const subject = subjectIn(report);
-  if (!subject || report.run?.type === 'scale' || report.message.includes('stayput ')) return [];
-  const command = (name: string): string => clean(`stayput ${name} ${argumentOf(subject)}`);
+  if (!subject || report.run?.type === 'scale') return [];
+  const command = (name: string): string => sanitize(`stayput ${name} ${argumentOf(subject)}`);
   if (report.run?.state !== 'Running') {
-    const held = report.held && report.phase !== 'Superseded' && report.target;
-    return held
+    const isOwnEnding = report.run && !report.endedAs && EXPLAINS_HOLD.includes(report.phase);
+    return report.held && report.target && !isOwnEnding
       ? [`It is held. Go on: ${command('rollout')} · Hand back: ${command('release')}`]
       : [];
   }
@@ -73,7 +78,7 @@ export function titleIn(report: Report): string {
   const subject = subjectIn(report);
   const title = subject ? titleOf(subject) : (report.run?.id ?? '');
   const type = report.run?.type ?? 'rollout';
-  return clean(['rollout', 'fleet'].includes(type) ? title : `${type} of ${title}`);
+  return sanitize(['rollout', 'fleet'].includes(type) ? title : `${type} of ${title}`);
 }
 
 function heading(report: Report, width: number): string[] {
@@ -81,7 +86,7 @@ function heading(report: Report, width: number): string[] {
   const unit = members ? 'wave' : 'step';
   const at = run?.state === 'Running' && steps > 1 ? ` (${unit} ${step} of ${steps})` : '';
   const since = report.endedAs ? ` (changed since the last ${run?.type})` : '';
-  const rest = clean(`${run ? since : ' (no rollout on record)'}${at}`);
+  const rest = sanitize(`${run ? since : ' (no rollout on record)'}${at}`);
   const title = titleIn(report);
   const plain = `${title}: ${phase}${rest}`;
   if (plain.length > width) return wrap(plain, width);
@@ -89,42 +94,54 @@ function heading(report: Report, width: number): string[] {
 }
 
 function progress({ updated, total, inPlace, recreated, endedAs }: Report): string {
-  const full = Math.min(BAR, Math.floor((BAR * updated) / total));
-  const bar = '█'.repeat(full) + '░'.repeat(BAR - full);
+  const full = Math.min(BAR_WIDTH, Math.floor((BAR_WIDTH * updated) / total));
+  const bar = '█'.repeat(full) + '░'.repeat(BAR_WIDTH - full);
   const how = endedAs ? '' : `, ${inPlace} in place, ${recreated} recreated`;
   return `${bar} ${updated}/${total}${how}`;
 }
 
-function rowsOf({ members, pods }: Report, most: number, width: number): string[] {
+function rowsOf({ members, pods }: Report, maxRows: number, width: number): string[] {
   const [header, { shown, rest }] = members
     ? [
         ['WAVE', 'MEMBER', 'PHASE', 'UPDATED', 'MESSAGE'],
-        pick(members, (m) => m.phase, memberRow, most),
+        selectRows(members, (m) => m.phase, memberRow, maxRows),
       ]
-    : [['POD', 'NODE', 'STATE', 'METHOD', 'WHY'], pick(pods, (pod) => pod.state, podRow, most)];
+    : [
+        ['POD', 'NODE', 'STATE', 'METHOD', 'WHY'],
+        selectRows(pods, (pod) => pod.state, podRow, maxRows),
+      ];
   if (shown.length === 0) return [];
-  return [...table(header, shown, width), ...(rest ? [paint('dim', cut(clean(rest), width))] : [])];
+  return [
+    ...table(header, shown, width),
+    ...(rest ? [paint('dim', truncate(sanitize(rest), width))] : []),
+  ];
 }
 
-function pick<Item>(
+function selectRows<Item>(
   items: Item[],
   stateOf: (item: Item) => string,
   rowOf: (item: Item) => Cell[],
-  most: number,
+  maxRows: number,
 ): { shown: Cell[][]; rest?: string } {
-  if (items.length <= most + 1) return { shown: items.map(rowOf) };
-  const dullness = (item: Item): number => DULLNESS[stateOf(item)] ?? 0;
-  const sorted = items.toSorted((a, b) => dullness(a) - dullness(b));
+  if (items.length <= maxRows + 1) return { shown: items.map(rowOf) };
+  const rank = (item: Item): number => ROW_ORDER[stateOf(item)] ?? 0;
+  const sorted = items.toSorted((a, b) => rank(a) - rank(b));
   const counts = new Map<string, number>();
-  for (const state of sorted.slice(most).map(stateOf)) {
+  for (const state of sorted.slice(maxRows).map(stateOf)) {
     counts.set(state, (counts.get(state) ?? 0) + 1);
   }
   const hidden = [...counts].map(([state, count]) => `${count} ${state}`).join(', ');
-  return { shown: sorted.slice(0, most).map(rowOf), rest: `and ${hidden} (-o json has all)` };
+  return { shown: sorted.slice(0, maxRows).map(rowOf), rest: `and ${hidden} (-o json has all)` };
 }
 
 function podRow({ name, node, state, method, why, detail }: PodStatus): Cell[] {
-  return [name, node || '-', stateCell(state), METHODS[method], detail ? `${why}: ${detail}` : why];
+  return [
+    name,
+    node || '-',
+    stateCell(state),
+    METHOD_LABELS[method],
+    detail ? `${why}: ${detail}` : why,
+  ];
 }
 
 function memberRow({ wave, id, phase, updated, total, message }: MemberStatus): Cell[] {

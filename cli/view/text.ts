@@ -6,8 +6,8 @@ export type Colour = keyof typeof COLOURS;
 
 export type Cell = string | { text: string; colour?: Colour };
 
-/** Text from a user or the cluster, on one line and unable to steer a terminal. */
-export function clean(text: string): string {
+/** Puts text from a user or the cluster on one line, and removes terminal control sequences. */
+export function sanitize(text: string): string {
   return stripVTControlCharacters(String(text))
     .replace(/[\t\n\r\u2028\u2029]+/g, ' ')
     .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '');
@@ -27,7 +27,7 @@ export function table(header: string[], rows: Cell[][], width = Infinity): strin
   const cells = [header.map((text): Cell => ({ text, colour: 'dim' })), ...rows].map((row) =>
     row.map((cell) => {
       const { text, colour } = typeof cell === 'string' ? { text: cell, colour: undefined } : cell;
-      return { text: clean(text), colour };
+      return { text: sanitize(text), colour };
     }),
   );
   const widths = header.map((_, column) =>
@@ -36,7 +36,7 @@ export function table(header: string[], rows: Cell[][], width = Infinity): strin
   return cells.map((row) => {
     let room = width;
     const parts = row.map(({ text, colour }, column) => {
-      const shown = room > 0 ? cut(text, room) : '';
+      const shown = room > 0 ? truncate(text, room) : '';
       const span = column === row.length - 1 ? 0 : Math.min((widths[column] ?? 0) + 2, room);
       room -= span;
       return (shown && paint(colour, shown)) + ' '.repeat(Math.max(0, span - shown.length));
@@ -57,7 +57,7 @@ export function wrap(text: string, width: number): string[] {
   return [...lines, rest];
 }
 
-export function cut(text: string, width: number): string {
+export function truncate(text: string, width: number): string {
   return text.length <= width ? text : `${text.slice(0, width - 1).replace(/\p{Cs}$/u, '')}…`;
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judgeServer } from '../../worker/temporal-features.js';
+import { checkServerFeatures } from '../../worker/temporal-features.js';
 
 const since118 = { upsertMemo: true, encodedFailureAttributes: true };
 const since120 = { ...since118, sdkMetadata: true };
@@ -11,7 +11,7 @@ test.for([
     '1.19.1 lacks SDK metadata. Stayput needs 1.20',
   ],
 ] as const)('the server %j is refused by what it lacks', ([info, why]) => {
-  expect(() => judgeServer(info)).toThrow(why);
+  expect(() => checkServerFeatures(info)).toThrow(why);
 });
 
 test.for([
@@ -21,7 +21,7 @@ test.for([
   ['1.31.0-150.0', []],
   ['', []],
 ] as const)('server version "%s" is warned of for %j', ([serverVersion, features]) => {
-  expect(judgeServer({ serverVersion, capabilities: since120 })).toEqual(
+  expect(checkServerFeatures({ serverVersion, capabilities: since120 })).toEqual(
     features.map((feature) => expect.stringContaining(feature)),
   );
 });

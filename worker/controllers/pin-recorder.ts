@@ -14,13 +14,13 @@ import { Watch } from '../../kube/watch.js';
 type Log = Pick<Logger, 'warn'>;
 
 /** Gathers a burst of changes into one write. */
-const GATHER_MS = 50;
+const DEBOUNCE_MS = 50;
 const RETRY_MS = 5000;
-/** How soon pins are noticed in a cluster that did not have them. */
-const ABSENT_MS = 30_000;
+/** How often to try again while the CRD is not installed, or may not be read. */
+const CRD_POLL_MS = 30_000;
 
-/** Keeps the records of every workload with a standing policy up to date. It only watches. */
-export function recordStandingPins({ runtime, log }: { runtime: Runtime; log: Log }): {
+/** Records the node of each pod, for every workload that `stayput pin` has pinned. */
+export function recordPins({ runtime, log }: { runtime: Runtime; log: Log }): {
   stop(): void;
 } {
   const namespaces = runtime.policy.namespaces ?? [undefined];
@@ -46,13 +46,13 @@ function watchStates(kube: Kube, namespace: string | undefined, log: Log): () =>
         if (!state?.spec?.policy) {
           recorder?.stop();
           recorders.delete(uid);
-        } else if (recorder) recorder.see(state);
+        } else if (recorder) recorder.update(state);
         else recorders.set(uid, new Recorder(kube, state, log));
       },
       onState(error) {
         if (!hasCode(error, 403, 404)) return;
         stop();
-        timer = setTimeout(start, ABSENT_MS).unref();
+        timer = setTimeout(start, CRD_POLL_MS).unref();
       },
     });
   };
@@ -65,7 +65,7 @@ class Recorder {
   private readonly workloads: Watch<StatefulSet>;
   private pods?: { labelSelector: string; watch: Watch<Pod> };
   private timer?: NodeJS.Timeout;
-  private routed = false;
+  private roleSynced = false;
   private stopped = false;
 
   constructor(
@@ -81,7 +81,7 @@ class Recorder {
     });
   }
 
-  see(state: PersistentPodState): void {
+  update(state: PersistentPodState): void {
     this.state = state;
     this.schedule();
   }
@@ -93,7 +93,7 @@ class Recorder {
     this.pods?.watch.stop();
   }
 
-  private schedule(ms: number = GATHER_MS): void {
+  private schedule(ms: number = DEBOUNCE_MS): void {
     if (this.stopped) return;
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
@@ -114,12 +114,12 @@ class Recorder {
     const members = pods.values().filter((pod) => isMember(pod, workload));
     const next = withRecords(state, workload, members);
     if (!hasSameRecords(state, next)) {
-      // After a conflict the watch brings the newer state, and with it another try.
+      // After a conflict the watch delivers the newer state, which schedules another try.
       await unless([404, 409], kube.replace(statePath(state.metadata), { ...state, ...next }));
     }
-    // The policy may have been written with kubectl.
-    if (!this.routed) await syncWebhookRole(kube, state.metadata, state);
-    this.routed = true;
+    // A state that was created with kubectl lacks the Role that sends its pods to the webhook.
+    if (!this.roleSynced) await syncWebhookRole(kube, state.metadata, state);
+    this.roleSynced = true;
   }
 
   private podsOf({ metadata, spec }: StatefulSet): Watch<Pod> {

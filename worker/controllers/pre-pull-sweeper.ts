@@ -5,7 +5,7 @@ import type { Runtime } from '../../activities/runtime.js';
 const SWEEP_EVERY_MS = 600_000;
 
 /** Removes the pre-pull pods of workflows that were terminated while no worker was alive. */
-export function keepSweeping({ runtime, log }: { runtime: Runtime; log: Logger }): {
+export function sweepPrePullPods({ runtime, log }: { runtime: Runtime; log: Logger }): {
   stop(): void;
 } {
   const sweep = (): void =>

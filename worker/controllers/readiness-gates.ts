@@ -10,26 +10,28 @@ import { awaitsRestart, wasClosedBy } from '../../core/update/readiness-gate.js'
 import { trimPod } from '../../kube/informers/trim.js';
 import { openGate } from '../../kube/pod-writes.js';
 import { Watch } from '../../kube/watch.js';
-import { Loops, pause } from './loops.js';
-import { type Starter, temporalOf } from './starter.js';
-import { type Workloads, isGated } from './workloads.js';
+import { ReconcileLoops, sleepUnlessAborted } from './reconcile-loops.js';
+import { type ControllerContext, temporalOf } from './start-workflow.js';
+import { type WorkloadWatches, isGated } from './workloads.js';
 
-const WRITES_AT_ONCE = 16;
+const CONCURRENT_WRITES = 16;
 const RETRY_MS = 2000;
 
 /**
  * Opens the gate of new pods, and of pods that a run left closed when it ended. A gate that someone
  * else has closed is theirs to open.
  */
-export function openGates(starter: Starter & { workloads: Workloads }): { stop(): void } {
-  const { workloads, log } = starter;
-  const { kube } = starter.runtime;
-  const loops = new Loops(log);
+export function openGates(context: ControllerContext & { workloads: WorkloadWatches }): {
+  stop(): void;
+} {
+  const { workloads, log } = context;
+  const { kube } = context.runtime;
+  const loops = new ReconcileLoops(log);
   const watched = new Map<string, { labelSelector: string; pods: Watch<Pod> }>();
-  const limit = pLimit(WRITES_AT_ONCE);
+  const limit = pLimit(CONCURRENT_WRITES);
   let stopped = false;
 
-  // The write is conditional. When it loses, the watch brings the pod's next version here.
+  // The write is conditional. After a conflict, the watch delivers the pod's next version.
   const open = async (pods: Watch<Pod>, pod: Pod): Promise<void> => {
     if (stopped || pods.items.get(pod.metadata.uid) !== pod) return;
     try {
@@ -43,7 +45,7 @@ export function openGates(starter: Starter & { workloads: Workloads }): { stop()
 
   workloads.subscribe((target, workload) => {
     const key = nameOf(target);
-    const id = lockId(starter.taskQueue, target);
+    const id = lockId(context.taskQueue, target);
     const wanted = workload && isGated(workload) && !stopped;
     const labelSelector = wanted ? selectorQuery(workload.spec.selector) : undefined;
     if (watched.get(key)?.labelSelector === labelSelector) return;
@@ -53,11 +55,11 @@ export function openGates(starter: Starter & { workloads: Workloads }): { stop()
     if (labelSelector === undefined) return;
     const pods: Watch<Pod> = new Watch<Pod>(kube, path('pods', target.namespace), {
       query: { labelSelector },
-      trim,
+      trim: trimToGate,
       onChange: (pod, before) => {
-        if (pod && isNew(pod)) void limit(open, pods, pod);
+        if (pod && isGateUnset(pod)) void limit(open, pods, pod);
         if (pod && wasClosedBy(pod, id) && !(before && wasClosedBy(before, id))) {
-          loops.changed(id, (changed) => openAfterRun(starter, id, pods, changed));
+          loops.changed(id, (changed) => openAfterRun(context, id, pods, changed));
         }
       },
     });
@@ -79,27 +81,27 @@ export function openGates(starter: Starter & { workloads: Workloads }): { stop()
 
 /** Waits until no run is open on the workload, then opens each gate whose pod has restarted. */
 async function openAfterRun(
-  starter: Starter,
+  context: ControllerContext,
   id: string,
   pods: Watch<Pod>,
   changed: AbortSignal,
 ): Promise<boolean> {
-  // Most gates are opened by their own run before this has passed.
-  await pause(RETRY_MS, changed);
+  // The run itself opens most gates within this time, which saves asking Temporal.
+  await sleepUnlessAborted(RETRY_MS, changed);
   const closed = pods.values().filter((pod) => wasClosedBy(pod, id));
   if (changed.aborted || closed.length === 0) return false;
-  if ((await latestRun(temporalOf(starter), id))?.state === 'Running') return true;
+  if ((await latestRun(temporalOf(context), id))?.state === 'Running') return true;
   for (const pod of closed) {
-    if (!awaitsRestart(pod, Date.now())) await openGate(starter.runtime.kube, pod);
+    if (!awaitsRestart(pod, Date.now())) await openGate(context.runtime.kube, pod);
   }
   return true;
 }
 
-function isNew(pod: Pod): boolean {
+function isGateUnset(pod: Pod): boolean {
   return hasGate(pod.spec) && !conditionOf(pod, KEYS.gate) && !isLeaving(pod);
 }
 
-function trim(pod: Pod): Pod {
+function trimToGate(pod: Pod): Pod {
   const { metadata, spec, status } = pod;
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
   if (isDraining(pod)) return trimPod(pod);

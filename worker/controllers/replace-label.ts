@@ -9,24 +9,31 @@ import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
-import { Loops } from './loops.js';
-import { type Starter, startLocked, temporalOf, triggerOf, untilClosed } from './starter.js';
+import { ReconcileLoops } from './reconcile-loops.js';
+import {
+  type ControllerContext,
+  startUnlessRunning,
+  temporalOf,
+  triggerOf,
+  untilClosed,
+} from './start-workflow.js';
 
 type Owner = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
 
 const REASON = `the label ${KEYS.replace}`;
 
 /** Replaces each pod that is labelled `stayput.dev/replace=true`, keeping its claims. */
-export function watchReplaceLabels(starter: Starter): { stop(): void } {
-  const { runtime, log } = starter;
-  const loops = new Loops(log);
+export function watchReplaceLabels(context: ControllerContext): { stop(): void } {
+  const { runtime, log } = context;
+  const loops = new ReconcileLoops(log);
   const watches = (runtime.policy.namespaces ?? [undefined]).map(
     (namespace) =>
       new Watch<Pod>(runtime.kube, path('pods', namespace), {
         query: { labelSelector: `${KEYS.replace}=true` },
         onChange(pod, before) {
           if (!pod) loops.changed(before?.metadata.uid ?? '');
-          else if (!before) loops.changed(pod.metadata.uid, (gone) => look(starter, pod, gone));
+          else if (!before)
+            loops.changed(pod.metadata.uid, (gone) => reconcile(context, pod, gone));
         },
       }),
   );
@@ -38,23 +45,27 @@ export function watchReplaceLabels(starter: Starter): { stop(): void } {
   };
 }
 
-async function look(starter: Starter, pod: Pod, gone: AbortSignal): Promise<boolean> {
-  const { runtime, taskQueue, log } = starter;
+async function reconcile(
+  context: ControllerContext,
+  pod: Pod,
+  gone: AbortSignal,
+): Promise<boolean> {
+  const { runtime, taskQueue, log } = context;
   const { name, namespace, uid } = pod.metadata;
   const target = await workloadOf(runtime.kube, pod);
   if (!target) {
     log.warn({ namespace, pod: name }, `Ignoring ${REASON}: no workload controls this pod`);
     return false;
   }
-  const temporal = temporalOf(starter);
+  const temporal = temporalOf(context);
   const id = lockId(taskQueue, target);
   let run = await latestRun(temporal, id);
   if (run?.state !== 'Running') {
-    if (!(await isWanted(runtime.kube, pod))) return false;
+    if (!(await isStillLabelled(runtime.kube, pod))) return false;
     const workload = await runtime.kube.find<Workload>(pathOf(target));
     if (workload?.spec.template.metadata?.labels?.[KEYS.replace] === 'true') {
       const why = `the template of ${nameOf(target)} has ${REASON}, so every new pod would have it too`;
-      return giveUp(starter, target, pod, why);
+      return giveUp(context, target, pod, why);
     }
     const request = {
       target,
@@ -63,34 +74,37 @@ async function look(starter: Starter, pod: Pod, gone: AbortSignal): Promise<bool
       volumes: 'keep',
       reason: REASON,
     };
-    await startLocked(temporal, 'replace', request, { reason: REASON, trigger: uid });
+    await startUnlessRunning(temporal, 'replace', request, { reason: REASON, trigger: uid });
     run = await describeRun(temporal, id);
   }
   await untilClosed(temporal, run, gone);
   if (gone.aborted || triggerOf(run) !== uid) return true;
   const ended = await describeRun(temporal, id, run.runId);
-  // A run that was superseded only lost its turn.
+  // A superseded run did not fail, so the pod is tried again.
   if (ended.memo.status?.phase === 'Superseded') return true;
-  return (await isWanted(runtime.kube, pod)) && giveUp(starter, target, pod, endingOf(ended));
+  return (
+    (await isStillLabelled(runtime.kube, pod)) &&
+    giveUp(context, target, pod, failureMessage(ended))
+  );
 }
 
-/** A StatefulSet's new pod has the old one's name, so the UID decides. */
-async function isWanted(kube: Kube, { metadata }: Pod): Promise<boolean> {
+/** Compares UIDs, because a StatefulSet's new pod has the old one's name. */
+async function isStillLabelled(kube: Kube, { metadata }: Pod): Promise<boolean> {
   const now = (await kube.find<Pod>(path('pods', metadata.namespace, metadata.name)))?.metadata;
   return (
     now?.uid === metadata.uid && now.labels?.[KEYS.replace] === 'true' && !now.deletionTimestamp
   );
 }
 
-function endingOf({ state, memo }: Run): string {
+function failureMessage({ state, memo }: Run): string {
   return state === 'Terminated' || !memo.status
     ? `the workflow ended as ${state}`
     : memo.status.message.replace(/\.$/, '');
 }
 
-/** The label is what asks, so with it gone no worker tries again. */
+/** Says why in an Event, and removes the label so that no worker tries again. */
 async function giveUp(
-  { runtime }: Starter,
+  { runtime }: ControllerContext,
   target: Target,
   { metadata: { name, namespace, uid } }: Pod,
   why: string,

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Runtime } from '../../activities/runtime.js';
 import { KINDS, type Kind, type Target } from '../../core/api/target.js';
-import { adapterFor } from '../../core/kinds/index.js';
+import { adapterFor, strategyOf } from '../../core/kinds/index.js';
 import type { KubeObject, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { hasGate } from '../../core/kube/pod.js';
@@ -14,15 +14,20 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** `workload` is undefined once it is gone, or has neither the gate nor the annotation. */
 export type Listener = (target: Target, workload: Workload | undefined) => void;
 
-/** While a rollout removes the gate, a lost pod can still come back with it. */
+/**
+ * Whether its pods may have the readiness gate. The hold counts too: during a rollout that removes
+ * the gate, a lost pod can be recreated from the earlier template.
+ */
 export function isGated({ metadata, spec }: Workload): boolean {
   return (
     hasGate(spec.template.spec) || Boolean(metadata.annotations?.[KEYS.hold]?.includes(KEYS.gate))
   );
 }
 
-/** The workloads that need the worker between rollouts, watched once for all who ask. */
-export class Workloads {
+/**
+ * Watches, for all controllers, the workloads with the readiness gate or the rollout annotation.
+ */
+export class WorkloadWatches {
   private readonly watches: { kind: Kind; watch: Watch<KubeObject> }[];
   private readonly listeners: Listener[] = [];
 
@@ -36,11 +41,12 @@ export class Workloads {
     );
   }
 
-  /** The listener first hears of every workload that is known already. */
+  /** The listener is called at once for each workload that is known already. */
   subscribe(listener: Listener): void {
     this.listeners.push(listener);
     for (const { kind, watch } of this.watches) {
-      for (const known of watch.values().filter(isKept)) this.tell(listener, kind, known, known);
+      for (const known of watch.values().filter(isTracked))
+        this.notify(listener, kind, known, known);
     }
   }
 
@@ -49,25 +55,26 @@ export class Workloads {
   }
 
   private watch(kind: Kind, namespace: string | undefined): Watch<KubeObject> {
-    let broken = false;
+    let failing = false;
     return new Watch<KubeObject>(this.runtime.kube, path(adapterFor(kind).resource, namespace), {
-      trim: (object) => trim(object as Workload),
+      trim: (object) => trim(kind, object as Workload),
       onChange: (object, before) => {
-        const workload = isKept(object) ? object : undefined;
-        const subject = workload ?? (isKept(before) ? before : undefined);
-        if (!subject) return;
-        for (const listener of this.listeners) this.tell(listener, kind, subject, workload);
+        const workload = isTracked(object) ? object : undefined;
+        const identity = workload ?? (isTracked(before) ? before : undefined);
+        if (!identity) return;
+        for (const listener of this.listeners) this.notify(listener, kind, identity, workload);
       },
       onState: (error) => {
-        if (error && !broken)
+        if (error && !failing) {
           this.log.warn({ namespace }, `Cannot watch ${kind}s: ${error.message}`);
-        broken = error !== undefined;
+        }
+        failing = error !== undefined;
       },
     });
   }
 
-  /** One listener's mistake must not break the watch for the others. */
-  private tell(
+  /** An error in one listener must not break the watch for the others. */
+  private notify(
     listener: Listener,
     kind: Kind,
     { metadata }: KubeObject,
@@ -82,21 +89,22 @@ export class Workloads {
   }
 }
 
-function isKept(object: KubeObject | undefined): object is Workload {
+function isTracked(object: KubeObject | undefined): object is Workload {
   return object !== undefined && 'spec' in object;
 }
 
-function trim(workload: Workload): KubeObject {
+/** Saves memory: of a workload that no controller needs, only the identity is kept. */
+function trim(kind: Kind, workload: Workload): KubeObject {
   const { metadata, spec, status } = workload;
   if (!isGated(workload) && metadata.annotations?.[KEYS.watch] === undefined) {
     const { name, uid, resourceVersion, creationTimestamp } = metadata;
     return { metadata: { name, uid, resourceVersion, creationTimestamp } };
   }
   const { selector, template } = spec;
-  const strategy = 'updateStrategy' in spec ? { updateStrategy: spec.updateStrategy } : {};
+  const { strategyField } = adapterFor(kind);
   return {
     metadata: { ...metadata, annotations: without(metadata.annotations, LAST_APPLIED) },
-    spec: { selector, template, ...strategy },
+    spec: { selector, template, [strategyField]: strategyOf(kind, workload) },
     status,
   } as Workload;
 }

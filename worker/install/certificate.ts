@@ -12,21 +12,21 @@ export interface KeyPair {
 /** The chart gives its certificate the same name. */
 const COMMON_NAME = 'stayput-webhook';
 const DAY_MS = 86_400_000;
-const LIFE_MS = 3650 * DAY_MS;
-const RENEW_MS = 90 * DAY_MS;
+const VALIDITY_MS = 3650 * DAY_MS;
+const RENEW_BEFORE_MS = 90 * DAY_MS;
 
-/** Where `install` and `worker` meet when neither is given a directory. */
+/** Where `install` writes the certificate and `worker` reads it, unless given a directory. */
 export function defaultCertDir(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
 }
 
-export function isGoodFor(pair: Partial<KeyPair>, host: string): pair is KeyPair {
+export function isValidFor(pair: Partial<KeyPair>, host: string): pair is KeyPair {
   try {
     const certificate = new X509Certificate(pair['tls.crt'] ?? '');
     return (
       (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host)) !== undefined &&
       certificate.checkPrivateKey(createPrivateKey(pair['tls.key'] ?? '')) &&
-      Date.parse(certificate.validTo) > Date.now() + RENEW_MS
+      Date.parse(certificate.validTo) > Date.now() + RENEW_BEFORE_MS
     );
   } catch {
     return false;
@@ -51,7 +51,7 @@ export async function makeKeyPair(host: string): Promise<KeyPair> {
     algorithm: 'sha256',
     // The API server's clock may be behind ours.
     notBeforeDate: new Date(Date.now() - DAY_MS),
-    notAfterDate: new Date(Date.now() + LIFE_MS),
+    notAfterDate: new Date(Date.now() + VALIDITY_MS),
     extensions: [
       { name: 'basicConstraints', cA: true },
       { name: 'subjectAltName', altNames: [altName] },
@@ -60,8 +60,11 @@ export async function makeKeyPair(host: string): Promise<KeyPair> {
   return { 'tls.crt': made.cert, 'tls.key': made.private };
 }
 
-/** Keeps trusting the certificate before, which workers serve until they see the new one. */
-export function trusting(bundle: string, certificate: string): string {
+/**
+ * Adds a certificate to a CA bundle. The previous one stays, because workers serve it until they
+ * have reloaded.
+ */
+export function withCertificate(bundle: string, certificate: string): string {
   const wanted = certificate.trim();
   if (bundle.includes(wanted)) return bundle;
   const [before = ''] = /-----BEGIN[^]*?-----END CERTIFICATE-----/.exec(bundle) ?? [];

@@ -10,9 +10,9 @@ import {
   type KeyPair,
   defaultCertDir,
   isForeign,
-  isGoodFor,
+  isValidFor,
   makeKeyPair,
-  trusting,
+  withCertificate,
 } from './certificate.js';
 import {
   POD_STATE_CRD,
@@ -37,7 +37,7 @@ interface Configuration {
 }
 
 /** Where workers find their certificate. */
-interface Store {
+interface CertificateStore {
   name: string;
   read(): Promise<Partial<KeyPair>>;
   write(pair: KeyPair): Promise<void>;
@@ -77,15 +77,15 @@ async function installWith(
   }
   const host = url ? url.hostname.replace(/^\[|\]$/g, '') : `${name}.${namespace}.svc`;
   const store = url
-    ? inDirectory(certDir ?? defaultCertDir())
-    : inSecret(kube, namespace, `${name}-webhook-tls`);
+    ? directoryStore(certDir ?? defaultCertDir())
+    : secretStore(kube, namespace, `${name}-webhook-tls`);
   const found = await store.read();
-  if (isForeign(found) && !isGoodFor(found, host)) {
+  if (isForeign(found) && !isValidFor(found, host)) {
     throw new Refusal(
       `${store.name} holds a certificate that Stayput did not make, and that is not valid for ${host} for another 90 days. Renew it, or remove it to have one made.`,
     );
   }
-  const pair = isGoodFor(found, host) ? found : await makeKeyPair(host);
+  const pair = isValidFor(found, host) ? found : await makeKeyPair(host);
   if (pair !== found) await store.write(pair);
 
   await apply(kube, 'customresourcedefinitions', POD_STATE_CRD.metadata.name, POD_STATE_CRD);
@@ -95,9 +95,10 @@ async function installWith(
   const at = path(resource, undefined, WEBHOOK_CONFIGURATION);
   const installed = (await kube.find<Configuration>(at))?.webhooks?.[0]?.clientConfig;
   const bundle = atob(installed?.caBundle ?? '');
-  const caBundle = btoa(trusting(bundle, pair['tls.crt']));
+  const caBundle = btoa(withCertificate(bundle, pair['tls.crt']));
   const clientConfig = { caBundle, ...(url ? { url: url.href } : { service }) };
-  // An apply cannot remove an address that someone else has written, and two are invalid.
+  // Server-side apply cannot remove a `url` or `service` that another manager owns, and a webhook
+  // may not have both.
   if (installed && (url ? 'service' : 'url') in installed) {
     const swap = { op: 'replace', path: '/webhooks/0/clientConfig', value: clientConfig };
     await kube.patch(at, [swap], { as: 'json' });
@@ -137,7 +138,7 @@ async function untilServed(kube: Kube): Promise<void> {
   throw new Unreachable('The API server does not serve the new CRD yet. Run this again.');
 }
 
-function inDirectory(dir: string): Store {
+function directoryStore(dir: string): CertificateStore {
   const read = (file: string): Promise<string | undefined> =>
     readFile(join(dir, file), 'utf8').catch(() => undefined);
   return {
@@ -155,7 +156,7 @@ function inDirectory(dir: string): Store {
   };
 }
 
-function inSecret(kube: Kube, namespace: string, name: string): Store {
+function secretStore(kube: Kube, namespace: string, name: string): CertificateStore {
   type Secret = { data?: Record<string, string> };
   return {
     name: `Secret ${namespace}/${name}`,

@@ -2,12 +2,12 @@ import { PIN_ACCOUNT } from '../../activities/pins/webhook-role.js';
 
 export const WEBHOOK_PATH = '/pin';
 
-const text = (description: string, more: object = {}): object => ({
+const stringSchema = (description: string, more: object = {}): object => ({
   type: 'string',
   description,
   ...more,
 });
-const byPod = (description: string): object => ({
+const podMapSchema = (description: string): object => ({
   type: 'object',
   description,
   additionalProperties: { type: 'string' },
@@ -45,17 +45,22 @@ export const POD_STATE_CRD = {
               spec: {
                 type: 'object',
                 properties: {
-                  policy: text('The standing policy.', { enum: ['Preferred', 'Required'] }),
-                  rolloutPolicy: text('Overrides the standing policy while a rollout lasts.', {
-                    enum: ['Preferred', 'Required', 'None'],
-                  }),
+                  policy: stringSchema('The standing policy.', { enum: ['Preferred', 'Required'] }),
+                  rolloutPolicy: stringSchema(
+                    'Overrides the standing policy while a rollout lasts.',
+                    {
+                      enum: ['Preferred', 'Required', 'None'],
+                    },
+                  ),
                 },
               },
               status: {
                 type: 'object',
                 properties: {
-                  pods: byPod('Pod name to node.'),
-                  unpinned: byPod('Pod name to the UID of a pod that is not to be recorded.'),
+                  pods: podMapSchema('Pod name to node.'),
+                  unpinned: podMapSchema(
+                    'Pod name to the UID of a pod that is not to be recorded.',
+                  ),
                 },
               },
             },

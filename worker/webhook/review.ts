@@ -12,8 +12,8 @@ export interface AdmissionRequest {
   object?: Partial<Pod>;
 }
 
-/** Within the webhook's own timeout, so that a slow read costs the pod its pin and nothing more. */
-const READ_MS = 4000;
+/** Below the webhook's timeout, so that after a slow read the pod is admitted, without its pin. */
+const READ_TIMEOUT_MS = 4000;
 
 /** The JSON patch that pins a new pod, if it has a pin. */
 export async function pinPatch(
@@ -23,8 +23,8 @@ export async function pinPatch(
   const { metadata, spec } = object ?? {};
   const owner = metadata?.ownerReferences?.find(({ kind }) => kind === 'StatefulSet');
   if (!namespace || !metadata || !spec || !owner || spec.nodeName) return undefined;
-  // Read for each pod, since a cache could miss the record that was written for this very one.
-  const signal = AbortSignal.timeout(READ_MS);
+  // Not cached, because a cache could miss a record that was written just before this pod.
+  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   const at = statePath({ namespace, name: owner.name });
   const state = await unless([404], kube.get<PersistentPodState>(at, { signal }));
   const name = (dryRun && metadata.annotations?.[KEYS.probeFor]) || metadata.name;

@@ -19,19 +19,19 @@ export interface WebhookOptions {
 }
 
 /** The API server accepts no larger object. */
-const LARGEST_BODY = 4 * 1024 * 1024;
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
 const RELOAD_MS = 2000;
 
 /** Serves the admission webhook that gives a recreated pod affinity for its node. */
 export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
   const { port, host = '127.0.0.1', certDir = defaultCertDir(), log } = options;
-  let pair = await readPair(certDir).catch((error: Error) => {
+  let pair = await readKeyPair(certDir).catch((error: Error) => {
     throw new Refusal(
       `The webhook has no certificate in ${certDir} (${error.message}). Make one with: stayput install --webhook-url URL`,
     );
   });
   const server = createServer((request, response) => {
-    answer(options, request, response).catch(() => response.destroy());
+    handleRequest(options, request, response).catch(() => response.destroy());
   });
   try {
     server.setSecureContext(pair);
@@ -42,7 +42,7 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
 
   // Polled, because a mounted Secret changes by a swap of links, which a file watch misses.
   const reload = async (): Promise<void> => {
-    const next = await readPair(certDir);
+    const next = await readKeyPair(certDir);
     if (next.cert === pair.cert && next.key === pair.key) return;
     pair = next;
     server.setSecureContext(next);
@@ -55,21 +55,21 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
   return {
     async close() {
       clearInterval(timer);
-      const cutOff = setTimeout(() => server.closeAllConnections(), 1000);
+      const forceClose = setTimeout(() => server.closeAllConnections(), 1000);
       await new Promise((resolve) => server.close(resolve));
-      clearTimeout(cutOff);
+      clearTimeout(forceClose);
     },
   };
 }
 
-async function readPair(dir: string): Promise<{ cert: string; key: string }> {
+async function readKeyPair(dir: string): Promise<{ cert: string; key: string }> {
   return {
     cert: await readFile(join(dir, 'tls.crt'), 'utf8'),
     key: await readFile(join(dir, 'tls.key'), 'utf8'),
   };
 }
 
-async function answer(
+async function handleRequest(
   { kube, log }: WebhookOptions,
   request: IncomingMessage,
   response: ServerResponse,
@@ -97,7 +97,7 @@ async function readReview(request: IncomingMessage): Promise<AdmissionRequest | 
   let size = 0;
   for await (const chunk of request as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > LARGEST_BODY) return undefined;
+    if (size > MAX_BODY_BYTES) return undefined;
     chunks.push(chunk);
   }
   try {

@@ -4,8 +4,8 @@ import { renderPlan } from '../../../cli/view/plan.js';
 import { renderList } from '../../../cli/view/runs.js';
 import { renderStatus } from '../../../cli/view/status.js';
 import { Unreachable } from '../../../client/errors.js';
-import { asItIsNow } from '../../../client/present.js';
-import { type RunReport, briefReport } from '../../../client/report.js';
+import { withCurrentState } from '../../../client/current-state.js';
+import { type RunReport, reportFromMemo } from '../../../client/report.js';
 import { readMemo, readStatus } from '../../../client/stored.js';
 import type { Inspection } from '../../../core/api/contract.js';
 import { type PodStatus, blankStatus } from '../../../core/api/status.js';
@@ -63,7 +63,7 @@ test.each<[string, RunReport, Inspection, string, string]>([
   ['it is still held', terminated, found({ ...behind, held: true }), 'Terminated', 'as it ended'],
   ['its own controller has finished', terminated, found(), 'Succeeded', 'up to date'],
 ])('the status after a run, when %s', (_when, report, inspection, phase, message) => {
-  expect(asItIsNow(report, memo, inspection)).toMatchObject({
+  expect(withCurrentState(report, memo, inspection)).toMatchObject({
     phase,
     message: expect.stringContaining(message),
     run,
@@ -72,11 +72,13 @@ test.each<[string, RunReport, Inspection, string, string]>([
 
 test('a pod that has moved is shown on its present node', () => {
   const now = found({}, { pods: [{ ...pod, node: 'n2', method: 'None' }] });
-  expect(asItIsNow(ended({ pods: [pod] }), memo, now).pods).toEqual([{ ...pod, node: 'n2' }]);
+  expect(withCurrentState(ended({ pods: [pod] }), memo, now).pods).toEqual([
+    { ...pod, node: 'n2' },
+  ]);
 });
 
 test('with no worker, the last report says that it may be out of date', () => {
-  const report = asItIsNow(ended(), memo, new Unreachable('No worker'));
+  const report = withCurrentState(ended(), memo, new Unreachable('No worker'));
   expect(report.phase).toBe('Succeeded');
   expect(renderList([report]).join()).toMatch(/may be out of date.*No worker/);
 });
@@ -97,7 +99,7 @@ test('any memo or result can be shown, and steers no terminal', () => {
   ).map((given) => ({ phase: 'Waiting', message: '\x9b', ...given }));
   const property = fc.property(fields('change', 'reason', 'status'), status, (given, brief) => {
     const stored = readMemo({ status: brief, ...given });
-    const report = briefReport({ ...run, state: 'Terminated', subject: target, memo: stored });
+    const report = reportFromMemo({ ...run, state: 'Terminated', subject: target, memo: stored });
     const lines = [...renderList([report]), ...renderStatus({ ...report, ...readStatus(brief) })];
     expect(lines.join('')).not.toMatch(/\p{Cc}/u);
   });

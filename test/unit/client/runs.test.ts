@@ -1,7 +1,11 @@
 import { expect, test } from 'vitest';
-import { isAboutToWrite, isOfPresentTemplate, stillStands } from '../../../client/choose-run.js';
+import {
+  isAboutToWrite,
+  isOfPresentTemplate,
+  isStillAccurate,
+} from '../../../client/choose-run.js';
 import { addedNotes } from '../../../client/notes.js';
-import { briefReport } from '../../../client/report.js';
+import { reportFromMemo } from '../../../client/report.js';
 import type { Run } from '../../../client/runs.js';
 import { idOf, scaleId, subjectOfId } from '../../../client/subject.js';
 import type { Inspection } from '../../../core/api/contract.js';
@@ -45,7 +49,7 @@ test('a workflow ID names its subject, even on a queue with slashes', () => {
 
 test("a terminated run's stale memo is not passed off as its state", () => {
   const memo = { status: status({ phase: 'Progressing', message: '1 of 3 updated' }) };
-  const { phase, message } = briefReport(run({ state: 'Terminated', memo }));
+  const { phase, message } = reportFromMemo(run({ state: 'Terminated', memo }));
   expect(phase).toBe('Terminated');
   expect(message).toMatch(/terminated.*1 of 3 updated.*stayput release sts\/cache -n fleet/);
 });
@@ -66,9 +70,9 @@ test('a rollout that is still pulling images has yet to write its template', () 
 
 test('an old success counts only while the workload bears it out', () => {
   const skipped = { name: 'cache-0', node: '', state: 'Skipped', method: 'None', why: '' } as const;
-  expect(stillStands(status({}), inspection({ upToDate: true }))).toBe(true);
-  expect(stillStands(status({}), inspection({ held: true }))).toBe(false);
-  expect(stillStands(status({ pods: [skipped] }), inspection({ held: true }))).toBe(true);
+  expect(isStillAccurate(status({}), inspection({ upToDate: true }))).toBe(true);
+  expect(isStillAccurate(status({}), inspection({ held: true }))).toBe(false);
+  expect(isStillAccurate(status({ pods: [skipped] }), inspection({ held: true }))).toBe(true);
 });
 
 test.for([

@@ -1,7 +1,7 @@
 import { CommanderError, InvalidArgumentError } from 'commander';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { count, port, span } from '../../../cli/flag-values.js';
+import { count, port, duration } from '../../../cli/flag-values.js';
 import { type SpecFlags, readSpec } from '../../../cli/input/spec.js';
 import { readSubject, readTarget } from '../../../cli/input/target.js';
 import { createProgram } from '../../../cli/program.js';
@@ -69,7 +69,7 @@ test('any words are refused, or name a target that the worker accepts', () => {
 test.for([
   ['count', count, 0, 999_999_999],
   ['port', port, 0, 65_535],
-  ['span', span, 1, 2 ** 31 - 1],
+  ['span', duration, 1, 2 ** 31 - 1],
 ] as const)('a %s is a whole number in its range, or is refused', ([, read, min, max]) => {
   const accepted: boolean[] = [];
   const pieces = ['0', '1', '9', '65536', '.', '-', 'e', 'x', ' ', '\n', 's', 'ms', 'd'];

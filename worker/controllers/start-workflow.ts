@@ -5,33 +5,33 @@ import { type Run, type RunKey, describeRun } from '../../client/runs.js';
 import { Temporal } from '../../client/temporal.js';
 import type { Memo } from '../../core/api/status.js';
 import { type Target, lockId, nameOf } from '../../core/api/target.js';
-import { pause } from './loops.js';
+import { sleepUnlessAborted } from './reconcile-loops.js';
 
 const FIRST_POLL_MS = 200;
 const SLOWEST_POLL_MS = 5000;
 
-/** What a watcher that starts workflows is given. */
-export interface Starter {
+/** What the worker gives to its controllers. */
+export interface ControllerContext {
   runtime: Runtime;
   client: Client;
   taskQueue: string;
   log: Logger;
 }
 
-/** In the memo: what made a watcher start the run, so that no worker starts it again. */
+/** In the memo: the change that made a controller start the run, so that none starts it again. */
 interface Trigger {
   trigger?: string;
 }
 
-/** No query is ever sent from here, so this bounds nothing. */
+/** Required by `Temporal`, but unused here: it limits queries, and controllers send none. */
 const WORKER_TIMEOUT_MS = 5000;
 
-export function temporalOf({ client, taskQueue }: Starter): Temporal {
+export function temporalOf({ client, taskQueue }: ControllerContext): Temporal {
   return new Temporal(client, taskQueue, WORKER_TIMEOUT_MS);
 }
 
-/** Starts a workflow under the workload's lock, unless another has just taken it. */
-export async function startLocked(
+/** Starts a workflow with the workload's ID. Returns false if one with that ID is running. */
+export async function startUnlessRunning(
   temporal: Temporal,
   type: 'rollout' | 'replace',
   request: { target: Target },
@@ -61,8 +61,8 @@ export function triggerOf(run: Run | undefined): string | undefined {
 }
 
 /**
- * Waits until the run has ended, in whatever way, or until the signal aborts. It asks ever less
- * often, since a long poll on the worker's connection cannot be called off.
+ * Waits until the run has closed, or the signal aborts. It polls with backoff, because a long poll
+ * on the worker's connection cannot be cancelled.
  */
 export async function untilClosed(
   temporal: Temporal,
@@ -70,7 +70,7 @@ export async function untilClosed(
   signal: AbortSignal,
 ): Promise<void> {
   for (let ms = FIRST_POLL_MS; ; ms = Math.min(ms * 1.25, SLOWEST_POLL_MS)) {
-    await pause(ms, signal);
+    await sleepUnlessAborted(ms, signal);
     if (signal.aborted || (await describeRun(temporal, id, runId)).state !== 'Running') return;
   }
 }

@@ -3,9 +3,9 @@ import { Refusal } from '../core/api/refusal.js';
 import type { Memo, PodStatus } from '../core/api/status.js';
 import { type Target, commandLineName, nameOf } from '../core/api/target.js';
 import { listOf } from '../core/api/text.js';
-import { ask } from './ask.js';
 import { Unreachable, causeOf } from './errors.js';
 import type { RunReport } from './report.js';
+import { runShortWorkflow } from './short-workflow.js';
 import type { Temporal } from './temporal.js';
 
 /** The workload as it is now, or why that cannot be known. */
@@ -14,53 +14,61 @@ export async function tryToInspect(
   target: Target,
 ): Promise<Inspection | Refusal | Unreachable> {
   try {
-    return await ask(temporal, 'inspect', { target });
+    return await runShortWorkflow(temporal, 'inspect', { target });
   } catch (error) {
     if (error instanceof Refusal || error instanceof Unreachable) return error;
     throw error;
   }
 }
 
-/** The report of a run that has ended, corrected for whatever has become of the workload since. */
-export function asItIsNow(ended: RunReport, memo: Memo, now: Inspection | Error): RunReport {
+/** The report of a run that has ended, corrected for later changes to the workload. */
+export function withCurrentState(ended: RunReport, memo: Memo, now: Inspection | Error): RunReport {
   if (now instanceof Error) {
     const warning = `This is how the last ${ended.run.type} ended, and may be out of date. ${causeOf(now)}`;
     return { ...ended, warning };
   }
-  const verdict = verdictOn(ended, memo, now);
-  if (!verdict) return { ...ended, held: now.held, pods: samePodsNow(ended, now) };
+  const correction = correctionFor(ended, memo, now);
+  if (!correction) return { ...ended, held: now.held, pods: currentPods(ended, now) };
   const { total, updated, pods } = now.status;
   const past = `The last ${ended.run.type} ended as ${ended.phase}: ${ended.message}`;
   return {
     ...ended,
-    ...{ total, updated, pods, inPlace: 0, recreated: 0, held: now.held, notes: [past] },
-    ...verdict,
+    total,
+    updated,
+    pods,
+    inPlace: 0,
+    recreated: 0,
+    held: now.held,
+    notes: [past],
+    ...correction,
     endedAs: ended.phase,
   };
 }
 
-type Verdict = Pick<RunReport, 'phase' | 'message'>;
+type PhaseAndMessage = Pick<RunReport, 'phase' | 'message'>;
 
-/** Undefined while the run's own words are still true. */
-function verdictOn(ended: RunReport, memo: Memo, now: Inspection): Verdict | undefined {
+/** Undefined while the run's own phase and message are still true. */
+function correctionFor(ended: RunReport, memo: Memo, now: Inspection): PhaseAndMessage | undefined {
   const { template, upToDate, held, status } = now;
   const isItsTemplate = (memo.template ?? template) === template;
   if (ended.phase === 'RolledBack' && memo.fallback === template) {
-    return upToDate && status.total === ended.total ? undefined : standing(now);
+    return upToDate && status.total === ended.total ? undefined : describeWorkload(now);
   }
-  if (!isItsTemplate) return standing(now);
-  if (ended.phase === 'RolledBack' && now.watched) return sinceWatchedRollback(ended, now);
+  if (!isItsTemplate) return describeWorkload(now);
+  if (ended.phase === 'RolledBack' && now.watched) return afterWatchedRollback(ended, now);
   if (ended.phase === 'Succeeded') {
-    const leftOut = held && status.updated === ended.updated && status.updated < status.total;
-    const isTrue = status.total === ended.total && (upToDate || leftOut);
-    return isTrue ? undefined : standing(now);
+    const hasSkippedPods =
+      held && status.updated === ended.updated && status.updated < status.total;
+    const isAccurate = status.total === ended.total && (upToDate || hasSkippedPods);
+    return isAccurate ? undefined : describeWorkload(now);
   }
-  // A refusal describes no pod. Any other ending is past once someone else has finished the job.
-  return ended.step > 0 && upToDate && ended.held && !held ? standing(now) : undefined;
+  // A refusal says nothing about pods, so it stays true. Any other ending is out of date once
+  // someone else has finished the update and handed the workload back.
+  return ended.step > 0 && upToDate && ended.held && !held ? describeWorkload(now) : undefined;
 }
 
 /** The template that was rolled back is still on the workload, so new pods are made from it. */
-function sinceWatchedRollback(ended: RunReport, now: Inspection): Verdict | undefined {
+function afterWatchedRollback(ended: RunReport, now: Inspection): PhaseAndMessage | undefined {
   const { onTemplate = [], target, status } = now;
   if (onTemplate.length === 0) return undefined;
   const message =
@@ -69,14 +77,14 @@ function sinceWatchedRollback(ended: RunReport, now: Inspection): Verdict | unde
   return { phase: ended.phase, message };
 }
 
-function standing({ target, upToDate, problem, status }: Inspection): Verdict {
+function describeWorkload({ target, upToDate, problem, status }: Inspection): PhaseAndMessage {
   if (upToDate) return { phase: 'Succeeded', message: `${nameOf(target)} is up to date` };
   if (!problem) return { phase: status.phase, message: status.message };
   return { phase: 'Stalled', message: `${status.message}, and none will start: ${problem}` };
 }
 
 /** The pods that there are now, each with what the run did to it. */
-function samePodsNow(ended: RunReport, { status }: Inspection): PodStatus[] {
+function currentPods(ended: RunReport, { status }: Inspection): PodStatus[] {
   if (ended.pods.length === 0) return [];
   const known = new Map(ended.pods.map((pod) => [pod.name, pod]));
   return status.pods.map((pod) => ({

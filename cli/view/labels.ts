@@ -3,7 +3,7 @@ import type { Subject } from '../../client/subject.js';
 import type { MethodKind, PodState } from '../../core/api/status.js';
 import type { Cell, Colour } from './text.js';
 
-export const METHODS: Record<MethodKind, string> = {
+export const METHOD_LABELS: Record<MethodKind, string> = {
   None: 'none',
   InPlace: 'in place',
   Recreate: 'recreate',

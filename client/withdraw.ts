@@ -7,11 +7,11 @@ export function noWorkerMessage(temporal: Temporal): string {
 }
 
 /**
- * Ends a run that no worker has touched, so that it cannot start by surprise hours later. A task
- * queue lists its pollers for minutes after they die, so only the run's own history can tell.
+ * Terminates a run that no worker has started, so that it cannot start by surprise hours later.
+ * This reads the run's history, because a task queue lists its pollers for minutes after they die.
  */
-export async function withdrawIfUntouched(temporal: Temporal, run: RunKey): Promise<boolean> {
-  if (await hasBegun(temporal, run)) return false;
+export async function withdrawIfNotStarted(temporal: Temporal, run: RunKey): Promise<boolean> {
+  if (await hasStarted(temporal, run)) return false;
   try {
     await temporal.call(({ workflow }) =>
       workflow.getHandle(run.id, run.runId).terminate('Withdrawn: no worker picked it up'),
@@ -19,12 +19,12 @@ export async function withdrawIfUntouched(temporal: Temporal, run: RunKey): Prom
   } catch (error) {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
-  // Temporal has no conditional terminate. If a worker slipped in, the caller must not claim
-  // that nothing was done.
-  return !(await hasBegun(temporal, run));
+  // Temporal has no conditional terminate. If a worker started the run just before, the caller must
+  // not say that nothing was done.
+  return !(await hasStarted(temporal, run));
 }
 
-async function hasBegun(temporal: Temporal, { id, runId }: RunKey): Promise<boolean> {
+async function hasStarted(temporal: Temporal, { id, runId }: RunKey): Promise<boolean> {
   const { history, nextPageToken } = await temporal.call(({ workflowService, options }) =>
     workflowService.getWorkflowExecutionHistory({
       namespace: options.namespace,

@@ -10,7 +10,7 @@ import { printError } from './view/output.js';
 import { type Progress, showProgress } from './view/progress.js';
 
 /** Shows what `follow` reports until it returns. Ctrl-C stops only the following. */
-export async function watch(
+export async function followWithProgress(
   subject: Subject,
   progress: Progress,
   follow: (options: FollowOptions) => Promise<Report>,
@@ -19,7 +19,7 @@ export async function watch(
   try {
     report = await interruptibly(
       (signal) => follow({ signal, onUpdate: progress.update }),
-      () => `Stopped following; it goes on. See: stayput status ${argumentOf(subject)} --watch`,
+      `Stopped following; it goes on. See: stayput status ${argumentOf(subject)} --watch`,
     );
     return report;
   } finally {
@@ -27,16 +27,16 @@ export async function watch(
   }
 }
 
-export function begin(
+export function startInterruptibly(
   subject: Subject,
   start: (signal: AbortSignal) => Promise<Started>,
 ): Promise<Started> {
-  const farewell = `Interrupted. If a worker had begun, it goes on. See: stayput status ${argumentOf(subject)}`;
-  return interruptibly(start, () => farewell);
+  const message = `Interrupted. If a worker had begun, it goes on. See: stayput status ${argumentOf(subject)}`;
+  return interruptibly(start, message);
 }
 
-/** Follows a run that has just been accepted, unless `--detach`. Gives the exit code. */
-export async function seeThrough(
+/** Follows a run that has just been accepted, unless `--detach`. Returns the exit code. */
+export async function followUnlessDetached(
   stayput: Stayput,
   subject: Subject,
   started: Started,
@@ -49,7 +49,7 @@ export async function seeThrough(
     progress.finish(started);
     return exitCodeOf(started);
   }
-  const report = await watch(subject, progress, async (options) => ({
+  const report = await followWithProgress(subject, progress, async (options) => ({
     ...(await stayput.follow(started, { ...options, until: flags.until })),
     attached,
   }));
