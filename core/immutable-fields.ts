@@ -62,8 +62,8 @@ export function immutableChangesOf(
   const sizes = Object.hasOwn(wanted, 'volumeClaimTemplates')
     ? largerSizes(live, wanted.volumeClaimTemplates ?? [])
     : {};
-  const shape = { podManagementPolicy: policy === policyOf(live) ? undefined : policy, sizes };
-  return differences(live, shape).length > 0 ? shape : undefined;
+  const fields = { podManagementPolicy: policy === policyOf(live) ? undefined : policy, sizes };
+  return differences(live, fields).length > 0 ? fields : undefined;
 }
 
 function largerSizes(live: StatefulSet, wanted: unknown): Record<string, string> {
@@ -76,8 +76,9 @@ function largerSizes(live: StatefulSet, wanted: unknown): Record<string, string>
   const removed = live.spec.volumeClaimTemplates?.find(
     ({ metadata }) => !templates.has(metadata?.name ?? ''),
   );
-  if (removed)
+  if (removed) {
     throw new Refusal(`${TEMPLATES}[${removed.metadata?.name}] cannot be removed. ${only}`);
+  }
   const sizes: Record<string, string> = {};
   for (const [name, template] of templates) {
     const at = `${TEMPLATES}[${name}]`;
@@ -96,7 +97,7 @@ function largerSizes(live: StatefulSet, wanted: unknown): Record<string, string>
   return sizes;
 }
 
-/** What the workload still lacks of the shape. */
+/** The changes that the workload does not have yet. */
 export function differences(
   live: StatefulSet,
   { podManagementPolicy, sizes }: ImmutableFields,
@@ -117,11 +118,11 @@ export function differences(
 
 export function specWithImmutableFields(
   { spec }: StatefulSet,
-  shape: ImmutableFields,
+  fields: ImmutableFields,
 ): StatefulSet['spec'] {
   const grow = (template: ClaimTemplate): ClaimTemplate => {
     const name = template.metadata?.name ?? '';
-    const storage = Object.hasOwn(shape.sizes, name) ? shape.sizes[name] : undefined;
+    const storage = Object.hasOwn(fields.sizes, name) ? fields.sizes[name] : undefined;
     if (!storage || quantity(storage) <= quantity(sizeOf(template))) return template;
     const { resources } = template.spec ?? {};
     const requests = { ...resources?.requests, storage };
@@ -129,7 +130,7 @@ export function specWithImmutableFields(
   };
   return {
     ...spec,
-    podManagementPolicy: shape.podManagementPolicy ?? spec.podManagementPolicy,
+    podManagementPolicy: fields.podManagementPolicy ?? spec.podManagementPolicy,
     volumeClaimTemplates: spec.volumeClaimTemplates?.map(grow),
   };
 }

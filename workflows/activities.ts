@@ -19,8 +19,8 @@ export const BEST_EFFORT: ActivityOptions = {
 export function activity(summary: string, options: ActivityOptions = {}): Activities {
   return proxyActivities<Activities>({
     summary: asSummary(summary),
-    startToCloseTimeout: '1 day',
-    // What it takes to notice a dead worker, and so most of the time until another goes on.
+    startToCloseTimeout: '1d',
+    // A dead worker is noticed after this long, and another then takes over.
     heartbeatTimeout: '3s',
     retry: { initialInterval: '100ms', maximumInterval: '2s' },
     ...options,

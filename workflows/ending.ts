@@ -7,7 +7,7 @@ import {
 import type { RefusalFacts } from '../core/api/refusal.js';
 import { type Status, blankStatus, summaryOfStatus } from '../core/api/status.js';
 
-/** What an activity said, without Temporal's wrapping. */
+/** An activity's error, without Temporal's wrapping. */
 export function causeOf(error: unknown): { message: string; type?: string; details?: unknown[] } {
   const cause = error instanceof ActivityFailure ? error.cause : error;
   if (!(error instanceof TemporalFailure))
@@ -26,7 +26,7 @@ export function refusalFacts(error: unknown): RefusalFacts | undefined {
 }
 
 /** Whether asking again would bring the same answer, unlike after an outage. */
-export function isLasting(error: unknown): boolean {
+export function isPermanent(error: unknown): boolean {
   const { type } = causeOf(error);
   return type === 'Refused' || type === 'Unexpected';
 }
@@ -38,9 +38,9 @@ export function failWith(status: Status, type: string = status.phase): never {
 }
 
 /** Runs the checks that come before any write. If they do not pass, that ends the workflow. */
-export async function checked<T>(
+export async function orRefuse<T>(
   check: () => Promise<T>,
-  tell?: (status: Status) => void,
+  onRefusal?: (status: Status) => void,
 ): Promise<T> {
   try {
     return await check();
@@ -53,7 +53,7 @@ export async function checked<T>(
       unconfirmedClaims,
       claimUids: refusalFacts(error)?.claimUids,
     };
-    tell?.(status);
-    failWith(status, isLasting(error) ? 'Refused' : 'Unreachable');
+    onRefusal?.(status);
+    failWith(status, isPermanent(error) ? 'Refused' : 'Unreachable');
   }
 }

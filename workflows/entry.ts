@@ -1,7 +1,7 @@
 import { ContinueAsNew, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import type { RequestOrigin } from '../activities/consent.js';
 import { blankStatus } from '../core/api/status.js';
-import { causeOf, checked, failWith } from './ending.js';
+import { causeOf, failWith, orRefuse } from './ending.js';
 import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
 
 /** What a run hands to the next when it continues as new. */
@@ -30,7 +30,8 @@ export function carriedOver<T extends CarriedOver>(
   return given;
 }
 
-export function asked(): Required<RequestOrigin> {
+/** When, and in which run, the user sent the request. A reset or a retry does not renew consent. */
+export function requestOrigin(): Required<RequestOrigin> {
   const info = workflowInfo();
   const retried = info.attempt > 1 && !info.cronSchedule;
   return {
@@ -41,7 +42,7 @@ export function asked(): Required<RequestOrigin> {
 
 /**
  * Runs a workflow on a request. Temporal retries a workflow task that throws for ever, with the
- * lock held and no signal heard, so an error in our own code fails the workflow instead.
+ * workload locked and no signal handled, so an error in our own code fails the workflow instead.
  */
 export async function guarded<T>(request: unknown, run: () => Promise<T>): Promise<T> {
   if (isUnreadable(request)) failWith(blankStatus('Refused', `The request ${UNREADABLE_BECAUSE}.`));
@@ -55,6 +56,6 @@ export async function guarded<T>(request: unknown, run: () => Promise<T>): Promi
 }
 
 /** A workflow that is one activity, whose failure is a refusal. */
-export function askOnce<T>(request: unknown, ask: () => Promise<T>): Promise<T> {
-  return guarded(request, () => checked(ask));
+export function singleActivity<T>(request: unknown, ask: () => Promise<T>): Promise<T> {
+  return guarded(request, () => orRefuse(ask));
 }

@@ -13,7 +13,7 @@ export const BETWEEN_ATTEMPTS = {
   cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 };
 
-/** How long a workflow that was told to stop may take to do so in good order. */
+/** How long a workflow that was told to stop may take to finish its writes and clean up. */
 const GRACE_MS = 15_000;
 
 /** Runs activities that wait out an outage. Undefined if `stop` came true before they succeeded. */
@@ -40,8 +40,8 @@ export async function unlessStopped<T>(
 }
 
 /**
- * Runs `work`, but once `stop` is true gives it only so long, and then ends with `cutShort`. What
- * is left under way is as after a termination, from which the next workflow goes on.
+ * Runs `work`, but once `stop` is true gives it only so long, and then ends with `cutShort`. That
+ * leaves the cluster as a termination would, and the next workflow goes on from there.
  */
 export function withinGrace<T>(
   stop: () => boolean,

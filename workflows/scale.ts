@@ -16,14 +16,14 @@ import { escapeMarkdown, plainText, plural } from '../core/api/text.js';
 import { batchesOf } from '../core/progress/scale-batches.js';
 import type { Scaling } from '../core/scaling.js';
 import { BRIEFLY, activity } from './activities.js';
-import { causeOf, checked, failWith } from './ending.js';
-import { asked, guarded } from './entry.js';
+import { causeOf, failWith, orRefuse } from './ending.js';
+import { guarded, requestOrigin } from './entry.js';
 import { BETWEEN_ATTEMPTS } from './interrupt.js';
 import { abortSignal, statusQuery, supersedeSignal } from './signals.js';
 
-type Tell = (change: Partial<Status>) => void;
+type Publish = (change: Partial<Status>) => void;
 
-/** News of one batch is told ever less often, which bounds the history. */
+/** A batch's progress is reported less and less often, which bounds the history. */
 const QUIET_MS = { first: 1000, longest: 120_000 };
 
 /** Scales out in batches of 1, 2, 4 and so on, and stops at the first failure; or scales in. */
@@ -33,7 +33,7 @@ export function scale(request: ScaleInput): Promise<Status> {
 
 async function scaleInBatches(request: ScaleInput): Promise<Status> {
   let status = blankStatus('Progressing', 'Checking the request');
-  const tell: Tell = (change) => {
+  const publish: Publish = (change) => {
     status = { ...status, ...change, message: plainText(change.message ?? status.message) };
     upsertMemo({ status: summaryOfStatus(status) });
     setCurrentDetails(`**${status.phase}**: ${escapeMarkdown(status.message)}`);
@@ -48,21 +48,21 @@ async function scaleInBatches(request: ScaleInput): Promise<Status> {
   };
   setHandler(abortSignal, stopOn('aborted'));
   setHandler(supersedeSignal, stopOn('superseded'));
-  tell({});
-  const scaling = await checked(
-    () => activity('Check the request', BRIEFLY).prepareScale(request, asked()),
+  publish({});
+  const scaling = await orRefuse(
+    () => activity('Check the request', BRIEFLY).prepareScale(request, requestOrigin()),
     (refused) => void (status = refused),
   );
   const { target, from, to, notes } = scaling;
   const batches = batchesOf(from, to);
   upsertMemo({ target, change: `replicas ${from} → ${to}` });
-  tell({ steps: batches.length, total: to, updated: Math.min(from, to), notes });
+  publish({ steps: batches.length, total: to, updated: Math.min(from, to), notes });
 
   let reached = from;
   const stop = (why: string, phase: Status['phase'] = 'Stalled'): Status => {
     const again = `stayput scale ${commandLineName(target)} --replicas N`;
     const at = `Stopped at ${plural(reached, 'replica')} on the way to ${to}`;
-    tell({
+    publish({
       phase,
       message: `${at}: ${why.replace(/\.$/, '')}. Go on or back with: ${again}`,
     });
@@ -70,13 +70,13 @@ async function scaleInBatches(request: ScaleInput): Promise<Status> {
   };
   const runBatches = async (): Promise<void> => {
     for (const [index, replicas] of batches.entries()) {
-      tell({ step: index + 1, message: `Scaling from ${reached} to ${replicas}` });
+      publish({ step: index + 1, message: `Scaling from ${reached} to ${replicas}` });
       const version = await activity(
         `Scale from ${reached} to ${replicas}`,
         BETWEEN_ATTEMPTS,
       ).setReplicas(scaling, reached, replicas);
       reached = replicas;
-      const failure = await seeThrough(scaling, replicas, version, tell);
+      const failure = await waitForBatch(scaling, replicas, version, publish);
       if (failure) failWith(stop(failure));
     }
     await activity("Leave the claims' retention as it was").settleClaims(scaling);
@@ -93,21 +93,21 @@ async function scaleInBatches(request: ScaleInput): Promise<Status> {
     throw error;
   }
   const message = from === to ? `Has ${plural(to, 'replica')}` : `Scaled from ${from} to ${to}`;
-  tell({ phase: 'Succeeded', message });
+  publish({ phase: 'Succeeded', message });
   return status;
 }
 
 /** Waits for one batch. Returns why it failed, if it did. */
-async function seeThrough(
+async function waitForBatch(
   scaling: Scaling,
   replicas: number,
   version: string,
-  tell: Tell,
+  publish: Publish,
 ): Promise<string | undefined> {
   const { timeoutMs, to } = scaling;
   let deadline = Date.now() + timeoutMs;
   let fewest: number | undefined;
-  let heard: string | undefined;
+  let lastReported: string | undefined;
   for (let quietMs = QUIET_MS.first; ; quietMs = Math.min(quietMs * 2, QUIET_MS.longest)) {
     const {
       pods,
@@ -121,20 +121,20 @@ async function seeThrough(
       replicas,
       version,
       deadline,
-      heard,
+      heard: lastReported,
       quietMs,
     });
-    tell({
+    publish({
       pods,
       updated,
       notes: [...scaling.notes, ...omitted],
       ...(waitingFor && { message: `${updated} of ${to} ready; ${waitingFor}` }),
     });
     if (failure || !waitingFor) return failure;
-    // Under OrderedReady a batch's pods come one by one, so each that is done starts the time anew.
+    // Under OrderedReady a batch's pods come one by one, so each ready pod restarts the timeout.
     if (fewest !== undefined && left < fewest) deadline = Date.now() + timeoutMs;
     else if (overdue) return `after ${formatDuration(timeoutMs)}, ${waitingFor}`;
     fewest = Math.min(left, fewest ?? left);
-    heard = waitingFor;
+    lastReported = waitingFor;
   }
 }

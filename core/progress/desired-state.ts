@@ -8,19 +8,21 @@ import type { Amount } from './steps.js';
 /**
  * - `move`: update pods up to the partition.
  * - `end`: the same, then wait for every pod and hand the workload back.
- * - `rest`: let pods in flight finish, and start no other.
+ * - `rest`: let updates under way finish, and start no other.
  * - `stall`: disrupt nothing.
  */
 export type Mode = 'move' | 'end' | 'rest' | 'stall';
 
-/** All that the workflow adds to what the cluster knows. */
+/** The workflow's input to the planner. Runs in flight carry these keys, so none may be renamed. */
 export interface DesiredState {
   target: Target;
   purpose: Purpose;
   options: Options;
+  /** The ID of the workflow's first run. */
   rollout: string;
   /** The run that this one continues. */
   previousRun?: string;
+  /** Identifies the runs that have shared this hold. */
   lineage: Lineage;
   /** The key of the template that the workload should have. */
   template: string;
@@ -36,17 +38,19 @@ export interface DesiredState {
   rollingBack: boolean;
   /** The partitions reached or being reached. The largest counts. */
   partitions: Amount[];
+  /** When a signal last said to try again after a stall, or 0. */
   retriedAt: number;
   /** Since when nothing has been able to move. */
   blockedSince?: number;
-  /** A write was turned down for now. */
+  /** A write has failed, and the next waits until then. */
   cooldown?: { until: number; why: string };
+  /** By `hookKey`. */
   hooks: Record<string, HookState>;
   /** Nodes that accepted a patch and never acted on it. */
   deafNodes: string[];
   /** Slots whose pod was evicted and whose successor is not ready yet. */
   vacated: string[];
-  /** Pods for which an activity ended with no answer. It may still be alive somewhere. */
+  /** Pods whose write got no answer. The activity may still be running, so they must be fenced. */
   unconfirmed: string[];
   /** No decision may rest on anything older than these resource versions. */
   versions: { workload?: string; pods?: string; revisions?: string };

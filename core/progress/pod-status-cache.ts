@@ -11,115 +11,132 @@ import {
   unpack,
 } from './status-delta.js';
 
-type Deed = Pick<SlotStatus, 'method' | 'why'>;
+/** How a slot's pod was updated. The cluster does not keep that. */
+type Update = Pick<SlotStatus, 'method' | 'why'>;
 
+/** Runs in flight carry these keys, so none may be renamed. */
 export interface SavedPodStatuses {
   rows: StatusDelta;
+  /** Each slot's update. */
   deeds: StatusDelta;
   vacated: string[];
-  orphans: Deed[];
+  /** Updates that wait for their new slot. */
+  orphans: Update[];
+  /** Pods that Kubernetes recreated. */
   strays: string[];
 }
 
-const BY_KUBERNETES: Deed = {
+const BY_KUBERNETES: Update = {
   method: 'Recreate',
   why: 'Kubernetes brought it back on this template',
 };
 
-/** The workflow's copy of every slot, and the one thing that the cluster forgets: how each got there. */
+/** The workflow's copy of every slot's status, and how each was updated. */
 export class PodStatusCache {
   private readonly rows = new Map<string, SlotStatus & { hash: number }>();
-  private digest = 0;
-  private deeds = new Map<string, Deed>();
-  /** Deeds of slots that went with their pod, for the slots that succeed them. */
-  private orphans: Deed[] = [];
-  readonly vacated: Set<string>;
+  private rowsHash = 0;
+  private readonly updates = new Map<string, Update>();
+  /** A Deployment's slot goes with its pod, so its update waits here for the new pod's slot. */
+  private unassigned: Update[];
+  /** Slots whose pod was evicted and whose new pod is not ready yet. */
+  private readonly vacated: Set<string>;
   /** Pods that moved to the template with no help from Stayput. */
-  readonly strays: Set<string>;
+  private readonly byKubernetes: Set<string>;
 
   constructor(saved?: SavedPodStatuses) {
     for (const row of saved ? unpack(saved.rows) : []) this.put(row);
-    for (const { slot, method, why } of saved ? unpack(saved.deeds) : [])
-      this.deeds.set(slot, { method, why });
-    this.orphans = saved?.orphans ?? [];
+    for (const { slot, method, why } of saved ? unpack(saved.deeds) : []) {
+      this.updates.set(slot, { method, why });
+    }
+    this.unassigned = saved?.orphans ?? [];
     this.vacated = new Set(saved?.vacated);
-    this.strays = new Set(saved?.strays);
+    this.byKubernetes = new Set(saved?.strays);
   }
 
   save(): SavedPodStatuses {
-    const deeds = [...this.deeds].map(([slot, deed]): SlotStatus => ({
+    const updates = [...this.updates].map(([slot, update]): SlotStatus => ({
       slot,
       name: '',
       node: '',
       state: 'Updated',
-      ...deed,
+      ...update,
     }));
     return {
       rows: pack([...this.rows.values()], true),
-      deeds: pack(deeds, true),
-      vacated: [...this.vacated],
-      orphans: this.orphans,
-      strays: [...this.strays],
+      deeds: pack(updates, true),
+      vacated: this.vacatedSlots(),
+      orphans: this.unassigned,
+      strays: this.recreatedByKubernetes(),
     };
+  }
+
+  vacatedSlots(): string[] {
+    return [...this.vacated];
+  }
+
+  recreatedByKubernetes(): string[] {
+    return [...this.byKubernetes];
   }
 
   get size(): number {
     return this.rows.size;
   }
 
-  known(acting: PodAction[] = []): StatusDigest {
+  /** `acting`: the writes that are about to be made, whose slots will change. */
+  digest(acting: PodAction[] = []): StatusDigest {
     const slots = new Set(acting.map(({ slot }) => slot));
     for (const row of this.rows.values()) if (isActive(row) || row.detail) slots.add(row.slot);
-    let rest = this.digest;
+    let rest = this.rowsHash;
     for (const slot of slots) rest ^= this.rows.get(slot)?.hash ?? 0;
-    return { slots: [...slots], all: this.digest, rest };
+    return { slots: [...slots], all: this.rowsHash, rest };
   }
 
-  /** Noted before the writes, since their answer can be lost. */
-  intend(actions: PodAction[]): void {
+  /** Called before the writes, since their answer can be lost. */
+  recordActions(actions: PodAction[]): void {
     for (const { slot, method, verb, why } of actions) {
       if (!method || why === undefined) continue;
       if (verb === 'evict' || verb === 'retire') this.vacated.add(slot);
-      // What is left after a resize would hide the resize.
-      const resized = verb === 'patch' && this.deeds.get(slot)?.method === 'InPlace';
-      if (!resized) this.deeds.set(slot, { method, why });
+      // The patch that follows a resize must not replace the resize's reason.
+      const resized = verb === 'patch' && this.updates.get(slot)?.method === 'InPlace';
+      if (!resized) this.updates.set(slot, { method, why });
     }
   }
 
-  apply(report: StatusDelta, known: StatusDigest): void {
+  apply(report: StatusDelta, sent: StatusDigest): void {
     const rows = unpack(report);
     const present = new Set(rows.map(({ slot }) => slot));
     const first = this.rows.size === 0;
-    for (const slot of report.whole ? [...this.rows.keys()] : known.slots) {
+    for (const slot of report.whole ? [...this.rows.keys()] : sent.slots) {
       if (!present.has(slot)) this.drop(slot);
     }
     for (const row of rows) {
       const before = this.rows.get(row.slot);
       const moved = row.state !== 'Pending' && row.state !== 'Skipped' && row.method === 'None';
-      if (moved && !this.deeds.has(row.slot)) {
-        if (before?.state === 'Pending' && row.state !== 'Failed') this.credit(row, BY_KUBERNETES);
-        else if (!before && !first && this.orphans.length > 0)
-          this.credit(row, this.orphans.shift());
+      if (moved && !this.updates.has(row.slot)) {
+        if (before?.state === 'Pending' && row.state !== 'Failed') this.assign(row, BY_KUBERNETES);
+        else if (!before && !first) this.assign(row, this.unassigned.shift());
       }
       if (row.state === 'Updated' || row.state === 'Pending') this.vacated.delete(row.slot);
-      if (row.state === 'Pending' && before && before.state !== 'Pending')
-        this.deeds.delete(row.slot);
+      if (row.state === 'Pending' && before && before.state !== 'Pending') {
+        this.updates.delete(row.slot);
+      }
       this.put(row);
     }
-    // A surge makes the successor before the pod that it succeeds is retired.
-    for (const row of this.orphans.length > 0 ? this.rows.values() : []) {
-      if (row.state === 'Updated' && !this.deeds.has(row.slot))
-        this.credit(row, this.orphans.shift());
+    // In a surge the new pod comes before the old one is removed.
+    for (const row of this.unassigned.length > 0 ? this.rows.values() : []) {
+      if (row.state === 'Updated' && !this.updates.has(row.slot)) {
+        this.assign(row, this.unassigned.shift());
+      }
     }
   }
 
   /** A rollback has its own methods and reasons. */
-  turnAround(): void {
-    this.deeds = new Map();
-    this.orphans = [];
-    this.strays.clear();
+  startRollback(): void {
+    this.updates.clear();
+    this.unassigned = [];
+    this.byKubernetes.clear();
     this.rows.clear();
-    this.digest = 0;
+    this.rowsHash = 0;
   }
 
   /** Always against the new template, so that a rollback counts down. */
@@ -132,7 +149,7 @@ export class PodStatusCache {
     for (const row of this.rows.values()) {
       if (row.state !== (rollingBack ? 'Pending' : 'Updated')) continue;
       counts.updated++;
-      const method = rollingBack ? undefined : this.deeds.get(row.slot)?.method;
+      const method = rollingBack ? undefined : this.updates.get(row.slot)?.method;
       if (method === 'InPlace') counts.inPlace++;
       if (method === 'Recreate') counts.recreated++;
     }
@@ -144,32 +161,32 @@ export class PodStatusCache {
   }
 
   private shown(row: SlotStatus, rollingBack: boolean): SlotStatus {
-    const deed =
-      row.state === 'Pending' || row.state === 'Skipped' ? undefined : this.deeds.get(row.slot);
-    if (!rollingBack || row.state === 'Skipped') return { ...row, ...deed };
+    const update =
+      row.state === 'Pending' || row.state === 'Skipped' ? undefined : this.updates.get(row.slot);
+    if (!rollingBack || row.state === 'Skipped') return { ...row, ...update };
     if (row.state === 'Pending')
       return { ...row, state: 'Updated', why: `to roll back: ${row.why}` };
-    const why = deed ? `rolled back: ${deed.why}` : 'it runs the last good template';
-    return { ...row, ...deed, state: row.state === 'Updated' ? 'Pending' : row.state, why };
+    const why = update ? `rolled back: ${update.why}` : 'it runs the last good template';
+    return { ...row, ...update, state: row.state === 'Updated' ? 'Pending' : row.state, why };
   }
 
-  private credit({ slot, name }: SlotStatus, deed: Deed | undefined): void {
-    if (deed) this.deeds.set(slot, deed);
-    if (deed === BY_KUBERNETES) this.strays.add(name);
+  private assign({ slot, name }: SlotStatus, update: Update | undefined): void {
+    if (update) this.updates.set(slot, update);
+    if (update === BY_KUBERNETES) this.byKubernetes.add(name);
   }
 
   private put(row: SlotStatus): void {
     const hash = hashOf(row);
-    this.digest ^= (this.rows.get(row.slot)?.hash ?? 0) ^ hash;
+    this.rowsHash ^= (this.rows.get(row.slot)?.hash ?? 0) ^ hash;
     this.rows.set(row.slot, { ...row, hash });
   }
 
   private drop(slot: string): void {
-    const deed = this.deeds.get(slot);
-    if (deed?.method === 'Recreate') this.orphans.push(deed);
-    this.digest ^= this.rows.get(slot)?.hash ?? 0;
+    const update = this.updates.get(slot);
+    if (update?.method === 'Recreate') this.unassigned.push(update);
+    this.rowsHash ^= this.rows.get(slot)?.hash ?? 0;
     this.rows.delete(slot);
-    this.deeds.delete(slot);
+    this.updates.delete(slot);
     this.vacated.delete(slot);
   }
 }

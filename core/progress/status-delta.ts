@@ -7,7 +7,7 @@ export interface SlotStatus extends PodStatus {
   slot: string;
 }
 
-/** What the workflow has, in a few bytes, so that any worker can answer with only the difference. */
+/** The statuses that the workflow has, in a few bytes, so that any worker can answer with only the difference. */
 export interface StatusDigest {
   /** The slots that are expected to change. */
   slots: string[];
@@ -16,9 +16,9 @@ export interface StatusDigest {
   rest: number;
 }
 
-/** Rows as indexes into `words`: 5,000 pods share most of theirs. */
+/** Slots' statuses, one a row. Texts are indexes into `words`, since most pods share theirs. */
 export interface StatusDelta {
-  /** If false, it replaces only the rows of `Known.slots` and those that it has. */
+  /** If false, it replaces only the rows that it has, and those of `StatusDigest.slots`. */
   whole: boolean;
   words: string[];
   rows: number[][];
@@ -45,7 +45,7 @@ export function deltaOf(rows: SlotStatus[], known: StatusDigest): StatusDelta {
   const changed = rows.filter(({ slot }) => expected.has(slot));
   const rest = digestOfStatuses(others);
   if (rest === known.rest) return pack(changed, false);
-  // A recreated pod of a Deployment is a slot that the workflow has not heard of.
+  // A recreated pod of a Deployment is a slot that the workflow does not have yet.
   const arrivals = others.filter(isActive);
   if ((rest ^ digestOfStatuses(arrivals)) === known.rest)
     return pack([...changed, ...arrivals], false);
@@ -57,7 +57,9 @@ export function pack(rows: SlotStatus[], whole: boolean): StatusDelta {
   const word = (text: string): number => words.get(text) ?? words.set(text, words.size).size - 1;
   const packed = rows.map(({ slot, name, node, state, method, why, detail = '', ordinal = -1 }) => [
     ...[slot, name, node, why, detail].map(word),
-    ...[STATES.indexOf(state), METHODS.indexOf(method), ordinal],
+    STATES.indexOf(state),
+    METHODS.indexOf(method),
+    ordinal,
   ]);
   return { whole, words: [...words.keys()], rows: packed };
 }
@@ -69,21 +71,19 @@ export function unpack({ words, rows }: StatusDelta): SlotStatus[] {
       .map((i) => words[i]);
     const [state = 0, method = 0, ordinal = -1] = row.slice(5);
     return {
-      ...{
-        slot,
-        name,
-        node,
-        state: STATES[state] ?? 'Pending',
-        method: METHODS[method] ?? 'None',
-        why,
-      },
+      slot,
+      name,
+      node,
+      state: STATES[state] ?? 'Pending',
+      method: METHODS[method] ?? 'None',
+      why,
       ...(detail && { detail }),
       ...(ordinal >= 0 && { ordinal }),
     };
   });
 }
 
-/** A payload may have 2 MiB. Beyond each of these sizes, a list of pods gives something up. */
+/** A payload may have 2 MiB. Beyond each of these sizes, a list of pods is made smaller. */
 const SHORTEN_REASONS_AT = 1_000_000;
 const OMIT_PODS_AT = 1_350_000;
 /** A plan names every pod in its steps too, so with long names the list takes less. */
@@ -97,7 +97,11 @@ export function podStatusesOf(rows: PodStatus[]): PodStatus[] {
   const pods = [...rows]
     .sort((a, b) => (a.ordinal ?? 0) - (b.ordinal ?? 0) || (a.name < b.name ? -1 : 1))
     .map(({ name, node, state, method, why, detail, ordinal }) => ({
-      ...{ name, node, state, method, why: plainText(shorten(why, room)) },
+      name,
+      node,
+      state,
+      method,
+      why: plainText(shorten(why, room)),
       ...(detail && { detail: plainText(shorten(detail, room)) }),
       ...(ordinal !== undefined && { ordinal }),
     }));
@@ -111,7 +115,7 @@ export function podStatusesOf(rows: PodStatus[]): PodStatus[] {
   return pods.filter((pod) => kept.has(pod));
 }
 
-/** Says so if `podsOf` left pods out. */
+/** Says so if `podStatusesOf` left pods out. */
 export function omissionNote(shown: number, all: number): string[] {
   if (shown === all) return [];
   return [

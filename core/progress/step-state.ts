@@ -1,6 +1,6 @@
 import type { Advance } from '../api/contract.js';
 import type { Mode } from './desired-state.js';
-import { type Amount, type Step, isAmount, partitionOf } from './steps.js';
+import { type Amount, EVERY_POD, type Step, amountsOf, isAmount, partitionOf } from './steps.js';
 
 export interface Stall {
   why: string;
@@ -8,13 +8,13 @@ export interface Stall {
   foreign?: boolean;
 }
 
-/** Where a rollout is in its steps, and what its signals ask. Plain data, to outlive a run. */
+/** Where a rollout is in its steps, and what its signals ask. Runs in flight carry these keys. */
 export interface StepState {
   steps: Step[];
   index: number;
   /** Partitions that `advance` asked for. */
   extra: Amount[];
-  /** The latest of them is being moved to, or waited at. */
+  /** The rollout is moving to the last of `extra`, or waits there for `advance`. */
   detour?: 'moving' | 'waiting';
   /** Pods are brought to the partition again before the present step waits. */
   catchingUp?: boolean;
@@ -29,37 +29,44 @@ export function initialStepState(): StepState {
   return { steps: [], index: 0, extra: [], paused: false, superseded: false };
 }
 
-/** What the steps themselves wait at, whatever the signals say. */
-export function waitingStepOf(course: StepState): Exclude<Step, { kind: 'partition' }> | undefined {
-  if (course.abort !== undefined || course.detour === 'moving' || course.catchingUp)
-    return undefined;
-  const step = course.detour ? ({ kind: 'pause' } as const) : course.steps[course.index];
-  return step?.kind === 'partition' ? undefined : step;
+export type WaitingStep = Exclude<Step, { kind: 'partition' }>;
+
+/** The step that the rollout waits at, if any. The signal `pause` and a stall are not steps. */
+export function waitingStepOf(state: StepState): WaitingStep | undefined {
+  if (state.abort !== undefined || state.detour === 'moving' || state.catchingUp) return undefined;
+  const step: Step | undefined = state.detour ? { kind: 'pause' } : state.steps[state.index];
+  switch (step?.kind) {
+    case 'pause':
+    case 'timer':
+      return step;
+    case 'partition':
+    case undefined:
+      return undefined;
+    default:
+      return step satisfies never;
+  }
 }
 
-export function modeOf(course: StepState): Mode {
-  if (course.stall || course.superseded) return 'stall';
-  if (course.paused || waitingStepOf(course)) return 'rest';
-  const last = course.index >= course.steps.length - 1 && !course.detour;
-  return last || course.abort !== undefined ? 'end' : 'move';
+export function modeOf(state: StepState): Mode {
+  if (state.stall || state.superseded) return 'stall';
+  if (state.paused || waitingStepOf(state)) return 'rest';
+  const last = state.index >= state.steps.length - 1 && !state.detour;
+  return last || state.abort !== undefined ? 'end' : 'move';
 }
 
-export function partitionsOf(course: StepState): Amount[] {
-  if (course.abort !== undefined) return ['100%'];
-  const passed = course.steps.slice(0, course.detour ? course.index : course.index + 1);
-  return [
-    ...passed.flatMap((step) => (step.kind === 'partition' ? [step.amount] : [])),
-    ...course.extra,
-  ];
+export function partitionsOf(state: StepState): Amount[] {
+  if (state.abort !== undefined) return [EVERY_POD];
+  const passed = state.steps.slice(0, state.detour ? state.index : state.index + 1);
+  return [...passed.flatMap(amountsOf), ...state.extra];
 }
 
-export function nextStep(course: StepState): StepState {
-  if (course.catchingUp) return { ...course, catchingUp: false };
-  if (course.detour === 'moving') return { ...course, detour: 'waiting' };
+export function nextStep(state: StepState): StepState {
+  if (state.catchingUp) return { ...state, catchingUp: false };
+  if (state.detour === 'moving') return { ...state, detour: 'waiting' };
   return {
-    ...course,
+    ...state,
     detour: undefined,
-    index: Math.min(course.index + 1, course.steps.length - 1),
+    index: Math.min(state.index + 1, state.steps.length - 1),
   };
 }
 
@@ -75,29 +82,29 @@ export function readAdvance(payload: unknown): Advance | string {
   return { step, to };
 }
 
-/** The course after `advance`, or why the signal is ignored. */
-export function advance(course: StepState, payload: unknown, total: number): StepState | string {
+/** The state after `advance`, or why the signal is ignored. */
+export function advance(state: StepState, payload: unknown, total: number): StepState | string {
   const asked = readAdvance(payload);
   if (typeof asked === 'string') return asked;
   const { step, to } = asked;
-  if (step !== undefined && step !== course.index + 1)
-    return `it is for step ${step}, and this is step ${course.index + 1}`;
-  if (!course.stall && !course.paused && !waitingStepOf(course)) return 'pods are moving';
-  const going = { ...course, paused: false, stall: undefined };
+  if (step !== undefined && step !== state.index + 1) {
+    return `it is for step ${step}, and this is step ${state.index + 1}`;
+  }
+  if (!state.stall && !state.paused && !waitingStepOf(state)) return 'pods are moving';
+  const resumed = { ...state, paused: false, stall: undefined };
   // Someone else's template may have undone the partition that this step waits at.
-  if (to === undefined && course.stall?.foreign && waitingStepOf(course))
-    return { ...going, catchingUp: true };
-  if (to === undefined) return waitingStepOf(course) && !course.stall ? nextStep(going) : going;
+  if (to === undefined && state.stall?.foreign && waitingStepOf(state)) {
+    return { ...resumed, catchingUp: true };
+  }
+  if (to === undefined) return waitingStepOf(state) && !state.stall ? nextStep(resumed) : resumed;
 
   const count = partitionOf([to], total);
-  if (count <= partitionOf(partitionsOf(course), total))
+  if (count <= partitionOf(partitionsOf(state), total)) {
     return `${to} is not beyond the present partition`;
-  const beyond = course.steps.findIndex(
-    (each, index) =>
-      index > course.index &&
-      each.kind === 'partition' &&
-      partitionOf([each.amount], total) > count,
+  }
+  const beyond = state.steps.findIndex(
+    (each, index) => index > state.index && partitionOf(amountsOf(each), total) > count,
   );
-  const index = Math.max(course.index, (beyond < 0 ? course.steps.length - 1 : beyond) - 1);
-  return { ...going, index, catchingUp: false, detour: 'moving', extra: [...course.extra, to] };
+  const index = Math.max(state.index, (beyond < 0 ? state.steps.length - 1 : beyond) - 1);
+  return { ...resumed, index, catchingUp: false, detour: 'moving', extra: [...state.extra, to] };
 }

@@ -3,6 +3,7 @@ import { DURATION, milliseconds } from '../api/duration.js';
 /** A count of pods, or a percent of them such as `25%`. */
 export type Amount = number | string;
 
+/** Code that looks at `kind` switches over every case, so a new kind fails to compile there. */
 export type Step =
   { kind: 'partition'; amount: Amount } | { kind: 'pause' } | { kind: 'timer'; ms: number };
 
@@ -25,6 +26,17 @@ export function readSteps(written: Amount[]): Step[] {
   return written.at(-1) === EVERY_POD
     ? steps
     : [...steps, { kind: 'partition', amount: EVERY_POD }];
+}
+
+/** The partition that a step moves to: one, or none for a step that waits. */
+export function amountsOf(step: Step): Amount[] {
+  switch (step.kind) {
+    case 'partition':
+      return [step.amount];
+    case 'pause':
+    case 'timer':
+      return [];
+  }
 }
 
 export function countOf(amount: Amount, total: number, round: (share: number) => number): number {

@@ -66,21 +66,21 @@ describe.each([
         rows.map((row) => ({ ...row, state: 'Updating' })),
         true,
       ),
-      ledger.known(),
+      ledger.digest(),
     );
     const hooks = Object.fromEntries(
       rows.map(({ name }) => [`afterReady/${uidOf(name)}`, 'passed']),
     );
     const goal = { hooks, vacated: rows.map(({ slot }) => slot) };
     const claims = rows.map(({ name }) => [name, { [`data-${name}`]: uidOf(name) }]);
-    for (const value of [pack(rows, true), [goal, ledger.known()], Object.fromEntries(claims)])
+    for (const value of [pack(rows, true), [goal, ledger.digest()], Object.fromEntries(claims)])
       expect(await sizeOf(value, ACTIVITY)).toBeLessThan(LIMIT * 0.4);
   });
 
   test('the state that continues as new stays far from the limit', async () => {
     const ledger = new PodStatusCache();
-    ledger.apply(pack(rows, true), ledger.known());
-    ledger.intend(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as PodAction));
+    ledger.apply(pack(rows, true), ledger.digest());
+    ledger.recordActions(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as PodAction));
     const saved = { savedBy: 'run', ledger: ledger.save() };
     expect(await sizeOf(saved, WORKFLOW)).toBeLessThan(LIMIT * 0.4);
   });

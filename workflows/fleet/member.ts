@@ -19,13 +19,13 @@ import {
   blankStatus,
 } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
-import { plainText, shorten } from '../../core/api/text.js';
+import { listOf, plainText, shorten } from '../../core/api/text.js';
 
 const FAILING = ['Stalled', 'RollingBack', 'RolledBack', 'Superseded', 'Refused'];
 const PHASES = [...FAILING, 'Progressing', 'Waiting', 'Paused', 'Succeeded'];
 
 /** Any client can send the signal `progress`, so what it carries is checked. */
-export function isBrief(value: unknown): value is StatusSummary {
+export function isStatusSummary(value: unknown): value is StatusSummary {
   const { phase = '', message, held, ...rest } = (value ?? {}) as Partial<StatusSummary>;
   const counts = [rest.step, rest.steps, rest.total, rest.updated, rest.inPlace, rest.recreated];
   return (
@@ -36,8 +36,8 @@ export function isBrief(value: unknown): value is StatusSummary {
   );
 }
 
-/** What a fleet remembers of a member. */
-export interface MemberState {
+/** What a fleet remembers of a member when it continues as new. No key may be renamed. */
+export interface SavedMember {
   status: MemberStatus;
   /** It has succeeded, and this revision would undo that. */
   undoTo?: number;
@@ -45,50 +45,84 @@ export interface MemberState {
   failed?: boolean;
 }
 
-export function pendingState({ id, wave }: CheckedMember, message: string, total = 0): MemberState {
-  const status = rowOf({ id, wave }, { ...blankStatus('Progressing', message), total });
+export function pendingMember(member: CheckedMember, message: string, total = 0): SavedMember {
+  const status = memberStatusOf(member, { ...blankStatus('Progressing', message), total });
   return { status: { ...status, phase: 'Pending' } };
 }
 
-function rowOf(place: { id: string; wave: number }, brief: StatusSummary): MemberStatus {
-  const { phase, step, steps, total, updated, inPlace, recreated, held } = brief;
-  const counts = { step, steps, total, updated, inPlace, recreated };
-  return {
-    id: place.id,
-    wave: place.wave,
-    phase,
-    message: plainText(shorten(brief.message, 400)),
-    ...counts,
-    held,
-  };
+function memberStatusOf({ id, wave }: CheckedMember, summary: StatusSummary): MemberStatus {
+  const { phase, step, steps, total, updated, inPlace, recreated, held } = summary;
+  const message = plainText(shorten(summary.message, 400));
+  return { id, wave, phase, message, step, steps, total, updated, inPlace, recreated, held };
 }
 
-/** One workload of a fleet, and the child workflow that moves it. */
+export function describeFailures(members: Member[]): string {
+  const causes = members.map(({ id, status }) => `${id}: ${status.message}`);
+  return listOf(causes, 2, '; ');
+}
+
+/** One workload of a fleet, and the child workflow that rolls it out. */
 export class Member {
-  running = false;
-  /** It has been sent `abort`, and what it last said is from before that. */
-  awaitsAbort = false;
+  private running = false;
+  /** It has been sent `abort`, and its last report is from before that. */
+  private awaitsAbort = false;
   private undoing = false;
   private started: Promise<unknown> = Promise.resolve();
   private signalsInFlight = 0;
+  private statusUpdates = 0;
 
   constructor(
-    readonly checked: CheckedMember,
-    readonly state: MemberState,
+    private readonly checked: CheckedMember,
+    private readonly saved: SavedMember,
     private readonly onChange: () => void,
   ) {}
 
+  /** The workflow ID of its rollout. */
+  get id(): string {
+    return this.checked.id;
+  }
+
+  get wave(): number {
+    return this.checked.wave;
+  }
+
+  get status(): Readonly<MemberStatus> {
+    return this.saved.status;
+  }
+
+  /** How often its status has been set. */
+  get updates(): number {
+    return this.statusUpdates;
+  }
+
   get phase(): MemberStatus['phase'] {
-    return this.state.status.phase;
+    return this.saved.status.phase;
+  }
+
+  get isRunning(): boolean {
+    return this.running;
+  }
+
+  get isWaiting(): boolean {
+    return this.phase === 'Waiting' || this.phase === 'Paused';
+  }
+
+  get canBeUndone(): boolean {
+    return this.saved.undoTo !== undefined;
   }
 
   /** It has failed, or is in the middle of failing. */
-  get troubled(): boolean {
-    if (!this.running) return this.state.failed === true;
+  get isFailing(): boolean {
+    if (!this.running) return this.saved.failed === true;
     return FAILING.includes(this.phase) && !(this.undoing && this.phase === 'RollingBack');
   }
 
-  roll(): void {
+  /** Of a failing member: its own rollback has stalled, or it has ended and is yet to be undone. */
+  get blocksRollback(): boolean {
+    return this.running ? this.phase === 'Stalled' && !this.awaitsAbort : this.canBeUndone;
+  }
+
+  rollOut(): void {
     void this.run(this.checked.spec, this.checked.request);
   }
 
@@ -97,7 +131,7 @@ export class Member {
     this.undoing = true;
     void this.run({
       ...spec,
-      change: { revision: this.state.undoTo },
+      change: { revision: this.saved.undoTo },
       strategy: spec.strategy === 'InPlaceOnly' ? 'InPlaceIfPossible' : spec.strategy,
       steps: [],
       checks: [],
@@ -105,26 +139,26 @@ export class Member {
     });
   }
 
-  /** It stays running until the child has closed, which is what frees its lock. */
-  hear(brief: StatusSummary, aborted = true): void {
+  /** Takes its progress. It counts as running until the child has closed, which unlocks the workload. */
+  reported(summary: StatusSummary, aborted = true): void {
     if (!this.running) return;
     if (aborted) this.awaitsAbort = false;
-    const moving = this.undoing && brief.phase === 'Progressing';
-    this.show(moving ? { ...brief, phase: 'RollingBack' } : brief);
+    const moving = this.undoing && summary.phase === 'Progressing';
+    this.setStatus(moving ? { ...summary, phase: 'RollingBack' } : summary);
   }
 
-  /** Goes on from a step or a stall. One whose run has ended is due again. */
+  /** Goes on from a step or a stall. A member whose run has ended will be started again. */
   advance(): void {
-    this.state.failed = false;
+    this.saved.failed = false;
     this.signal('advance');
   }
 
-  /** A signal that finds the child closed, or never started, is moot. */
+  /** A signal fails if the child has closed or never started, and then it is not needed. */
   signal(name: SignalName): void {
     if (!this.running || (this.undoing && name === 'abort')) return;
     if (name === 'abort') this.awaitsAbort = patched('fleet-awaits-abort');
     this.signalsInFlight++;
-    // Cancelling the fleet is what sends an abort, and must not call it back.
+    // Cancelling the fleet sends `abort`, so the same cancellation must not cancel the signal.
     void CancellationScope.nonCancellable(async () => {
       await this.started;
       await getExternalWorkflowHandle(this.checked.id).signal(name);
@@ -137,8 +171,8 @@ export class Member {
     const { id, taskQueue } = this.checked;
     const { target, reason } = spec;
     this.running = true;
-    this.state.failed = false;
-    this.hear(this.saying('Progressing', 'Starting'));
+    this.saved.failed = false;
+    this.reported(this.statusWith('Progressing', 'Starting'));
     const child = startChild<Workflows['rollout']>('rollout', {
       workflowId: id,
       taskQueue,
@@ -155,29 +189,30 @@ export class Member {
     // A signal goes by workflow ID, so a late one would reach the member's next run.
     await condition(() => this.signalsInFlight === 0);
     this.running = false;
-    this.state.failed = ending.phase !== 'Succeeded';
-    if (this.state.failed) return this.show(ending);
-    this.state.undoTo = this.undoing ? undefined : ending.previousRevision;
-    this.show(this.undoing ? { ...ending, phase: 'RolledBack', message: 'Undone' } : ending);
+    this.saved.failed = ending.phase !== 'Succeeded';
+    if (this.saved.failed) return this.setStatus(ending);
+    this.saved.undoTo = this.undoing ? undefined : ending.previousRevision;
+    this.setStatus(this.undoing ? { ...ending, phase: 'RolledBack', message: 'Undone' } : ending);
   }
 
   private endingOf(error: Error): Status {
     const { cause } = error;
-    const told = cause instanceof ApplicationFailure || cause instanceof CancelledFailure;
-    const detail = told ? (cause.details?.[0] as Status | undefined) : undefined;
-    if (detail && isBrief(detail)) return detail;
-    if (cause instanceof CancelledFailure) return this.saying('RolledBack', 'It was cancelled');
+    const hasDetails = cause instanceof ApplicationFailure || cause instanceof CancelledFailure;
+    const detail = hasDetails ? (cause.details?.[0] as Status | undefined) : undefined;
+    if (detail && isStatusSummary(detail)) return detail;
+    if (cause instanceof CancelledFailure) return this.statusWith('RolledBack', 'It was cancelled');
     return error.name === 'WorkflowExecutionAlreadyStartedError'
-      ? this.saying('Refused', 'Another workflow is running on this workload')
-      : this.saying('Stalled', `Its rollout ended early: ${rootCause(error)}`);
+      ? this.statusWith('Refused', 'Another workflow is running on this workload')
+      : this.statusWith('Stalled', `Its rollout ended early: ${rootCause(error)}`);
   }
 
-  private saying(phase: Status['phase'], message: string): Status {
-    return { ...this.state.status, phase, message, notes: [], pods: [] };
+  private statusWith(phase: Status['phase'], message: string): Status {
+    return { ...this.saved.status, phase, message, notes: [], pods: [] };
   }
 
-  private show(brief: StatusSummary): void {
-    this.state.status = rowOf(this.checked, brief);
+  private setStatus(summary: StatusSummary): void {
+    this.saved.status = memberStatusOf(this.checked, summary);
+    this.statusUpdates++;
     this.onChange();
   }
 }

@@ -12,7 +12,7 @@ import { nameOf } from '../../core/api/target.js';
 const TIME_TO_PLAN = '1m';
 const AT_ONCE = 20;
 
-export type Planned = Pick<Plan, 'message' | 'refused'> & { total: number };
+type Planned = Pick<Plan, 'message' | 'refused'> & { total: number };
 
 /** Plans the members, each on its own cluster. After a refusal no further plan is begun. */
 export async function planMembers(members: CheckedMember[]): Promise<Map<string, Planned>> {

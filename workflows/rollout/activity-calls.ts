@@ -14,66 +14,60 @@ import type {
   WorkloadAction,
 } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
-import { waitingStepOf } from '../../core/progress/step-state.js';
+import { type StepState, waitingStepOf } from '../../core/progress/step-state.js';
 import { activity } from '../activities.js';
-import { causeOf, isLasting } from '../ending.js';
-import type { State } from './state.js';
+import { causeOf, isPermanent } from '../ending.js';
+import type { RolloutState } from './state.js';
 
+/** The planner's answer to what comes next. */
 export type Next = ReconcileResult['next'];
 
-/** A write is tried once. What became of it is found out by looking, after it has been fenced. */
+/** A write is tried once. If it fails, its pods are fenced and then read to see what became of it. */
 const ONCE = { retry: { maximumAttempts: 1 } };
 const COOLDOWN_MS = 500;
 /** A write that fails this often and this long, and not for an outage, will not succeed. */
 const GIVE_UP_AFTER = { failures: 3, ms: 5000 };
-/** Leaves room below Temporal's suggested 4,096 for a wave of hooks. */
+/** Leaves room below Temporal's suggested 4,096 for one batch's hooks. */
 const EVENTS_PER_RUN = 3000;
 
-export function isFull(slack = 0): boolean {
+export function isHistoryFull(slack = 0): boolean {
   const { historyLength, continueAsNewSuggested } = workflowInfo();
   return historyLength > EVENTS_PER_RUN + slack || continueAsNewSuggested;
 }
 
-/** Runs one activity, and returns what it says comes next. */
-async function turn(
-  state: State,
-  known: StatusDigest,
+/** Runs an activity that ends by planning, and returns the planner's answer. */
+async function callAndPlan(
+  state: RolloutState,
+  digest: StatusDigest,
   call: () => Promise<ReconcileResult | undefined>,
 ): Promise<Next | undefined> {
-  state.decidedAt = state.epoch;
-  const outlook = await call();
-  if (!outlook) return undefined;
-  state.absorb(outlook, known);
-  // After a reset to an earlier point, the hold knows of an abort that the workflow does not.
-  if (
-    outlook.rollingBack &&
-    state.course.abort === undefined &&
-    state.kept.purpose.kind === 'rollout'
-  ) {
-    state.steer({ abort: 'aborted before the workflow was reset', stall: undefined });
-  }
-  if (state.epoch === state.decidedAt) state.kept.blockedSince = outlook.blockedSince;
-  return outlook.next;
+  state.planRequested();
+  const result = await call();
+  if (!result) return undefined;
+  state.planReceived(result, digest);
+  return result.next;
 }
 
-/** Waits for the cluster, or for a signal. With no `last`, it only looks. */
-export function observe(state: State, last?: Decision): Promise<Next | undefined> {
-  const known = state.ledger.known();
-  const { epoch, goal } = state;
-  const heard = last && { kind: last.kind, why: last.kind === 'wait' ? last.why : undefined };
+/** Waits for the cluster to differ from `last`, or for a signal. With no `last`, it only looks. */
+export function observe(state: RolloutState, last?: Decision): Promise<Next | undefined> {
+  const digest = state.pods.digest();
+  const desired = state.desired();
+  const { generation } = state;
+  // A look is quick, and cutting it short at every finished hook could starve the rollout.
+  const isInterrupted = (): boolean =>
+    last
+      ? state.generation !== generation || isHistoryFull()
+      : state.stepState.superseded && desired.mode !== 'stall';
+  const summary = last ? `Wait for ${awaited(state.stepState, last)}` : 'See where the pods stand';
   // It only reads, so nothing needs to wait for it to stop.
   const options = { cancellationType: ActivityCancellationType.TRY_CANCEL };
+  const read = activity(summary, options)[last ? 'wait' : 'look'];
   const scope = new CancellationScope();
-  return turn(state, known, () =>
+  return callAndPlan(state, digest, () =>
     scope.run(async () => {
-      const summary = last ? `Wait for ${awaited(state, last)}` : 'See where the pods stand';
-      const looking = activity(summary, options)[last ? 'wait' : 'look'](goal, known, heard);
-      // A look is quick, and cutting it short at every finished hook could starve the rollout.
-      const signalled = condition(() =>
-        last ? state.epoch !== epoch || isFull() : state.course.superseded && goal.mode !== 'stall',
-      );
+      const reading = read(desired, digest, last && { kind: last.kind, why: watchedReason(last) });
       try {
-        return await Promise.race([looking, signalled.then(() => undefined)]);
+        return await Promise.race([reading, condition(isInterrupted).then(() => undefined)]);
       } finally {
         scope.cancel();
       }
@@ -81,69 +75,76 @@ export function observe(state: State, last?: Decision): Promise<Next | undefined
   );
 }
 
-function awaited({ course }: State, last: Decision): string {
-  if (last.kind === 'wait') return last.why;
-  if (course.stall) return `the signal advance or abort: ${course.stall.why}`;
-  if (course.paused) return 'the signal resume';
-  return waitingStepOf(course)?.kind === 'timer'
-    ? 'the timer, or the signal advance'
-    : 'the signal advance';
+/** The reason that the status shows, so that the activity returns when it has another. */
+function watchedReason(last: Decision): string | undefined {
+  return last.kind === 'wait' || (last.kind === 'failed' && last.foreign) ? last.why : undefined;
 }
 
-export function act(
-  state: State,
+function awaited(stepState: StepState, last: Decision): string {
+  if (last.kind === 'wait') return last.why;
+  if (stepState.stall) return `the signal advance or abort: ${stepState.stall.why}`;
+  if (stepState.paused) return 'the signal resume';
+  const step = waitingStepOf(stepState);
+  switch (step?.kind) {
+    case 'timer':
+      return 'the timer, or the signal advance';
+    case 'pause':
+    case undefined:
+      return 'the signal advance';
+  }
+}
+
+export function writePods(
+  state: RolloutState,
   actions: PodAction[],
   summary: string,
 ): Promise<Next | undefined> {
-  const { ledger, kept } = state;
-  const known = ledger.known(actions);
-  ledger.intend(actions);
-  kept.deafNodes = [
-    ...new Set([...kept.deafNodes, ...actions.flatMap(({ deafNode }) => deafNode ?? [])]),
-  ];
+  const digest = state.pods.digest(actions);
+  state.podWritesStarted(actions);
   const method = actions.find((action) => action.method)?.method;
   const name = !method ? 'tendPods' : method === 'Recreate' ? 'recreate' : 'updateInPlace';
   const write = activity(summary, ONCE)[name];
-  return turn(state, known, () =>
-    write(state.goal, actions, known).then(
-      (outlook) => succeeded(state, name, outlook),
+  return callAndPlan(state, digest, () =>
+    write(state.desired(), actions, digest).then(
+      (result) => succeeded(state, name, result),
       (error: unknown) => {
-        kept.unconfirmed = actions.map(({ pod }) => pod);
-        return coolDown(state, name, error);
+        state.podWritesUnconfirmed(actions);
+        return failed(state, name, error);
       },
     ),
   );
 }
 
-export function doChore(state: State, chore: WorkloadAction): Promise<Next | undefined> {
-  const known = state.ledger.known();
-  const write = activity(chore.summary, ONCE)[chore.name];
-  return turn(state, known, () =>
-    write(state.goal, chore, known).then(
-      (outlook) => succeeded(state, chore.name, outlook),
-      (error: unknown) => coolDown(state, chore.name, error),
+export function writeWorkload(
+  state: RolloutState,
+  action: WorkloadAction,
+): Promise<Next | undefined> {
+  const digest = state.pods.digest();
+  const write = activity(action.summary, ONCE)[action.name];
+  return callAndPlan(state, digest, () =>
+    write(state.desired(), action, digest).then(
+      (result) => succeeded(state, action.name, result),
+      (error: unknown) => failed(state, action.name, error),
     ),
   );
 }
 
-function succeeded({ failures }: State, name: string, outlook: ReconcileResult): ReconcileResult {
-  failures.delete(name);
-  return outlook;
+function succeeded(state: RolloutState, name: string, result: ReconcileResult): ReconcileResult {
+  state.writeSucceeded(name);
+  return result;
 }
 
-/** A write that keeps failing becomes a blocked wait, and so in the end a stall that names it. */
-function coolDown({ kept, failures }: State, name: string, error: unknown): undefined {
+/** Delays the next write, or throws if this one keeps failing, which stalls the rollout. */
+function failed(state: RolloutState, name: string, error: unknown): undefined {
   if (!(error instanceof ActivityFailure)) throw error;
-  const { count = 0, since = Date.now() } = failures.get(name) ?? {};
-  failures.set(name, { count: count + 1, since });
-  // A fence comes before every wait, so no wait's deadline would end its tries.
-  const duringOutage = name === 'fence' ? milliseconds(kept.options.timeout) : Infinity;
-  const patience = isLasting(error) ? GIVE_UP_AFTER.ms : duringOutage;
-  const hopeless = count + 1 >= GIVE_UP_AFTER.failures && Date.now() - since >= patience;
+  const { count, since } = state.writeFailed(name);
+  // In an outage the planner's timeout ends other writes, but fencing comes before that is checked.
+  const duringOutage = name === 'fence' ? milliseconds(state.options.timeout) : Infinity;
+  const patience = isPermanent(error) ? GIVE_UP_AFTER.ms : duringOutage;
+  const hopeless = count >= GIVE_UP_AFTER.failures && Date.now() - since >= patience;
   if (hopeless && patched('stall-on-errors')) throw error;
   const { message, type } = causeOf(error);
   // With no type the worker was lost, and another can go on at once.
-  if (type)
-    kept.cooldown = { until: Date.now() + COOLDOWN_MS, why: `a write to succeed (${message})` };
+  if (type) state.delayWrites(COOLDOWN_MS, `a write to succeed (${message})`);
   return undefined;
 }

@@ -1,77 +1,64 @@
 import { CancellationScope, condition, isCancellation, patched, sleep } from '@temporalio/workflow';
 import { formatDuration } from '../../core/api/duration.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type HookCall, type HookState, hookKey } from '../../core/progress/hook-calls.js';
-import { nextStep, waitingStepOf } from '../../core/progress/step-state.js';
+import { waitingStepOf } from '../../core/progress/step-state.js';
 import { causeOf } from '../ending.js';
-import { judgeChecks } from './checks.js';
+import { watchChecksFor } from './checks.js';
 import { runHooks } from './hooks.js';
-import type { State } from './state.js';
+import type { RolloutState } from './state.js';
 
 /** Temporal fails the workflow task that would leave more than 2,000 activities pending. */
 const HOOKS_AT_ONCE = 1000;
 
-/** What runs beside the main loop, so that a slow hook holds one slot and not the window. */
+/** Hooks and a step's timer. They run beside the main loop, so a slow hook delays only its own pod. */
 export class BackgroundTasks {
   private readonly hooks = new Set<CancellationScope>();
-  private calling = 0;
+  private runningHooks = 0;
   private timer?: { ends: number; scope: CancellationScope };
 
   constructor(
-    private readonly state: State,
+    private readonly state: RolloutState,
     private readonly fail: (why: string) => void,
   ) {}
 
   startHooks(calls: HookCall[]): void {
     const { state } = this;
+    const desired = state.desired();
     for (const call of calls) {
       const key = hookKey(call.stage, call.uid);
-      state.kept.hooks[key] = 'running';
+      state.hookStarted(key);
       const scope = this.start(
-        () => this.callInTurn(call),
+        () => this.runWithinLimit(desired, call),
         (outcome) => {
-          if (!this.hooks.delete(scope)) return;
-          state.kept.hooks[key] = outcome;
-          state.epoch++;
+          if (this.hooks.delete(scope)) state.hookEnded(key, outcome);
         },
       );
       this.hooks.add(scope);
     }
   }
 
-  /** Hooks run at least once: those that are cut short here are asked for again if still needed. */
+  /** Hooks run at least once: the planner asks again for any that is cancelled and still needed. */
   stopHooks(): void {
     for (const scope of this.hooks) scope.cancel();
     this.hooks.clear();
-    const { kept } = this.state;
-    kept.hooks = Object.fromEntries(
-      Object.entries(kept.hooks).filter(([, hook]) => hook !== 'running'),
-    );
+    this.state.hooksCancelled();
   }
 
-  /** Has the timer run exactly while the course is at a timed step. */
-  keepTime(): void {
-    const { state } = this;
-    const { saved, course } = state;
-    const wait = waitingStepOf(course);
-    if (this.timer && this.timer.ends !== saved.timerEnds) this.stopTimer();
-    if (wait?.kind !== 'timer' || course.stall || this.timer) return;
-    const ends = (saved.timerEnds ??= Date.now() + wait.ms);
-    const left = Math.max(1, ends - Date.now());
-    const { checks } = state.kept.options;
-    const summary = `Step ${course.index + 1}: ${formatDuration(wait.ms)}`;
-    const scope = this.start(
-      () =>
-        checks.length > 0
-          ? judgeChecks(checks, left, { from: ends - wait.ms, until: ends })
-          : sleep(left, { summary }).then(() => undefined),
-      (failure) => {
-        if (saved.timerEnds !== ends) return;
-        this.timer = undefined;
-        if (failure) this.fail(failure);
-        else state.steer(nextStep(state.course));
-      },
-    );
-    this.timer = { ends, scope };
+  /** Starts or cancels the timer, so that it runs exactly while the rollout is at a timed step. */
+  syncStepTimer(): void {
+    const { stepState, timerEnds } = this.state;
+    if (this.timer && this.timer.ends !== timerEnds) this.stopTimer();
+    const step = waitingStepOf(stepState);
+    if (!step || stepState.stall || this.timer) return;
+    switch (step.kind) {
+      case 'pause':
+        return;
+      case 'timer':
+        return this.startTimer(step.ms);
+      default:
+        return step satisfies never;
+    }
   }
 
   stop(): void {
@@ -79,15 +66,38 @@ export class BackgroundTasks {
     this.stopTimer();
   }
 
-  private async callInTurn(call: HookCall): Promise<HookState> {
-    while (this.calling >= HOOKS_AT_ONCE && patched('limit-hooks-at-once'))
-      await condition(() => this.calling < HOOKS_AT_ONCE);
-    this.calling++;
-    try {
-      return await runHooks(this.state.kept, call);
-    } finally {
-      this.calling--;
+  /** Not `async`: a hook's outcome must reach the state as many microtasks late as in release 0.1. */
+  private runWithinLimit(desired: DesiredState, call: HookCall): Promise<HookState> {
+    const hasRoom = (): boolean => this.runningHooks < HOOKS_AT_ONCE;
+    if (!hasRoom() && patched('limit-hooks-at-once')) {
+      return condition(hasRoom).then(() => this.runWithinLimit(desired, call));
     }
+    this.runningHooks++;
+    const running = runHooks(desired, call);
+    const release = (): void => void this.runningHooks--;
+    running.then(release, release);
+    return running;
+  }
+
+  private startTimer(ms: number): void {
+    const { state } = this;
+    const ends = state.timerStarted(ms);
+    const left = Math.max(1, ends - Date.now());
+    const { checks } = state.options;
+    const summary = `Step ${state.stepState.index + 1}: ${formatDuration(ms)}`;
+    const scope = this.start(
+      () =>
+        checks.length > 0
+          ? watchChecksFor(checks, left, { from: ends - ms, until: ends })
+          : sleep(left, { summary }).then(() => undefined),
+      (failure) => {
+        if (state.timerEnds !== ends) return;
+        this.timer = undefined;
+        if (failure) this.fail(failure);
+        else state.stepCompleted();
+      },
+    );
+    this.timer = { ends, scope };
   }
 
   private stopTimer(): void {

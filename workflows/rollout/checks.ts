@@ -5,14 +5,14 @@ import { listOf, shorten } from '../../core/api/text.js';
 import type { Period } from '../../core/checks.js';
 import { activity } from '../activities.js';
 
-/** A retry judges its part from the start, so a part must stay well within Prometheus's memory. */
+/** A long step is checked in parts: a retry reads its whole part again, which Prometheus must still have. */
 const PART_MS = 3_600_000;
 
 /**
- * Lasts `ms`, unless a check fails: then it ends at once, and says why. `step` is the time to be
- * judged, which begins earlier than now in a run that has continued as new.
+ * Lasts `ms`, unless a check fails: then it ends at once, and says why. `step` is the period to
+ * check, which begins earlier than now in a run that has continued as new.
  */
-export async function judgeChecks(
+export async function watchChecksFor(
   checks: Check[],
   ms: number,
   step: Period,
@@ -22,7 +22,7 @@ export async function judgeChecks(
     return await scope.run(async () => {
       const timer = sleep(ms, { summary: `Wait ${formatDuration(ms)}` });
       timer.catch(() => undefined);
-      const failure = await judge(checks, step);
+      const failure = await firstFailure(checks, step);
       if (!failure) await timer;
       return failure;
     });
@@ -31,7 +31,7 @@ export async function judgeChecks(
   }
 }
 
-async function judge(checks: Check[], step: Period): Promise<string | undefined> {
+async function firstFailure(checks: Check[], step: Period): Promise<string | undefined> {
   const summary = shorten(`Judge ${listOf(checks.map(({ name }) => name))}`, 60);
   const { watchChecks } = activity(summary, { startToCloseTimeout: 2 * PART_MS });
   let { from } = step;

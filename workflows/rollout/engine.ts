@@ -6,168 +6,199 @@ import {
   patched,
 } from '@temporalio/workflow';
 import type { EndPhase, Status } from '../../core/api/status.js';
-import { modeOf, nextStep } from '../../core/progress/step-state.js';
+import type { Decision } from '../../core/progress/reconcile-result.js';
+import { modeOf } from '../../core/progress/step-state.js';
 import { activity } from '../activities.js';
 import { causeOf, failWith } from '../ending.js';
 import { withinGrace } from '../interrupt.js';
-import { type Prepare, begin, holdAgain, turnBack } from './acquire-hold.js';
-import { type Next, act, doChore, isFull, observe } from './activity-calls.js';
+import { type Prepare, acquireHold, holdAgain, holdForRollback } from './acquire-hold.js';
+import { type Next, isHistoryFull, observe, writePods, writeWorkload } from './activity-calls.js';
 import { BackgroundTasks } from './background-tasks.js';
 import { finalMessage } from './final-message.js';
-import { listen } from './signal-handlers.js';
-import type { State } from './state.js';
+import { setHandlers } from './signal-handlers.js';
+import type { RolloutState } from './state.js';
 import { StatusPublisher } from './status-publisher.js';
 
-/** The one loop behind rollout, rollback, undo, replace and release: observe, act, wait. */
+/** Continuing as new discards the plan, so planned pod writes may overrun the history this much. */
+const EVENTS_FOR_PLANNED_WRITES = 500;
+
+/**
+ * Runs `rollout`, `replace` and `release`. Hooks and timers race with the main loop, so adding or
+ * removing an `await` on its path can change what a replay decides.
+ */
 export class Engine {
   private readonly publisher: StatusPublisher;
   private readonly tasks: BackgroundTasks;
-  /** Someone else has changed the workload since it was held. */
-  private tampered: boolean;
-  private announcedStep: number;
-  /** Set once only the tidying up is left. */
-  private outcome?: { phase: EndPhase; done?: string };
+  private reportedStep: number;
+  /** The planner's latest reason for a failure that is not the new template's. */
+  private foreignFailure?: string;
+  /** Why no pod is left to move, if the run ends for that reason. */
+  private nothingToDo?: string;
+  /** Set once only the cleanup is left. */
+  private outcome?: EndPhase;
 
   constructor(
-    private readonly state: State,
+    private readonly state: RolloutState,
     private readonly input: unknown,
     private readonly prepare: Prepare,
   ) {
     this.publisher = new StatusPublisher(state);
     this.tasks = new BackgroundTasks(state, (why) => this.fail(why));
-    this.tampered = state.course.stall?.foreign === true;
-    this.announcedStep = state.course.index;
-    listen(state, this.publisher);
+    this.reportedStep = state.stepState.index;
+    setHandlers(state, this.publisher);
   }
 
   /** A cancellation is an abort, and a rollback must not itself be cancelled. */
   run(): Promise<Status> {
     return CancellationScope.nonCancellable(() =>
       withinGrace(
-        () => this.isCalledOff(),
+        () => this.state.isStopping,
         () => this.runToEnd(),
-        () => this.cutShort(),
+        () => this.endWithoutCleanup(),
       ),
     );
   }
 
   private async runToEnd(): Promise<Status> {
-    const done = this.state.saved.goal
-      ? undefined
-      : await begin(this.state, this.publisher, this.prepare);
-    if (done === undefined) await this.pursue();
-    return this.end(done);
+    const { state, publisher, prepare } = this;
+    if (!state.isPrepared) this.nothingToDo = await acquireHold(state, publisher, prepare);
+    if (this.nothingToDo === undefined) await this.reconcile();
+    return this.end();
   }
 
-  private async pursue(): Promise<void> {
+  /** The main loop: carry out the planner's answer, which brings its next, until the pods are done. */
+  private async reconcile(): Promise<void> {
     const { state } = this;
-    for (let next: Next | undefined; ;) {
-      // A wave is not thrown away for it, unless waves are all that there is.
-      if (isFull(next?.kind === 'act' ? 500 : 0)) await this.continueAsNew();
-      await this.regainHold();
-      // Nothing is awaited from here until it is used, so no signal or timer can outdate it.
-      if (state.epoch !== state.decidedAt) next = undefined;
-      this.tasks.keepTime();
-      this.report(next);
-      const mode = modeOf(state.course);
-      const idle = next !== undefined && next.kind !== 'act' && next.kind !== 'chore';
-      if (this.isCalledOff() && idle) return;
-      if (next?.kind === 'reached' && mode === 'end') return;
+    let next: Next | undefined;
+    for (;;) {
+      const slack = next?.kind === 'act' ? EVENTS_FOR_PLANNED_WRITES : 0;
+      if (isHistoryFull(slack)) await this.continueAsNew();
+      await this.renewHoldIfNeeded();
+      // Nothing is awaited from here until `next` is used, so no signal or timer can outdate it.
+      if (state.isPlanOutdated) next = undefined;
+      this.tasks.syncStepTimer();
+      if (next) this.report(next);
+      if (this.isFinished(next)) return;
       try {
-        next = await this.take(next, mode === 'move');
+        next = await this.carryOut(next);
       } catch (error) {
         if (!patched('stall-on-errors')) throw error;
-        if (this.isCalledOff()) return;
-        await this.stallOn(error);
+        if (state.isStopping) return;
+        await this.stallOnError(error);
         next = undefined;
       }
     }
   }
 
-  /** An error of Stayput's own is no failure of the release, so it starts no rollback. */
-  private async stallOn(error: unknown): Promise<void> {
-    const { state } = this;
-    const { message } = causeOf(error);
-    const { stall } = state.course;
-    if (!stall) return this.fail(message, true);
-    // It cannot even look or park, so nothing more is tried until a signal comes.
-    if (stall.why !== message) state.note(message);
-    state.failures.clear();
-    state.saved.resting = true;
-    this.publisher.publish();
-    const { epoch } = state;
-    await condition(() => state.epoch !== epoch);
+  private isFinished(next: Next | undefined): boolean {
+    if (this.nothingToDo !== undefined) return true;
+    if (!next || next.kind === 'act' || next.kind === 'chore') return false;
+    const { isStopping, stepState } = this.state;
+    return isStopping || (next.kind === 'reached' && modeOf(stepState) === 'end');
   }
 
-  private async take(next: Next | undefined, moving: boolean): Promise<Next | undefined> {
+  /** Returns the planner's next answer, or undefined if the cluster must be read again. */
+  private async carryOut(next: Next | undefined): Promise<Next | undefined> {
     const { state } = this;
-    if (next?.kind === 'act') return act(state, next.actions, next.summary);
-    if (next?.kind === 'chore') return doChore(state, next);
-    if (next?.kind === 'hooks') this.tasks.startHooks(next.calls);
-    else if (next?.kind === 'failed' && !state.course.stall) this.fail(next.why, next.foreign);
-    else if (next?.kind === 'reached' && moving) state.steer(nextStep(state.course));
-    else return observe(state, next);
-    return undefined;
+    switch (next?.kind) {
+      case undefined:
+      case 'wait':
+        return observe(state, next);
+      case 'act':
+        return writePods(state, next.actions, next.summary);
+      case 'chore':
+        return writeWorkload(state, next);
+      case 'hooks':
+        this.tasks.startHooks(next.calls);
+        return undefined;
+      case 'failed':
+        if (state.stepState.stall) return observe(state, next);
+        this.fail(next.why, next.foreign);
+        return undefined;
+      case 'reached':
+        if (modeOf(state.stepState) !== 'move') return observe(state, next);
+        state.stepCompleted();
+        return undefined;
+      default:
+        return next satisfies never;
+    }
   }
 
+  /** Stalls, or rolls back if the options ask for that and the new template is to blame. */
   private fail(why: string, foreign?: boolean): void {
     const { state } = this;
-    const { options, purpose } = state.kept;
-    const rollsBack = options.onFailure === 'Rollback' && purpose.kind === 'rollout' && !foreign;
-    this.tampered ||= foreign === true;
-    this.publisher.announce('RolloutStalled', why, true);
-    state.steer(
-      rollsBack && state.course.abort === undefined
-        ? { abort: why, paused: false }
-        : { stall: { why, foreign } },
-    );
+    const rollsBack =
+      state.options.onFailure === 'Rollback' && state.policy.changesTemplate && !foreign;
+    this.publisher.recordEvent('RolloutStalled', why, true);
+    if (rollsBack && !state.isAborted) state.rollBackAfterFailure(why);
+    else state.stall({ why, foreign });
   }
 
-  /** Only a rollout has something to go back to. The others just stop. */
-  private isCalledOff(): boolean {
-    const { course, saved } = this.state;
-    const purpose = saved.goal?.purpose.kind;
-    return (
-      course.superseded ||
-      (course.abort !== undefined && purpose !== undefined && purpose !== 'rollout')
-    );
-  }
-
-  /** Writes the hold anew when the direction changes, or when the user says to go on regardless. */
-  private async regainHold(): Promise<void> {
+  /** An error of Stayput's own is no failure of the new template, so it starts no rollback. */
+  private async stallOnError(error: unknown): Promise<void> {
     const { state } = this;
-    const { course, kept } = state;
-    if (this.isCalledOff() && !course.stall) state.steer({ stall: { why: 'stopping' } });
-    const turns = course.abort !== undefined && !kept.rollingBack;
-    if (state.course.stall || kept.purpose.kind === 'replace' || !(turns || this.tampered)) return;
-    this.tasks.stopHooks();
-    if (turns) this.publisher.announce('RollingBack', course.abort ?? '', true);
-    state.doing = 'taking hold of the workload';
+    const { message } = causeOf(error);
+    if (!state.stepState.stall) return this.fail(message, true);
+    state.failedWhileStalled(message);
     this.publisher.publish();
-    const refusal = await (course.abort === undefined
-      ? holdAgain(state, this.prepare)
-      : turnBack(state));
-    this.tampered = false;
-    state.epoch++;
-    if (refusal) this.fail(refusal, true);
+    const { generation } = state;
+    await condition(() => state.generation !== generation);
   }
 
-  private report(next: Next | undefined): void {
-    const { state } = this;
-    const { index, steps, stall } = state.course;
-    if (next?.kind === 'wait') state.doing = `waiting for ${next.why}`;
-    if (next?.kind === 'act' || next?.kind === 'chore') state.doing = next.summary;
-    const atRest = stall ? next?.kind === 'wait' || next?.kind === 'failed' : false;
-    if (atRest || next?.kind === 'reached') state.saved.resting = true;
-    if (next?.kind === 'failed' && next.foreign && stall && !stall.foreign)
-      this.fail(next.why, true);
-    if (this.isCalledOff() || !next) return;
-    this.publisher.publish(
-      next.kind === 'act' || (next.kind === 'wait' && !next.blocked && !stall),
-    );
-    if (index !== this.announcedStep)
-      this.publisher.announce('RolloutStep', `Step ${index + 1} of ${steps.length}`);
-    this.announcedStep = index;
+  private async renewHoldIfNeeded(): Promise<void> {
+    const { state, publisher } = this;
+    // A stall is how the planner is told to start no further update.
+    if (state.isStopping && !state.stepState.stall) state.stall({ why: 'stopping' });
+    if (!state.needsNewHold) return;
+    this.tasks.stopHooks();
+    const { abort } = state.stepState;
+    if (abort !== undefined && !state.isRollingBack) {
+      publisher.recordEvent('RollingBack', abort, true);
+    }
+    state.working({ kind: 'acquiringHold' });
+    publisher.publish();
+    const refusal = await (state.isAborted
+      ? holdForRollback(state)
+      : holdAgain(state, this.prepare));
+    state.holdRenewalEnded();
+    if (!refusal) return;
+    if (state.isAborted && refusal.workloadMissing && patched('abort-of-deleted-workload')) {
+      state.workloadGone();
+      this.nothingToDo = 'the workload has been deleted, so there is nothing to roll back';
+    } else {
+      this.fail(refusal.message, true);
+    }
+  }
+
+  /** Brings the status up to date with the planner's answer, and publishes it. */
+  private report(next: Next): void {
+    const { state, publisher } = this;
+    const { index, steps, stall } = state.stepState;
+    const waits = next.kind === 'wait';
+    if (waits) state.working({ kind: 'waitingForCluster', why: next.why });
+    if (next.kind === 'act' || next.kind === 'chore') {
+      state.working({ kind: 'writing', summary: next.summary });
+    }
+    if (next.kind === 'reached' || (stall && (waits || next.kind === 'failed'))) {
+      state.podsSettled();
+    }
+    if (next.kind === 'failed' && next.foreign) this.updateStallCause(next);
+    if (state.isStopping) return;
+    publisher.publish(next.kind === 'act' || (waits && !next.blocked && !stall));
+    if (index !== this.reportedStep) {
+      publisher.recordEvent('RolloutStep', `Step ${index + 1} of ${steps.length}`);
+    }
+    this.reportedStep = index;
+  }
+
+  /** Someone else's change during a stall becomes its cause, since `advance` must then undo that. */
+  private updateStallCause({ why }: Extract<Decision, { kind: 'failed' }>): void {
+    const { stall } = this.state.stepState;
+    const changed = this.foreignFailure !== undefined && this.foreignFailure !== why;
+    this.foreignFailure = why;
+    if (!stall || (stall.foreign && !(changed && patched('stall-shows-new-cause')))) return;
+    this.fail(why, true);
+    if (patched('stall-shows-new-cause')) this.state.podsSettled();
   }
 
   private async continueAsNew(): Promise<never> {
@@ -177,58 +208,60 @@ export class Engine {
   }
 
   private endPhase(): EndPhase {
-    const { course } = this.state;
-    if (course.superseded) return 'Superseded';
-    return course.abort === undefined ? 'Succeeded' : 'RolledBack';
+    if (this.state.stepState.superseded) return 'Superseded';
+    return this.state.isAborted ? 'RolledBack' : 'Succeeded';
   }
 
-  private async end(done: string | undefined): Promise<Status> {
-    const { state, publisher } = this;
-    const { kept, saved } = state;
+  private async end(): Promise<Status> {
+    const { state, publisher, nothingToDo } = this;
+    const { target, policy } = state;
     this.tasks.stop();
-    const phase = this.endPhase();
-    this.outcome = { phase, done };
-    const unlessDone = (what: string) => (error: unknown) =>
-      state.note(`${what}: ${causeOf(error).message}`);
-    if (saved.recordsPins || kept.purpose.kind === 'release')
+    const phase = (this.outcome = this.endPhase());
+    const noteFailure = (consequence: string) => (error: unknown) =>
+      state.note(`${consequence}: ${causeOf(error).message}`);
+    if (state.recordsPins || !policy.updatesPods) {
       await activity("End this run's pins")
-        .endPins(kept.target)
-        .catch(unlessDone("This run's pins stay on"));
-    if (kept.purpose.kind === 'release')
+        .endPins(target)
+        .catch(noteFailure("This run's pins stay on"));
+    }
+    if (!policy.updatesPods) {
       await activity('Remove leftover pre-pull pods')
-        .clearPrePull(kept.target)
-        .catch(unlessDone('Leftover pre-pull pods were not removed'));
+        .clearPrePull(target)
+        .catch(noteFailure('Leftover pre-pull pods were not removed'));
+    }
     state.accept();
-    state.ending = { phase, message: finalMessage(state, phase, done) };
-    if (done === undefined)
-      publisher.announce(`Rollout${phase}`, state.ending.message, phase === 'RolledBack');
+    const message = finalMessage(state, phase, nothingToDo);
+    state.end(phase, message);
+    if (nothingToDo === undefined) {
+      publisher.recordEvent(`Rollout${phase}`, message, phase === 'RolledBack');
+    }
     publisher.publish();
     await publisher.flush();
     return this.result();
   }
 
-  /** Ends with no word from Kubernetes, so that an outage does not keep the lock taken. */
-  private cutShort(): Status {
+  /** Ends without waiting for Kubernetes, so that an outage does not keep the workload locked. */
+  private endWithoutCleanup(): Status {
     const { state } = this;
-    if (!state.ending) {
-      const { phase, done } = this.outcome ?? { phase: this.endPhase(), done: undefined };
-      state.note(
-        'It ended without waiting for Kubernetes, so a last write may yet land, and its pins may stay on. The next rollout or release goes on from there.',
-      );
-      if (state.saved.goal) state.accept();
-      const message = state.saved.goal
-        ? finalMessage(state, phase, done)
-        : 'superseded before its request was checked';
-      state.ending = { phase, message };
-      this.publisher.publish();
+    if (state.hasEnded) return this.result();
+    const phase = this.outcome ?? this.endPhase();
+    state.note(
+      'It ended without waiting for Kubernetes, so a last write may yet land, and its pins may stay on. The next rollout or release goes on from there.',
+    );
+    if (state.isPrepared) {
+      state.accept();
+      state.end(phase, finalMessage(state, phase, this.nothingToDo));
+    } else {
+      state.end(phase, 'superseded before its request was checked');
     }
+    this.publisher.publish();
     return this.result();
   }
 
   private result(): Status {
     const status = this.state.status();
     if (status.phase !== 'RolledBack') return status;
-    if (this.state.saved.cancelled) throw new CancelledFailure(status.message, [status]);
+    if (this.state.wasCancelled) throw new CancelledFailure(status.message, [status]);
     return failWith(status);
   }
 }

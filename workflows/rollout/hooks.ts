@@ -25,11 +25,11 @@ const SPARE_MS = 120_000;
 type UserActivities = Record<string, (input: HookInput) => Promise<unknown>>;
 
 /** Runs one stage's hooks for one pod, in order. It throws only when it is cancelled. */
-export async function runHooks(goal: DesiredState, call: HookCall): Promise<HookState> {
-  for (const hook of goal.options.hooks[call.stage]) {
-    const timeoutMs = milliseconds(hook.timeout ?? goal.options.timeout);
+export async function runHooks(desired: DesiredState, call: HookCall): Promise<HookState> {
+  for (const hook of desired.options.hooks[call.stage]) {
+    const timeoutMs = milliseconds(hook.timeout ?? desired.options.timeout);
     try {
-      await runHook(goal, call, hook, timeoutMs);
+      await runHook(desired, call, hook, timeoutMs);
     } catch (error) {
       if (isCancellation(error)) throw error;
       const why = shorten(plainText(whyOf(error, hook, timeoutMs)), 300);
@@ -40,12 +40,12 @@ export async function runHooks(goal: DesiredState, call: HookCall): Promise<Hook
 }
 
 async function runHook(
-  goal: DesiredState,
+  desired: DesiredState,
   call: HookCall,
   hook: Hook,
   timeoutMs: number,
 ): Promise<void> {
-  const { target, rollingBack } = goal;
+  const { target, rollingBack } = desired;
   const summary = `${shorten(call.pod, 80)}: ${call.stage} hook ${labelOf(hook)}`;
   if (!hook.activity) {
     const options = { startToCloseTimeout: timeoutMs + SPARE_MS };
@@ -58,13 +58,13 @@ async function runHook(
   if (problem) throw new Error(`its name and its task queue ${problem}`);
   const maximumAttempts =
     hook.retries === undefined ? undefined : Math.min(hook.retries, MOST_RETRIES) + 1;
-  const theirs = proxyActivities<UserActivities>({
+  const userActivities = proxyActivities<UserActivities>({
     summary: asSummary(summary),
     taskQueue,
     scheduleToCloseTimeout: timeoutMs,
     retry: { initialInterval: '1s', maximumInterval: LONGEST_DELAY_MS, maximumAttempts },
   });
-  await theirs[name]?.({ ...call, target, rollingBack, input });
+  await userActivities[name]?.({ ...call, target, rollingBack, input });
 }
 
 function whyOf(error: unknown, hook: Hook, timeoutMs: number): string {

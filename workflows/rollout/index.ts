@@ -7,59 +7,61 @@ import type { SpecInput } from '../../core/api/spec.js';
 import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import { BRIEFLY, activity } from '../activities.js';
-import { askOnce, asked, carriedOver, guarded } from '../entry.js';
-import { type Prepare, restoring } from './acquire-hold.js';
+import { carriedOver, guarded, requestOrigin, singleActivity } from '../entry.js';
+import type { Prepare } from './acquire-hold.js';
 import { Engine } from './engine.js';
-import { type Saved, State } from './state.js';
+import { restoringIfMissing } from './restore-workload.js';
+import type { SavedState } from './saved-state.js';
+import { RolloutState } from './state.js';
 
-function callerOf(startedAt: string = asked().startedAt): Caller & RequestOrigin {
-  return { ...asked(), rollout: workflowInfo().firstExecutionRunId, startedAt };
+function callerOf(startedAt: string = requestOrigin().startedAt): Caller & RequestOrigin {
+  return { ...requestOrigin(), rollout: workflowInfo().firstExecutionRunId, startedAt };
 }
 
 /** `saved` counts only if the workflow itself passed it, when it continued as new. */
-function drive(
+function runEngine(
   check: 'prepareRollout' | 'prepareReplace' | 'prepareRelease',
   input: unknown,
-  saved?: Saved,
+  saved?: SavedState,
 ): Promise<Status> {
   const carried = carriedOver(saved);
   return guarded(input, () => {
-    const state = new State(carried);
-    const caller = callerOf(state.saved.startedAt);
+    const state = new RolloutState(carried);
+    const caller = callerOf(state.startedAt);
     const target = (input as { target?: Target } | null | undefined)?.target;
     const summary = 'Check the request against the cluster';
     const prepare: Prepare = (options, lastHold) => {
       const asking = { ...caller, lastHold };
-      return restoring(target, () => activity(summary, options)[check](input, asking));
+      return restoringIfMissing(target, () => activity(summary, options)[check](input, asking));
     };
     return new Engine(state, input, prepare).run();
   });
 }
 
 /** Moves a workload's pods to a new template, in place where they can be. */
-export function rollout(spec: SpecInput, saved?: Saved): Promise<Status> {
-  return drive('prepareRollout', spec, saved);
+export function rollout(spec: SpecInput, saved?: SavedState): Promise<Status> {
+  return runEngine('prepareRollout', spec, saved);
 }
 
 /** Recreates the named pods, within the budget. */
-export function replace(request: ReplaceInput, saved?: Saved): Promise<Status> {
-  return drive('prepareReplace', request, saved);
+export function replace(request: ReplaceInput, saved?: SavedState): Promise<Status> {
+  return runEngine('prepareReplace', request, saved);
 }
 
 /** Hands a held workload back to its own controller. */
-export function release(request: ReleaseInput, saved?: Saved): Promise<Status> {
-  return drive('prepareRelease', request, saved);
+export function release(request: ReleaseInput, saved?: SavedState): Promise<Status> {
+  return runEngine('prepareRelease', request, saved);
 }
 
 /** Says what `rollout` would do, and writes nothing. */
 export function plan(spec: SpecInput): Promise<Plan> {
-  return askOnce(spec, () =>
+  return singleActivity(spec, () =>
     activity('Work out what a rollout would do', BRIEFLY).makePlan(spec, callerOf()),
   );
 }
 
 export function inspect(request: InspectInput): Promise<Inspection> {
-  return askOnce(request, () =>
+  return singleActivity(request, () =>
     activity('Read the workload and its pods', BRIEFLY).inspectWorkload(request, callerOf()),
   );
 }

@@ -12,7 +12,7 @@ import type { Template } from '../../core/kube/objects.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { BEST_EFFORT, activity } from '../activities.js';
 
-/** Pulls images on the nodes of the workload's pods, and says why that failed. */
+/** Pulls images on the nodes of the workload's pods. Returns why that failed, if it did. */
 export async function prePull(
   { target, options }: DesiredState,
   template: Template,
@@ -34,7 +34,7 @@ export async function prePull(
     if (isCancellation(error)) throw error;
     failure = rootCause(error) ?? 'no reason was given';
   } finally {
-    // Each worker sweeps up what is left.
+    // If this fails, the workers' periodic sweep deletes the pods.
     await CancellationScope.nonCancellable(() =>
       activity('Remove the pods that pulled', BEST_EFFORT).clearPrePull(target),
     ).catch(() => undefined);

@@ -1,5 +1,6 @@
-import { CancellationScope, patched, setHandler } from '@temporalio/workflow';
-import { advance } from '../../core/progress/step-state.js';
+import { CancellationScope, setHandler } from '@temporalio/workflow';
+import type { SignalName } from '../../core/api/contract.js';
+import { ignoredSignalsQuery } from '../ignored-signals.js';
 import { onAdvance } from '../on-advance.js';
 import {
   abortSignal,
@@ -8,57 +9,40 @@ import {
   statusQuery,
   supersedeSignal,
 } from '../signals.js';
-import type { State } from './state.js';
+import type { RolloutState } from './state.js';
 import type { StatusPublisher } from './status-publisher.js';
 
-/** Signals only change the course. Acting on it is left to the one loop that writes. */
-export function listen(state: State, publisher: StatusPublisher): void {
-  let ignored = 0;
-  const ignore = (signal: string, why: string): void => {
-    state.note(`${signal} ignored: ${why}${ignored++ > 0 ? ` (${ignored} ignored so far)` : ''}`);
+/** A signal only changes the state. Acting on that is left to the main loop, which alone writes. */
+export function setHandlers(state: RolloutState, publisher: StatusPublisher): void {
+  const ignore = (signal: SignalName, why: string): void => {
+    state.signalIgnored(signal, why);
     publisher.publish();
   };
-  const tryAgain = (): void => {
-    if (!state.course.stall || !state.saved.goal) return;
-    const { kept } = state;
-    kept.retriedAt = Date.now();
-    // A hand-off from before the stall says nothing about who leads now.
-    const holds = ([key, hook]: [string, unknown]): boolean =>
-      hook === 'running' || (hook === 'passed' && key.startsWith('afterReady'));
-    kept.hooks = Object.fromEntries(Object.entries(kept.hooks).filter(holds));
-  };
   const abort = (why: string): void => {
-    const { course } = state;
-    if (course.abort !== undefined && !course.stall && !course.paused)
-      return ignore('abort', 'it is rolling back');
-    if (course.abort !== undefined) tryAgain();
-    const cause = course.stall ? `${why} after a stall: ${course.stall.why}` : why;
-    state.steer({ abort: course.abort ?? cause, stall: undefined, paused: false });
+    const { stall, paused } = state.stepState;
+    if (state.isAborted && !stall && !paused) ignore('abort', 'it is rolling back');
+    else state.abort(why);
   };
 
   setHandler(statusQuery, () => state.status());
+  setHandler(ignoredSignalsQuery, () => state.ignoredSignals);
   setHandler(pauseSignal, () =>
-    state.course.paused ? ignore('pause', 'it is paused') : state.steer({ paused: true }),
+    state.stepState.paused ? ignore('pause', 'it is paused') : state.pause(),
   );
   setHandler(resumeSignal, () =>
-    state.course.paused ? state.steer({ paused: false }) : ignore('resume', 'it is not paused'),
+    state.stepState.paused ? state.resume() : ignore('resume', 'it is not paused'),
   );
   setHandler(abortSignal, () => abort('aborted'));
-  setHandler(supersedeSignal, () => state.steer({ superseded: true }));
+  setHandler(supersedeSignal, () => state.supersede());
   onAdvance(
     (payload) => {
-      const course = advance(state.course, payload, state.saved.total);
-      if (typeof course === 'string') return ignore('advance', course);
-      tryAgain();
-      state.steer({
-        ...course,
-        catchingUp: course.catchingUp && patched('catch-up-after-foreign-change'),
-      });
+      const why = state.advance(payload);
+      if (why !== undefined) ignore('advance', why);
     },
     (why) => ignore('advance', why),
   );
   CancellationScope.current().cancelRequested.catch(() => {
-    state.saved.cancelled = true;
+    state.cancelRequested();
     abort('cancelled');
   });
 }

@@ -1,189 +1,496 @@
-import { workflowInfo } from '@temporalio/workflow';
+import { patched, workflowInfo } from '@temporalio/workflow';
 import type { Prepared } from '../../activities/prepare/prepared.js';
-import { formatDuration } from '../../core/api/duration.js';
-import type { EndPhase, Phase, Status, StatusSummary } from '../../core/api/status.js';
-import { listOf, plainText } from '../../core/api/text.js';
+import type { IgnoredSignals, SignalName } from '../../core/api/contract.js';
+import type { Options } from '../../core/api/spec.js';
+import type { EndPhase, Phase, Status } from '../../core/api/status.js';
+import type { Target } from '../../core/api/target.js';
+import { plainText } from '../../core/api/text.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
-import { PodStatusCache, type SavedPodStatuses } from '../../core/progress/pod-status-cache.js';
-import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
+import type { HookState } from '../../core/progress/hook-calls.js';
+import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
+import { type PurposePolicy, purposePolicyOf } from '../../core/progress/purpose.js';
+import type { PodAction, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import { type StatusDigest, omissionNote } from '../../core/progress/status-delta.js';
 import {
+  type Stall,
   type StepState,
-  initialStepState,
+  type WaitingStep,
+  advance,
   modeOf,
+  nextStep,
   partitionsOf,
   waitingStepOf,
 } from '../../core/progress/step-state.js';
 import { readSteps } from '../../core/progress/steps.js';
 import type { Hold } from '../../core/stored/hold.js';
-import type { CarriedOver } from '../entry.js';
+import { withIgnored } from '../ignored-signals.js';
+import { type SavedState, initialState } from './saved-state.js';
+import {
+  type Situation,
+  type StatusFacts,
+  type StatusTexts,
+  type Work,
+  summaryOf,
+} from './status.js';
 
 const MAX_NOTES = 20;
 
-/** What one run hands to the next. */
-export interface Saved extends CarriedOver {
-  course: StepState;
-  goal?: DesiredState;
-  hold?: Hold;
-  startedAt: string;
-  total: number;
-  held: boolean;
-  notes: string[];
-  recordsPins?: boolean;
-  previousRevision?: number;
-  /** When the timer of the present step ends. */
-  timerEnds?: number;
-  /** The pods have come to rest, and the workload is parked if it can be. */
-  resting?: boolean;
-  cancelled?: boolean;
-  /** What replacing the StatefulSet object has changed, which no rollback undoes. */
-  reshaped?: string;
-  ledger?: SavedPodStatuses;
+/** The failures of one kind of write since it last succeeded, and when the first was. */
+export interface WriteFailures {
+  count: number;
+  since: number;
 }
 
-/** A rollout's step, signals and unconfirmed writes. Everything else is read from the cluster. */
-export class State {
-  readonly ledger: PodStatusCache;
-  /** Rises whenever the goal changes, which outdates what an activity has decided. */
-  epoch = 0;
-  /** The epoch of the goal that the last activity was given. */
-  decidedAt = 0;
-  /** What is being done or waited for. */
-  doing = 'checking the request';
-  /** By activity: its failures since it last succeeded, and when the first of them was. */
-  readonly failures = new Map<string, { count: number; since: number }>();
-  /** The StatefulSet object is being replaced, and may be missing. */
-  reshaping = false;
-  ending?: { phase: EndPhase; message: string };
+/**
+ * All that a rollout remembers: its step, its signals and its unconfirmed writes. Everything else
+ * is read from the cluster. Only the methods here change it, and none of them waits.
+ */
+export class RolloutState {
+  private readonly podStatuses: PodStatusCache;
+  private readonly writeFailures = new Map<string, WriteFailures>();
+  private desiredGeneration = 0;
+  private plannedGeneration = 0;
+  private work: Work = { kind: 'checkingRequest' };
+  private textChanges = 0;
+  private ignoredCount = 0;
+  private changedByOthers: boolean;
+  private replacingObject = false;
+  private ending?: { phase: EndPhase; message: string };
 
-  constructor(readonly saved: Saved = freshState()) {
-    this.ledger = new PodStatusCache(saved.ledger);
+  constructor(private readonly saved: SavedState = initialState()) {
+    this.podStatuses = new PodStatusCache(saved.ledger);
+    this.changedByOthers = saved.course.stall?.foreign === true;
   }
 
-  get course(): StepState {
+  // What can be read
+
+  /** The request has been checked. `target`, `options`, `policy` and `desired()` need that. */
+  get isPrepared(): boolean {
+    return this.saved.goal !== undefined;
+  }
+
+  get target(): Readonly<Target> {
+    return this.storedDesired.target;
+  }
+
+  get options(): Readonly<Options> {
+    return this.storedDesired.options;
+  }
+
+  get policy(): PurposePolicy {
+    return purposePolicyOf(this.storedDesired.purpose);
+  }
+
+  get stepState(): Readonly<StepState> {
     return this.saved.course;
   }
 
-  /** The part of the goal that the workflow keeps, to be changed in place. */
-  get kept(): DesiredState {
-    return this.saved.goal as DesiredState;
+  get isAborted(): boolean {
+    return this.stepState.abort !== undefined;
   }
 
-  get goal(): DesiredState {
+  /** The hold names the last good template, which follows an abort by one write. */
+  get isRollingBack(): boolean {
+    return this.saved.goal?.rollingBack === true;
+  }
+
+  /** The run ends with the pods as they are. `abort` means that where there is no rollback. */
+  get isStopping(): boolean {
+    const stopsOnAbort = this.isPrepared && !this.policy.changesTemplate;
+    return this.stepState.superseded || (this.isAborted && stopsOnAbort);
+  }
+
+  /** The hold must be written again: for a rollback, or to go on after someone else's change. */
+  get needsNewHold(): boolean {
+    if (this.stepState.stall || !this.policy.usesHold) return false;
+    return (this.isAborted && !this.isRollingBack) || this.changedByOthers;
+  }
+
+  /** Rises whenever the desired state changes in a way that needs a new plan. */
+  get generation(): number {
+    return this.desiredGeneration;
+  }
+
+  get isPlanOutdated(): boolean {
+    return this.desiredGeneration !== this.plannedGeneration;
+  }
+
+  get isHeld(): boolean {
+    return this.saved.held;
+  }
+
+  get lastHold(): Hold | undefined {
+    return this.saved.hold;
+  }
+
+  get total(): number {
+    return this.saved.total;
+  }
+
+  get startedAt(): string {
+    return this.saved.startedAt;
+  }
+
+  get timerEnds(): number | undefined {
+    return this.saved.timerEnds;
+  }
+
+  get recordsPins(): boolean {
+    return this.saved.recordsPins === true;
+  }
+
+  /** The StatefulSet object may be missing. */
+  get isReplacingObject(): boolean {
+    return this.replacingObject;
+  }
+
+  /** The immutable fields that have been changed, in words. */
+  get replacedFields(): string | undefined {
+    return this.saved.reshaped;
+  }
+
+  get wasCancelled(): boolean {
+    return this.saved.cancelled === true;
+  }
+
+  get hasEnded(): boolean {
+    return this.ending !== undefined;
+  }
+
+  get ignoredSignals(): Readonly<IgnoredSignals> {
+    return this.saved.ignoredSignals ?? {};
+  }
+
+  get pods(): Pick<PodStatusCache, 'digest' | 'counts' | 'names'> {
+    return this.podStatuses;
+  }
+
+  /** The input of the planner. */
+  desired(): Readonly<DesiredState> {
     return {
-      ...this.kept,
+      ...this.storedDesired,
       previousRun: workflowInfo().continuedFromExecutionRunId,
-      mode: modeOf(this.course),
-      partitions: partitionsOf(this.course),
-      vacated: [...this.ledger.vacated],
+      mode: modeOf(this.stepState),
+      partitions: partitionsOf(this.stepState),
+      vacated: this.podStatuses.vacatedSlots(),
     };
   }
 
-  steer(change: Partial<StepState>): void {
-    const before = this.course;
-    const course = (this.saved.course = { ...before, ...change });
-    const moved =
-      course.index !== before.index ||
-      course.detour !== before.detour ||
-      course.catchingUp !== before.catchingUp;
-    if (moved || course.stall !== before.stall || course.abort !== before.abort) {
-      this.saved.timerEnds = undefined;
-      this.saved.resting = false;
-    }
-    if (course.stall !== before.stall) this.failures.clear();
-    if (this.saved.goal) this.kept.blockedSince = undefined;
-    this.epoch++;
+  save(): SavedState {
+    return { ...this.saved, savedBy: workflowInfo().runId, ledger: this.podStatuses.save() };
   }
+
+  // The request and the hold
+
+  /** A second time, as after someone else's change, the step stays as it is. */
+  requestChecked(prepared: Prepared): void {
+    const { saved } = this;
+    const newNotes = prepared.notes.filter((note) => !saved.notes.includes(note));
+    saved.notes = [...newNotes, ...saved.notes];
+    saved.total = prepared.total;
+    saved.recordsPins = prepared.recordsPins;
+    saved.previousRevision = prepared.previousRevision;
+    saved.hold = prepared.write?.hold ?? saved.hold;
+    saved.goal = { ...prepared.goal, retriedAt: saved.goal?.retriedAt ?? 0 };
+    this.podStatuses.apply(prepared.report, this.podStatuses.digest());
+    this.textChanges++;
+  }
+
+  /** From here on the status has a step, by which clients know that the request was accepted. */
+  accept(): void {
+    if (this.stepState.steps.length > 0) return;
+    this.updateSteps({ steps: readSteps(this.options.steps) });
+  }
+
+  objectReplacementStarted(summary: string): void {
+    this.replacingObject = true;
+    this.work = { kind: 'writing', summary };
+  }
+
+  objectReplaced(fields: string): void {
+    this.replacingObject = false;
+    this.saved.reshaped = fields;
+  }
+
+  holdFound(hold: Hold): void {
+    this.saved.held = true;
+    this.saved.hold = hold;
+  }
+
+  holdWritten(hold: Hold, resourceVersion: string): void {
+    this.holdFound(hold);
+    this.storedDesired.template = hold.template;
+    this.storedDesired.versions = { workload: resourceVersion };
+  }
+
+  /** The hold was written again, or that was refused. */
+  holdRenewalEnded(): void {
+    this.changedByOthers = false;
+    this.desiredGeneration++;
+  }
+
+  rollbackStarted(): void {
+    const desired = this.storedDesired;
+    if (!desired.rollingBack) this.podStatuses.startRollback();
+    desired.retriedAt = desired.rollingBack ? Date.now() : 0;
+    desired.rollingBack = true;
+    desired.hooks = {};
+  }
+
+  workloadGone(): void {
+    this.saved.held = false;
+  }
+
+  // Signals
+
+  pause(): void {
+    this.updateSteps({ paused: true });
+  }
+
+  resume(): void {
+    this.updateSteps({ paused: false });
+  }
+
+  /** Returns why the signal is ignored, if it is. */
+  advance(payload: unknown): string | undefined {
+    const advanced = advance(this.stepState, payload, this.saved.total);
+    if (typeof advanced === 'string') return advanced;
+    this.retryAfterStall();
+    const catchingUp = advanced.catchingUp && patched('catch-up-after-foreign-change');
+    this.updateSteps({ ...advanced, catchingUp });
+    return undefined;
+  }
+
+  /** In a rollback that is stalled or paused, this makes the rollback go on. */
+  abort(why: string): void {
+    const { abort, stall } = this.stepState;
+    if (this.isAborted) this.retryAfterStall();
+    const cause = stall ? `${why} after a stall: ${stall.why}` : why;
+    this.updateSteps({ abort: abort ?? cause, stall: undefined, paused: false });
+  }
+
+  supersede(): void {
+    this.updateSteps({ superseded: true });
+  }
+
+  cancelRequested(): void {
+    this.saved.cancelled = true;
+  }
+
+  signalIgnored(signal: SignalName, why: string): void {
+    const soFar = ++this.ignoredCount > 1 ? ` (${this.ignoredCount} ignored so far)` : '';
+    const note = `${signal} ignored: ${why}${soFar}`;
+    this.saved.ignoredSignals = withIgnored(this.ignoredSignals, signal, plainText(note));
+    this.note(note);
+  }
+
+  // Steps and failures
+
+  stepCompleted(): void {
+    this.updateSteps(nextStep(this.stepState));
+  }
+
+  /** Returns when the timer ends. One that an earlier run started keeps its time. */
+  timerStarted(ms: number): number {
+    return (this.saved.timerEnds ??= Date.now() + ms);
+  }
+
+  /** Only now does the phase become Waiting or Stalled. */
+  podsSettled(): void {
+    this.saved.resting = true;
+  }
+
+  stall(stall: Stall): void {
+    this.changedByOthers ||= stall.foreign === true;
+    this.textChanges++;
+    this.updateSteps({ stall });
+  }
+
+  /** Not even looking at the pods works, so there is nothing to wait for but a signal. */
+  failedWhileStalled(why: string): void {
+    if (why !== this.stepState.stall?.why) this.note(why);
+    // Counted either way, so that comparing two texts decides no memo write.
+    this.textChanges++;
+    this.writeFailures.clear();
+    this.podsSettled();
+  }
+
+  rollBackAfterFailure(why: string): void {
+    this.updateSteps({ abort: why, paused: false });
+  }
+
+  /** No pod has been touched yet, so the run just ends. */
+  abortBeforeHold(why: string): void {
+    this.updateSteps({ abort: why });
+  }
+
+  // Activities
+
+  working(work: Work): void {
+    this.work = work;
+  }
+
+  planRequested(): void {
+    this.plannedGeneration = this.desiredGeneration;
+  }
+
+  /** `sent` is the digest that the activity was given, to which its report is the difference. */
+  planReceived(result: ReconcileResult, sent: StatusDigest): void {
+    const { saved, storedDesired: desired } = this;
+    if (result.report) this.podStatuses.apply(result.report, sent);
+    saved.total = result.total ?? saved.total;
+    saved.held = result.held ?? saved.held;
+    desired.versions = result.versions;
+    desired.cooldown = result.cooldown ?? desired.cooldown;
+    if (result.confirmed) desired.unconfirmed = [];
+    for (const key of result.spentHooks) delete desired.hooks[key];
+    // After a reset to an earlier point, the hold knows of an abort that the workflow does not.
+    if (result.rollingBack && !this.isAborted && this.policy.changesTemplate) {
+      this.updateSteps({ abort: 'aborted before the workflow was reset', stall: undefined });
+    }
+    if (!this.isPlanOutdated) desired.blockedSince = result.blockedSince;
+  }
+
+  podWritesStarted(actions: PodAction[]): void {
+    const desired = this.storedDesired;
+    const nodes = actions.flatMap(({ deafNode }) => deafNode ?? []);
+    this.podStatuses.recordActions(actions);
+    desired.deafNodes = [...new Set([...desired.deafNodes, ...nodes])];
+  }
+
+  /** The activity gave no answer, so its writes may still take effect. */
+  podWritesUnconfirmed(actions: PodAction[]): void {
+    this.storedDesired.unconfirmed = actions.map(({ pod }) => pod);
+  }
+
+  writeSucceeded(activity: string): void {
+    this.writeFailures.delete(activity);
+  }
+
+  writeFailed(activity: string): Readonly<WriteFailures> {
+    const { count = 0, since = Date.now() } = this.writeFailures.get(activity) ?? {};
+    const failures = { count: count + 1, since };
+    this.writeFailures.set(activity, failures);
+    return failures;
+  }
+
+  delayWrites(ms: number, why: string): void {
+    this.storedDesired.cooldown = { until: Date.now() + ms, why };
+  }
+
+  hookStarted(key: string): void {
+    this.storedDesired.hooks[key] = 'running';
+  }
+
+  hookEnded(key: string, outcome: HookState): void {
+    this.storedDesired.hooks[key] = outcome;
+    this.desiredGeneration++;
+  }
+
+  hooksCancelled(): void {
+    this.keepHooks((hook) => hook !== 'running');
+  }
+
+  // The status
 
   note(text: string): void {
     this.saved.notes = [...this.saved.notes, text].slice(-MAX_NOTES);
+    this.textChanges++;
   }
 
-  /** Takes on a checked request. A second time, as after someone else's change, the step stays. */
-  adopt({ goal, report, total, notes, write, recordsPins, previousRevision }: Prepared): void {
-    const { saved } = this;
-    saved.notes = [...notes.filter((note) => !saved.notes.includes(note)), ...saved.notes];
-    Object.assign(saved, { total, recordsPins, previousRevision, hold: write?.hold ?? saved.hold });
-    saved.goal = { ...goal, retriedAt: saved.goal?.retriedAt ?? 0 };
-    this.ledger.apply(report, this.ledger.known());
-  }
-
-  accept(): void {
-    if (this.course.steps.length === 0) this.steer({ steps: readSteps(this.kept.options.steps) });
-  }
-
-  absorb(outlook: ReconcileResult, known: StatusDigest): void {
-    const { kept, saved } = this;
-    if (outlook.report) this.ledger.apply(outlook.report, known);
-    saved.total = outlook.total ?? saved.total;
-    saved.held = outlook.held ?? saved.held;
-    kept.versions = outlook.versions;
-    kept.cooldown = outlook.cooldown ?? kept.cooldown;
-    if (outlook.confirmed) kept.unconfirmed = [];
-    for (const key of outlook.spentHooks) delete kept.hooks[key];
-  }
-
-  save(): Saved {
-    return { ...this.saved, savedBy: workflowInfo().runId, ledger: this.ledger.save() };
+  end(phase: EndPhase, message: string): void {
+    this.ending = { phase, message };
+    this.textChanges++;
   }
 
   status(): Status {
-    const pods = this.ledger.pods(this.isTurned);
-    const brief = this.brief();
-    const notes = [...brief.notes, ...omissionNote(pods.length, this.ledger.size)];
-    return { ...brief, notes, pods, previousRevision: this.saved.previousRevision };
+    const facts = this.statusFacts();
+    const summary = summaryOf(facts, this.statusTexts());
+    const pods = this.podStatuses.pods(facts.countsDown);
+    const notes = [...summary.notes, ...omissionNote(pods.length, this.podStatuses.size)];
+    return { ...summary, notes, pods, previousRevision: this.saved.previousRevision };
   }
 
-  brief(): StatusSummary {
-    const { course, saved, ledger } = this;
-    const counts = ledger.counts(this.isTurned);
-    const strays = [...ledger.strays];
-    const notes =
-      strays.length > 0
-        ? [...saved.notes, `Kubernetes itself brought back ${listOf(strays)} on this template.`]
-        : saved.notes;
+  statusFacts(): StatusFacts {
+    const { index, steps } = this.stepState;
     const phase = this.phase();
+    const countsDown = this.isRollingBack && this.policy.changesTemplate;
     return {
       phase,
-      message: plainText(this.ending?.message ?? this.message(phase, counts.updated)),
-      step: course.steps.length > 0 ? course.index + 1 : 0,
-      steps: course.steps.length,
-      ...{ total: saved.total, ...counts, held: saved.held, notes: notes.map(plainText) },
+      step: steps.length > 0 ? index + 1 : 0,
+      steps: steps.length,
+      total: this.saved.total,
+      ...this.podStatuses.counts(countsDown),
+      held: this.saved.held,
+      situation: this.situation(phase),
+      aborted: this.isAborted,
+      countsDown,
+      recreatedByKubernetes: this.podStatuses.recreatedByKubernetes(),
+      textChanges: this.textChanges,
     };
   }
 
-  private get isTurned(): boolean {
-    return this.saved.goal?.rollingBack === true && this.kept.purpose.kind === 'rollout';
+  statusTexts(): StatusTexts {
+    const { notes } = this.saved;
+    return { notes: [...notes], stall: this.stepState.stall?.why, ending: this.ending?.message };
   }
 
   private phase(): Phase {
-    const { course } = this;
+    const { stepState, saved } = this;
     if (this.ending) return this.ending.phase;
-    if (course.stall && this.saved.resting) return 'Stalled';
-    if (course.paused) return 'Paused';
-    if (course.abort !== undefined) return 'RollingBack';
-    return waitingStepOf(course) && this.saved.resting ? 'Waiting' : 'Progressing';
+    if (stepState.stall && saved.resting) return 'Stalled';
+    if (stepState.paused) return 'Paused';
+    if (this.isAborted) return 'RollingBack';
+    return waitingStepOf(stepState) && saved.resting ? 'Waiting' : 'Progressing';
   }
 
-  private message(phase: Phase, updated: number): string {
-    const { course } = this;
-    if (course.steps.length === 0) return this.doing;
-    const count = `${updated} of ${this.saved.total} ${this.isTurned ? 'left to roll back' : 'updated'}`;
-    const wait = waitingStepOf(course);
-    if (phase === 'Stalled') {
-      const ways =
-        course.abort === undefined
-          ? 'advance to try again, or abort to roll back'
-          : 'advance to try again';
-      return `${count}; ${course.stall?.why.replace(/\.$/, '')}. Send ${ways}.`;
+  private situation(phase: Phase): Situation {
+    if (this.ending) return { kind: 'ended' };
+    if (this.stepState.steps.length === 0) return this.work;
+    if (phase === 'Stalled') return { kind: 'stalled', aborted: this.isAborted };
+    if (phase === 'Paused') return { kind: 'paused' };
+    const step = waitingStepOf(this.stepState);
+    return phase === 'Waiting' && step ? situationAt(step) : this.work;
+  }
+
+  /** The desired state without the fields that `desired()` derives. */
+  private get storedDesired(): DesiredState {
+    return this.saved.goal as DesiredState;
+  }
+
+  private updateSteps(change: Partial<StepState>): void {
+    const before = this.stepState;
+    const after = (this.saved.course = { ...before, ...change });
+    const restarting = ['index', 'detour', 'catchingUp', 'stall', 'abort'] as const;
+    if (restarting.some((field) => after[field] !== before[field])) {
+      this.saved.timerEnds = undefined;
+      this.saved.resting = false;
     }
-    if (phase === 'Paused') return `${count}; paused until resume`;
-    if (phase !== 'Waiting') return `${count}; ${this.doing}`;
-    return `${count}; waiting ${wait?.kind === 'timer' ? `${formatDuration(wait.ms)}, or ` : ''}for advance`;
+    if (after.stall !== before.stall) this.writeFailures.clear();
+    if (this.isPrepared) this.storedDesired.blockedSince = undefined;
+    this.desiredGeneration++;
+  }
+
+  private retryAfterStall(): void {
+    if (!this.stepState.stall || !this.isPrepared) return;
+    this.storedDesired.retriedAt = Date.now();
+    // `beforeUpdate` runs again, since what it did (such as moving leadership) may be undone by now.
+    this.keepHooks(
+      (hook, key) => hook === 'running' || (hook === 'passed' && key.startsWith('afterReady')),
+    );
+  }
+
+  private keepHooks(keeps: (hook: HookState, key: string) => boolean): void {
+    const kept = Object.entries(this.storedDesired.hooks).filter(([key, hook]) => keeps(hook, key));
+    this.storedDesired.hooks = Object.fromEntries(kept);
   }
 }
 
-function freshState(): Saved {
-  const startedAt = workflowInfo().startTime.toISOString();
-  return { course: initialStepState(), startedAt, total: 0, held: false, notes: [] };
+function situationAt(step: WaitingStep): Situation {
+  switch (step.kind) {
+    case 'pause':
+      return { kind: 'atPauseStep' };
+    case 'timer':
+      return { kind: 'atTimerStep', ms: step.ms };
+  }
 }

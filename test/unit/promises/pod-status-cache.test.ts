@@ -23,19 +23,19 @@ const rows = fc.uniqueArray(
   { selector: ({ slot }) => slot },
 );
 
-/** Successive pictures of a workload, each a few rows off the last, as most reports are. */
-const pictures = fc.array(fc.tuple(rows, fc.nat(12))).map((changes) => {
-  let picture: SlotStatus[] = [];
+/** Successive snapshots of a workload, each a few rows off the last, as most reports are. */
+const snapshots = fc.array(fc.tuple(rows, fc.nat(12))).map((changes) => {
+  let snapshot: SlotStatus[] = [];
   return changes.map(([changed, gone]) => {
-    const some = changed.slice(0, picture.length > 0 ? 2 : undefined);
-    const kept = picture.filter(({ ordinal }) => !some.some((row) => row.ordinal === ordinal));
-    return (picture = [...kept, ...some].filter(({ ordinal }) => ordinal !== gone));
+    const some = changed.slice(0, snapshot.length > 0 ? 2 : undefined);
+    const kept = snapshot.filter(({ ordinal }) => !some.some((row) => row.ordinal === ordinal));
+    return (snapshot = [...kept, ...some].filter(({ ordinal }) => ordinal !== gone));
   });
 });
 
-function tell(ledger: PodStatusCache, picture: SlotStatus[]): void {
-  const known = ledger.known();
-  ledger.apply(deltaOf(picture, known), known);
+function report(cache: PodStatusCache, snapshot: SlotStatus[]): void {
+  const digest = cache.digest();
+  cache.apply(deltaOf(snapshot, digest), digest);
 }
 
 test('packed rows unpack to the same rows', () => {
@@ -43,26 +43,26 @@ test('packed rows unpack to the same rows', () => {
   fc.assert(property, SEEDED);
 });
 
-test('a ledger that is told only differences has every row', () => {
-  const property = fc.property(pictures, (all) => {
-    const ledger = new PodStatusCache();
-    for (const picture of all) {
-      tell(ledger, picture);
-      expect(ledger.known().all).toBe(digestOfStatuses(picture));
-      const states = ledger.pods(false).map(({ name, state }) => `${name} ${state}`);
-      expect(states).toEqual(picture.map(({ name, state }) => `${name} ${state}`).sort());
+test('a cache that is told only differences has every row', () => {
+  const property = fc.property(snapshots, (all) => {
+    const cache = new PodStatusCache();
+    for (const snapshot of all) {
+      report(cache, snapshot);
+      expect(cache.digest().all).toBe(digestOfStatuses(snapshot));
+      const states = cache.pods(false).map(({ name, state }) => `${name} ${state}`);
+      expect(states).toEqual(snapshot.map(({ name, state }) => `${name} ${state}`).sort());
     }
   });
   fc.assert(property, SEEDED);
 });
 
-test('continuing as new changes nothing that a ledger reports', () => {
-  const property = fc.property(pictures, (all) => {
+test('continuing as new changes nothing that a cache reports', () => {
+  const property = fc.property(snapshots, (all) => {
     const steady = new PodStatusCache();
     let carried = new PodStatusCache();
-    for (const picture of all) {
-      tell(steady, picture);
-      tell(carried, picture);
+    for (const snapshot of all) {
+      report(steady, snapshot);
+      report(carried, snapshot);
       carried = new PodStatusCache(JSON.parse(JSON.stringify(carried.save())));
       expect(carried.pods(false)).toEqual(steady.pods(false));
       expect(carried.counts(false)).toEqual(steady.counts(false));

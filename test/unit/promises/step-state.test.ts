@@ -18,59 +18,57 @@ const amounts = fc.oneof(
 const steps = fc.array(fc.oneof(amounts, fc.constantFrom('pause', '1m')), { maxLength: 6 });
 const events = fc.array(fc.oneof(fc.constantFrom('reached', 'advance', 'pause', 'stall'), amounts));
 
-function after(course: StepState, event: string | number, total: number): StepState {
-  if (event === 'reached') return modeOf(course) === 'move' ? nextStep(course) : course;
-  if (event === 'pause') return { ...course, paused: true };
-  if (event === 'stall') return { ...course, stall: { why: 'a pod failed' } };
-  const next = advance(course, event === 'advance' ? undefined : { to: event }, total);
-  return typeof next === 'string' ? course : next;
+function after(state: StepState, event: string | number, total: number): StepState {
+  if (event === 'reached') return modeOf(state) === 'move' ? nextStep(state) : state;
+  if (event === 'pause') return { ...state, paused: true };
+  if (event === 'stall') return { ...state, stall: { why: 'a pod failed' } };
+  const next = advance(state, event === 'advance' ? undefined : { to: event }, total);
+  return typeof next === 'string' ? state : next;
 }
 
-/** Calls `check` for every course that random steps and signals lead through. */
-function forEveryCourse(
-  check: (course: StepState, total: number, before: StepState) => void,
-): void {
+/** Calls `check` for every state that random steps and signals lead through. */
+function forEveryState(check: (state: StepState, total: number, before: StepState) => void): void {
   const property = fc.property(steps, events, fc.nat(12), (written, happenings, total) => {
-    let course = { ...initialStepState(), steps: readSteps(written) };
+    let state = { ...initialStepState(), steps: readSteps(written) };
     for (const event of happenings) {
-      const before = course;
-      course = after(course, event, total);
-      check(course, total, before);
+      const before = state;
+      state = after(state, event, total);
+      check(state, total, before);
     }
   });
   fc.assert(property, SEEDED);
 }
 
-const reachOf = (course: StepState, total: number) => partitionOf(partitionsOf(course), total);
+const reachOf = (state: StepState, total: number) => partitionOf(partitionsOf(state), total);
 
 test('the partition never moves backward', () =>
-  forEveryCourse((course, total, before) =>
-    expect(reachOf(course, total)).toBeGreaterThanOrEqual(reachOf(before, total)),
+  forEveryState((state, total, before) =>
+    expect(reachOf(state, total)).toBeGreaterThanOrEqual(reachOf(before, total)),
   ));
 
 test('a rollout ends only on a partition of every pod', () =>
-  forEveryCourse((course, total) => {
-    if (modeOf(course) === 'end') expect(reachOf(course, total)).toBe(total);
+  forEveryState((state, total) => {
+    if (modeOf(state) === 'end') expect(reachOf(state, total)).toBe(total);
   }));
 
 test('advance is ignored while pods are moving', () =>
-  forEveryCourse((course, total) => {
-    if (['move', 'end'].includes(modeOf(course)))
-      expect(advance(course, undefined, total)).toBe('pods are moving');
+  forEveryState((state, total) => {
+    if (['move', 'end'].includes(modeOf(state)))
+      expect(advance(state, undefined, total)).toBe('pods are moving');
   }));
 
 test('an advance that names its step, sent twice, passes no later step', () =>
-  forEveryCourse((course, total) => {
-    const payload = { step: course.index + 1 };
-    const once = advance(course, payload, total);
+  forEveryState((state, total) => {
+    const payload = { step: state.index + 1 };
+    const once = advance(state, payload, total);
     const twice = typeof once === 'string' ? once : advance(once, payload, total);
-    if (typeof twice !== 'string') expect(twice.index).toBeLessThanOrEqual(course.index + 1);
+    if (typeof twice !== 'string') expect(twice.index).toBeLessThanOrEqual(state.index + 1);
   }));
 
 test('advance to a partition goes exactly that far, and waits there', () =>
-  forEveryCourse((course, total) => {
-    const to = reachOf(course, total) + 1;
-    const moving = advance(course, { to }, total);
+  forEveryState((state, total) => {
+    const to = reachOf(state, total) + 1;
+    const moving = advance(state, { to }, total);
     if (typeof moving === 'string') return;
     expect(reachOf(moving, total)).toBe(to);
     expect(modeOf(nextStep(moving))).toBe('rest');

@@ -1,0 +1,35 @@
+import type { Target } from '../../core/api/target.js';
+import { BRIEFLY, activity } from '../activities.js';
+import { causeOf, refusalFacts } from '../ending.js';
+
+/** Release 0.1's refusals have no facts, so its histories are read by this, their frozen wording. */
+const MISSING_IN_FIRST_RELEASE = 'There is no StatefulSet ';
+
+/**
+ * Runs `read`. If the workload is missing because a run ended while its StatefulSet object was
+ * being replaced, restores it from its snapshot and runs `read` again.
+ */
+export async function restoringIfMissing<T>(
+  target: Target | undefined,
+  read: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await read();
+  } catch (error) {
+    const missing =
+      refusalFacts(error)?.workloadMissing ??
+      causeOf(error).message.startsWith(MISSING_IN_FIRST_RELEASE);
+    if (!missing || !(await restoreSnapshot(target))) throw error;
+    return read();
+  }
+}
+
+/** `target` may be as the user wrote it, with the kind in lower case and no namespace. */
+export function restoreSnapshot(target: Target | undefined): Promise<boolean> | false {
+  if (target?.kind.toLowerCase() !== 'statefulset') return false;
+  return activity('Look for a snapshot of the workload', BRIEFLY).restoreSnapshot({
+    kind: 'StatefulSet',
+    name: target.name,
+    namespace: target.namespace ?? 'default',
+  });
+}

@@ -1,0 +1,96 @@
+import { formatDuration } from '../../core/api/duration.js';
+import type { Phase, StatusSummary } from '../../core/api/status.js';
+import { listOf, plainText } from '../../core/api/text.js';
+
+/** The work in hand. `why` and `summary` come from an activity's result, and so from the history. */
+export type Work =
+  | { kind: 'checkingRequest' }
+  | { kind: 'pullingImages'; images: string[] }
+  | { kind: 'acquiringHold' }
+  | { kind: 'writing'; summary: string }
+  | { kind: 'waitingForCluster'; why: string };
+
+/** What the status message says. */
+export type Situation =
+  | Work
+  | { kind: 'stalled'; aborted: boolean }
+  | { kind: 'paused' }
+  | { kind: 'atPauseStep' }
+  | { kind: 'atTimerStep'; ms: number }
+  | { kind: 'ended' };
+
+/**
+ * A status as typed values. They decide when the memo is written, so they must hold no text that
+ * workflow code has worded: a replay would then depend on that wording.
+ */
+export interface StatusFacts extends Omit<StatusSummary, 'message' | 'notes'> {
+  situation: Situation;
+  aborted: boolean;
+  /** `updated` counts the pods that are left to roll back. */
+  countsDown: boolean;
+  recreatedByKubernetes: string[];
+  /** How often any of the `StatusTexts` has been set. */
+  textChanges: number;
+}
+
+/** The parts of a status that are kept as text. */
+export interface StatusTexts {
+  notes: string[];
+  stall?: string;
+  ending?: string;
+}
+
+/** The signals that make sense in a phase, for the Temporal UI. */
+export const SIGNALS_BY_PHASE: Partial<Record<Phase, string>> = {
+  Progressing: '`pause`, or `abort` to roll back',
+  Waiting: '`advance` to go on, or `abort` to roll back',
+  Paused: '`resume` to go on, or `abort` to roll back',
+  Stalled: '`advance` to try again, or `abort` to roll back',
+  RollingBack: '`pause`',
+};
+
+export function summaryOf(facts: StatusFacts, texts: StatusTexts): StatusSummary {
+  const { phase, step, steps, total, updated, inPlace, recreated, held } = facts;
+  const message = plainText(messageOf(facts, texts));
+  const notes = [...texts.notes, ...noteOnRecreated(facts.recreatedByKubernetes)].map(plainText);
+  return { phase, message, step, steps, total, updated, inPlace, recreated, held, notes };
+}
+
+function noteOnRecreated(pods: string[]): string[] {
+  if (pods.length === 0) return [];
+  return [`Kubernetes itself brought back ${listOf(pods)} on this template.`];
+}
+
+function messageOf(facts: StatusFacts, texts: StatusTexts): string {
+  const { situation, steps, updated, total, countsDown } = facts;
+  const text = describe(situation, texts);
+  if (steps === 0 || situation.kind === 'ended') return text;
+  return `${updated} of ${total} ${countsDown ? 'left to roll back' : 'updated'}; ${text}`;
+}
+
+function describe(situation: Situation, { stall = '', ending = '' }: StatusTexts): string {
+  switch (situation.kind) {
+    case 'checkingRequest':
+      return 'checking the request';
+    case 'pullingImages':
+      return `pulling ${situation.images.join(', ')} on the pods' nodes`;
+    case 'acquiringHold':
+      return 'taking hold of the workload';
+    case 'writing':
+      return situation.summary;
+    case 'waitingForCluster':
+      return `waiting for ${situation.why}`;
+    case 'stalled': {
+      const orAbort = situation.aborted ? '' : ', or abort to roll back';
+      return `${stall.replace(/\.$/, '')}. Send advance to try again${orAbort}.`;
+    }
+    case 'paused':
+      return 'paused until resume';
+    case 'atPauseStep':
+      return 'waiting for advance';
+    case 'atTimerStep':
+      return `waiting ${formatDuration(situation.ms)}, or for advance`;
+    case 'ended':
+      return ending;
+  }
+}
