@@ -4,18 +4,14 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, bundleWorkflowCode } from '@temporalio/worker';
 import { FAILURE_CONVERTER } from '../client/connection.js';
 import { specJsonSchema } from '../core/api/spec.js';
-import { bundlePath } from './bundles.js';
+import { bundleOptions, bundlePath } from './bundles.js';
 
 const built = (file: string): string => fileURLToPath(new URL(`../${file}`, import.meta.url));
 
 for (const encoded of [false, true]) {
   const { code } = await bundleWorkflowCode({
-    workflowsPath: built('workflows/index.js'),
+    ...bundleOptions((module) => built(`${module}.js`)),
     failureConverterPath: encoded ? FAILURE_CONVERTER : undefined,
-    payloadConverterPath: built('workflows/payload-converter.js'),
-    workflowInterceptorModules: ['early-events', 'own-results'].map((name) =>
-      built(`workflows/${name}.js`),
-    ),
     logger: new DefaultLogger('ERROR'),
   });
   await writeFile(`${bundlePath(encoded)}.new`, code);
