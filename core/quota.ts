@@ -4,6 +4,7 @@ import { merged, quantity } from './kube/resources.js';
 import { containerNamed } from './kube/template.js';
 import type { PlannerInput } from './planner/planner-input.js';
 import type { OutdatedSlot } from './planner/slot-state.js';
+import type { QuotaShortfall } from './reasons/quota.js';
 import type { Method } from './update/method.js';
 
 export interface ResourceQuota extends KubeObject {
@@ -48,8 +49,9 @@ function specAfter(
   ): Container[] =>
     list.map((container) => ({ ...container, resources: to(container) ?? container.resources }));
   const after = (list: 'containers' | 'initContainers'): Container[] => {
-    if (method.kind === 'InPlace')
+    if (method.kind === 'InPlace') {
       return resize(pod[list], (c) => merged(c.resources, method.edit.resources[c.name]));
+    }
     const old = templates.get(runs)?.spec;
     // What admission added to this pod, it will add to the next.
     const injected = (pod[list] ?? []).filter(({ name }) => old && !containerNamed(old, name));
@@ -69,7 +71,7 @@ function specAfter(
 export function quotaShortfall(
   quotas: ResourceQuota[],
   replacements: Replacement[],
-): string | undefined {
+): QuotaShortfall | undefined {
   for (const quota of quotas) {
     for (const [resource, limit] of Object.entries(quota.status?.hard ?? {})) {
       let used = quantity(quota.status?.used?.[resource]);
@@ -79,8 +81,7 @@ export function quotaShortfall(
         used += next - old;
         // Sums of millicores are not exact in binary.
         if (used > quantity(limit) + 1e-6 && next > (recreated ? 0 : old)) {
-          const needed = format(used, resource);
-          return `ResourceQuota ${quota.metadata.name} limits ${resource} to ${limit}, and updating ${name} would need ${needed}`;
+          return { quota: quota.metadata.name, resource, limit, pod: name, needed: used };
         }
       }
     }
@@ -88,7 +89,7 @@ export function quotaShortfall(
   return undefined;
 }
 
-/** False also for a scope that is not known here, so that a doubt never stops a rollout. */
+/** False also for a scope that is not known here, so that a guess never stops a rollout. */
 function covers({ spec }: ResourceQuota, pod: PodSpec): boolean {
   const named = (spec?.scopes ?? []).map((scopeName) => ({ scopeName, operator: 'Exists' }));
   return [...named, ...(spec?.scopeSelector?.matchExpressions ?? [])].every(
@@ -111,9 +112,4 @@ function usageOf(pod: PodSpec, resource: string): number {
     initContainers: limitsOf(pod.initContainers),
   };
   return requestOf(limits, resource.slice('limits.'.length));
-}
-
-function format(amount: number, resource: string): string {
-  if (/memory|storage|hugepages/.test(resource)) return `${Math.ceil(amount / 2 ** 20)}Mi`;
-  return String(Number(amount.toFixed(3)));
 }

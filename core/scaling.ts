@@ -4,6 +4,7 @@ import type { ClaimsByPod } from './claims.js';
 import type { Slot } from './kinds/layout.js';
 import type { Pod } from './kube/objects.js';
 import { startProblemOf, statusesOf } from './kube/pod.js';
+import { describePodFailure, describePodProblem } from './reasons/pod.js';
 import { type Lineage, wasCreatedDuring } from './stored/hold.js';
 import type { PodObservation } from './update/pod-observation.js';
 import { containerFailureOf } from './update/restart-check.js';
@@ -82,6 +83,10 @@ function rowOf(
   const failure = statusesOf(pod)
     .map((status) => containerFailureOf(pod, status, true, { at: 0, since: 1 }, watched(pod)))
     .find(Boolean);
-  if (failure) return { ...row, state: 'Failed', detail: failure };
-  return { ...row, state: 'Updating', detail: startProblemOf(pod) ?? 'is not ready' };
+  if (failure) return { ...row, state: 'Failed', detail: describePodFailure(failure) };
+  return {
+    ...row,
+    state: 'Updating',
+    detail: describePodProblem(startProblemOf(pod) ?? { kind: 'notReady' }),
+  };
 }

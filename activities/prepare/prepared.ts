@@ -41,7 +41,7 @@ export function usesOf({
   slotStates,
 }: PlannerOutput): FeaturesUsed {
   const { hooks, prePull } = desired.options;
-  const methods = slotStates.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
+  const methods = slotStates.flatMap((each) => (each.state === 'outdated' ? [each.method] : []));
   return {
     budgets: cluster.budgets.length > 0,
     gates: hasGate(target.template.spec) || layout.slots.some(({ pod }) => hasGate(pod?.spec)),

@@ -3,9 +3,11 @@ import pLimit from 'p-limit';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { hasReadyCondition } from '../../core/kube/pod.js';
+import type { PodWrite } from '../../core/planner/decision.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import type { OutdatedSlot } from '../../core/planner/slot-state.js';
-import type { PodAction } from '../../core/progress/reconcile-result.js';
+import type { PlannerInput } from '../../core/planner/planner-input.js';
+import type { FailureReason } from '../../core/reasons/failure.js';
+import type { WaitReason } from '../../core/reasons/wait.js';
 import { recordOf } from '../../core/stored/pod-record.js';
 import { type Method, disrupts } from '../../core/update/method.js';
 import {
@@ -14,6 +16,7 @@ import {
   updatePatch,
   withRecord,
 } from '../../core/update/pod-patch.js';
+import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import {
@@ -27,132 +30,117 @@ import {
 import { pinBeforeEviction } from '../pins/rollout.js';
 import type { Runtime } from '../runtime.js';
 import { dropClaims } from '../volumes/claims.js';
-import { whyOverQuota } from './quota.js';
+import { findQuotaShortfall } from './quota.js';
 import { Reservations } from './reservations.js';
 import { retirePods } from './retire.js';
 
-export interface Outcome {
+export interface BatchOutcome {
   wrote?: boolean;
-  /** What turned a write down for now. */
-  deferred?: string;
-  failed?: string;
-}
-
-interface Write extends PodAction {
-  object: Pod;
-  outdated?: OutdatedSlot;
+  /** Why a write was turned down for now. */
+  deferred?: WaitReason;
+  failed?: FailureReason;
 }
 
 const CONCURRENT_WRITES = 25;
 
-/** Makes one wave's writes, and returns once the watches show them. */
+/** Makes one batch of writes, and returns once the watches show them. */
 export async function applyBatch(
   runtime: Runtime,
   informer: WorkloadInformer,
   plan: PlannerOutput,
-  actions: PodAction[],
-): Promise<Outcome> {
+  planned: PodWrite[],
+): Promise<BatchOutcome> {
   const { kube } = runtime;
-  const selected = new Map(
-    plan.batch.selected.map(({ outdated, pod }) => [pod.metadata.uid, outdated]),
-  );
-  let writes = actions.map((action): Write => ({
-    ...action,
-    object: informer.pods.items.get(action.uid) as Pod,
-    outdated: selected.get(action.uid),
-  }));
-  const pods = (wanted: (write: Write) => boolean): Pod[] =>
-    writes.filter(wanted).map(({ object }) => object);
-  const outcome: Outcome = {};
+  const { input } = plan;
+  let writes = planned;
+  const pods = (wanted: (write: PodWrite) => boolean): Pod[] =>
+    writes.filter(wanted).map(({ pod }) => pod);
+  const outcome: BatchOutcome = {};
 
-  const evictions = writes.filter(
-    ({ verb, object }) => verb === 'evict' && hasReadyCondition(object),
-  );
+  const evictions = writes.filter(({ verb, pod }) => verb === 'evict' && hasReadyCondition(pod));
   const outdated = evictions.flatMap((write) => write.outdated ?? []);
-  const shortfall = await whyOverQuota(kube, plan.input, outdated);
+  const shortfall = await findQuotaShortfall(kube, input, outdated);
   if (shortfall) {
     // A quota's count lags behind deletions, so this is a wait and not yet a failure.
-    outcome.deferred = `room for a new pod (${shortfall})`;
+    outcome.deferred = { kind: 'quota', shortfall };
     writes = writes.filter((write) => !evictions.includes(write));
   }
-  outcome.failed = await pinBeforeEviction(
-    kube,
-    plan,
-    pods(({ verb }) => verb === 'evict'),
-  );
-  if (outcome.failed) writes = writes.filter(({ verb }) => verb !== 'evict');
-  const reservations = new Reservations(kube, [...plan.input.cluster.budgets]);
-  // An eviction makes its own entry, and would be turned down for ours.
-  await reservations.release(
-    pods(
-      ({ verb, object }) =>
-        verb === 'evict' || (verb === 'settle' && Boolean(recordOf(object)?.budgets)),
-    ),
-  );
-  await reservations.renew(
-    pods((write) => write.verb === 'renew' || (takesDown(write) && Boolean(write.outdated?.free))),
-  );
-  const wanting = pods((write) => takesDown(write) && !write.outdated?.free);
-  const granted = new Set(await reservations.take(wanting));
-  writes = writes.filter(({ object }) => !wanting.includes(object) || granted.has(object));
+  const toEvict = pods(({ verb }) => verb === 'evict');
+  const refusal = await pinBeforeEviction(kube, plan, toEvict);
+  if (refusal) {
+    outcome.failed = { kind: 'refused', message: refusal };
+    writes = writes.filter(({ verb }) => verb !== 'evict');
+  }
 
-  const landed = new Set(
-    await retirePods(
-      kube,
-      informer,
-      plan.input,
-      pods(({ verb }) => verb === 'retire'),
-    ),
-  );
+  const reservations = new Reservations(kube, [...input.cluster.budgets]);
+  await reservations.release(pods(endsReservation));
+  await reservations.renew(pods(renewsReservation));
+  const needingReservation = pods((write) => takesDown(write) && !write.outdated?.alreadyDown);
+  const granted = new Set(await reservations.take(needingReservation));
+  writes = writes.filter(({ pod }) => !needingReservation.includes(pod) || granted.has(pod));
+
+  const toRetire = pods(({ verb }) => verb === 'retire');
+  const written = new Set(await retirePods(kube, informer, input, toRetire));
   const limit = pLimit(CONCURRENT_WRITES);
-  const attempt = async (write: Write): Promise<void> => {
+  const attempt = async (write: PodWrite): Promise<void> => {
+    const { pod } = write;
     try {
-      const budgets = takesDown(write) ? reservations.namesFor(write.object) : [];
-      if (await limit(writeOne, runtime, plan, write, budgets)) landed.add(write.object);
-      // Landed or overtaken, the pod has changed.
-      await informer.expect(
-        informer.pods,
-        () => informer.pods.items.get(write.uid) !== write.object,
-      );
+      const budgets = takesDown(write) ? reservations.namesFor(pod) : [];
+      if (await limit(writeOne, kube, input, write, budgets)) written.add(pod);
+      // The pod has changed, by this write or by the one that it conflicted with.
+      await informer.expect(informer.pods, () => informer.pods.items.get(pod.metadata.uid) !== pod);
     } catch (error) {
-      if (hasCode(error, 429)) outcome.deferred = `leave to evict ${write.pod} (${error.message})`;
-      else if (error instanceof Refusal) outcome.failed = error.message;
-      else if (
-        isRejection(error) ||
-        (write.verb === 'evict' && /more than one/.test(String(error)))
-      ) {
-        outcome.failed = `the API server refused to ${write.verb} ${write.pod}: ${(error as Error).message}`;
-      } else throw error;
+      Object.assign(outcome, outcomeOfError(write, error));
     }
   };
   const direct = writes.filter(({ verb }) => verb !== 'retire' && verb !== 'renew');
   const results = await Promise.allSettled(direct.map(attempt));
   for (const result of results) if (result.status === 'rejected') throw result.reason;
 
-  await reservations.release(
-    [...granted].filter((pod) => !landed.has(pod) && !recordOf(pod)?.budgets),
-  );
+  const unused = [...granted].filter((pod) => !written.has(pod) && !recordOf(pod)?.budgets);
+  await reservations.release(unused);
   await informer.catchUp({ budgets: reservations.version });
-  for (const write of writes) if (landed.has(write.object)) meter(runtime, informer, write);
-  return { ...outcome, wrote: landed.size > 0 };
+  for (const write of writes) if (written.has(write.pod)) recordMetrics(runtime, informer, write);
+  return { ...outcome, wrote: written.size > 0 };
 }
 
-/** Whether this very write takes a pod that says Ready out of service, other than by eviction. */
-function takesDown({ verb, object, outdated }: Write): boolean {
-  if (!outdated || !hasReadyCondition(object) || verb === 'evict') return false;
-  if (verb === 'resize')
-    return outdated.method.kind === 'InPlace' && outdated.method.resizeRestarts.length > 0;
-  return disrupts(outdated.method);
+/** An eviction makes its own entry in the PodDisruptionBudget, and would be refused because of ours. */
+function endsReservation({ verb, pod }: PodWrite): boolean {
+  return verb === 'evict' || (verb === 'settle' && Boolean(recordOf(pod)?.budgets));
 }
 
+function renewsReservation(write: PodWrite): boolean {
+  return write.verb === 'renew' || (takesDown(write) && Boolean(write.outdated?.alreadyDown));
+}
+
+/** Whether this write takes a pod that says Ready out of service, other than by eviction. */
+function takesDown({ verb, pod, outdated }: PodWrite): boolean {
+  if (!outdated || !hasReadyCondition(pod) || verb === 'evict') return false;
+  const { method } = outdated;
+  if (verb === 'resize') return method.kind === 'InPlace' && method.resizeRestarts.length > 0;
+  return disrupts(method);
+}
+
+/** Throws the error again if Temporal should retry the activity. */
+function outcomeOfError({ verb, slot: { name: pod } }: PodWrite, error: unknown): BatchOutcome {
+  if (hasCode(error, 429)) {
+    return { deferred: { kind: 'evictionRefused', pod, message: error.message } };
+  }
+  if (error instanceof Refusal) return { failed: { kind: 'refused', message: error.message } };
+  // For a pod under two PodDisruptionBudgets the API server answers 500, with no reason but its text.
+  const underTwoBudgets = verb === 'evict' && /more than one/.test(String(error));
+  if (!isRejection(error) && !underTwoBudgets) throw error;
+  return { failed: { kind: 'podWriteRejected', verb, pod, message: (error as Error).message } };
+}
+
+/** The result is truthy if the write was made. */
 async function writeOne(
-  { kube }: Runtime,
-  { input }: PlannerOutput,
-  write: Write,
+  kube: Kube,
+  input: PlannerInput,
+  { verb, pod, outdated }: PodWrite,
   budgets: string[],
 ): Promise<unknown> {
-  const { object: pod, verb } = write;
-  const method = write.outdated?.method as Method;
+  const method = outdated?.method as Method;
   switch (verb) {
     case 'patch':
       return patchPod(kube, pod, updatePatch(input, pod, method, budgets));
@@ -160,13 +148,10 @@ async function writeOne(
       return method.kind === 'InPlace' && resizePod(kube, input, pod, method, budgets);
     case 'evict':
       return (await dropClaims(kube, input.desired, pod)) && evictPod(kube, pod);
-    case 'closeGate':
-      return closeGate(
-        kube,
-        pod,
-        activityInfo().workflowExecution?.workflowId ?? '',
-        withRecord(carriedRecord(input, pod, budgets)),
-      );
+    case 'closeGate': {
+      const workflowId = activityInfo().workflowExecution?.workflowId ?? '';
+      return closeGate(kube, pod, workflowId, withRecord(carriedRecord(input, pod, budgets)));
+    }
     case 'openGate':
       return openGate(kube, pod);
     case 'settle':
@@ -178,15 +163,14 @@ async function writeOne(
   }
 }
 
-function meter(
+function recordMetrics(
   { meters }: Runtime,
   { target }: WorkloadInformer,
-  { verb, outdated, object }: Write,
+  { verb, outdated, pod }: PodWrite,
 ): void {
   if (!outdated || (verb !== 'patch' && verb !== 'evict' && verb !== 'retire')) return;
-  meters.updated(
-    target,
-    recordOf(object)?.resize && verb === 'patch' ? 'InPlace' : outdated.method.kind,
-  );
+  // The patch that follows a resize may have nothing left to change.
+  const followsResize = verb === 'patch' && recordOf(pod)?.resize;
+  meters.updated(target, followsResize ? 'InPlace' : outdated.method.kind);
   if (outdated.fallback) meters.fellBack(target);
 }

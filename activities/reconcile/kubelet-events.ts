@@ -22,7 +22,7 @@ export async function lookUpKubeletEvents(
   { slotStates }: PlannerOutput,
 ): Promise<boolean> {
   const overdue = slotStates.flatMap((each) =>
-    each.state === 'moving' && each.needs === 'events' ? (each.slot.pod ?? []) : [],
+    each.state === 'updating' && each.action === 'readEvents' ? (each.slot.pod ?? []) : [],
   );
   for (const pod of overdue) informer.actedOnPatch.set(patchKey(pod), await hasActed(kube, pod));
   return overdue.length > 0;

@@ -1,7 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import { blockedSince, resultWithoutCluster, statusesOf } from '../../core/planner/result.js';
+import {
+  blockedSince,
+  nextOf,
+  resultWithoutCluster,
+  statusesOf,
+} from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Decision, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import { type StatusDigest, digestOfStatuses } from '../../core/progress/status-delta.js';
@@ -15,7 +20,7 @@ import { lookUpKubeletEvents } from './kubelet-events.js';
 import { report, workloadDeleted } from './report.js';
 
 /** A change that calls for no action is reported only after this long, so that several go as one. */
-const QUIET_MS = 1000;
+const REPORT_DELAY_MS = 1000;
 const LONGEST_WAIT_MS = 6 * 3_600_000;
 
 /** What the workflow was last told, for a wait that ends only when there is something new. */
@@ -24,7 +29,7 @@ export interface LastResult {
   why?: string;
 }
 
-/** Waits on the watches until there is something to do or to report. With no `last`, it only looks. */
+/** Waits on the watches until there is something to do or to report. With no `last`, it returns at once. */
 export async function observe(
   runtime: Runtime,
   desired: DesiredState,
@@ -38,13 +43,23 @@ export async function observe(
   } catch (error) {
     const result = resultOfError(desired, error);
     // With nothing new to say, let Temporal try again, which adds nothing to the history.
-    const repeats =
-      result.next.kind === 'wait'
-        ? result.next.why === last?.why
-        : desired.mode === 'stall' && last;
-    if (repeats) throw error;
+    if (repeatsLast(desired, result.next, last)) throw error;
     return result;
   }
+}
+
+function repeatsLast(
+  { mode }: DesiredState,
+  next: ReconcileResult['next'],
+  last?: LastResult,
+): boolean {
+  if (next.kind === 'wait') return next.why === last?.why;
+  return mode === 'stall' && last !== undefined && !failsDifferently(next, last);
+}
+
+/** The workflow passes a failure's text only if it wants to hear when the cause changes. */
+function failsDifferently(next: ReconcileResult['next'], last: LastResult): boolean {
+  return next.kind === 'failed' && last.why !== undefined && next.why !== last.why;
 }
 
 function resultOfError(desired: DesiredState, error: unknown): ReconcileResult {
@@ -71,13 +86,13 @@ async function watch(
     const changed = informer.changed(end - Date.now(), AbortSignal.any([signal, stop.signal]));
     if (plan && (await lookUpKubeletEvents(runtime.kube, informer, plan))) continue;
     if (plan && (await lookUpCreationFailure(runtime.kube, informer, plan))) continue;
-    const { next } = plan ?? workloadDeleted(desired);
+    const next = plan ? nextOf(plan) : workloadDeleted(desired).next;
     desired.blockedSince = blockedSince(desired, next, Date.now());
     const idle = isIdle(desired, next, last);
-    if (idle && reportAt === end && hasNews(next, plan, known, last)) {
-      reportAt = Date.now() + QUIET_MS;
+    if (idle && reportAt === end && differsFromLast(next, plan, known, last)) {
+      reportAt = Date.now() + REPORT_DELAY_MS;
     }
-    if (!idle || Date.now() >= reportAt || (plan && goesTheOtherWay(plan))) {
+    if (!idle || Date.now() >= reportAt || (plan && disagreesOnRollback(plan))) {
       stop.abort();
       return report(runtime, informer, desired, known, plan);
     }
@@ -103,16 +118,18 @@ function isIdle({ mode }: DesiredState, next: ReconcileResult['next'], last?: La
 }
 
 /** After a reset, the hold can be rolling back while the workflow is not, or the other way round. */
-function goesTheOtherWay({ input: { hold, desired, policy } }: PlannerOutput): boolean {
+function disagreesOnRollback({ input: { hold, desired, policy } }: PlannerOutput): boolean {
   return policy.changesTemplate && !!hold && Boolean(hold.rollingBack) !== desired.rollingBack;
 }
 
-function hasNews(
+/** It compares text, since the text is all that the workflow would learn. */
+function differsFromLast(
   next: ReconcileResult['next'],
   plan: PlannerOutput | undefined,
   known: StatusDigest,
   last?: LastResult,
 ): boolean {
   if (next.kind !== last?.kind || (next.kind === 'wait' && next.why !== last.why)) return true;
+  if (failsDifferently(next, last)) return true;
   return plan?.describesPods === true && digestOfStatuses(statusesOf(plan)) !== known.all;
 }

@@ -2,18 +2,22 @@ import { pathOf } from '../../core/kinds/index.js';
 import type { DisruptionBudget, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { fencingTokenOf } from '../../core/kube/pod.js';
+import { failedDecision } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { PodAction, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
+import { describeWait } from '../../core/reasons/wait.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { newFencingToken, patchPod } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
-import { type Outcome, applyBatch } from './batch.js';
+import { type BatchOutcome, applyBatch } from './batch.js';
 import { currentPlan, livePlan } from './current-plan.js';
 import { report } from './report.js';
 
+const COOLDOWN_MS = 2000;
+
 /**
- * Makes those of the writes that the cluster, seen afresh, still calls for. Running it again, or
+ * Makes those of the writes that the planner still asks for on fresh data. Running it again, or
  * late, is therefore harmless.
  */
 export function applyPodActions(
@@ -25,9 +29,9 @@ export function applyPodActions(
   return runtime.informers.use(desired.target, async (informer) => {
     await informer.catchUp(desired.versions);
     if (!informer.live) await livePlan(informer, desired);
-    const outcome = await actOnFresh(runtime, informer, desired, actions);
+    const outcome = await applyIfStillDue(runtime, informer, desired, actions);
     const cooldown = outcome.deferred
-      ? { why: outcome.deferred, until: Date.now() + 2000 }
+      ? { why: describeWait(outcome.deferred), until: Date.now() + COOLDOWN_MS }
       : desired.cooldown;
     const after = {
       ...desired,
@@ -35,48 +39,45 @@ export function applyPodActions(
       blockedSince: outcome.wrote ? undefined : desired.blockedSince,
     };
     const result = await report(runtime, informer, after, known, await livePlan(informer, after));
-    return {
-      ...result,
-      cooldown,
-      ...(outcome.failed && { next: { kind: 'failed', why: outcome.failed } }),
-    };
+    const next = outcome.failed ? failedDecision(outcome.failed) : result.next;
+    return { ...result, cooldown, next };
   });
 }
 
-async function actOnFresh(
+async function applyIfStillDue(
   runtime: Runtime,
   informer: WorkloadInformer,
   desired: DesiredState,
   actions: PodAction[],
-): Promise<Outcome> {
+): Promise<BatchOutcome> {
   const asked = new Map(actions.map((action) => [action.uid, action]));
   const first = actions.find(({ method }) => method);
   let budgets = informer.budgets.values();
   if (first) {
     const fresh = await confirmFresh(runtime, informer, first);
     if (!fresh) return {};
-    asked.set(first.uid, { ...first, stamp: fresh.stamp });
+    asked.set(first.uid, { ...first, stamp: fresh.token });
     budgets = fresh.budgets;
   }
   const plan = currentPlan(informer, desired, budgets);
   if (!plan || !informer.live) return {};
-  if (plan.next.kind !== 'act' && plan.next.kind !== 'hooks') return {};
-  const due = plan.actions.filter(({ uid, verb, stamp }) => {
-    const action = asked.get(uid);
-    return action?.verb === verb && action.stamp === stamp;
+  if (plan.next.kind !== 'writePods' && plan.next.kind !== 'hooks') return {};
+  const due = plan.podWrites.filter(({ verb, pod }) => {
+    const action = asked.get(pod.metadata.uid);
+    return action?.verb === verb && action.stamp === fencingTokenOf(pod);
   });
   return applyBatch(runtime, informer, plan, due);
 }
 
 /**
  * A watch delivers in order, so once it has delivered a write made now, it has missed nothing.
- * That costs one request a wave, where a list would cost one object a pod.
+ * That costs one request per batch, where a list would read every pod.
  */
 async function confirmFresh(
   { kube }: Runtime,
   informer: WorkloadInformer,
   action: PodAction,
-): Promise<{ stamp: string; budgets: DisruptionBudget[] } | undefined> {
+): Promise<{ token: string; budgets: DisruptionBudget[] } | undefined> {
   const pod = informer.pods.items.get(action.uid);
   if (!pod || fencingTokenOf(pod) !== action.stamp) return undefined;
   const [touched, workload, budgets] = await Promise.all([
@@ -94,5 +95,5 @@ async function confirmFresh(
     pods: touched.metadata.resourceVersion,
     workload: workload.metadata.resourceVersion,
   });
-  return { stamp: fencingTokenOf(touched), budgets };
+  return { token: fencingTokenOf(touched), budgets };
 }

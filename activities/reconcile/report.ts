@@ -1,11 +1,11 @@
-import { type Target, nameOf } from '../../core/api/target.js';
+import type { Target } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import { FIELD_MANAGER } from '../../core/ownership/field-managers.js';
 import { fieldPath, ownsWithin } from '../../core/ownership/managed-fields.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import { resultOf, resultWithoutCluster } from '../../core/planner/result.js';
-import type { Tampering } from '../../core/planner/tampering.js';
+import { failedDecision, resultOf, resultWithoutCluster } from '../../core/planner/result.js';
+import { tamperedField } from '../../core/planner/tampering.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
@@ -24,12 +24,16 @@ export async function report(
 ): Promise<ReconcileResult> {
   const result = plan ? resultOf(plan, known) : workloadDeleted(desired);
   let { next } = result;
-  if (plan?.tampering && next.kind === 'failed') {
-    next = { ...next, why: await describeTampering(runtime.kube, desired.target, plan.tampering) };
+  if (plan?.next.kind === 'failed' && plan.next.reason.kind === 'tampering') {
+    const { reason, external } = plan.next;
+    const field = tamperedField(reason.tampering, plan.input.adapter);
+    const manager = await latestManagerOf(runtime.kube, desired.target, field);
+    next = failedDecision({ ...reason, manager }, external);
   }
   // A worker may have died between a write to the workload and giving up its fields.
-  if (next.kind === 'reached' && desired.mode !== 'move')
+  if (next.kind === 'reached' && desired.mode !== 'move') {
     await disown(runtime.kube, desired.target);
+  }
   if (plan) measureDowntime(runtime, informer, plan);
   return { ...result, next, versions: { ...desired.versions, ...informer.versions } };
 }
@@ -38,19 +42,19 @@ export function workloadDeleted(desired: DesiredState): ReconcileResult {
   return { ...resultWithoutCluster(desired, Date.now()), held: false, blockedSince: undefined };
 }
 
-/** Names the field's latest manager. Kubernetes keeps no record of who removed a field. */
-async function describeTampering(
+/** Undefined for a field that was removed, since Kubernetes keeps no record of who did that. */
+async function latestManagerOf(
   kube: Kube,
   target: Target,
-  { what, field }: Tampering,
-): Promise<string> {
+  field: string[],
+): Promise<string | undefined> {
   const workload = await kube.find<Workload>(pathOf(target));
   const writer = (workload?.metadata.managedFields ?? [])
     .filter((entry) => entry.manager !== FIELD_MANAGER && !entry.subresource)
     .filter((entry) => ownsWithin(entry, fieldPath(...field)))
     .sort((a, b) => (a.time ?? '').localeCompare(b.time ?? ''))
     .at(-1);
-  return `${writer?.manager ?? 'Someone'} ${what} of ${nameOf(target)}, and Stayput does not fight over it`;
+  return writer?.manager;
 }
 
 function measureDowntime(
@@ -60,8 +64,8 @@ function measureDowntime(
 ): void {
   for (const { state, slot, down } of slotStates) {
     const since = downSince.get(slot.id);
-    if (state === 'moving' && down && since === undefined) downSince.set(slot.id, input.now);
-    if (state !== 'done' || since === undefined) continue;
+    if (state === 'updating' && down && since === undefined) downSince.set(slot.id, input.now);
+    if (state !== 'updated' || since === undefined) continue;
     meters.wasDown(target, (input.now - since) / 1000);
     downSince.delete(slot.id);
   }

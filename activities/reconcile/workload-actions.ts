@@ -3,9 +3,11 @@ import type { ApiRequest } from '../../core/kinds/adapter.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import { failedDecision, isStillPlanned } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { ReconcileResult, WorkloadAction } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
+import type { FailureReason } from '../../core/reasons/failure.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { writeAndDisown } from '../../kube/field-ownership.js';
@@ -28,21 +30,19 @@ export function applyWorkloadAction(
     await (routine ? informer.catchUp(desired.versions) : informer.refresh());
     const plan = await livePlan(informer, desired);
     let after = desired;
-    let failed: string | undefined;
-    try {
-      if (plan && asksFor(plan, action)) after = await apply(runtime.kube, informer, plan);
-    } catch (error) {
-      if (!isRejection(error)) throw error;
-      failed = `the API server refused this: ${action.summary}: ${error.message}`;
+    let failed: FailureReason | undefined;
+    if (plan?.next.kind === 'writeWorkload' && isStillPlanned(plan, action)) {
+      try {
+        after = await apply(runtime.kube, informer, plan);
+      } catch (error) {
+        if (!isRejection(error)) throw error;
+        failed = { kind: 'workloadWriteRejected', write: plan.next.write, message: error.message };
+      }
     }
     const result = await report(runtime, informer, after, known, await livePlan(informer, after));
     const confirmed = desired.unconfirmed.length > after.unconfirmed.length;
-    return { ...result, confirmed, ...(failed && { next: { kind: 'failed', why: failed } }) };
+    return { ...result, confirmed, next: failed ? failedDecision(failed) : result.next };
   });
-}
-
-function asksFor({ next }: PlannerOutput, action: WorkloadAction): boolean {
-  return next.kind === 'chore' && next.basis === action.basis && next.summary === action.summary;
 }
 
 /** Returns the desired state as it stands after the write. */

@@ -76,7 +76,9 @@ export function draft(
     return planPods(new PlannerInput({ ...cluster, workload: after }, desired, hold));
   };
   const methods = (hold: Hold): Method[] =>
-    planWith(hold, {}).slotStates.flatMap((each) => (each.state === 'stale' ? [each.method] : []));
+    planWith(hold, {}).slotStates.flatMap((each) =>
+      each.state === 'outdated' ? [each.method] : [],
+    );
   const {
     hold: completed,
     fields,

@@ -6,6 +6,8 @@ import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { WorkloadAction } from '../progress/reconcile-result.js';
+import type { WaitReason } from '../reasons/wait.js';
+import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { Hold } from '../stored/hold.js';
 import type { Method } from '../update/method.js';
 import type { Layout, Slot } from './layout.js';
@@ -24,7 +26,7 @@ export interface TemplateRevision {
 /** One conditional write to the workload or to what it owns. */
 export interface ApiRequest {
   name: WorkloadAction['name'];
-  summary: string;
+  write: WorkloadWrite;
   method: 'POST' | 'PATCH' | 'DELETE';
   path: string;
   /** An array is a JSON patch, and any other patch a merge patch. */
@@ -120,7 +122,7 @@ export interface Adapter<W extends Workload = Workload> {
   /** The slots whose pods the workload's own strategy would replace. */
   wouldReplace(cluster: ClusterState<W>, slots: Slot[], strategy: object): Slot[];
   /** What must be written, or waited for, before the hold can be lifted. */
-  beforeHandBack(plan: PlannerOutput<W>, hold: Hold): ApiRequest | { wait: string } | undefined;
+  beforeHandBack(plan: PlannerOutput<W>, hold: Hold): ApiRequest | { wait: WaitReason } | undefined;
   /** The fields of the spec that lift the hold. */
   lift(strategy: object): Record<string, unknown>;
   /** A write that removes what a hold has left behind. */

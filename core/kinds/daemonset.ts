@@ -4,6 +4,7 @@ import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
+import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, Aim, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
@@ -18,7 +19,7 @@ import {
 
 type Strategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
 
-const CONTROLLER = 'the DaemonSet controller to catch up';
+const CONTROLLER: WaitReason = { kind: 'controller', of: 'DaemonSet' };
 const NO_SURGE =
   "The DaemonSet's own strategy starts a node's new pod before it stops the old one (maxSurge). " +
   'Stayput does not, so each node is without a ready pod for a while. If no gap is allowed, ' +

@@ -5,6 +5,7 @@ import { budgetsFor, maxUnavailableOf } from '../planner/budget.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { partitionOf } from '../progress/steps.js';
+import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { Hold } from '../stored/hold.js';
 import type { ApiRequest, PodRemoval } from './adapter.js';
 import { liveSurge, strategyWithSurge, surgeOf, userStrategy } from './deployment-strategy.js';
@@ -98,7 +99,7 @@ function setSurge({ input }: PlannerOutput<Deployment>, hold: Hold, surge: numbe
   };
   return {
     name: 'balance',
-    summary: `Set the Deployment's maxSurge to ${surge} until it is handed back`,
+    write: { kind: 'setMaxSurge', maxSurge: surge },
     method: 'PATCH',
     path: path('deployments', workload.metadata.namespace, workload.metadata.name),
     body: conditionalPatch(workload, {
@@ -109,8 +110,13 @@ function setSurge({ input }: PlannerOutput<Deployment>, hold: Hold, surge: numbe
 }
 
 function scale(set: ReplicaSet, replicas: number, edit: ObjectEdit = {}): ApiRequest {
-  const summary = `Scale ReplicaSet ${set.metadata.name} from ${replicasOf(set)} to ${replicas}`;
-  return editSet(set, { name: 'balance', summary }, { ...edit, spec: { ...edit.spec, replicas } });
+  const write: WorkloadWrite = {
+    kind: 'scaleReplicaSet',
+    replicaSet: set.metadata.name,
+    from: replicasOf(set),
+    to: replicas,
+  };
+  return editSet(set, { name: 'balance', write }, { ...edit, spec: { ...edit.spec, replicas } });
 }
 
 /**
@@ -123,8 +129,8 @@ function unrecognised(home: ReplicaSet, template: Template): ObjectEdit {
 }
 
 export function keepFromController(home: ReplicaSet, template: Template): ApiRequest {
-  const summary = `Keep the controller from emptying the ReplicaSets beside ${home.metadata.name}`;
-  return editSet(home, { name: 'balance', summary }, unrecognised(home, template));
+  const write: WorkloadWrite = { kind: 'hideFromController', replicaSet: home.metadata.name };
+  return editSet(home, { name: 'balance', write }, unrecognised(home, template));
 }
 
 /**

@@ -3,6 +3,7 @@ import { path } from '../kube/paths.js';
 import { without } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
+import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import type { ApiRequest } from './adapter.js';
@@ -10,6 +11,7 @@ import { surgeWrite } from './deployment-surge.js';
 import { conditionalPatch, holdAnnotation } from './object-edit.js';
 import {
   REVISION,
+  type RequestLabel,
   createSet,
   editSet,
   isMarked,
@@ -36,8 +38,8 @@ function aim(
   home: ReplicaSet,
   name: ApiRequest['name'],
 ): ApiRequest {
-  const summary = `Have ReplicaSet ${home.metadata.name} make its next pods from the target template`;
-  return editSet(home, { name, summary }, setTemplate(home, input.target.template, true));
+  const write: WorkloadWrite = { kind: 'setReplicaSetTemplate', replicaSet: home.metadata.name };
+  return editSet(home, { name, write }, setTemplate(home, input.target.template, true));
 }
 
 export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequest | undefined {
@@ -47,11 +49,12 @@ export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequ
   const { home, others, latest } = split(cluster, hold);
   if (!hold.replicaSets || !input.policy.changesTemplate) return undefined;
   if (!home) {
-    const title = {
+    const replicaSet = hold.replicaSets.home;
+    const label: RequestLabel = {
       name: 'balance',
-      summary: `Create ReplicaSet ${hold.replicaSets.home}`,
-    } as const;
-    return createSet(cluster.workload, title, hold.replicaSets.home, target.template, latest + 1);
+      write: { kind: 'createReplicaSet', replicaSet },
+    };
+    return createSet(cluster.workload, label, replicaSet, target.template, latest + 1);
   }
   // Otherwise the ReplicaSet stays as it is, so that a lost pod comes back on the old template.
   const creates =
@@ -75,10 +78,6 @@ export function beforeHandBack(
   const { target, templates } = plan.input;
   const { home, others, latest } = split(plan.input.cluster, hold);
   if (!home || !hold.replicaSets) return undefined;
-  const title = (summary: string): Pick<ApiRequest, 'name' | 'summary'> => ({
-    name: 'handBack',
-    summary,
-  });
   const { name, namespace } = home.metadata;
   if (templateKeyOf(home) !== target.key) return aim(plan, home, 'handBack');
 
@@ -90,7 +89,7 @@ export function beforeHandBack(
       workload.spec.revisionHistoryLimit !== 0 &&
       !others.some((set) => templateKeyOf(set) === base)
     ) {
-      const keep = title('Keep the old template in an empty ReplicaSet, for kubectl rollout undo');
+      const keep = forHandBack({ kind: 'keepOldTemplate' });
       return createSet(
         workload,
         keep,
@@ -101,7 +100,7 @@ export function beforeHandBack(
     }
     const replicaSets = { ...hold.replicaSets, bases: without(hold.replicaSets.bases, name) };
     return {
-      ...title(`Note that every pod of ReplicaSet ${name} is updated`),
+      ...forHandBack({ kind: 'recordPodsUpdated', replicaSet: name }),
       method: 'PATCH',
       path: path('deployments', namespace, workload.metadata.name),
       body: conditionalPatch(workload, { annotations: holdAnnotation({ ...hold, replicaSets }) }),
@@ -109,39 +108,38 @@ export function beforeHandBack(
   }
   const abandoned = others.find((set) => isMarked(set) && replicasOf(set) === 0);
   if (abandoned) {
-    const summary = `Keep ReplicaSet ${abandoned.metadata.name} as an earlier revision`;
-    return unmark(abandoned, title(summary), latest + 1);
+    const label = forHandBack({ kind: 'keepAsRevision', replicaSet: abandoned.metadata.name });
+    return unmark(abandoned, label, latest + 1);
   }
-  const twin = others.find((set) => templateKeyOf(set) === target.key && replicasOf(set) === 0);
-  if (twin) {
-    const { uid, resourceVersion } = twin.metadata;
+  const duplicate = others.find(
+    (set) => templateKeyOf(set) === target.key && replicasOf(set) === 0,
+  );
+  if (duplicate) {
+    const { uid, resourceVersion } = duplicate.metadata;
     return {
-      ...title(
-        `Delete the empty ReplicaSet ${twin.metadata.name}, which would take over every pod`,
-      ),
+      ...forHandBack({ kind: 'deleteDuplicate', replicaSet: duplicate.metadata.name }),
       method: 'DELETE',
-      path: path('replicasets', namespace, twin.metadata.name),
+      path: path('replicasets', namespace, duplicate.metadata.name),
       body: { preconditions: { uid, resourceVersion } },
     };
   }
   if (!isMarked(home)) return undefined;
-  return unmark(home, title(`Make ReplicaSet ${name} the latest revision`), latest + 1);
+  return unmark(home, forHandBack({ kind: 'makeLatestRevision', replicaSet: name }), latest + 1);
 }
 
-function unmark(
-  set: ReplicaSet,
-  title: Pick<ApiRequest, 'name' | 'summary'>,
-  revision: number,
-): ApiRequest {
+function forHandBack(write: WorkloadWrite): RequestLabel {
+  return { name: 'handBack', write };
+}
+
+function unmark(set: ReplicaSet, label: RequestLabel, revision: number): ApiRequest {
   const annotations = { [REVISION]: String(Math.max(revision, revisionOf(set))) };
-  return editSet(set, title, { ...setTemplate(set, set.spec.template ?? {}, false), annotations });
+  return editSet(set, label, { ...setTemplate(set, set.spec.template ?? {}, false), annotations });
 }
 
 /** The controller copies a Deployment's annotations to its ReplicaSet, and an undo copies them back. */
 export function cleanUp(cluster: ClusterState<Deployment>): ApiRequest | undefined {
   const set = replicaSetsOf(cluster).find(({ metadata }) => metadata.annotations?.[KEYS.hold]);
-  const summary = `Remove the copy of the hold from ReplicaSet ${set?.metadata.name}`;
-  return (
-    set && editSet(set, { name: 'handBack', summary }, { annotations: holdAnnotation(undefined) })
-  );
+  if (!set) return undefined;
+  const label = forHandBack({ kind: 'removeHoldCopy', replicaSet: set.metadata.name });
+  return editSet(set, label, { annotations: holdAnnotation(undefined) });
 }

@@ -6,6 +6,7 @@ import { hasGate, isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
+import { type SurgeReason, describeSurgeReason } from '../reasons/method.js';
 import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { readRecord } from '../stored/pod-record.js';
@@ -27,10 +28,6 @@ import {
   templateKeyOf,
 } from './replicasets.js';
 import { controllerReference, hasObserved } from './revisions.js';
-
-const NEVER_TWO =
-  "the Deployment's own strategy is Recreate, and Stayput cannot keep a new pod from starting " +
-  'while an old one terminates (if that is safe, use the strategy Recreate)';
 
 export const deployment: Adapter<Deployment> = {
   apiVersion: API_VERSIONS.Deployment,
@@ -87,17 +84,17 @@ function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
   const { workload } = cluster;
   const sets = replicaSetsOf(cluster);
   const held = hold?.replicaSets;
+  const surgeReason: SurgeReason = held?.why
+    ? { kind: 'stored', text: held.why }
+    : { kind: 'otherReplicaSet' };
   const slots: Slot[] = [];
   let behind = !hasObserved(workload) || (held !== undefined && !isBalanced(workload, sets));
-  const vacant = (runs: string, retires?: string): void => {
+  const vacant = (runs: string, retires?: SurgeReason): void => {
     const id = `(new ${slots.filter(({ pod }) => !pod).length})`;
     slots.push({ id, name: 'a new pod', runs, retires, labelled: true });
   };
   for (const set of sets) {
-    const retires =
-      held && held.home !== set.metadata.name
-        ? (held.why ?? 'it is in another ReplicaSet')
-        : undefined;
+    const retires = held && held.home !== set.metadata.name ? surgeReason : undefined;
     const base = held?.bases[set.metadata.name] ?? templateKeyOf(set);
     const pods = podsOf(cluster, set);
     for (const pod of pods) {
@@ -138,8 +135,8 @@ function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
     creationFailure: sets
       .flatMap((set) => (replicasOf(set) > 0 && set.status?.conditions) || [])
       .find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message,
-    noRecreation: own.type === 'Recreate' ? NEVER_TWO : undefined,
-    lagging: behind ? 'the Deployment controller to catch up' : undefined,
+    recreationBan: own.type === 'Recreate' ? { kind: 'podsMustNotOverlap' } : undefined,
+    lagging: behind ? { kind: 'controller', of: 'Deployment' } : undefined,
   };
 }
 
@@ -197,7 +194,7 @@ function hold(
   delete templates[templateKey(draft.good)];
   const size = replicasOf(workload);
   const wroteRecreate = earlier?.shifting === true && !earlier.keepsRollingUpdate;
-  const holding = (home: string, why?: string): HoldChanges => {
+  const holding = (home: string, reason?: SurgeReason): HoldChanges => {
     const known = sets.filter((set) => active.includes(set) || set.metadata.name === home);
     const bases = Object.fromEntries(known.map((set) => [set.metadata.name, baseOf(set)]));
     const shifting = active.some((set) => set.metadata.name !== home);
@@ -208,7 +205,7 @@ function hold(
       // A Recreate that an earlier release wrote stays known as the hold's until it is replaced.
       keepsRollingUpdate: !wroteRecreate || undefined,
       strategy: earlier?.strategy,
-      why,
+      why: reason && describeSurgeReason(reason),
       bases,
       templates,
     };
@@ -231,15 +228,14 @@ function hold(
   const inPlace = holding(only.metadata.name);
   if (surgeOf(workload, draft) === 0) return inPlace;
   const needed = methods(inPlace.hold);
-  if (needed.some(({ kind }) => kind === 'Recreate'))
-    return holding(newHome, 'other pods need recreation');
+  if (needed.some(({ kind }) => kind === 'Recreate')) {
+    return holding(newHome, { kind: 'othersNeedRecreation' });
+  }
   const own = ownStrategy(workload, draft).rollingUpdate?.maxUnavailable ?? 1;
   const mayGoDown =
     options.maxUnavailable !== undefined ||
     options.strategy === 'InPlaceOnly' ||
     countOf(own, size, Math.floor) > 0;
   if (mayGoDown || !needed.some(disrupts)) return inPlace;
-  const why =
-    "surged, since the Deployment's own maxUnavailable comes to 0 (to go in place, give maxUnavailable or InPlaceOnly)";
-  return holding(newHome, why);
+  return holding(newHome, { kind: 'noneMayBeUnavailable' });
 }

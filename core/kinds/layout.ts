@@ -1,5 +1,8 @@
 import type { Pod } from '../kube/objects.js';
 import type { Amount } from '../progress/steps.js';
+import type { RecreationBan, SurgeReason } from '../reasons/method.js';
+import type { SkipReason } from '../reasons/pod.js';
+import type { WaitReason } from '../reasons/wait.js';
 
 /** A place for one pod: an ordinal, a node or a replica. */
 export interface Slot {
@@ -16,9 +19,9 @@ export interface Slot {
   /** The pod's labels tell the controller that it runs the target. */
   labelled: boolean;
   /** Why the workload itself leaves this slot out. */
-  excluded?: string;
+  excluded?: SkipReason;
   /** Why the pod can only be retired, with its successor made elsewhere. */
-  retires?: string;
+  retires?: SurgeReason;
   /** No other pod stands in for this one, so once skipped on a dead node it uses no budget. */
   alone?: boolean;
 }
@@ -42,7 +45,7 @@ export interface Layout {
   /** No pod is created while a lower one is down. */
   ordered?: boolean;
   /** Why no pod may be recreated. */
-  noRecreation?: string;
+  recreationBan?: RecreationBan;
   /** What the controller has yet to catch up with. */
-  lagging?: string;
+  lagging?: WaitReason;
 }

@@ -4,7 +4,6 @@ import { path } from '../kube/paths.js';
 import { isControlledBy, isLeaving } from '../kube/pod.js';
 import { templateKey, withoutRevisionMarks } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
-import type { WorkloadAction } from '../progress/reconcile-result.js';
 import { KEYS } from '../stored/keys.js';
 import { withRecord } from '../update/pod-patch.js';
 import type { ApiRequest } from './adapter.js';
@@ -63,12 +62,13 @@ export function isMarked(set: ReplicaSet): boolean {
   return set.spec.template?.metadata?.annotations?.[KEYS.record] !== undefined;
 }
 
-type Title = Pick<WorkloadAction, 'name' | 'summary'>;
+/** The activity that makes a request, and what the request is for. */
+export type RequestLabel = Pick<ApiRequest, 'name' | 'write'>;
 
-export function editSet(set: ReplicaSet, title: Title, edit: ObjectEdit): ApiRequest {
+export function editSet(set: ReplicaSet, label: RequestLabel, edit: ObjectEdit): ApiRequest {
   const { namespace, name } = set.metadata;
   return {
-    ...title,
+    ...label,
     method: 'PATCH',
     path: path('replicasets', namespace, name),
     body: conditionalPatch(set, edit),
@@ -82,7 +82,7 @@ export function setTemplate(set: ReplicaSet, template: Template, marked: boolean
 
 export function createSet(
   owner: Deployment,
-  title: Title,
+  label: RequestLabel,
   name: string,
   template: Template,
   revision: number,
@@ -110,5 +110,5 @@ export function createSet(
       template: hashed,
     },
   };
-  return { ...title, method: 'POST', path: path('replicasets', owner.metadata.namespace), body };
+  return { ...label, method: 'POST', path: path('replicasets', owner.metadata.namespace), body };
 }

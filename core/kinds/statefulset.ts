@@ -5,6 +5,7 @@ import { isLeaving } from '../kube/pod.js';
 import { templateKey } from '../kube/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
+import type { WaitReason } from '../reasons/wait.js';
 import { type Hold, strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, Aim, ApiRequest, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
@@ -21,7 +22,7 @@ import {
 
 type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 
-const CONTROLLER = 'the StatefulSet controller to catch up';
+const CONTROLLER: WaitReason = { kind: 'controller', of: 'StatefulSet' };
 
 export const statefulSet: Adapter<StatefulSet> = {
   apiVersion: API_VERSIONS.StatefulSet,
@@ -141,7 +142,8 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: Aim): Layout 
     const name = `${workload.metadata.name}-${ordinal}`;
     const pod = members.get(name);
     members.delete(name);
-    const excluded = index < partitionOf(own) ? "below the workload's own partition" : undefined;
+    const excluded: Slot['excluded'] =
+      index < partitionOf(own) ? { kind: 'belowPartition' } : undefined;
     const node = pod?.spec.nodeName;
     if (!pod || isLeaving(pod)) {
       const runs = index < resting ? named(status?.currentRevision)?.key : present;
@@ -191,9 +193,7 @@ function rest(workload: StatefulSet, hold: Hold, parkedAt: number | undefined): 
   const parked = { type: 'RollingUpdate', rollingUpdate: { partition: parkedAt } };
   return {
     name: parkedAt ? 'park' : 'unpark',
-    summary: parkedAt
-      ? `Rest on native partition ${parkedAt}, so that a lost pod keeps its version`
-      : 'Take over from the native partition again',
+    write: parkedAt ? { kind: 'setPartition', partition: parkedAt } : { kind: 'clearPartition' },
     method: 'PATCH',
     path: path('statefulsets', workload.metadata.namespace, workload.metadata.name),
     body: conditionalPatch(workload, {

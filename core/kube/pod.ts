@@ -1,4 +1,5 @@
 import { shorten } from '../api/text.js';
+import type { StartProblem } from '../reasons/pod.js';
 import { KEYS } from '../stored/keys.js';
 import type { ContainerStatus, KubeObject, Pod } from './objects.js';
 import { longRunningContainers } from './template.js';
@@ -21,7 +22,7 @@ export function statusOf(pod: Pod, container: string): ContainerStatus | undefin
   return statusesOf(pod).find(({ name }) => name === container);
 }
 
-/** What the pod claims. Just after a patch that is still about the old containers. */
+/** Just after a patch, this condition is still about the old containers. */
 export function hasReadyCondition(pod: Pod): boolean {
   return conditionOf(pod, 'Ready')?.status === 'True';
 }
@@ -59,7 +60,7 @@ export function claimsOf(pod: Pod): string[] {
   );
 }
 
-/** Changing the stamp voids every write that was decided on the object before. */
+/** A write that was planned under one token is skipped once the object has another. */
 export function fencingTokenOf(object: KubeObject): string {
   return object.metadata.annotations?.[KEYS.stamp] ?? '';
 }
@@ -69,17 +70,20 @@ export function isControlledBy(object: KubeObject, owner: KubeObject): boolean {
   return owners.some(({ controller, uid }) => controller && uid === owner.metadata.uid);
 }
 
-const ROUTINE = ['ContainerCreating', 'PodInitializing'];
+const NORMAL_WAITING_REASONS = ['ContainerCreating', 'PodInitializing'];
 
 /** What keeps a pod from becoming ready, where it shows something out of the ordinary. */
-export function startProblemOf(pod: Pod): string | undefined {
+export function startProblemOf(pod: Pod): StartProblem | undefined {
   const scheduled = conditionOf(pod, 'PodScheduled');
   if (scheduled?.status === 'False') {
-    return `cannot be scheduled: ${shorten(scheduled.message ?? scheduled.reason ?? '', 200)}`;
+    const message = shorten(scheduled.message ?? scheduled.reason ?? '', 200);
+    return { kind: 'unschedulable', message };
   }
   for (const { name, state } of statusesOf(pod)) {
     const reason = state?.waiting?.reason;
-    if (reason && !ROUTINE.includes(reason)) return `has ${name} in ${reason}`;
+    if (reason && !NORMAL_WAITING_REASONS.includes(reason)) {
+      return { kind: 'containerWaiting', container: name, reason };
+    }
   }
   return undefined;
 }

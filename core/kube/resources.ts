@@ -1,3 +1,4 @@
+import type { ResizeObstacle } from '../reasons/resize.js';
 import { type Versions, lacks } from './features.js';
 import type { Container, PodSpec, Resources } from './objects.js';
 import { amountOf, quantity } from './quantity.js';
@@ -54,14 +55,15 @@ function qosClass(all: (Resources | undefined)[]): string {
 export function whyNoResize(
   spec: PodSpec | undefined,
   { server, kubelet }: Versions,
-): string | undefined {
-  const name = server?.minor === undefined ? 'the API server' : `Kubernetes 1.${server.minor}`;
-  if (server?.resize === false) return `${name} has no resize subresource`;
-  if (lacks(kubelet, 'resize')) return `kubelet 1.${kubelet} cannot resize a pod`;
-  if (spec?.os?.name === 'windows') return 'a Windows pod cannot be resized';
+): ResizeObstacle | undefined {
+  const minor = server?.minor;
+  if (server?.resize === false) return { kind: 'noSubresource', minor };
+  if (lacks(kubelet, 'resize')) return { kind: 'oldKubelet', kubelet };
+  if (spec?.os?.name === 'windows') return { kind: 'windows' };
   const podLevel = Object.keys({ ...spec?.resources?.requests, ...spec?.resources?.limits });
-  if (podLevel.length > 0 && lacks(server?.minor, 'podLevelResize'))
-    return `${name} cannot resize a pod that has pod-level resources`;
+  if (podLevel.length > 0 && lacks(minor, 'podLevelResize')) {
+    return { kind: 'podLevelResources', minor };
+  }
   return undefined;
 }
 
@@ -70,26 +72,26 @@ export function whyNotResizable(
   containers: Container[],
   changes: Record<string, Resources>,
   { server }: Versions = {},
-): string | undefined {
+): ResizeObstacle | undefined {
   const isChanged = ({ name }: Container): boolean => Object.hasOwn(changes, name);
   const next = (container: Container): Resources =>
     merged(container.resources, isChanged(container) ? changes[container.name] : undefined);
   const before = qosClass(containers.map(({ resources }) => resources));
   const after = qosClass(containers.map(next));
-  if (before !== after) return `the QoS class would change from ${before} to ${after}`;
+  if (before !== after) return { kind: 'qosClass', from: before, to: after };
   for (const container of containers.filter(isChanged)) {
     const { requests = {}, limits = {} } = next(container);
     const over = RESIZABLE.find((r) => limits[r] && quantity(requests[r]) > quantity(limits[r]));
-    if (over)
-      return `the request would exceed the ${over} limit of ${limits[over]} that admission gave the pod`;
+    if (over) return { kind: 'requestAboveLimit', resource: over, limit: limits[over] };
     const limitOf = (text: string | undefined): number => quantity(text) || Infinity;
     const lowered = limitOf(limits.memory) < limitOf(container.resources?.limits?.memory);
     if (
       lowered &&
       lacks(server?.minor, 'lowerMemoryLimit') &&
       !restartsOnResize(container, ['memory'])
-    )
-      return `Kubernetes 1.${server?.minor} adds or lowers a memory limit only under the resizePolicy RestartContainer`;
+    ) {
+      return { kind: 'lowerMemoryLimit', minor: server?.minor };
+    }
   }
   return undefined;
 }

@@ -1,49 +1,61 @@
 import { listOf, plural } from '../api/text.js';
 import type { Pod } from '../kube/objects.js';
 import { containerNamed } from '../kube/template.js';
-import type { PodAction, Verb } from '../progress/reconcile-result.js';
+import { describeMethodReason } from '../reasons/method.js';
 import type { Method } from '../update/method.js';
+import type { PodWrite } from './decision.js';
 
-const DEEDS: Record<Exclude<Verb, 'patch' | 'resize' | 'evict' | 'retire'>, string> = {
-  closeGate: 'leave its Services',
-  openGate: 'join its Services',
-  renew: 'keep its place in the disruption budget',
-  settle: 'done',
-  nudge: 'ask for its new claim',
-};
-
-/** The last part of an image's name, with a digest cut short. */
-function brief(image = ''): string {
-  return image.replace(/^.*\//, '').replace(/(@sha\d+:.{8}).*/, '$1');
-}
-
-/** What one write does, as it reads in the history. It never holds an env value. */
-export function describeAction(verb: Verb, pod: Pod, method?: Method): string {
-  if (verb === 'evict' || verb === 'retire') return `recreate (${method?.why})`;
-  if (verb === 'resize') return `resize in place (${method?.why})`;
-  if (verb !== 'patch') return DEEDS[verb];
-  if (method?.kind !== 'InPlace') return 'mark as updated, with no restart';
-  if (method.restarts.length === 0) return `in place with no restart (${method.why})`;
-  const images = method.restarts.map(
-    (name) =>
-      `${name} ${brief(containerNamed(pod.spec, name)?.image)} → ${brief(method.edit.images[name])}`,
-  );
-  return `in place, ${images.join(', ')}`;
-}
-
-export function summaryOf(described: { action: PodAction; description: string }[]): string {
-  const groups = new Map<string, string[]>();
-  for (const { action, description } of described) {
-    groups
-      .set(description, groups.get(description) ?? [])
-      .get(description)
-      ?.push(action.pod);
+/** The summary of a batch in the workflow's history. Pods whose writes read alike are listed together. */
+export function describePodWrites(writes: PodWrite[]): string {
+  const podsByText = new Map<string, string[]>();
+  for (const write of writes) {
+    const text = describePodWrite(write);
+    const pods = podsByText.get(text) ?? [];
+    pods.push(write.slot.name);
+    podsByText.set(text, pods);
   }
   const subject = (pods: string[]): string =>
     pods.length > 4 ? `${plural(pods.length, 'pod')} from ${pods[0]}` : listOf(pods, 4);
-  return listOf(
-    [...groups].map(([description, pods]) => `${subject(pods)}: ${description}`),
-    3,
-    ' · ',
-  );
+  const parts = [...podsByText].map(([text, pods]) => `${subject(pods)}: ${text}`);
+  return listOf(parts, 3, ' · ');
+}
+
+function describePodWrite({ verb, pod, outdated }: PodWrite): string {
+  const why = outdated && describeMethodReason(outdated.method.reason);
+  switch (verb) {
+    case 'patch':
+      return describePatch(pod, outdated?.method);
+    case 'resize':
+      return `resize in place (${why})`;
+    case 'evict':
+    case 'retire':
+      return `recreate (${why})`;
+    case 'closeGate':
+      return 'leave its Services';
+    case 'openGate':
+      return 'join its Services';
+    case 'renew':
+      return 'keep its place in the disruption budget';
+    case 'settle':
+      return 'done';
+    case 'nudge':
+      return 'ask for its new claim';
+  }
+}
+
+function describePatch(pod: Pod, method: Method | undefined): string {
+  if (method?.kind !== 'InPlace') return 'mark as updated, with no restart';
+  if (method.restarts.length === 0) {
+    return `in place with no restart (${describeMethodReason(method.reason)})`;
+  }
+  const images = method.restarts.map((name) => {
+    const before = shortImage(containerNamed(pod.spec, name)?.image);
+    return `${name} ${before} → ${shortImage(method.edit.images[name])}`;
+  });
+  return `in place, ${images.join(', ')}`;
+}
+
+/** The last part of an image's name, with a digest cut short. */
+function shortImage(image = ''): string {
+  return image.replace(/^.*\//, '').replace(/(@sha\d+:.{8}).*/, '$1');
 }

@@ -1,9 +1,9 @@
-import { formatDuration } from '../api/duration.js';
-import { listOf } from '../api/text.js';
 import type { DisruptionBudget, Pod } from '../kube/objects.js';
 import { hasReadyCondition } from '../kube/pod.js';
 import { selects } from '../kube/selector.js';
 import { budgetOf, countOf } from '../progress/steps.js';
+import type { PodProblem } from '../reasons/pod.js';
+import type { WaitReason } from '../reasons/wait.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
 import { problemOf, wasUpdatedByRollout } from '../update/update-progress.js';
@@ -13,8 +13,9 @@ import type { OutdatedSlot, SlotState } from './slot-state.js';
 
 export function maxUnavailableOf({ desired, layout }: PlannerInput): number {
   const asked = desired.options.maxUnavailable;
-  if (asked === undefined && layout.surges)
+  if (asked === undefined && layout.surges) {
     return countOf(layout.maxUnavailable, layout.size, Math.floor);
+  }
   return budgetOf(asked ?? layout.maxUnavailable, layout.size);
 }
 
@@ -31,25 +32,20 @@ export function allowedBy({ metadata, status }: DisruptionBudget): number {
   return current ? (status?.disruptionsAllowed ?? 0) : 0;
 }
 
-/** Why a slot is down, to follow its name in a sentence. */
-export function whyDown(input: PlannerInput, { slot }: SlotState): string {
-  const { creationFailure } = input.layout;
+export function whyDown(input: PlannerInput, { slot }: SlotState): PodProblem {
   if (wasTerminatingBefore(input.desired.lineage, slot.leaving)) {
-    return 'has been terminating since before the rollout';
+    return { kind: 'terminatingBeforeRollout' };
   }
-  if (slot.leaving) return 'is terminating';
-  if (!slot.pod) return creationFailure ? `cannot be created: ${creationFailure}` : 'is missing';
+  if (slot.leaving) return { kind: 'terminating' };
+  if (!slot.pod) return { kind: 'missing', creationFailure: input.layout.creationFailure };
+  const problem = problemOf(input, slot.pod);
+  if (problem) return problem;
+  if (!hasReadyCondition(slot.pod)) return { kind: 'notReady' };
   const minReady = input.minReadyFor(slot.pod);
-  const young = `has not been ready for ${formatDuration(minReady)} yet`;
-  const plain = hasReadyCondition(slot.pod)
-    ? minReady > 0
-      ? young
-      : 'is restarting'
-    : 'is not ready';
-  return problemOf(input, slot.pod) ?? plain;
+  return minReady > 0 ? { kind: 'minReady', minReady } : { kind: 'restarting' };
 }
 
-/** Tells, pod by pod within one wave, what keeps another from being taken down. */
+/** Counts the pods that one batch takes down, and tells what keeps the next one from joining it. */
 export class Budget {
   private readonly max: number;
   /** Slots beyond the wanted number, which may be down at no cost. */
@@ -68,23 +64,23 @@ export class Budget {
     this.spare = layout.slots.length - layout.size;
     this.down = new Set(slotStates.filter(({ down }) => down));
     const underWay = slotStates.filter(
-      (s) => s.state === 'moving' || (s.state === 'stale' && s.begun),
+      (each) => each.state === 'updating' || (each.state === 'outdated' && each.started),
     );
     this.busy = new Set([...this.down, ...underWay]);
     this.allowed = new Map(cluster.budgets.map((budget) => [budget, allowedBy(budget)]));
   }
 
-  obstacle(outdated: OutdatedSlot, pod: Pod): string | undefined {
-    if (outdated.free)
-      return outdated.method.kind === 'Recreate' ? this.disruptionBudget(pod) : undefined;
-    const { peers } = this.input;
-    if (peers && !this.input.desired.rollingBack) return peers.why;
-    if (!disrupts(outdated.method)) return outdated.begun ? undefined : this.window(outdated, pod);
+  obstacle(outdated: OutdatedSlot, pod: Pod): WaitReason | undefined {
+    const { method, started, alreadyDown } = outdated;
+    if (alreadyDown) return method.kind === 'Recreate' ? this.disruptionBudget(pod) : undefined;
+    const { groupWait, desired } = this.input;
+    if (groupWait && !desired.rollingBack) return groupWait;
+    if (!disrupts(method)) return started ? undefined : this.maxUnavailable(outdated, pod);
     return (
-      this.window(outdated, pod) ??
+      this.maxUnavailable(outdated, pod) ??
       this.zone(outdated) ??
-      this.tier(outdated) ??
-      this.ordinals(outdated) ??
+      this.order(outdated) ??
+      this.orderedReady(outdated) ??
       this.disruptionBudget(pod)
     );
   }
@@ -103,51 +99,52 @@ export class Budget {
     }
   }
 
-  private window(outdated: OutdatedSlot, pod: Pod): string | undefined {
-    const counted = outdated.begun ? this.down : this.busy;
-    // A young pod that this rollout restarted is not yet serving again, so it is not counted twice.
+  private maxUnavailable(outdated: OutdatedSlot, pod: Pod): WaitReason | undefined {
+    const counted = outdated.started ? this.down : this.busy;
+    // A pod that this rollout restarted already counts as down, so rolling it back adds nothing.
     const own =
       counted.has(outdated) &&
       wasUpdatedByRollout(this.input, pod) &&
       this.input.desired.rollingBack;
     if (counted.size - Number(own) - this.spare < this.max) return undefined;
-    const causes = [...counted].slice(0, 4).map((s) => `${s.slot.name} ${whyDown(this.input, s)}`);
-    if (causes.length === 0) return 'a new pod to be made first';
-    return `room in the budget of ${this.max} (${listOf(causes, 3, '; ')})`;
+    if (counted.size === 0) return { kind: 'surgePod' };
+    const down = [...counted]
+      .slice(0, 4)
+      .map((each) => ({ pod: each.slot.name, problem: whyDown(this.input, each) }));
+    return { kind: 'maxUnavailable', max: this.max, down };
   }
 
-  private zone(outdated: OutdatedSlot): string | undefined {
+  private zone(outdated: OutdatedSlot): WaitReason | undefined {
     const { by } = this.input.desired.options.order;
     if (by === undefined) return undefined;
     const zone = zoneOf(this.input, outdated.slot);
-    const counted = outdated.begun ? this.down : this.busy;
+    const counted = outdated.started ? this.down : this.busy;
     const other = [...counted].find(({ slot }) => zoneOf(this.input, slot) !== zone);
-    return other && `${other.slot.name}, which is down and may be in another ${by}`;
+    return other && { kind: 'otherZone', pod: other.slot.name, label: by };
   }
 
-  private tier(outdated: OutdatedSlot): string | undefined {
+  private order(outdated: OutdatedSlot): WaitReason | undefined {
     const { first, last } = this.input.desired.options.order;
-    if (outdated.begun || first.length + last.length === 0) return undefined;
+    if (outdated.started || first.length + last.length === 0) return undefined;
     const tierOf = ({ slot }: SlotState): number => Math.sign(rankOf(this.input, slot));
-    const unfinished = (s: SlotState): boolean => s.state === 'moving' || s.state === 'stale';
+    const unfinished = ({ state }: SlotState): boolean =>
+      state === 'updating' || state === 'outdated';
     const earlier = [...this.busy].find((s) => unfinished(s) && tierOf(s) < tierOf(outdated));
-    return earlier && `${earlier.slot.name}, which comes first in the order`;
+    return earlier && { kind: 'earlierInOrder', pod: earlier.slot.name };
   }
 
   /** Under OrderedReady a pod stays missing for as long as a lower one is down. */
-  private ordinals({ slot, method }: OutdatedSlot): string | undefined {
+  private orderedReady({ slot, method }: OutdatedSlot): WaitReason | undefined {
     if (!this.input.layout.ordered) return undefined;
     const cause = this.slotStates.find(({ slot: other, down }) =>
       (other.ordinal ?? 0) < (slot.ordinal ?? 0) ? down && method.kind === 'Recreate' : !other.pod,
     );
-    return (
-      cause && `${cause.slot.name}, since OrderedReady creates no pod while a lower one is down`
-    );
+    return cause && { kind: 'orderedReady', pod: cause.slot.name };
   }
 
-  private disruptionBudget(pod: Pod): string | undefined {
+  private disruptionBudget(pod: Pod): WaitReason | undefined {
     const spent = this.unreserved(pod).find((budget) => (this.allowed.get(budget) ?? 0) <= 0);
-    return spent && `PodDisruptionBudget ${spent.metadata.name}, which allows no disruption`;
+    return spent && { kind: 'disruptionBudget', name: spent.metadata.name };
   }
 
   private unreserved(pod: Pod): DisruptionBudget[] {

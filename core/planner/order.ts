@@ -23,23 +23,24 @@ export function zoneOf({ desired, cluster }: PlannerInput, slot: Slot): string |
   return slot.node === undefined ? undefined : (cluster.nodes.get(slot.node)?.labels[by] ?? '');
 }
 
-/** The stale slots, in the order in which they are picked. */
+/** The outdated slots, in the order in which they are updated. */
 export function inOrder(input: PlannerInput, slotStates: SlotState[]): OutdatedSlot[] {
-  const active = slotStates.filter(({ state, down }) => down || state === 'moving');
+  const active = slotStates.filter(({ state, down }) => down || state === 'updating');
   const activeZones = new Set(active.map(({ slot }) => zoneOf(input, slot)));
   const keyed = slotStates
-    .filter((slotState) => slotState.state === 'stale')
+    .filter((slotState) => slotState.state === 'outdated')
     .map((outdated) => {
       const zone = zoneOf(input, outdated.slot);
-      const urgency = outdated.begun ? 0 : outdated.free ? 1 : 2;
-      const idle = activeZones.has(zone) ? 0 : 1;
-      return { outdated, urgency, rank: rankOf(input, outdated.slot), idle, zone: zone ?? '' };
+      const urgency = outdated.started ? 0 : outdated.alreadyDown ? 1 : 2;
+      // A zone with an update under way is finished before the next is started.
+      const zoneRank = activeZones.has(zone) ? 0 : 1;
+      return { outdated, urgency, rank: rankOf(input, outdated.slot), zoneRank, zone: zone ?? '' };
     });
   keyed.sort(
     (a, b) =>
       a.urgency - b.urgency ||
       a.rank - b.rank ||
-      a.idle - b.idle ||
+      a.zoneRank - b.zoneRank ||
       compare(a.zone, b.zone) ||
       (b.outdated.slot.ordinal ?? 0) - (a.outdated.slot.ordinal ?? 0) ||
       compare(a.outdated.slot.id, b.outdated.slot.id),

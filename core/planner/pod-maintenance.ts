@@ -17,12 +17,12 @@ const RENEW_MS = 45_000;
 const FIRST_NUDGE_MS = 2000;
 
 /** A write that disrupts nothing, and when it is due. */
-export interface Maintenance {
+interface Maintenance {
   verb: Verb;
   at: number;
 }
 
-/** What a pod that is not being picked needs: its gate opened, its reservation kept or given up. */
+/** What a pod that is not in the batch needs: its gate opened, its reservation kept or given up. */
 export function podMaintenance(
   input: PlannerInput,
   slotState: SlotState,
@@ -30,28 +30,31 @@ export function podMaintenance(
 ): Maintenance | undefined {
   const { now } = input;
   const record = recordOf(pod);
-  if (slotState.state === 'moving' && slotState.needs === 'openGate')
+  if (slotState.state === 'updating' && slotState.action === 'openGate') {
     return { verb: 'openGate', at: now };
+  }
   const releasing = !input.policy.updatesPods;
-  const inFlight =
-    slotState.state === 'moving' ||
+  const isUpdating =
+    slotState.state === 'updating' ||
     (!releasing &&
       (isRestarting(input, pod) ||
         (slotState.state === 'failed' && wasUpdatedByRollout(input, pod))));
-  if (inFlight) return renewal(input, pod) ?? nudge(input, pod);
-  // Whoever is no longer on the way to an update goes back into service.
-  if (isDraining(pod))
+  if (isUpdating) return renewal(input, pod) ?? nudge(input, pod);
+  // A drained pod that is no longer about to be updated goes back into its Services.
+  if (isDraining(pod)) {
     return releasing || awaitsGate(pod) ? { verb: 'openGate', at: now } : undefined;
+  }
   if (record?.settled || record?.resize) return undefined;
-  const proven = slotState.state === 'done' && wasUpdatedByRollout(input, pod);
-  const fleeting = (): boolean =>
+  const isComplete = slotState.state === 'updated' && wasUpdatedByRollout(input, pod);
+  // What only this worker has seen is written to the pod, so that other workers know it too.
+  const knownOnlyHere = (): boolean =>
     restartChecksOf(input, pod).some(([, check]) => check.kind === 'replaced' && !check.lasting);
-  const due = record?.open || (proven && (input.verifies || fleeting()));
+  const due = record?.open || (isComplete && (input.needsMoreThanReady || knownOnlyHere()));
   return due ? { verb: 'settle', at: now } : undefined;
 }
 
 /** While a pod says Ready, only its reservation tells a drain that it is down. */
-export function renewal({ cluster }: PlannerInput, pod: Pod): Maintenance | undefined {
+function renewal({ cluster }: PlannerInput, pod: Pod): Maintenance | undefined {
   const names = recordOf(pod)?.budgets;
   if (!names || !hasReadyCondition(pod)) return undefined;
   const held = budgetsFor(cluster.budgets, pod).filter(({ metadata }) =>
@@ -63,11 +66,11 @@ export function renewal({ cluster }: PlannerInput, pod: Pod): Maintenance | unde
 
 /**
  * A new pod can find its old claim still terminating. The controller makes the missing claim only
- * when something about the pod changes, so change something, ever less often.
+ * when something about the pod changes, so this changes an annotation, at growing intervals.
  */
 function nudge({ policy }: PlannerInput, pod: Pod): Maintenance | undefined {
-  const fresh = Object.hasOwn(policy.claimsToDelete, pod.metadata.name);
-  if (!fresh || conditionOf(pod, 'PodScheduled')?.status !== 'False') return undefined;
+  const getsNewClaims = Object.hasOwn(policy.claimsToDelete, pod.metadata.name);
+  if (!getsNewClaims || conditionOf(pod, 'PodScheduled')?.status !== 'False') return undefined;
   const created = Date.parse(pod.metadata.creationTimestamp);
   const last = Math.max(created, parseInt(fencingTokenOf(pod)) || 0);
   return { verb: 'nudge', at: last + Math.max(FIRST_NUDGE_MS, last - created) };

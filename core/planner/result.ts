@@ -1,25 +1,93 @@
-import { formatDuration, milliseconds } from '../api/duration.js';
-import { nameOf } from '../api/target.js';
+import { milliseconds } from '../api/duration.js';
+import { fingerprint } from '../api/fingerprint.js';
+import { fencingTokenOf } from '../kube/pod.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { hookKey } from '../progress/hook-calls.js';
-import type { Decision, ReconcileResult } from '../progress/reconcile-result.js';
+import type {
+  Decision,
+  PodAction,
+  ReconcileResult,
+  WorkloadAction,
+} from '../progress/reconcile-result.js';
 import { type SlotStatus, type StatusDigest, deltaOf } from '../progress/status-delta.js';
+import { type FailureReason, describeFailure } from '../reasons/failure.js';
+import { describeMethodReason } from '../reasons/method.js';
+import { type WaitReason, describeWait } from '../reasons/wait.js';
+import { describeWorkloadWrite } from '../reasons/workload-write.js';
 import { recordOf } from '../stored/pod-record.js';
+import { describePodWrites } from './action-summary.js';
+import type { PodWrite } from './decision.js';
 import type { PlannerOutput } from './plan-pods.js';
+import { preconditionOf } from './plan.js';
 import { slotStatusOf } from './pod-status.js';
 
 /** What the workflow is told of a plan. `known` stands for the pod statuses that it has already. */
 export function resultOf(plan: PlannerOutput, known: StatusDigest): ReconcileResult {
   const { desired, hold, layout, now } = plan.input;
+  const next = nextOf(plan);
   return {
-    next: plan.next,
+    next,
     report: plan.describesPods ? deltaOf(statusesOf(plan), known) : undefined,
     total: layout.size,
     held: hold !== undefined,
     rollingBack: hold?.rollout === desired.rollout && hold.rollingBack === true,
     versions: desired.versions,
-    blockedSince: blockedSince(desired, plan.next, now),
+    blockedSince: blockedSince(desired, next, now),
     spentHooks: finishedHooks(plan),
+  };
+}
+
+/** The plan's decision as the workflow gets it, with reasons turned into text. */
+export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] {
+  switch (next.kind) {
+    case 'writePods': {
+      const actions = next.writes.map(podActionOf);
+      return { kind: 'act', actions, summary: describePodWrites(next.writes) };
+    }
+    case 'writeWorkload':
+      return {
+        kind: 'chore',
+        name: next.name,
+        id: fingerprint(next.write),
+        summary: describeWorkloadWrite(next.write),
+        basis: preconditionOf(input.cluster.workload),
+      };
+    case 'wait': {
+      const { reason, blocked, until, external } = next;
+      return { kind: 'wait', why: describeWait(reason), blocked, until, foreign: external };
+    }
+    case 'failed':
+      return failedDecision(next.reason, next.external);
+    case 'hooks':
+    case 'reached':
+      return next;
+  }
+}
+
+/**
+ * Whether the plan asks for the very write that the workflow was given earlier. An action from
+ * release 0.1 has no `id`, and is matched by its activity and by the workload that it was planned on.
+ */
+export function isStillPlanned(plan: PlannerOutput, { name, basis, id }: WorkloadAction): boolean {
+  const next = nextOf(plan);
+  if (next.kind !== 'chore' || next.basis !== basis || next.name !== name) return false;
+  return id === undefined || id === next.id;
+}
+
+export function failedDecision(reason: FailureReason, external?: boolean): Decision {
+  return { kind: 'failed', why: describeFailure(reason), foreign: external };
+}
+
+export function podActionOf({ verb, slot, pod, outdated }: PodWrite): PodAction {
+  const { uid } = pod.metadata;
+  const action = { verb, slot: slot.id, pod: slot.name, uid, stamp: fencingTokenOf(pod) };
+  if (!outdated) return action;
+  const { kind, reason } = outdated.method;
+  return {
+    ...action,
+    method: kind,
+    why: describeMethodReason(reason),
+    deafNode: reason.kind === 'patchIgnored' ? slot.node : undefined,
   };
 }
 
@@ -29,24 +97,32 @@ export function resultWithoutCluster(
   now: number,
   error?: string,
 ): ReconcileResult {
+  const { target, versions } = desired;
   const since = desired.blockedSince ?? now;
-  const timeout = milliseconds(desired.options.timeout);
-  const why = `Kubernetes to answer (${error})`;
-  let next: Decision = { kind: 'wait', why, blocked: true };
-  if (error === undefined) {
-    next = { kind: 'failed', why: `${nameOf(desired.target)} has been deleted`, foreign: true };
-  } else if (now >= since + timeout && (desired.mode === 'move' || desired.mode === 'end')) {
-    next = { kind: 'failed', why: `waited ${formatDuration(timeout)} for ${why}`, foreign: true };
-  }
-  const { versions } = desired;
+  const next =
+    error === undefined
+      ? failedDecision({ kind: 'workloadDeleted', target }, true)
+      : waitForApiServer(desired, now - since, error);
   return { next, rollingBack: false, versions, blockedSince: since, spentHooks: [] };
+}
+
+function waitForApiServer(
+  { options, mode }: DesiredState,
+  waited: number,
+  message: string,
+): Decision {
+  const wait: WaitReason = { kind: 'apiServer', message };
+  const timeout = milliseconds(options.timeout);
+  return waited >= timeout && (mode === 'move' || mode === 'end')
+    ? failedDecision({ kind: 'timedOut', timeout, wait }, true)
+    : { kind: 'wait', why: describeWait(wait), blocked: true };
 }
 
 export function statusesOf({ input, slotStates }: PlannerOutput): SlotStatus[] {
   return slotStates.map((slotState) => slotStatusOf(input, slotState));
 }
 
-/** Since when nothing has been able to move. */
+/** Since when the run has made no progress. */
 export function blockedSince(
   desired: DesiredState,
   next: ReconcileResult['next'],
@@ -63,7 +139,7 @@ function finishedHooks({ input, slotStates }: PlannerOutput): string[] {
   if (keys.length === 0) return [];
   const needed = new Set(
     slotStates.flatMap(({ state, slot: { pod } }) => {
-      if (!pod || (state === 'done' && recordOf(pod)?.settled)) return [];
+      if (!pod || (state === 'updated' && recordOf(pod)?.settled)) return [];
       return [hookKey('beforeUpdate', pod.metadata.uid), hookKey('afterReady', pod.metadata.uid)];
     }),
   );

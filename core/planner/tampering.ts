@@ -1,31 +1,38 @@
+import type { Adapter } from '../kinds/adapter.js';
+import type { Workload } from '../kube/objects.js';
 import { templateKey } from '../kube/template.js';
-import { readHold } from '../stored/hold.js';
+import type { Tampering } from '../reasons/failure.js';
+import { type Hold, readHold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
-import type { PlannerInput } from './planner-input.js';
 
-/** What someone else did to a held workload. */
-export interface Tampering {
-  /** Goes between who did it and the workload's name. */
-  what: string;
-  /** The field whose manager did it. */
-  field: string[];
+/** What someone else did to a workload that should be held, and is not. */
+export function whyNotHeld(workload: Workload): Tampering {
+  const { value: stored, damage } = readHold(workload);
+  if (damage) return { kind: 'holdDamaged', damage };
+  return { kind: stored ? 'holdLifted' : 'holdRemoved' };
 }
 
-const ANNOTATION = ['metadata', 'annotations', KEYS.hold];
+/** What someone else did to a workload that is still held, if anything. */
+export function tamperingOf(
+  workload: Workload,
+  hold: Hold,
+  rollout: string,
+): Tampering | undefined {
+  if (hold.rollout !== rollout) return { kind: 'holdReplaced' };
+  if (templateKey(workload.spec.template) !== hold.template) return { kind: 'templateChanged' };
+  return undefined;
+}
 
-export function tamperingOf({
-  cluster,
-  desired,
-  adapter,
-  hold,
-}: PlannerInput): Tampering | undefined {
-  const { value: stored, damage } = readHold(cluster.workload);
-  if (damage) {
-    return { what: `damaged the annotation ${KEYS.hold} (${damage})`, field: ANNOTATION };
+/** The path of the field that was changed. Its field manager tells who did it. */
+export function tamperedField({ kind }: Tampering, adapter: Adapter): string[] {
+  switch (kind) {
+    case 'holdDamaged':
+    case 'holdRemoved':
+    case 'holdReplaced':
+      return ['metadata', 'annotations', KEYS.hold];
+    case 'holdLifted':
+      return ['spec', ...adapter.holdField];
+    case 'templateChanged':
+      return ['spec', 'template'];
   }
-  if (!stored) return { what: `removed the annotation ${KEYS.hold}`, field: ANNOTATION };
-  if (!hold) return { what: 'lifted the hold', field: ['spec', ...adapter.holdField] };
-  if (hold.rollout !== desired.rollout) return { what: 'replaced the hold', field: ANNOTATION };
-  if (templateKey(cluster.workload.spec.template) === hold.template) return undefined;
-  return { what: 'changed the template', field: ['spec', 'template'] };
 }

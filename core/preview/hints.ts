@@ -9,25 +9,29 @@ import { outdatedOf } from './planned-steps.js';
 export function hintsOf(input: PlannerInput, slotStates: SlotState[]): string[] {
   const recreated = outdatedOf(slotStates).filter(({ method }) => method.kind === 'Recreate');
   const keys = new Set(recreated.map(({ slot }) => slot.runs));
-  return [...new Set([...keys].flatMap((key) => hintsFor(input, input.needsFrom(key))))];
+  return [...new Set([...keys].flatMap((key) => hintsFor(input, input.changesFrom(key))))];
 }
 
-function hintsFor({ target, desired }: PlannerInput, needs: TemplateChanges | undefined): string[] {
-  if (!needs || needs.blockers.some(({ option }) => !option)) return [];
+function hintsFor(
+  { target, desired }: PlannerInput,
+  changes: TemplateChanges | undefined,
+): string[] {
+  if (!changes || changes.blockers.some(({ option }) => !option)) return [];
   const named = (option: string): string[] =>
-    needs.blockers.flatMap((blocker) => (blocker.option === option ? (blocker.name ?? []) : []));
+    changes.blockers.flatMap((blocker) => (blocker.option === option ? (blocker.name ?? []) : []));
   const annotations = named('annotation').join(', ');
   // With restartAnnotations set, config that only an init container reads would still recreate.
-  const configReaders = (annotations || needs.reloads ? initConfigOf(target.template.spec) : [])
+  const configReaders = (annotations || changes.reloads ? initConfigOf(target.template.spec) : [])
     .filter(
-      ({ container, alone }) => alone.length > 0 && !desired.options.skipInit.includes(container),
+      ({ container, initOnly }) =>
+        initOnly.length > 0 && !desired.options.skipInit.includes(container),
     )
     .map(({ container }) => container);
   const inits = [...new Set([...named('skipInit'), ...configReaders])].join(', ');
   const restarted = annotations
     ? longRunningContainers(target.template.spec).map(({ name }) => name)
-    : needs.restarts.map(({ container }) => container);
-  const respelled = [...new Set(restarted)].filter((name) => !needs.images.includes(name));
+    : changes.restarts.map(({ container }) => container);
+  const respelled = [...new Set(restarted)].filter((name) => !changes.images.includes(name));
   const hints = [
     annotations &&
       `restartAnnotations: [${annotations}] restarts every container instead. Init containers do not run again, ` +

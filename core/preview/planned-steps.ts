@@ -7,10 +7,12 @@ import { inOrder } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { partitionOf, readSteps } from '../progress/steps.js';
+import { describeDifference } from '../reasons/change.js';
+import { type PodFailure, describePodFailure } from '../reasons/pod.js';
 import { templateChangesOf } from '../update/template-changes.js';
 
 export function outdatedOf(slotStates: SlotState[]): OutdatedSlot[] {
-  return slotStates.filter((slotState) => slotState.state === 'stale');
+  return slotStates.filter((slotState) => slotState.state === 'outdated');
 }
 
 /** Each step's pods, if nothing else happens meanwhile. */
@@ -30,12 +32,13 @@ export function stepsOf(input: PlannerInput, slotStates: SlotState[]): PlannedSt
 }
 
 export function refusalOf(
-  { noRecreation }: PlannerInput,
+  { recreationBan: ban }: PlannerInput,
   slotStates: SlotState[],
 ): string | undefined {
   const outdated = outdatedOf(slotStates).findLast(({ method }) => method.kind === 'Recreate');
-  if (!noRecreation || !outdated) return undefined;
-  return `${outdated.slot.name} needs recreation (${outdated.method.why}), but ${noRecreation}.`;
+  if (!ban || !outdated) return undefined;
+  const failure: PodFailure = { kind: 'recreationBanned', reason: outdated.method.reason, ban };
+  return `${outdated.slot.name} ${describePodFailure(failure)}.`;
 }
 
 export function describePlan(slotStates: SlotState[]): string {
@@ -57,7 +60,7 @@ export function describePlan(slotStates: SlotState[]): string {
 
 /** A change in a few words. It names images and fields, and so never an env value. */
 export function describeChange(from: Template, to: Template): string {
-  const needs = templateChangesOf(from, to, {
+  const changes = templateChangesOf(from, to, {
     liveAnnotations: [],
     restartAnnotations: [],
     skipInit: [],
@@ -65,11 +68,11 @@ export function describeChange(from: Template, to: Template): string {
   });
   const [before, after] = [imagesOf(from), imagesOf(to)];
   const parts = [
-    ...needs.images.map((name) => `${name} ${before[name]} → ${after[name]}`),
-    ...needs.resources.map((name) => `resources of ${name}`),
-    ...[...needs.blockers, ...needs.restarts].map(({ why }) => why),
-    ...Object.keys(needs.labels).map((key) => `label ${key}`),
-    ...(needs.tolerations.length > 0 ? ['tolerations'] : []),
+    ...changes.images.map((name) => `${name} ${before[name]} → ${after[name]}`),
+    ...changes.resources.map((name) => `resources of ${name}`),
+    ...[...changes.blockers, ...changes.restarts].map(({ change }) => describeDifference(change)),
+    ...Object.keys(changes.labels).map((key) => `label ${key}`),
+    ...(changes.tolerations.length > 0 ? ['tolerations'] : []),
   ];
   return listOf([...new Set(parts)], 3, '; ') || 'the present template';
 }

@@ -51,7 +51,7 @@ function otherGates({ minReady }: PlannerInput, restarted: OutdatedSlot[]): stri
 
 function initConfig(input: PlannerInput, restarted: OutdatedSlot[]): string[] {
   const templates = new Set(restarted.map(({ slot }) => slot.runs));
-  if (![...templates].some((key) => input.needsFrom(key)?.reloads)) return [];
+  if (![...templates].some((key) => input.changesFrom(key)?.reloads)) return [];
   return initConfigOf(input.target.template.spec).map(
     ({ container, reads }) =>
       `The init container ${container} reads ${listOf(reads)} and does not run again, so what it made of that stays as it is. ` +

@@ -5,6 +5,8 @@ import { allowedBy, budgetsFor, maxUnavailableOf, whyDown } from '../planner/bud
 import { isNamedBy } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
+import { describeDifference } from '../reasons/change.js';
+import { type DownPod, describeDownPods } from '../reasons/wait.js';
 import { KEYS } from '../stored/keys.js';
 import { disrupts } from '../update/method.js';
 import { templateChangesOf } from '../update/template-changes.js';
@@ -66,11 +68,16 @@ const brokenAlready: Warner = ({ input, slotStates }) => {
   const down = slotStates.filter(
     ({ slot }) => slot.leaving ?? (slot.pod && !hasReadyCondition(slot.pod)),
   );
-  const causes = [
-    ...down.map((slotState) => `${slotState.slot.name} ${whyDown(input, slotState)}`),
-    ...input.layout.departing.map(({ metadata }) => `${metadata.name} is terminating`),
+  const causes: DownPod[] = [
+    ...down.map((slotState) => ({ pod: slotState.slot.name, problem: whyDown(input, slotState) })),
+    ...input.layout.departing.map(({ metadata }): DownPod => ({
+      pod: metadata.name,
+      problem: { kind: 'terminating' },
+    })),
   ];
-  return [causes.length > 0 && `Before any change: ${listOf(causes, 3, '; ').replace(/\.$/, '')}.`];
+  return [
+    causes.length > 0 && `Before any change: ${describeDownPods(causes).replace(/\.$/, '')}.`,
+  ];
 };
 
 const initContainers: Warner = ({ input, disrupted }) => {
@@ -89,36 +96,36 @@ const initContainers: Warner = ({ input, disrupted }) => {
 
 const names: Warner = ({ input, slotStates }) => {
   const { order, skip, skipInit } = input.desired.options;
-  const strangers = [...skip, ...order.first, ...order.last].filter(
+  const unmatched = [...skip, ...order.first, ...order.last].filter(
     (entry) => !slotStates.some(({ slot }) => isNamedBy(entry, slot)),
   );
   const absent = skipInit.filter((name) => !containerNamed(input.target.template.spec, name));
-  const dead = slotStates.filter(
+  const onUnreadyNodes = slotStates.filter(
     ({ state, slot }) =>
-      state === 'stale' && input.cluster.nodes.get(slot.node ?? '')?.ready === false,
+      state === 'outdated' && input.cluster.nodes.get(slot.node ?? '')?.ready === false,
   );
   return [
-    strangers.length > 0 && `In skip or order, ${listOf(strangers)} matches no pod or node now.`,
+    unmatched.length > 0 && `In skip or order, ${listOf(unmatched)} matches no pod or node now.`,
     absent.length > 0 && `In skipInit, ${listOf(absent)} is no container.`,
-    dead.length > 0 &&
-      `Node ${listOf(dead.map(({ slot }) => slot.node ?? ''))} is not ready. To go on without it, list it in skip.`,
+    onUnreadyNodes.length > 0 &&
+      `Node ${listOf(onUnreadyNodes.map(({ slot }) => slot.node ?? ''))} is not ready. To go on without it, list it in skip.`,
   ];
 };
 
-const wayBack: Warner = ({ input: { hold, target, injectorLabels, desired }, slotStates }) => {
+const rollback: Warner = ({ input: { hold, target, injectorLabels, desired }, slotStates }) => {
   if (!hold?.podsOnly || outdatedOf(slotStates).length === 0) return [];
-  const needs = templateChangesOf(target.template, hold.good, {
+  const changes = templateChangesOf(target.template, hold.good, {
     ...desired.options,
-    injectorLabels: injectorLabels,
+    injectorLabels,
   });
-  const [blocker] = needs.blockers;
+  const [blocker] = changes.blockers;
   return [
     blocker &&
-      `A rollback would stall: it needs recreation (${blocker.why}), and only pods are written. Revert at the source instead.`,
+      `A rollback would stall: it needs recreation (${describeDifference(blocker.change)}), and only pods are written. Revert at the source instead.`,
   ];
 };
 
-/** What is allowed, and worth knowing first. */
+/** What does not stop a rollout, but is worth knowing before it starts. */
 export function warningsOf(
   input: PlannerInput,
   slotStates: SlotState[],
@@ -128,7 +135,7 @@ export function warningsOf(
   const restarted = disrupted.filter(({ method }) => method.kind === 'InPlace');
   const recreated = disrupted.filter(({ method }) => method.kind === 'Recreate');
   const facts = { input, slotStates, disrupted, restarted, recreated, deletionWatchers };
-  return [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names, wayBack]
+  return [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names, rollback]
     .flatMap((warner) => warner(facts))
     .filter((warning): warning is string => Boolean(warning))
     .concat(restartWarnings(input, restarted), versionWarnings(input));

@@ -15,7 +15,7 @@ export interface Reader {
   through: 'env' | 'volume';
 }
 
-export function initContainersOf(spec: PodSpec | undefined): Container[] {
+function initContainersOf(spec: PodSpec | undefined): Container[] {
   return (spec?.initContainers ?? []).filter((container) => !isSidecar(container));
 }
 
@@ -80,11 +80,11 @@ function configOf(spec: PodSpec | undefined, container: Container): string[] {
   return [...new Set(names)];
 }
 
-export interface InitConfig {
+interface InitConfig {
   container: string;
   reads: string[];
-  /** Those that no running container reads, so that a restart cannot take them up. */
-  alone: string[];
+  /** Those that no running container reads, so that a restart in place does not apply them. */
+  initOnly: string[];
 }
 
 /** The init containers that read ConfigMaps or Secrets. */
@@ -92,7 +92,7 @@ export function initConfigOf(spec: PodSpec | undefined): InitConfig[] {
   const reread = new Set(longRunningContainers(spec).flatMap((each) => configOf(spec, each)));
   return initContainersOf(spec).flatMap((init) => {
     const reads = configOf(spec, init);
-    const alone = reads.filter((name) => !reread.has(name));
-    return reads.length > 0 ? [{ container: init.name, reads, alone }] : [];
+    const initOnly = reads.filter((name) => !reread.has(name));
+    return reads.length > 0 ? [{ container: init.name, reads, initOnly }] : [];
   });
 }

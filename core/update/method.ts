@@ -1,4 +1,3 @@
-import { listOf } from '../api/text.js';
 import { type Versions, lacks } from '../kube/features.js';
 import { respell } from '../kube/image.js';
 import type { Pod, Resources, Template, Toleration } from '../kube/objects.js';
@@ -19,13 +18,15 @@ import {
   isSidecar,
   longRunningContainers,
 } from '../kube/template.js';
+import type { Change } from '../reasons/change.js';
+import type { MethodReason, RemovedResource } from '../reasons/method.js';
 import { recordOf } from '../stored/pod-record.js';
 import { type TemplateChanges, missingFrom } from './template-changes.js';
 
-/** What admission makes of a template's containers in a new pod. */
+/** By container: its image and resources in a new pod, after admission webhooks and LimitRanges. */
 export type Admitted = Record<string, { image: string; resources: Resources }>;
 
-export interface PodEdit {
+interface PodEdit {
   labels: Record<string, string | null>;
   annotations: Record<string, string | null>;
   tolerations: Toleration[];
@@ -34,22 +35,32 @@ export interface PodEdit {
   resources: Record<string, Resources>;
 }
 
-export type Method =
-  | { kind: 'None'; why: string }
-  | { kind: 'InPlace'; why: string; edit: PodEdit; restarts: string[]; resizeRestarts: string[] }
-  | { kind: 'Recreate'; why: string };
+export interface InPlaceMethod {
+  kind: 'InPlace';
+  reason: MethodReason;
+  edit: PodEdit;
+  /** The containers that restart for a new image. */
+  restarts: string[];
+  /** The containers that restart under their `resizePolicy`. */
+  resizeRestarts: string[];
+}
 
-export interface MethodInput extends Versions {
+export type Method =
+  | { kind: 'None'; reason: MethodReason }
+  | InPlaceMethod
+  | { kind: 'Recreate'; reason: MethodReason };
+
+interface MethodInput extends Versions {
   pod: Pod;
-  needs: TemplateChanges;
+  changes: TemplateChanges;
   to: Template;
   admitted: Admitted;
   restartInPlace: boolean;
   virtualNode: boolean;
 }
 
-export function recreate(...reasons: string[]): Method {
-  return { kind: 'Recreate', why: listOf([...new Set(reasons)], 8, '; ') };
+export function recreate(reason: MethodReason): Method {
+  return { kind: 'Recreate', reason };
 }
 
 export function disrupts(method: Method): boolean {
@@ -57,41 +68,42 @@ export function disrupts(method: Method): boolean {
   return method.restarts.length + method.resizeRestarts.length > 0;
 }
 
-/** How one pod gets from its own template to the target, and why. */
-export function chooseMethod(situation: MethodInput): Method {
-  const { pod, needs } = situation;
-  if (needs.blockers.length > 0) return recreate(...needs.blockers.map(({ why }) => why));
-  const absent = [...needs.images, ...needs.resources].find((n) => !containerNamed(pod.spec, n));
-  if (absent) return recreate(`the pod has no container ${absent}`);
+export function resizes(method: Method): boolean {
+  return method.kind === 'InPlace' && Object.keys(method.edit.resources).length > 0;
+}
 
-  const edit = editOf(situation);
-  const resizing = Object.keys(edit.resources);
-  const removed = removedResources(situation);
-  if (removed.length > 0) return recreate(...removed);
-  const refused =
-    resizing.length > 0 &&
-    (whyNoResize(situation.to.spec, situation) ??
-      whyNotResizable(allContainers(pod.spec), edit.resources, situation));
-  if (refused) return recreate(`${listOf(resizesOf(edit, pod))}: ${refused}`);
+/** How one pod gets from its own template to the target, and why. */
+export function chooseMethod(input: MethodInput): Method {
+  const { pod, changes, kubelet } = input;
+  if (changes.blockers.length > 0) {
+    return recreate({ kind: 'changes', changes: changes.blockers.map(({ change }) => change) });
+  }
+  const absent = [...changes.images, ...changes.resources].find(
+    (name) => !containerNamed(pod.spec, name),
+  );
+  if (absent) return recreate({ kind: 'containerMissing', container: absent });
+
+  const edit = editOf(input);
+  const noResize = whyResizeIsImpossible(input, edit);
+  if (noResize) return recreate(noResize);
   const resizeRestarts = longRunningContainers(pod.spec)
-    .filter(({ name }) => resizing.includes(name))
-    .filter((c) => restartsOnResize(c, changedBy(c.resources, edit.resources[c.name])))
+    .filter(({ name }) => Object.hasOwn(edit.resources, name))
+    .filter((each) => restartsOnResize(each, changedBy(each.resources, edit.resources[each.name])))
     .map(({ name }) => name);
 
-  const reasons = reasonsFor(edit, pod);
+  const applied = changesIn(edit, pod);
   const restartedByResize = [
     ...resizeRestarts,
     ...Object.keys(recordOf(pod)?.resize?.restarts ?? {}),
   ];
-  for (const { container, why, byResize } of needs.restarts) {
-    if (situation.virtualNode) return recreate(`${why}, on a virtual node`);
-    reasons.push(why);
+  for (const { container, change, byResize } of changes.restarts) {
+    if (input.virtualNode) return recreate({ kind: 'virtualNode', change });
+    applied.push(change);
     if (Object.hasOwn(edit.images, container)) continue;
     if (byResize && restartedByResize.includes(container)) continue;
-    if (!situation.restartInPlace) return recreate(why);
-    const image = respelled(situation, container);
-    if (!image)
-      return recreate(`${why}; the node names no digest by which to restart ${container}`);
+    if (!input.restartInPlace) return recreate({ kind: 'changes', changes: [change] });
+    const image = imageThatRestarts(input, container);
+    if (!image) return recreate({ kind: 'noDigest', change, container });
     edit.images[container] = image;
   }
 
@@ -99,45 +111,42 @@ export function chooseMethod(situation: MethodInput): Method {
     .map(({ name }) => name)
     .filter((name) => Object.hasOwn(edit.images, name));
   const twice = restarts.find((name) => resizeRestarts.includes(name));
-  if (twice) return recreate(`a resize and a new image would restart ${twice} twice`);
+  if (twice) return recreate({ kind: 'restartsTwice', container: twice });
   const sidecar = pod.spec.initContainers?.find((c) => isSidecar(c) && restarts.includes(c.name));
-  if (sidecar && lacks(situation.kubelet, 'sidecarRestart')) {
-    return recreate(
-      ...reasons,
-      `kubelet 1.${situation.kubelet} does not restart the native sidecar ${sidecar.name} for a new image`,
-    );
+  if (sidecar && lacks(kubelet, 'sidecarRestart')) {
+    return recreate({
+      kind: 'sidecarOnOldKubelet',
+      changes: applied,
+      container: sidecar.name,
+      kubelet,
+    });
   }
-  if (reasons.length === 0) return { kind: 'None', why: 'it lacks nothing' };
-  return {
-    kind: 'InPlace',
-    why: listOf([...new Set(reasons)], 8, '; '),
-    edit,
-    restarts,
-    resizeRestarts,
-  };
+  if (applied.length === 0) return { kind: 'None', reason: { kind: 'noDifference' } };
+  const reason: MethodReason = { kind: 'changes', changes: applied };
+  return { kind: 'InPlace', reason, edit, restarts, resizeRestarts };
 }
 
-/** Only what this pod does not have yet. */
-function editOf(situation: MethodInput): PodEdit {
-  const { pod, needs } = situation;
+/** The part of the template's changes that this pod does not have yet. */
+function editOf(input: MethodInput): PodEdit {
+  const { pod, changes } = input;
   const lacking = (field: 'labels' | 'annotations'): Record<string, string | null> =>
     Object.fromEntries(
-      Object.entries(needs[field]).filter(
-        ([k, value]) => (pod.metadata[field]?.[k] ?? null) !== value,
+      Object.entries(changes[field]).filter(
+        ([key, value]) => (pod.metadata[field]?.[key] ?? null) !== value,
       ),
     );
   const edit: PodEdit = {
     labels: lacking('labels'),
     annotations: lacking('annotations'),
-    tolerations: missingFrom(pod.spec.tolerations ?? [], needs.tolerations),
+    tolerations: missingFrom(pod.spec.tolerations ?? [], changes.tolerations),
     images: {},
     resources: {},
   };
-  // A resize that was begun for another template has to be undone too.
-  const resizable = [...needs.resources, ...Object.keys(recordOf(pod)?.resize?.resources ?? {})];
+  // A resize that was started for another template has to be undone too.
+  const resizable = [...changes.resources, ...Object.keys(recordOf(pod)?.resize?.resources ?? {})];
   for (const { name, image, resources } of allContainers(pod.spec)) {
-    const wanted = wantedOf(situation, name);
-    if (needs.images.includes(name) && wanted.image && wanted.image !== image) {
+    const wanted = targetContainer(input, name);
+    if (changes.images.includes(name) && wanted.image && wanted.image !== image) {
       edit.images[name] = wanted.image;
     }
     if (resizable.includes(name) && changedBy(resources, wanted.resources).length > 0) {
@@ -147,55 +156,67 @@ function editOf(situation: MethodInput): PodEdit {
   return edit;
 }
 
-function wantedOf({ to, admitted }: MethodInput, name: string): Admitted[string] {
+function targetContainer({ to, admitted }: MethodInput, name: string): Admitted[string] {
   const wanted = Object.hasOwn(admitted, name) ? admitted[name] : containerNamed(to.spec, name);
   return { image: wanted?.image ?? '', resources: withRequests(wanted?.resources) };
+}
+
+function whyResizeIsImpossible(input: MethodInput, edit: PodEdit): MethodReason | undefined {
+  const { pod, to } = input;
+  const removed = removedResources(input);
+  if (removed.length > 0) return { kind: 'resourcesRemoved', removed };
+  if (Object.keys(edit.resources).length === 0) return undefined;
+  const obstacle =
+    whyNoResize(to.spec, input) ?? whyNotResizable(allContainers(pod.spec), edit.resources, input);
+  return obstacle && { kind: 'cannotResize', changes: resizesIn(edit, pod), obstacle };
 }
 
 /**
  * The requests and limits that the pod would have to lose, which no resize can do. One that no
  * template gave it came from admission, such as a LimitRange, and stays.
  */
-function removedResources(situation: MethodInput): string[] {
-  const { pod, needs } = situation;
-  const begun = new Map(Object.entries(recordOf(pod)?.resize?.resources ?? {}));
+function removedResources(input: MethodInput): RemovedResource[] {
+  const { pod, changes } = input;
+  const earlierResize = new Map(Object.entries(recordOf(pod)?.resize?.resources ?? {}));
   return allContainers(pod.spec).flatMap(({ name, resources }) => {
-    if (!needs.resources.includes(name) && !begun.has(name)) return [];
-    const old = withRequests(needs.resources.includes(name) ? needs.oldResources[name] : {});
-    const wanted = wantedOf(situation, name).resources;
+    if (!changes.resources.includes(name) && !earlierResize.has(name)) return [];
+    const old = withRequests(changes.resources.includes(name) ? changes.oldResources[name] : {});
+    const wanted = targetContainer(input, name).resources;
     return SIDES.flatMap((side) =>
       RESIZABLE.filter((resource) => {
-        const [has, asked] = [resources, begun.get(name)].map((each) => each?.[side]?.[resource]);
-        if (!has || wanted[side]?.[resource]) return false;
-        return old[side]?.[resource] || amountOf(resource, asked) === amountOf(resource, has);
-      }).map((resource) => `the ${resource} ${side.slice(0, -1)} of ${name} would be removed`),
+        const present = resources?.[side]?.[resource];
+        const resizedTo = earlierResize.get(name)?.[side]?.[resource];
+        if (!present || wanted[side]?.[resource]) return false;
+        return (
+          old[side]?.[resource] || amountOf(resource, resizedTo) === amountOf(resource, present)
+        );
+      }).map((resource) => ({ container: name, resource, side })),
     );
   });
 }
 
-function resizesOf(edit: PodEdit, pod: Pod): string[] {
-  return Object.entries(edit.resources).map(([name, wanted]) => {
-    const changed = changedBy(containerNamed(pod.spec, name)?.resources, wanted);
-    return `${changed.join(' and ')} of ${name}`;
+function resizesIn(edit: PodEdit, pod: Pod): Change[] {
+  return Object.entries(edit.resources).map(([container, wanted]) => {
+    const resources = changedBy(containerNamed(pod.spec, container)?.resources, wanted);
+    return { kind: 'resources', container, resources };
   });
 }
 
-function reasonsFor(edit: PodEdit, pod: Pod): string[] {
-  const lasting = longRunningContainers(pod.spec).map(({ name }) => name);
-  return [
-    ...Object.keys(edit.images).map((name) =>
-      lasting.includes(name)
-        ? `image of ${name}`
-        : `image of init container ${name}, not run again`,
-    ),
-    ...resizesOf(edit, pod),
-    ...Object.keys(edit.labels).map((key) => `label ${key}`),
-    ...Object.keys(edit.annotations).map((key) => `annotation ${key}`),
-    ...(edit.tolerations.length > 0 ? ['an added toleration'] : []),
-  ];
+function changesIn(edit: PodEdit, pod: Pod): Change[] {
+  const running = longRunningContainers(pod.spec).map(({ name }) => name);
+  const changes: Change[] = [];
+  for (const container of Object.keys(edit.images)) {
+    changes.push({ kind: running.includes(container) ? 'image' : 'skippedInitImage', container });
+  }
+  changes.push(...resizesIn(edit, pod));
+  for (const key of Object.keys(edit.labels)) changes.push({ kind: 'label', key });
+  for (const key of Object.keys(edit.annotations)) changes.push({ kind: 'annotation', key });
+  if (edit.tolerations.length > 0) changes.push({ kind: 'addedToleration' });
+  return changes;
 }
 
-function respelled({ pod, to }: MethodInput, name: string): string | undefined {
+/** Another name for the image that the container runs. The kubelet restarts it for the new name. */
+function imageThatRestarts({ pod, to }: MethodInput, name: string): string | undefined {
   const image = containerNamed(pod.spec, name)?.image ?? '';
   return respell(image, containerNamed(to.spec, name)?.image ?? '', statusOf(pod, name)?.imageID);
 }

@@ -4,7 +4,7 @@ import { containerPatch, mapValues } from '../kube/template.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { KEYS } from '../stored/keys.js';
 import { type PodRecord, recordOf } from '../stored/pod-record.js';
-import { type Method, disrupts } from './method.js';
+import { type InPlaceMethod, type Method, disrupts } from './method.js';
 import { replacementOf } from './restart-check.js';
 import { restartChecksOf } from './update-progress.js';
 
@@ -34,7 +34,7 @@ export function withRecord(record: PodRecord): Record<string, string> {
 }
 
 function disrupted(input: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
-  const open = record.open || input.verifies || isDraining(pod) || undefined;
+  const open = record.open || input.needsMoreThanReady || isDraining(pod) || undefined;
   return { ...record, disrupted: true, settled: undefined, open };
 }
 
@@ -79,7 +79,7 @@ export function updatePatch(
 export function resizeRecord(
   input: PlannerInput,
   pod: Pod,
-  method: Extract<Method, { kind: 'InPlace' }>,
+  method: InPlaceMethod,
   budgets: string[],
 ): PodRecord {
   const ids = method.resizeRestarts.map(

@@ -2,19 +2,21 @@ import type { Pod } from '../kube/objects.js';
 import { conditionOf, reportsGeneration, statusOf } from '../kube/pod.js';
 import { changedBy } from '../kube/resources.js';
 import { containerNamed } from '../kube/template.js';
+import type { FallbackReason } from '../reasons/method.js';
 import { recordOf } from '../stored/pod-record.js';
 
-export type ResizeState =
+type ResizeState =
   | { kind: 'none' }
-  | { kind: 'running'; since: number; restarts: boolean }
+  | { kind: 'running'; restarts: boolean }
   | { kind: 'done' }
-  | { kind: 'impossible'; why: string };
+  | { kind: 'impossible'; reason: FallbackReason };
 
 export function resizeStateOf(pod: Pod): ResizeState {
   const resize = recordOf(pod)?.resize;
   if (!resize) return { kind: 'none' };
-  if (resize.refused)
-    return { kind: 'impossible', why: `the resize was refused: ${resize.refused}` };
+  if (resize.refused) {
+    return { kind: 'impossible', reason: { kind: 'resizeRefused', message: resize.refused } };
+  }
   const wanted = Object.entries(resize.resources);
   // The record and the resize are two writes, and the second may not have been made.
   const asked = wanted.every(
@@ -23,22 +25,22 @@ export function resizeStateOf(pod: Pod): ResizeState {
   );
   if (!asked) return { kind: 'none' };
 
-  const noticed =
+  const observed =
     !reportsGeneration(pod) || (pod.status?.observedGeneration ?? 0) >= resize.generation;
   const pending = conditionOf(pod, 'PodResizePending');
-  if (noticed && pending?.reason === 'Infeasible') {
-    return { kind: 'impossible', why: `the resize is infeasible on ${pod.spec.nodeName}` };
+  if (observed && pending?.reason === 'Infeasible') {
+    return { kind: 'impossible', reason: { kind: 'resizeInfeasible', node: pod.spec.nodeName } };
   }
   const applied = wanted.every(([name, resources]) => {
     const status = statusOf(pod, name);
-    // A stopped container only echoes what it was allotted.
+    // A stopped container's status repeats what was allocated, which proves nothing.
     const restarted = status?.containerID !== resize.restarts[name];
     return (
       status?.state?.running && restarted && changedBy(status.resources, resources).length === 0
     );
   });
-  if (noticed && applied && !pending && !conditionOf(pod, 'PodResizeInProgress')) {
+  if (observed && applied && !pending && !conditionOf(pod, 'PodResizeInProgress')) {
     return { kind: 'done' };
   }
-  return { kind: 'running', since: resize.at, restarts: Object.keys(resize.restarts).length > 0 };
+  return { kind: 'running', restarts: Object.keys(resize.restarts).length > 0 };
 }

@@ -2,6 +2,7 @@ import { digestOf } from '../kube/image.js';
 import type { ContainerStatus, Pod } from '../kube/objects.js';
 import { gracePeriodMs, reportsGeneration, statusOf } from '../kube/pod.js';
 import { containerNamed } from '../kube/template.js';
+import type { PodFailure } from '../reasons/pod.js';
 import { type Replacement, recordOf } from '../stored/pod-record.js';
 import { type Tries, namesImage } from './container-retries.js';
 import type { PodObservation } from './pod-observation.js';
@@ -108,7 +109,7 @@ export function containerFailureOf(
   isNew: boolean,
   retried: { at: number; since: number },
   watched: Pick<PodObservation, 'tries'> & { now: number },
-): string | undefined {
+): PodFailure | undefined {
   const reason = status.state?.waiting?.reason ?? '';
   const image = containerNamed(pod.spec, status.name)?.image;
   const tries = watched.tries[status.name];
@@ -116,13 +117,13 @@ export function containerFailureOf(
   const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
   // After a retry the same back-off is no news, and only the deadline ends the wait.
   if (unpullable && retried.at < retried.since) {
-    return `cannot pull ${image} for ${status.name} (${reason})`;
+    return { kind: 'cannotPull', container: status.name, image, reason };
   }
   const exit = status.lastState?.terminated;
   const crashedAt = Date.parse(exit?.finishedAt ?? '') || 0;
   const looping = reason === 'CrashLoopBackOff' && exitsOf(pod, status, tries) >= TRIES;
   if (looping && isNew && crashedAt >= retried.at) {
-    return `has ${status.name} crashing on ${image} (exit code ${exit?.exitCode ?? 'unknown'})`;
+    return { kind: 'crashing', container: status.name, image, exitCode: exit?.exitCode };
   }
   return undefined;
 }

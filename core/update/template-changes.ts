@@ -1,6 +1,5 @@
 import { same } from '../api/fingerprint.js';
 import type { Options } from '../api/spec.js';
-import { listOf } from '../api/text.js';
 import { type Delta, diff } from '../kube/diff.js';
 import type { Container, Resources, Template, Toleration } from '../kube/objects.js';
 import { RESIZABLE } from '../kube/resources.js';
@@ -11,6 +10,7 @@ import {
   longRunningContainers,
   withoutRevisionMarks,
 } from '../kube/template.js';
+import type { Change } from '../reasons/change.js';
 import { KEYS } from '../stored/keys.js';
 import {
   type Reader,
@@ -20,7 +20,7 @@ import {
   volumeReadersOf,
 } from './field-readers.js';
 
-export type ChangeRules = Pick<Options, 'liveAnnotations' | 'restartAnnotations' | 'skipInit'> & {
+type ChangeRules = Pick<Options, 'liveAnnotations' | 'restartAnnotations' | 'skipInit'> & {
   /** Labels that decide what admission webhooks add to a new pod. */
   injectorLabels: string[];
 };
@@ -37,10 +37,10 @@ export interface TemplateChanges {
   oldResources: Record<string, Resources>;
   /** The change asks every container to read its config again. */
   reloads?: boolean;
-  /** Containers that must start again although their image may be the same. */
-  restarts: { container: string; why: string; byResize?: boolean }[];
+  /** Containers that must start again even with the same image. `byResize`: a resize that restarts them will do. */
+  restarts: { container: string; change: Change; byResize?: boolean }[];
   /** What no running pod can be given, and the option that would lift it, if any. */
-  blockers: { why: string; option?: 'annotation' | 'skipInit'; name?: string }[];
+  blockers: { change: Change; option?: 'annotation' | 'skipInit'; name?: string }[];
 }
 
 const INJECTOR_LABELS = [
@@ -63,84 +63,95 @@ export function templateChangesOf(
   to: Template,
   rules: ChangeRules,
 ): TemplateChanges {
-  const needs: TemplateChanges = {
-    ...{ labels: {}, annotations: {}, tolerations: [] },
-    ...{ images: [], resources: [], oldResources: {}, restarts: [], blockers: [] },
+  const changes: TemplateChanges = {
+    labels: {},
+    annotations: {},
+    tolerations: [],
+    images: [],
+    resources: [],
+    oldResources: {},
+    restarts: [],
+    blockers: [],
   };
   const deltas = diff(withoutRevisionMarks(from), withoutRevisionMarks(to));
   for (const delta of deltas) {
     const [root, field, name] = delta.at;
     if (root === 'metadata' && name && (field === 'labels' || field === 'annotations')) {
-      needs[field][name] = (delta.to as string | undefined) ?? null;
-      addMetadata(needs, field, name, to, rules);
+      changes[field][name] = (delta.to as string | undefined) ?? null;
+      addMetadata(changes, field, name, to, rules);
     } else if (root === 'metadata') {
       // Of a template's other metadata, controllers copy only this to their pods.
-      if (field === 'finalizers') needs.blockers.push({ why: delta.path });
+      if (field === 'finalizers') block(changes, { kind: 'podField', path: delta.path });
     } else if (name && (field === 'containers' || field === 'initContainers')) {
-      addContainer(needs, delta, to, rules);
+      addContainer(changes, delta, to, rules);
     } else if (field === 'tolerations') {
       const [before, after] = [from.spec?.tolerations ?? [], to.spec?.tolerations ?? []];
-      needs.tolerations = missingFrom(before, after);
-      if (missingFrom(after, before).length > 0)
-        needs.blockers.push({ why: 'a removed toleration' });
+      changes.tolerations = missingFrom(before, after);
+      if (missingFrom(after, before).length > 0) block(changes, { kind: 'removedToleration' });
     } else if (field !== 'serviceAccount') {
       // serviceAccount is an old alias that always changes with serviceAccountName.
-      needs.blockers.push({ why: delta.path.replace(/^spec\./, '') });
+      block(changes, { kind: 'podField', path: delta.path.replace(/^spec\./, '') });
     }
   }
-  for (const name of needs.resources)
-    needs.oldResources[name] = containerNamed(from.spec, name)?.resources ?? {};
+  for (const name of changes.resources) {
+    changes.oldResources[name] = containerNamed(from.spec, name)?.resources ?? {};
+  }
   for (const key of deltas.length > 0 ? REVISION_LABELS : []) {
     const readers = envReadersOf(to.spec, readsField(`metadata.labels['${key}']`));
-    addReaders(needs, readers, `label ${key}`, to);
+    addReaders(changes, readers, { kind: 'label', key }, to);
   }
-  return needs;
+  return changes;
 }
 
 export function missingFrom(present: Toleration[], wanted: Toleration[]): Toleration[] {
   return wanted.filter((toleration) => !present.some((other) => same(other, toleration)));
 }
 
+function block(changes: TemplateChanges, change: Change): void {
+  changes.blockers.push({ change });
+}
+
 function addMetadata(
-  needs: TemplateChanges,
+  changes: TemplateChanges,
   field: 'labels' | 'annotations',
   key: string,
   to: Template,
   rules: ChangeRules,
 ): void {
-  const why = key === KEYS.restartedAt ? 'a restart' : `${field.slice(0, -1)} ${key}`;
+  const kind = field === 'labels' ? 'label' : 'annotation';
+  const change: Change = key === KEYS.restartedAt ? { kind: 'restart' } : { kind, key };
   const path = `metadata.${field}['${key}']`;
   const readers = envReadersOf(to.spec, readsField(path));
   const fileReaders = volumeReadersOf(to.spec, readsField(path, `metadata.${field}`));
-  addReaders(needs, [...readers, ...fileReaders], why, to);
+  addReaders(changes, [...readers, ...fileReaders], change, to);
   if (field === 'labels') {
     if (matchesAny([...INJECTOR_LABELS, ...rules.injectorLabels], key)) {
-      needs.blockers.push({ why: `${why}, which an admission webhook reads` });
+      block(changes, { kind: 'readByWebhook', change });
     }
   } else if (matchesAny(FIXED_ANNOTATIONS, key)) {
-    needs.blockers.push({ why });
+    block(changes, change);
   } else if (key === KEYS.restartedAt || matchesAny(rules.restartAnnotations, key)) {
-    addReload(needs, why, to, rules);
+    addReload(changes, change, to, rules);
   } else if (readers.length === 0 && !matchesAny(rules.liveAnnotations, key)) {
-    needs.blockers.push({ why, option: 'annotation', name: key });
+    changes.blockers.push({ change, option: 'annotation', name: key });
   }
 }
 
 /** A checksum does not say which config changed, so it may be one that only an init container reads. */
 function addReload(
-  needs: TemplateChanges,
-  why: string,
+  changes: TemplateChanges,
+  change: Change,
   to: Template,
   { skipInit }: ChangeRules,
 ): void {
-  needs.reloads = true;
-  needs.restarts.push(
-    ...longRunningContainers(to.spec).map(({ name }) => ({ container: name, why })),
+  changes.reloads = true;
+  changes.restarts.push(
+    ...longRunningContainers(to.spec).map(({ name }) => ({ container: name, change })),
   );
-  for (const { container: name, alone } of initConfigOf(to.spec)) {
-    if (alone.length === 0 || skipInit.includes(name)) continue;
-    const cause = `${why}, and only init container ${name} reads ${listOf(alone)}`;
-    needs.blockers.push({ why: cause, option: 'skipInit', name });
+  for (const { container: name, initOnly } of initConfigOf(to.spec)) {
+    if (initOnly.length === 0 || skipInit.includes(name)) continue;
+    const cause: Change = { kind: 'initOnlyConfig', change, container: name, config: initOnly };
+    changes.blockers.push({ change: cause, option: 'skipInit', name });
   }
 }
 
@@ -149,7 +160,7 @@ function readsField(...paths: string[]): (source: Source) => boolean {
 }
 
 function addContainer(
-  needs: TemplateChanges,
+  changes: TemplateChanges,
   delta: Delta,
   to: Template,
   rules: ChangeRules,
@@ -157,49 +168,54 @@ function addContainer(
   const [, list, name = '', field, side, resource = ''] = delta.at;
   const container = containerNamed(to.spec, name);
   const runsOnce = list === 'initContainers' && !(container && isSidecar(container));
-  const label = runsOnce ? `init container ${name}` : name;
   if (!field) {
-    const noun = runsOnce ? label : `container ${name}`;
-    needs.blockers.push({ why: `${delta.to ? 'new' : 'removed'} ${noun}` });
+    const kind = delta.to ? 'addedContainer' : 'removedContainer';
+    block(changes, { kind, container: name, init: runsOnce });
   } else if (field === 'image' && runsOnce && !rules.skipInit.includes(name)) {
-    needs.blockers.push({ why: `image of ${label}`, option: 'skipInit', name });
+    const change: Change = { kind: 'initImage', container: name };
+    changes.blockers.push({ change, option: 'skipInit', name });
   } else if (field === 'image') {
-    needs.images.push(name);
+    changes.images.push(name);
   } else if (
     field === 'resources' &&
     side !== 'claims' &&
     !runsOnce &&
     RESIZABLE.includes(resource)
   ) {
-    if (!needs.resources.includes(name)) needs.resources.push(name);
+    if (!changes.resources.includes(name)) changes.resources.push(name);
     // A request that is left out follows the limit.
     const follows = side === 'limits' && !container?.resources?.requests?.[resource];
     const changed = (follows ? ['limits', 'requests'] : [side]).map((s) => `${s}.${resource}`);
     const reads = ({ resourceFieldRef: read }: Source, reader: Container): boolean =>
       changed.includes(read?.resource ?? '') && (read?.containerName || reader.name) === name;
     const readers = [...envReadersOf(to.spec, reads), ...volumeReadersOf(to.spec, reads)];
-    addReaders(needs, readers, `${resource} of ${name}`, to, true);
+    addReaders(
+      changes,
+      readers,
+      { kind: 'resources', container: name, resources: [resource] },
+      to,
+      true,
+    );
   } else {
     // Many env vars often change together, and one reason serves for all.
     const path = field === 'env' ? field : delta.path.slice(`spec.${list}[${name}].`.length);
-    needs.blockers.push({ why: `${path} of ${label}` });
+    block(changes, { kind: 'containerField', container: name, init: runsOnce, path });
   }
 }
 
 function addReaders(
-  needs: TemplateChanges,
+  changes: TemplateChanges,
   readers: Reader[],
-  what: string,
+  cause: Change,
   to: Template,
   byResize = false,
 ): void {
   for (const { container, through } of readers) {
-    const lasts = longRunningContainers(to.spec).includes(container);
-    const file = lasts
-      ? `a subPath mount of ${container.name}`
-      : `init container ${container.name}`;
-    const why = `${what}, which ${through === 'env' ? `the env of ${container.name}` : file} reads`;
-    if (lasts) needs.restarts.push({ container: container.name, why, byResize });
-    else needs.blockers.push({ why });
+    const isRunning = longRunningContainers(to.spec).includes(container);
+    const fileKind = isRunning ? 'readBySubPath' : 'readByInit';
+    const kind = through === 'env' ? 'readByEnv' : fileKind;
+    const change: Change = { kind, change: cause, container: container.name };
+    if (isRunning) changes.restarts.push({ container: container.name, change, byResize });
+    else block(changes, change);
   }
 }

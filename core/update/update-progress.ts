@@ -1,5 +1,3 @@
-import { formatDuration } from '../api/duration.js';
-import { commandLineName } from '../api/target.js';
 import type { Pod } from '../kube/objects.js';
 import {
   conditionOf,
@@ -13,36 +11,45 @@ import {
 } from '../kube/pod.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { hookKey } from '../progress/hook-calls.js';
+import type { FallbackReason } from '../reasons/method.js';
+import type { PodFailure, PodProblem, PodWait } from '../reasons/pod.js';
 import { wasCreatedDuring } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';
 import { type RestartCheck, checkRestart, containerFailureOf } from './restart-check.js';
 
-/** How far a pod has got since the write that restarted or created it. */
-export type UpdateProgress =
-  | { kind: 'landed' }
-  | { kind: 'flying'; why: string; until?: number; needs?: 'openGate' | 'afterReady' | 'events' }
-  | { kind: 'failed'; why: string }
-  | { kind: 'fallback'; why: string; deaf: boolean };
+/** What Stayput has to do before a pod's update can go on. */
+export type PendingAction = 'openGate' | 'runHooks' | 'readEvents';
 
-// A pod object never changes, and a lasting proof rests neither on the clock nor on watching.
-const proven = new WeakMap<Pod, [string, RestartCheck][]>();
+/** How far a pod has got since the write that restarted or created it. */
+type UpdateProgress =
+  | { kind: 'complete' }
+  | { kind: 'waiting'; wait: PodWait; until?: number; action?: PendingAction }
+  | { kind: 'failed'; failure: PodFailure }
+  /** The update in place did not work, so the pod has to be recreated. */
+  | { kind: 'fallback'; reason: FallbackReason };
+
+export const READY: PodWait = { kind: 'ready' };
+
+// A pod object never changes, and these checks depend on nothing else.
+const finalChecks = new WeakMap<Pod, [string, RestartCheck][]>();
 
 export function restartChecksOf(input: PlannerInput, pod: Pod): [string, RestartCheck][] {
-  const known = proven.get(pod);
+  const known = finalChecks.get(pod);
   if (known) return known;
-  const seen = input.cluster.observationOf(pod);
+  const observation = input.cluster.observationOf(pod);
   const names = Object.keys(recordOf(pod)?.containers ?? {});
   const checks = names.map((name): [string, RestartCheck] => [
     name,
-    checkRestart(pod, name, seen, input),
+    checkRestart(pod, name, observation, input),
   ]);
-  if (checks.every(([, check]) => check.kind === 'replaced' && check.lasting))
-    proven.set(pod, checks);
+  if (checks.every(([, check]) => check.kind === 'replaced' && check.lasting)) {
+    finalChecks.set(pod, checks);
+  }
   return checks;
 }
 
-/** Whether this lineage restarted or created the pod, and so answers for it. */
+/** Whether this rollout, or one that it took over from, restarted or created the pod. */
 export function wasUpdatedByRollout({ desired }: PlannerInput, pod: Pod): boolean {
   const record = recordOf(pod);
   return (
@@ -82,19 +89,20 @@ export function deadlineOf(input: PlannerInput, pod: Pod, from = startOf(pod)): 
 export function updateProgressOf(input: PlannerInput, pod: Pod): UpdateProgress {
   const checks = restartChecksOf(input, pod);
   const undone = checks.find(([, { kind }]) => kind === 'undone');
-  if (undone)
-    return { kind: 'fallback', why: `the new image of ${undone[0]} was undone`, deaf: false };
+  if (undone) return { kind: 'fallback', reason: { kind: 'imageReverted', container: undone[0] } };
   for (const status of statusesOf(pod)) {
     if (!status.state?.waiting) continue;
     const retried = { at: input.retriedAt, since: startOf(pod) };
     const isNew = !checks.some(([name, { kind }]) => name === status.name && kind !== 'replaced');
-    const why = containerFailureOf(pod, status, isNew, retried, {
+    const failure = containerFailureOf(pod, status, isNew, retried, {
       ...input.cluster.observationOf(pod),
       now: input.now,
     });
-    if (why) return { kind: 'failed', why };
+    if (failure) return { kind: 'failed', failure };
   }
-  return misplacement(input, pod) ?? restart(input, pod, checks) ?? readiness(input, pod);
+  return (
+    pinProgress(input, pod) ?? restartProgress(input, pod, checks) ?? readinessProgress(input, pod)
+  );
 }
 
 /** Names one patch of one pod. Before Kubernetes 1.33 a pod has no generation to tell them apart. */
@@ -102,9 +110,7 @@ export function patchKey(pod: Pod): string {
   return `${pod.metadata.uid}/${startOf(pod)}`;
 }
 
-const READY = 'to be ready';
-
-function restart(
+function restartProgress(
   input: PlannerInput,
   pod: Pod,
   checks: [string, RestartCheck][],
@@ -112,90 +118,87 @@ function restart(
   const pending = checks.flatMap(([, check]) => (check.kind === 'pending' ? [check] : []));
   if (pending.length === 0) {
     const ends = checks.flatMap(([, check]) => (check.kind === 'likely' ? [check.until] : []));
-    const why = 'to keep running, since its digest cannot show that it is the new container';
-    return ends.length > 0 ? { kind: 'flying', why, until: Math.max(...ends) } : undefined;
+    if (ends.length === 0) return undefined;
+    return { kind: 'waiting', wait: { kind: 'restartUnconfirmed' }, until: Math.max(...ends) };
   }
   const until = deadlineOf(input, pod);
-  if (input.now < until) return { kind: 'flying', why: withTrouble(input, pod, READY), until };
+  if (input.now < until) return waitForReady(input, pod, until);
   const node = pod.spec.nodeName ?? '';
   if (pending.every(({ noticed }) => !noticed) && input.cluster.nodes.get(node)?.ready) {
     const acted = reportsGeneration(pod) ? false : input.cluster.actedOnPatch.get(patchKey(pod));
-    if (acted === undefined) return { kind: 'flying', why: READY, needs: 'events' };
-    if (!acted)
-      return { kind: 'fallback', why: `node ${node} never acted on the patch`, deaf: true };
+    if (acted === undefined) return { kind: 'waiting', wait: READY, action: 'readEvents' };
+    if (!acted) return { kind: 'fallback', reason: { kind: 'patchIgnored', node } };
   }
-  return overdue(input, pod, 'has not restarted');
+  return overdue(input, pod, 'notRestarted');
 }
 
-function readiness(input: PlannerInput, pod: Pod): UpdateProgress {
+function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   const { ready, since } = input.cluster.observationOf(pod);
   const settled = recordOf(pod)?.settled;
-  if (awaitsGate(pod)) return { kind: 'flying', why: READY, needs: 'openGate' };
+  if (awaitsGate(pod)) return { kind: 'waiting', wait: READY, action: 'openGate' };
   if (!ready || isDraining(pod)) {
-    // A pod that had landed gets a new deadline. One that keeps flapping does not.
-    const from = input.verifies && !settled ? startOf(pod) : Math.max(startOf(pod), since);
+    // A pod whose update was complete gets a new deadline. One that keeps flapping does not.
+    const from =
+      input.needsMoreThanReady && !settled ? startOf(pod) : Math.max(startOf(pod), since);
     const until = deadlineOf(input, pod, from);
-    if (input.now >= until) return overdue(input, pod, 'is not ready');
-    return { kind: 'flying', why: withTrouble(input, pod, READY), until };
+    if (input.now >= until) return overdue(input, pod, 'notReady');
+    return waitForReady(input, pod, until);
   }
   const until = availableAt(input, pod);
   if (input.now < until) {
-    const why = `to stay ready for ${formatDuration(input.minReadyFor(pod))}`;
-    return { kind: 'flying', why, until };
+    return { kind: 'waiting', wait: { kind: 'minReady', minReady: input.minReadyFor(pod) }, until };
   }
-  if (settled || input.desired.options.hooks.afterReady.length === 0) return { kind: 'landed' };
+  if (settled || input.desired.options.hooks.afterReady.length === 0) return { kind: 'complete' };
   const hook = input.desired.hooks[hookKey('afterReady', pod.metadata.uid)];
-  if (typeof hook === 'object') return { kind: 'failed', why: hook.failed };
-  if (hook === 'passed') return { kind: 'landed' };
+  if (typeof hook === 'object')
+    return { kind: 'failed', failure: { kind: 'hook', message: hook.failed } };
+  if (hook === 'passed') return { kind: 'complete' };
   return {
-    kind: 'flying',
-    why: 'to pass its afterReady hooks',
-    needs: hook ? undefined : 'afterReady',
+    kind: 'waiting',
+    wait: { kind: 'hooks', stage: 'afterReady' },
+    action: hook ? undefined : 'runHooks',
   };
 }
 
-/** The gate is Stayput's to open: it closed it, or the pod is new. */
+/** Whether the pod is ready but for a readiness gate that Stayput closed, or has yet to open. */
 export function awaitsGate(pod: Pod): boolean {
   const ours = isDraining(pod) || !conditionOf(pod, KEYS.gate);
   return hasGate(pod.spec) && ours && containersReady(pod);
 }
 
-/** The webhook can fail between the check before an eviction and the new pod's admission. */
-function misplacement(
+/** A pinned pod can come back on another node if the pin webhook fails just after the eviction. */
+function pinProgress(
   { desired, cluster, retriedAt, now }: PlannerInput,
   pod: Pod,
 ): UpdateProgress | undefined {
   const { name, creationTimestamp } = pod.metadata;
   const [pinned, node] = [cluster.pins?.[name], pod.spec.nodeName];
-  if (desired.pin !== 'Required' || desired.rollingBack || !pinned || !node || pinned === node)
+  if (desired.pin !== 'Required' || desired.rollingBack || !pinned || !node || pinned === node) {
     return undefined;
+  }
   // Timestamps are cut to the second, and an advance from before the pod must not accept it.
   const until = Date.parse(creationTimestamp) + 1000;
   if (!wasCreatedDuring(desired.lineage, pod) || retriedAt >= until) return undefined;
-  if (now < until) return { kind: 'flying', why: 'to be ready', until };
-  return { kind: 'failed', why: `came back on node ${node}, although it is pinned to ${pinned}` };
+  if (now < until) return { kind: 'waiting', wait: READY, until };
+  return { kind: 'failed', failure: { kind: 'wrongNode', node, pinnedTo: pinned } };
 }
 
 /** What is wrong with a pod that is down, as far as it or its node shows. */
-export function problemOf({ cluster, desired }: PlannerInput, pod: Pod): string | undefined {
+export function problemOf({ cluster, desired }: PlannerInput, pod: Pod): PodProblem | undefined {
   const node = pod.spec.nodeName;
-  if (node && cluster.nodes.get(node)?.ready === false)
-    return `is on node ${node}, which is not ready`;
+  if (node && cluster.nodes.get(node)?.ready === false) return { kind: 'nodeNotReady', node };
   const pinned = pod.metadata.annotations?.[KEYS.pinnedTo];
-  const trouble = startProblemOf(pod);
-  if (node || !pinned || !trouble || desired.pin !== 'Required') return trouble;
-  const free = `stayput unpin ${commandLineName(desired.target)} ${pod.metadata.name}`;
-  return `is pinned to node ${pinned} and ${trouble} Make room there, or: ${free}`;
+  const problem = startProblemOf(pod);
+  if (node || !pinned || !problem || desired.pin !== 'Required') return problem;
+  return { kind: 'pinned', problem, node: pinned, target: desired.target, pod: pod.metadata.name };
 }
 
-function withTrouble(input: PlannerInput, pod: Pod, why: string): string {
+function waitForReady(input: PlannerInput, pod: Pod, until: number): UpdateProgress {
   const problem = problemOf(input, pod);
-  return problem ? `${why}; it ${problem}` : why;
+  return { kind: 'waiting', wait: problem ? { kind: 'ready', problem } : READY, until };
 }
 
-function overdue(input: PlannerInput, pod: Pod, what: string): UpdateProgress {
-  return {
-    kind: 'failed',
-    why: withTrouble(input, pod, `${what} after ${formatDuration(input.timeout)}`),
-  };
+function overdue(input: PlannerInput, pod: Pod, kind: 'notRestarted' | 'notReady'): UpdateProgress {
+  const failure = { kind, timeout: input.timeout, problem: problemOf(input, pod) };
+  return { kind: 'failed', failure };
 }

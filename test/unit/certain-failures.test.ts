@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { fieldThatExcludes } from '../../core/kube/node-selection.js';
 import { quotaShortfall } from '../../core/quota.js';
+import { describeQuotaShortfall } from '../../core/reasons/quota.js';
 
 const node = {
   metadata: { name: 'n1', labels: { disk: 'ssd', cores: '8' } },
@@ -65,6 +66,7 @@ test.for([
   const status = { hard: { [resource]: hard }, used: { [resource]: used } };
   const quota = { metadata: { name: 'team' }, status };
   const pods = ['a', 'b'].map((name) => ({ name, before: half, after, recreated }));
-  expect(quotaShortfall([quota], pods)?.split('updating ')[1]).toBe(misfit);
+  const shortfall = quotaShortfall([quota], pods);
+  expect(shortfall && describeQuotaShortfall(shortfall).split('updating ')[1]).toBe(misfit);
   expect(quotaShortfall([{ ...quota, spec: { scopes: ['Terminating'] } }], pods)).toBeUndefined();
 });

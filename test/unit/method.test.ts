@@ -3,6 +3,7 @@ import { respell } from '../../core/kube/image.js';
 import { quantity } from '../../core/kube/resources.js';
 import { matchesAny } from '../../core/kube/selector.js';
 import { budgetOf, partitionOf } from '../../core/progress/steps.js';
+import { describeMethodReason } from '../../core/reasons/method.js';
 import { chooseMethod } from '../../core/update/method.js';
 import { templateChangesOf } from '../../core/update/template-changes.js';
 
@@ -52,7 +53,7 @@ function methodFor(edit, { virtualNode = false, restartInPlace = false, ...rules
     containerStatuses: statuses(from.spec.containers),
     initContainerStatuses: statuses(from.spec.initContainers),
   };
-  const needs = templateChangesOf(from, to, {
+  const changes = templateChangesOf(from, to, {
     liveAnnotations: ['prometheus.io/*'],
     restartAnnotations: [],
     skipInit: [],
@@ -61,13 +62,18 @@ function methodFor(edit, { virtualNode = false, restartInPlace = false, ...rules
   });
   const method = chooseMethod({
     pod: { ...from, status },
-    needs,
+    changes,
     to,
     admitted: {},
     restartInPlace,
     virtualNode,
   });
-  return [method.kind, method.why, ...(method.restarts ?? []), ...(method.resizeRestarts ?? [])];
+  return [
+    method.kind,
+    describeMethodReason(method.reason),
+    ...(method.restarts ?? []),
+    ...(method.resizeRestarts ?? []),
+  ];
 }
 
 const restarting = { restartAnnotations: ['checksum/*'], restartInPlace: true };

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { fingerprint } from '../../core/api/fingerprint.js';
+import { describePodFailure } from '../../core/reasons/pod.js';
 import { observePod } from '../../core/update/pod-observation.js';
 import { checkRestart, containerFailureOf } from '../../core/update/restart-check.js';
 
@@ -86,7 +87,7 @@ function failureAfter(record, statuses, { everyMs = 1000, named = 'cache:2' } = 
     seen = observePod(seen, pod, now);
     failure = containerFailureOf(pod, status, true, { at: 0, since: 1 }, { ...seen, now });
   }
-  return failure;
+  return failure && describePodFailure(failure);
 }
 
 const patched = { by: 'run', containers: { app: { ...old, restarts: 7 } } };

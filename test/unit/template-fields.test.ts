@@ -1,5 +1,6 @@
 import { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { describe, expect, test } from 'vitest';
+import { describeMethodReason } from '../../core/reasons/method.js';
 import { chooseMethod } from '../../core/update/method.js';
 import { templateChangesOf } from '../../core/update/template-changes.js';
 
@@ -43,7 +44,7 @@ function methodFor(change, { given, onPod, server, kubelet, ...rules } = {}) {
   }));
   const method = chooseMethod({
     pod: { ...pod, status: { containerStatuses } },
-    needs: templateChangesOf(from, to, {
+    changes: templateChangesOf(from, to, {
       ...{
         liveAnnotations: [],
         restartAnnotations: ['checksum/*'],
@@ -55,7 +56,7 @@ function methodFor(change, { given, onPod, server, kubelet, ...rules } = {}) {
     ...{ to, admitted: {}, restartInPlace: true, virtualNode: false, server, kubelet },
   });
   const restarts = method.restarts?.length ? `, restarting ${method.restarts.join(' ')}` : '';
-  return `${method.kind}${restarts}: ${method.why}`;
+  return `${method.kind}${restarts}: ${describeMethodReason(method.reason)}`;
 }
 
 const fieldsOf = (type, ...but: string[]) =>

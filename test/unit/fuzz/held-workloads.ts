@@ -1,3 +1,5 @@
+import { nextOf } from '../../../core/planner/result.js';
+import { methodFor } from '../../../core/planner/slot-method.js';
 // Workloads in the middle of a rollout, as a worker's watches would show them.
 import type { Kind } from '../../../core/api/target.js';
 import { adapterFor } from '../../../core/kinds/index.js';
@@ -120,10 +122,11 @@ export function decideIn({ kind, mode, rollingBack, patched, hold, record }: Sit
   // The old revision has been pruned, so the hold's copy is all that tells what those pods run.
   cluster.revisions = cluster.revisions.filter(({ metadata }) => metadata.name !== 'old');
   const desired = desiredOf(kind, { mode, rollingBack, options: { maxUnavailable: 2 } }, NEW);
-  const { next, input } = plan(cluster, desired, RUN);
+  const planned = plan(cluster, desired, RUN);
+  const { input } = planned;
   const records = input.layout.slots.flatMap((slot) => {
     if (!slot.pod) return [];
-    const patch = updatePatch(input, slot.pod, input.methodFor(slot, slot.pod), []);
+    const patch = updatePatch(input, slot.pod, methodFor(input, slot, slot.pod), []);
     const { annotations = {} } = patch.metadata as Pod['metadata'];
     const others = [carriedRecord(input, slot.pod), settledRecord(input, slot.pod)];
     return [annotations[KEYS.record] as string, ...others.map((each) => JSON.stringify(each))];
@@ -131,5 +134,5 @@ export function decideIn({ kind, mode, rollingBack, patched, hold, record }: Sit
   const active = input.hold;
   const heldAgain =
     active && (() => adapterFor(kind).hold(cluster, active, desired.options, () => []));
-  return { next, records, heldAgain };
+  return { next: nextOf(planned), records, heldAgain };
 }

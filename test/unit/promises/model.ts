@@ -3,6 +3,8 @@ import type { Slot } from '../../../core/kinds/layout.js';
 import type { Pod } from '../../../core/kube/objects.js';
 import type { PlannerOutput } from '../../../core/planner/plan-pods.js';
 import { plan } from '../../../core/planner/plan.js';
+import { podActionOf } from '../../../core/planner/result.js';
+import { methodFor } from '../../../core/planner/slot-method.js';
 import type { DesiredState, Mode, PodAction } from '../../../core/progress/desired-state.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import { type PodObservation, observePod } from '../../../core/update/pod-observation.js';
@@ -91,7 +93,9 @@ export class Model {
 
   /** The next batch's writes that update a pod. */
   updates(): PodAction[] {
-    return this.plan().actions.filter(({ method }) => method);
+    return this.plan()
+      .podWrites.map(podActionOf)
+      .filter(({ method }) => method);
   }
 
   write(action: PodAction): void {
@@ -102,7 +106,7 @@ export class Model {
     }
     const { input } = this.plan();
     const slot = input.layout.slots[replica.ordinal] as Slot & { pod: Pod };
-    const { metadata } = updatePatch(input, slot.pod, input.methodFor(slot, slot.pod), []);
+    const { metadata } = updatePatch(input, slot.pod, methodFor(input, slot, slot.pod), []);
     replica.record = (metadata as Pod['metadata']).annotations?.[KEYS.record];
     Object.assign(replica, { state: 'patched', updated: true });
   }

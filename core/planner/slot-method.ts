@@ -1,0 +1,49 @@
+import type { Slot } from '../kinds/layout.js';
+import type { Pod } from '../kube/objects.js';
+import { type Method, chooseMethod, recreate } from '../update/method.js';
+import type { PlannerInput } from './planner-input.js';
+
+// Every pod's method is asked for at every watch event, and a pod object never changes.
+const cache = new WeakMap<Pod, { key: string; method: Method }>();
+
+/** The least disruptive method that the pod allows, unless the run or the workload rules it out. */
+export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
+  const { options, deafNodes: nodesIgnoringPatches } = input.desired;
+  if (input.policy.podsToReplace) return recreate({ kind: 'requested' });
+  const method = leastDisruptiveMethod(input, slot, pod);
+  if (method.kind === 'Recreate') return method;
+  const inPlace = method.reason;
+  if (slot.retires) return recreate({ kind: 'surge', inPlace, surge: slot.retires });
+  if (method.kind === 'None') return method;
+  if (options.strategy === 'Recreate') {
+    return input.recreationBan ? method : recreate({ kind: 'recreateStrategy', inPlace });
+  }
+  const { node = '' } = slot;
+  if (method.restarts.length > 0 && nodesIgnoringPatches.includes(node)) {
+    return recreate({ kind: 'nodeIgnoresPatches', inPlace, node });
+  }
+  return method;
+}
+
+function leastDisruptiveMethod(input: PlannerInput, slot: Slot, pod: Pod): Method {
+  const { cluster, target, desired } = input;
+  const { labels, kubelet } = cluster.nodes.get(slot.node ?? '') ?? {};
+  const virtualNode = labels?.type === 'virtual-kubelet';
+  const key = `${input.methodCacheKey}${slot.runs}${virtualNode}${kubelet}`;
+  const cached = cache.get(pod);
+  if (cached?.key === key) return cached.method;
+  const changes = input.changesFrom(slot.runs);
+  if (!changes) return recreate({ kind: 'revisionGone' });
+  const method = chooseMethod({
+    pod,
+    changes,
+    to: target.template,
+    admitted: target.admitted,
+    restartInPlace: desired.options.restartInPlace,
+    virtualNode,
+    kubelet,
+    server: cluster.server,
+  });
+  cache.set(pod, { key, method });
+  return method;
+}

@@ -1,0 +1,61 @@
+import { listOf } from '../api/text.js';
+
+/** One difference between a pod, or its template, and the target template. */
+export type Change =
+  | { kind: 'image'; container: string }
+  | { kind: 'initImage'; container: string }
+  /** The init container is listed in `skipInit`. */
+  | { kind: 'skippedInitImage'; container: string }
+  | { kind: 'resources'; container: string; resources: string[] }
+  | { kind: 'label' | 'annotation'; key: string }
+  /** The annotation that `kubectl rollout restart` sets. */
+  | { kind: 'restart' }
+  | { kind: 'addedToleration' | 'removedToleration' }
+  | { kind: 'addedContainer' | 'removedContainer'; container: string; init: boolean }
+  | { kind: 'containerField'; container: string; init: boolean; path: string }
+  | { kind: 'podField'; path: string }
+  | { kind: 'readByWebhook'; change: Change }
+  | { kind: 'readByEnv' | 'readBySubPath' | 'readByInit'; change: Change; container: string }
+  /** `config` names the ConfigMaps and Secrets that no running container reads. */
+  | { kind: 'initOnlyConfig'; change: Change; container: string; config: string[] };
+
+/** It names fields and keys, and so never shows an env value. */
+export function describeDifference(change: Change): string {
+  switch (change.kind) {
+    case 'image':
+      return `image of ${change.container}`;
+    case 'initImage':
+      return `image of init container ${change.container}`;
+    case 'skippedInitImage':
+      return `image of init container ${change.container}, not run again`;
+    case 'resources':
+      return `${change.resources.join(' and ')} of ${change.container}`;
+    case 'label':
+    case 'annotation':
+      return `${change.kind} ${change.key}`;
+    case 'restart':
+      return 'a restart';
+    case 'addedToleration':
+      return 'an added toleration';
+    case 'removedToleration':
+      return 'a removed toleration';
+    case 'addedContainer':
+      return `new ${change.init ? 'init ' : ''}container ${change.container}`;
+    case 'removedContainer':
+      return `removed ${change.init ? 'init ' : ''}container ${change.container}`;
+    case 'containerField':
+      return `${change.path} of ${change.init ? 'init container ' : ''}${change.container}`;
+    case 'podField':
+      return change.path;
+    case 'readByWebhook':
+      return `${describeDifference(change.change)}, which an admission webhook reads`;
+    case 'readByEnv':
+      return `${describeDifference(change.change)}, which the env of ${change.container} reads`;
+    case 'readBySubPath':
+      return `${describeDifference(change.change)}, which a subPath mount of ${change.container} reads`;
+    case 'readByInit':
+      return `${describeDifference(change.change)}, which init container ${change.container} reads`;
+    case 'initOnlyConfig':
+      return `${describeDifference(change.change)}, and only init container ${change.container} reads ${listOf(change.config)}`;
+  }
+}

@@ -1,0 +1,148 @@
+import { formatDuration } from '../api/duration.js';
+import { listOf } from '../api/text.js';
+import { type Change, describeDifference } from './change.js';
+import { type ResizeObstacle, describeResizeObstacle } from './resize.js';
+
+export interface RemovedResource {
+  container: string;
+  resource: string;
+  side: 'requests' | 'limits';
+}
+
+/** Why a pod is updated in place, recreated or left alone. */
+export type MethodReason =
+  | { kind: 'upToDate' }
+  | { kind: 'noDifference' }
+  | { kind: 'podMissing' }
+  | { kind: 'changes'; changes: Change[] }
+  | { kind: 'requested' }
+  | { kind: 'revisionGone' }
+  | { kind: 'containerMissing'; container: string }
+  | { kind: 'resourcesRemoved'; removed: RemovedResource[] }
+  | { kind: 'cannotResize'; changes: Change[]; obstacle: ResizeObstacle }
+  | { kind: 'virtualNode'; change: Change }
+  | { kind: 'noDigest'; change: Change; container: string }
+  | { kind: 'restartsTwice'; container: string }
+  | { kind: 'sidecarOnOldKubelet'; changes: Change[]; container: string; kubelet?: number }
+  // In the next three, `inPlace` is the reason for the method that the pod would otherwise get.
+  | { kind: 'surge'; inPlace: MethodReason; surge: SurgeReason }
+  | { kind: 'recreateStrategy'; inPlace: MethodReason }
+  | { kind: 'nodeIgnoresPatches'; inPlace: MethodReason; node: string }
+  | FallbackReason;
+
+/** Why a pod is recreated after an update in place was tried. */
+export type FallbackReason =
+  | { kind: 'resizeRefused'; message: string }
+  | { kind: 'resizeInfeasible'; node?: string }
+  | { kind: 'resizeTimedOut'; timeout: number }
+  | { kind: 'imageReverted'; container: string }
+  | { kind: 'patchIgnored'; node: string };
+
+/** Why a Deployment's pod is replaced by one in another ReplicaSet. */
+export type SurgeReason =
+  | { kind: 'otherReplicaSet' }
+  | { kind: 'othersNeedRecreation' }
+  | { kind: 'noneMayBeUnavailable' }
+  /** One of the above, read back from the hold, which stores it as text. */
+  | { kind: 'stored'; text: string };
+
+/** Why no pod may be recreated. */
+export type RecreationBan =
+  { kind: 'templateNotReverted' } | { kind: 'inPlaceOnly' } | { kind: 'podsMustNotOverlap' };
+
+// Every pod's status is described at every watch event, and its reason is cached with its method.
+const descriptions = new WeakMap<Change[], string>();
+
+export function describeMethodReason(reason: MethodReason): string {
+  switch (reason.kind) {
+    case 'upToDate':
+      return 'it already runs this template';
+    case 'noDifference':
+      return 'it lacks nothing';
+    case 'podMissing':
+      return 'it is missing, and will come back on its old template';
+    case 'changes':
+      return describeChanges(reason.changes);
+    case 'requested':
+      return 'asked for';
+    case 'revisionGone':
+      return 'its revision is gone, so what it lacks cannot be told';
+    case 'containerMissing':
+      return `the pod has no container ${reason.container}`;
+    case 'resourcesRemoved':
+      return distinctList(reason.removed.map(describeRemoval));
+    case 'cannotResize':
+      return `${listOf(reason.changes.map(describeDifference))}: ${describeResizeObstacle(reason.obstacle)}`;
+    case 'virtualNode':
+      return `${describeDifference(reason.change)}, on a virtual node`;
+    case 'noDigest':
+      return `${describeDifference(reason.change)}; the node names no digest by which to restart ${reason.container}`;
+    case 'restartsTwice':
+      return `a resize and a new image would restart ${reason.container} twice`;
+    case 'sidecarOnOldKubelet':
+      return distinctList([
+        ...reason.changes.map(describeDifference),
+        `kubelet 1.${reason.kubelet} does not restart the native sidecar ${reason.container} for a new image`,
+      ]);
+    case 'surge':
+      return `${describeMethodReason(reason.inPlace)}; ${describeSurgeReason(reason.surge)}`;
+    case 'recreateStrategy':
+      return `${describeMethodReason(reason.inPlace)}; the strategy is Recreate`;
+    case 'nodeIgnoresPatches':
+      return `${describeMethodReason(reason.inPlace)}; node ${reason.node} does not act on patches`;
+    case 'resizeRefused':
+      return `the resize was refused: ${reason.message}`;
+    case 'resizeInfeasible':
+      return `the resize is infeasible on ${reason.node}`;
+    case 'resizeTimedOut':
+      return `the resize took over ${formatDuration(reason.timeout)}`;
+    case 'imageReverted':
+      return `the new image of ${reason.container} was undone`;
+    case 'patchIgnored':
+      return `node ${reason.node} never acted on the patch`;
+  }
+}
+
+export function describeSurgeReason(reason: SurgeReason): string {
+  switch (reason.kind) {
+    case 'otherReplicaSet':
+      return 'it is in another ReplicaSet';
+    case 'othersNeedRecreation':
+      return 'other pods need recreation';
+    case 'noneMayBeUnavailable':
+      return "surged, since the Deployment's own maxUnavailable comes to 0 (to go in place, give maxUnavailable or InPlaceOnly)";
+    case 'stored':
+      return reason.text;
+  }
+}
+
+export function describeRecreationBan(ban: RecreationBan): string {
+  switch (ban.kind) {
+    case 'templateNotReverted':
+      return 'a new pod would come back on the bad template, so revert the template at its source';
+    case 'inPlaceOnly':
+      return 'the strategy is InPlaceOnly';
+    case 'podsMustNotOverlap':
+      return (
+        "the Deployment's own strategy is Recreate, and Stayput cannot keep a new pod from starting " +
+        'while an old one terminates (if that is safe, use the strategy Recreate)'
+      );
+  }
+}
+
+function describeChanges(changes: Change[]): string {
+  let text = descriptions.get(changes);
+  if (text === undefined) {
+    text = distinctList(changes.map(describeDifference));
+    descriptions.set(changes, text);
+  }
+  return text;
+}
+
+function describeRemoval({ container, resource, side }: RemovedResource): string {
+  return `the ${resource} ${side === 'limits' ? 'limit' : 'request'} of ${container} would be removed`;
+}
+
+function distinctList(items: string[]): string {
+  return listOf([...new Set(items)], 8, '; ');
+}

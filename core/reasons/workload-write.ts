@@ -1,0 +1,66 @@
+import { listOf } from '../api/text.js';
+
+/** What a write to the workload, or to what it owns, is for. Equal values mean the same write. */
+export type WorkloadWrite =
+  | { kind: 'fencePods'; pods: string[] }
+  | { kind: 'takeOver' }
+  | { kind: 'acquireGroupLease'; group: string }
+  | { kind: 'stayHeld'; pods: string[] }
+  | { kind: 'handBack' }
+  | { kind: 'setPartition'; partition: number }
+  | { kind: 'clearPartition' }
+  | { kind: 'setMaxSurge'; maxSurge: number }
+  | { kind: 'scaleReplicaSet'; replicaSet: string; from: number; to: number }
+  | { kind: 'keepOldTemplate' }
+  | { kind: ReplicaSetWrite; replicaSet: string };
+
+type ReplicaSetWrite =
+  | 'createReplicaSet'
+  | 'setReplicaSetTemplate'
+  | 'hideFromController'
+  | 'recordPodsUpdated'
+  | 'keepAsRevision'
+  | 'deleteDuplicate'
+  | 'makeLatestRevision'
+  | 'removeHoldCopy';
+
+export function describeWorkloadWrite(write: WorkloadWrite): string {
+  switch (write.kind) {
+    case 'fencePods':
+      return `Void any late write to ${listOf(write.pods)}`;
+    case 'takeOver':
+      return 'Take over from the run before';
+    case 'acquireGroupLease':
+      return `Take the turn in group ${write.group}`;
+    case 'stayHeld':
+      return `Stay held: its own strategy would replace ${listOf(write.pods)}`;
+    case 'handBack':
+      return 'Give the workload back to its own controller';
+    case 'setPartition':
+      return `Rest on native partition ${write.partition}, so that a lost pod keeps its version`;
+    case 'clearPartition':
+      return 'Take over from the native partition again';
+    case 'setMaxSurge':
+      return `Set the Deployment's maxSurge to ${write.maxSurge} until it is handed back`;
+    case 'scaleReplicaSet':
+      return `Scale ReplicaSet ${write.replicaSet} from ${write.from} to ${write.to}`;
+    case 'keepOldTemplate':
+      return 'Keep the old template in an empty ReplicaSet, for kubectl rollout undo';
+    case 'createReplicaSet':
+      return `Create ReplicaSet ${write.replicaSet}`;
+    case 'setReplicaSetTemplate':
+      return `Have ReplicaSet ${write.replicaSet} make its next pods from the target template`;
+    case 'hideFromController':
+      return `Keep the controller from emptying the ReplicaSets beside ${write.replicaSet}`;
+    case 'recordPodsUpdated':
+      return `Note that every pod of ReplicaSet ${write.replicaSet} is updated`;
+    case 'keepAsRevision':
+      return `Keep ReplicaSet ${write.replicaSet} as an earlier revision`;
+    case 'deleteDuplicate':
+      return `Delete the empty ReplicaSet ${write.replicaSet}, which would take over every pod`;
+    case 'makeLatestRevision':
+      return `Make ReplicaSet ${write.replicaSet} the latest revision`;
+    case 'removeHoldCopy':
+      return `Remove the copy of the hold from ReplicaSet ${write.replicaSet}`;
+  }
+}
