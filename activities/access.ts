@@ -26,7 +26,7 @@ const REQUIRED_ID: Record<keyof Workflows, typeof lockId | null> = {
   rollout: lockId,
   replace: lockId,
   release: lockId,
-  // Beside the lock, so that it works during a rollout, but never beside another `scale`.
+  // Its own ID lets `scale` run during a rollout, but not during another `scale`.
   scale: (taskQueue, target) => `${lockId(taskQueue, target)}/scale`,
   fleet: null,
   plan: null,
@@ -46,7 +46,8 @@ export async function authorize(
 ): Promise<void> {
   const { activityType, workflowType, workflowExecution, taskQueue } = activityInfo();
   const workflow = workflows.find((each) => each === workflowType);
-  // A hook's argument is no argument of ours, so this comes before the arguments are read.
+  // A user's `activity` hook could name one of these activities. That is refused before parsing
+  // arguments.
   if (!workflow || isHookInput(args[0])) {
     throw new Refusal(
       `${activityType} on task queue ${taskQueue} is one of Stayput's own activities, which only its own workflows may call.`,
@@ -78,19 +79,22 @@ export function ofRequest(schema: ZodType<Subject>, what: string): (input: unkno
   return (input) => parse(schema, input, what);
 }
 
-/** The activity uses the target as it is given, so no default or respelling may be needed. */
-export function ofTarget(given: Target): Subject {
-  const { kind, namespace } = parse(targetSchema, given, 'target');
-  if (kind !== given.kind || namespace !== given.namespace)
+/**
+ * The activity uses the target as it is given, so it must need no default and no change of case.
+ */
+export function ofTarget(input: Target): Subject {
+  const { kind, namespace } = parse(targetSchema, input, 'target');
+  if (kind !== input.kind || namespace !== input.namespace) {
     throw new Refusal(
       'Invalid target: it needs its namespace, and its kind as Kubernetes spells it.',
     );
-  return { target: given };
+  }
+  return { target: input };
 }
 
-/** For an activity that is given a goal, or anything else with a target. */
-export function ofTargetField(given: { target: Target }): Subject {
-  return ofTarget(given?.target);
+/** For an activity that is given a desired state, or anything else with a `target`. */
+export function ofTargetField(input: { target: Target }): Subject {
+  return ofTarget(input?.target);
 }
 
 /** For an activity whose arguments name no workload: the one whose lock the workflow holds. */

@@ -2,10 +2,12 @@ import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../core/api/refusal.js';
 import { recordedCalls } from './history.js';
 
-/** When, and in which run, the user asked. A reset and a retry of the workflow keep both. */
+/**
+ * When the user made the request, and in which run. A reset and a retry of the workflow keep both.
+ */
 export interface RequestOrigin {
   startedAt: string;
-  /** Absent in a workflow that an earlier release started. */
+  /** The ID of that run. Absent in a workflow that an earlier release started. */
   askedIn?: string;
 }
 
@@ -15,7 +17,7 @@ export function isRerun(askedIn: string | undefined): askedIn is string {
 
 /**
  * What the calling activity returned in the run that the user started, if this run is a reset or
- * a retry of that one. The names in a request stand for the pods and claims that had them then.
+ * a retry of that one. The names in a request mean the pods and claims that had them at that time.
  */
 export async function firstResult<T>(askedIn: string | undefined): Promise<T | undefined> {
   if (!isRerun(askedIn)) return undefined;

@@ -3,12 +3,12 @@ import { TemporalFailure } from '@temporalio/common';
 import { Refusal, type RefusalFacts } from '../core/api/refusal.js';
 import { plainText, shorten } from '../core/api/text.js';
 import { KubeError, Unreachable, hasCode } from '../kube/errors.js';
-import { NoSuchWorkload } from '../kube/informers/workload-informers.js';
+import { NoSuchWorkload } from '../kube/workloads.js';
 
 /** An API server that has just started answers 403 and 404 until its caches are filled. */
-const API_ANSWER_MS = 5000;
+const RETRY_API_ERROR_MS = 5000;
 /** Enough for the watches to move on from a state that our own code did not expect. */
-const OWN_ERROR_MS = 1000;
+const RETRY_OWN_ERROR_MS = 1000;
 const RETRY_MS = 250;
 
 /**
@@ -26,8 +26,8 @@ export async function withBoundedRetries(work: () => Promise<unknown>): Promise<
       const expected = expectedFailure(error);
       if (expected) throw expected;
       failingSince ??= Date.now();
-      const patience = error instanceof KubeError ? API_ANSWER_MS : OWN_ERROR_MS;
-      if (!limitedByCaller && Date.now() - failingSince < patience) continue;
+      const retryForMs = error instanceof KubeError ? RETRY_API_ERROR_MS : RETRY_OWN_ERROR_MS;
+      if (!limitedByCaller && Date.now() - failingSince < retryForMs) continue;
       log.error('An activity failed unexpectedly', { error });
       const message = shorten(plainText(describe(error)), 1000);
       throw ApplicationFailure.create({
@@ -49,8 +49,9 @@ function expectedFailure(error: unknown): Error | undefined {
     };
     return ApplicationFailure.nonRetryable(message, 'Refused', error.unconfirmedClaims, facts);
   }
-  if (error instanceof Unreachable)
+  if (error instanceof Unreachable) {
     return ApplicationFailure.retryable(error.message, 'Unreachable');
+  }
   if (hasCode(error, 401)) {
     const message = "Kubernetes does not accept the worker's credentials.";
     return ApplicationFailure.retryable(message, 'Unreachable');

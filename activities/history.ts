@@ -62,13 +62,14 @@ async function decode(
   const { namespace, loadedDataConverter } = getClient().options;
   const activity = { activityId: activityId ?? undefined, isLocal: false };
   let payloads = encoded ?? [];
-  for (const codec of loadedDataConverter.payloadCodecs.toReversed())
+  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) {
     payloads = await codec.decode(payloads, {
       type: 'activity',
       namespace,
       workflowId,
       ...activity,
     });
+  }
   return payloads.map((payload) => defaultPayloadConverter.fromPayload(payload));
 }
 

@@ -37,7 +37,9 @@ import { replaceObject, restoreSnapshot } from './volumes/replace-statefulset.js
 
 const HEARTBEAT_MS = 500;
 
-/** The keys are the activities' names in Temporal. Running workflows call them, so none may change. */
+/**
+ * The keys are the activities' names in Temporal. Running workflows call them, so none may change.
+ */
 const ACTIVITIES = {
   // Checking a request.
   prepareRollout: prepareRollout,
@@ -142,7 +144,9 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   recordEvent: ON_TARGET,
 };
 
-/** These wait in the concurrency limiter, so that a worker busy with rollouts still answers a plan. */
+/**
+ * These wait in the concurrency limiter, so that a worker busy with rollouts still answers a plan.
+ */
 const QUEUED = new Set<string>([
   'prepareRollout',
   'holdWorkload',

@@ -12,7 +12,7 @@ export interface Prometheus {
   ignoreWarnings?: boolean;
 }
 
-/** What only the worker's operator decides, never whoever starts a workflow. */
+/** Settings of the worker, which nobody who starts a workflow can change. */
 export interface Policy {
   /** Absent: every namespace. */
   namespaces?: string[];

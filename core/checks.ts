@@ -7,7 +7,7 @@ export interface Period {
   until: number;
 }
 
-/** The moments `first`, `first + every`, … `last`. */
+/** The times `first`, `first + every`, … `last`. */
 export interface SampleTimes {
   first: number;
   last: number;
@@ -23,28 +23,33 @@ export interface Series {
 const LONGEST_INTERVAL_S = 15;
 const LONGEST_WARM_UP_MS = 120_000;
 
-/** Never none. They are multiples of their interval, to which query caches would move them. */
+/**
+ * At least one time. Each is a multiple of the interval, since query caches would round it to one.
+ */
 export function sampleTimesOf({ from, until }: Period): SampleTimes {
   const every = 1000 * Math.min(LONGEST_INTERVAL_S, Math.ceil((until - from) / 60_000) || 1);
   const first = Math.ceil(from / every) * every;
   return { first, last: Math.max(first, Math.floor(until / every) * every), every };
 }
 
-/** A new pod's series take a scrape or two to appear. The last moment is never excused. */
+/**
+ * Until this time a check may have no data, since a new pod's series take a scrape or two to
+ * appear. The last sample always needs data.
+ */
 export function warmUpEnd(period: Period): number {
   const half = (period.until - period.from) / 2;
   return Math.min(period.from + Math.min(half, LONGEST_WARM_UP_MS), sampleTimesOf(period).last);
 }
 
-/** Judges one check, moment after moment. */
+/** Evaluates one check over the samples of a timed step, in order. */
 export class CheckEvaluator {
   constructor(
     readonly check: Check,
-    /** Before this time, and before its first value, a check may have none. */
-    private excusedUntil: number,
+    /** A check may have no data before this time, unless it has had a value already. */
+    private warmUpUntil: number,
   ) {}
 
-  /** Why the check failed at the earliest of these moments at which it did. */
+  /** Why the check failed at the earliest of these times at which it did. */
   failureIn(series: Series[], { first, last, every }: SampleTimes): string | undefined {
     const { name, min = -Infinity, max = Infinity } = this.check;
     const byTime = series.map(({ metric, values = [] }) => ({
@@ -66,8 +71,8 @@ export class CheckEvaluator {
         return failed(`was ${value}${outside.labels}, ${bound},`);
       }
       const nan = samples.find(({ value }) => Number.isNaN(value));
-      if (samples.length > 0 && !nan) this.excusedUntil = 0;
-      else if (at >= this.excusedUntil) return failed(nan ? `was NaN${nan.labels}` : 'had no data');
+      if (samples.length > 0 && !nan) this.warmUpUntil = 0;
+      else if (at >= this.warmUpUntil) return failed(nan ? `was NaN${nan.labels}` : 'had no data');
     }
     return undefined;
   }

@@ -14,7 +14,7 @@ export function ownClaims({ spec }: StatefulSet, pod: string, claims: Map<string
   );
 }
 
-/** What carries the label that protects a pod's claims, if anything does. */
+/** Which object has the label that protects a pod's claims, in words for a message. */
 export function protectorOf(
   workload: StatefulSet,
   pod: Pod | undefined,
@@ -48,7 +48,10 @@ export function consentTo(claims: ClaimsByPod): Consent {
 /** The clocks of Temporal and of the API server are expected to agree this well. */
 const CLOCK_SKEW_MS = 5000;
 
-/** A request may wait long for a worker. A name alone does not cover a claim made meanwhile. */
+/**
+ * A request may wait a long time for a worker, so a name with no UID does not cover a claim created
+ * meanwhile.
+ */
 export function consentOf(
   request: { deleteClaims: string[]; claimUids?: Record<string, string> },
   claims: Map<string, Claim>,
@@ -64,19 +67,20 @@ export function consentOf(
   };
 }
 
-export function requireConfirmed(doomed: ClaimsByPod, { names, uids = {} }: Consent): void {
+export function requireConfirmed(toDelete: ClaimsByPod, { names, uids = {} }: Consent): void {
   const agreed = new Set(names);
-  const all = Object.values(doomed).flatMap((claims) => Object.entries(claims));
-  const open = all.filter(
+  const all = Object.values(toDelete).flatMap((claims) => Object.entries(claims));
+  const withoutConsent = all.filter(
     ([name, uid]) => !agreed.has(name) || (Object.hasOwn(uids, name) && uids[name] !== uid),
   );
-  if (open.length === 0) return;
-  const unconfirmed = open.map(([name]) => name);
-  const loss = `This deletes ${plural(open.length, 'claim')}, with all data: ${listOf(unconfirmed, 20)}`;
+  if (withoutConsent.length === 0) return;
+  const unconfirmed = withoutConsent.map(([name]) => name);
+  const loss = `This deletes ${plural(withoutConsent.length, 'claim')}, with all data: ${listOf(unconfirmed, 20)}`;
   const fits = (answer: unknown): boolean => JSON.stringify(answer).length < LIMITS.specBytes;
-  if (!fits(unconfirmed))
+  if (!fits(unconfirmed)) {
     throw new Refusal(`${loss}. One request cannot confirm so many, so go in smaller steps.`);
-  const claimUids = Object.fromEntries(open);
+  }
+  const claimUids = Object.fromEntries(withoutConsent);
   throw new Refusal(
     `${loss}. To go ahead, list them in deleteClaims.`,
     unconfirmed,

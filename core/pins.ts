@@ -8,7 +8,7 @@ import { KEYS } from './stored/keys.js';
 export type PinStrength = Exclude<PinPolicy, 'None'>;
 type Affinity = NonNullable<PodSpec['affinity']>;
 
-/** What a PersistentPodState says. */
+/** The spec and status of a PersistentPodState. */
 export interface PinRecords {
   spec?: {
     /** Set by `stayput pin`. */
@@ -24,35 +24,39 @@ export interface PinRecords {
   };
 }
 
-export function policyOf(sheet: PinRecords | undefined): PinPolicy {
-  return sheet?.spec?.rolloutPolicy ?? sheet?.spec?.policy ?? 'None';
+export function policyOf(records: PinRecords | undefined): PinPolicy {
+  return records?.spec?.rolloutPolicy ?? records?.spec?.policy ?? 'None';
 }
 
 /**
- * Brings the records up to date with where pods run. A Required record stands even if its pod runs
- * elsewhere: that is how a pod that missed its node is found out.
+ * Brings the records up to date with where pods run. Under Required, a record is kept even if its
+ * pod runs elsewhere, so that a pod that missed its node can be detected.
  */
-export function withRecords(sheet: PinRecords, workload: StatefulSet, pods: Pod[]): PinRecords {
+export function withRecords(records: PinRecords, workload: StatefulSet, pods: Pod[]): PinRecords {
   const current = (map: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(map).filter(([name]) => hasSlot(workload, name)));
-  const [nodes, unpinned] = [current(sheet.status?.pods), current(sheet.status?.unpinned)];
+  const [nodes, unpinned] = [current(records.status?.pods), current(records.status?.unpinned)];
   for (const pod of pods) {
     const { name, uid } = pod.metadata;
     const node = pod.spec.nodeName;
     if (!node || isLeaving(pod) || !hasSlot(workload, name) || unpinned[name] === uid) continue;
     delete unpinned[name];
-    if (policyOf(sheet) !== 'Required' || !nodes[name]) nodes[name] = node;
+    if (policyOf(records) !== 'Required' || !nodes[name]) nodes[name] = node;
   }
-  return { spec: sheet.spec, status: { pods: nodes, unpinned } };
+  return { spec: records.spec, status: { pods: nodes, unpinned } };
 }
 
 /** Forgets the named pods' nodes, and keeps those that exist from being recorded again. */
-export function withoutPins(sheet: PinRecords, names: string[], pods: Pod[]): PinRecords {
+export function withoutPins(records: PinRecords, names: string[], pods: Pod[]): PinRecords {
   const named = new Set(names);
-  const unpinned = { ...sheet.status?.unpinned };
-  for (const { metadata } of pods)
+  const unpinned = { ...records.status?.unpinned };
+  for (const { metadata } of pods) {
     if (named.has(metadata.name)) unpinned[metadata.name] = metadata.uid;
-  return { spec: sheet.spec, status: { pods: without(sheet.status?.pods, ...names), unpinned } };
+  }
+  return {
+    spec: records.spec,
+    status: { pods: without(records.status?.pods, ...names), unpinned },
+  };
 }
 
 /** A pod's own affinity with the pin added. */
@@ -76,7 +80,9 @@ export function pinnedAffinity(own: Affinity = {}, node: string, strength: PinSt
   return { ...own, nodeAffinity };
 }
 
-/** Affinity cannot be changed, so only a new pod is free of it. */
+/**
+ * Whether the pod is pending on a required pin. Affinity is immutable, so unpinning must delete it.
+ */
 export function waitsOnPin({ metadata, spec }: Pod): boolean {
   const node = metadata.annotations?.[KEYS.pinnedTo];
   if (!node || spec.nodeName) return false;

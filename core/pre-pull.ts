@@ -1,6 +1,7 @@
 import { fingerprint } from './api/fingerprint.js';
 import type { Target } from './api/target.js';
 import { shorten } from './api/text.js';
+import { adapterFor } from './kinds/index.js';
 import type {
   Container,
   LabelSelector,
@@ -35,15 +36,15 @@ export type PullState = 'pulling' | 'pulled' | { failed: string };
 /** No image has this file, so the node pulls the image and then has nothing to start. */
 const NO_PROGRAM = '/stayput-pre-pull-runs-nothing';
 const NAME_PREFIX = 'stayput-pre-pull-';
-/** The pod outlasts the wait for it, so that the wait can tell what it was doing. */
-const SPARE_S = 30;
-const SMALL: Resources = {
+/** The pod's deadline comes after the timeout, so that its status still shows why it timed out. */
+const EXTRA_DEADLINE_S = 30;
+const MINIMAL_RESOURCES: Resources = {
   requests: { cpu: '0', memory: '0' },
   limits: { cpu: '100m', memory: '64Mi' },
 };
 
 const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
-/** The kubelet gets as far as these only with the image at hand. */
+/** The kubelet reports these only after the image has been pulled. */
 const AFTER_PULL = ['CreateContainerConfigError', 'CreateContainerError', 'RunContainerError'];
 
 /** The value of the label that marks a workload's pre-pull pods. */
@@ -59,8 +60,16 @@ export function nodesToPullOn(pods: Pod[], nodes: Map<string, NodeInfo>, skip: s
   return [...new Set(names)].filter((node) => !skipped.has(node) && nodes.get(node)?.ready).sort();
 }
 
-/** `sized`: with the application's CPU and memory, for a namespace that refuses smaller pods. */
-export function pullPod(order: PullOrder, owner: Workload, node: string, sized = false): PullPod {
+/**
+ * `withAppResources` is for a namespace that rejects pods with less CPU and memory than the
+ * application's.
+ */
+export function pullPod(
+  order: PullOrder,
+  owner: Workload,
+  node: string,
+  withAppResources = false,
+): PullPod {
   const { target, template, images, timeoutMs } = order;
   const { imagePullSecrets, serviceAccountName, tolerations, runtimeClassName } =
     template.spec ?? {};
@@ -71,7 +80,7 @@ export function pullPod(order: PullOrder, owner: Workload, node: string, sized =
       image,
       imagePullPolicy: original?.imagePullPolicy,
       command: [NO_PROGRAM],
-      resources: sized ? cpuAndMemoryOf(original?.resources) : SMALL,
+      resources: withAppResources ? cpuAndMemoryOf(original?.resources) : MINIMAL_RESOURCES,
       securityContext: {
         allowPrivilegeEscalation: false,
         readOnlyRootFilesystem: true,
@@ -81,18 +90,23 @@ export function pullPod(order: PullOrder, owner: Workload, node: string, sized =
   });
   const labels = { [KEYS.prePull]: pullLabelOf(target), 'sidecar.istio.io/inject': 'false' };
   const { uid } = owner.metadata;
+  const { apiVersion } = adapterFor(target.kind);
   return {
     metadata: {
       name: `${NAME_PREFIX}${fingerprint([uid, node, images, imagePullSecrets])}`,
-      labels: outside(owner.spec.selector, labels),
+      labels: notSelectedBy(owner.spec.selector, labels),
       annotations: { 'linkerd.io/inject': 'disabled' },
-      ownerReferences: [{ apiVersion: 'apps/v1', kind: target.kind, name: target.name, uid }],
+      ownerReferences: [{ apiVersion, kind: target.kind, name: target.name, uid }],
     },
     spec: {
-      ...{ imagePullSecrets, serviceAccountName, tolerations, runtimeClassName, containers },
+      imagePullSecrets,
+      serviceAccountName,
+      tolerations,
+      runtimeClassName,
+      containers,
       nodeName: node,
       restartPolicy: 'Never',
-      activeDeadlineSeconds: Math.ceil(timeoutMs / 1000) + SPARE_S,
+      activeDeadlineSeconds: Math.ceil(timeoutMs / 1000) + EXTRA_DEADLINE_S,
       terminationGracePeriodSeconds: 0,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
@@ -108,8 +122,7 @@ export function pullStateOf(pod: Pod): PullState {
     if (!name.startsWith('image-')) continue;
     const status = statusOf(pod, name);
     const { reason = '', message = reason } = status?.state?.waiting ?? {};
-    // The kubelet's own rate limit says nothing about the image.
-    if (PULL_FAILURES.includes(reason) && !message.includes('QPS exceeded')) {
+    if (PULL_FAILURES.includes(reason) && !saysPullIsRateLimited(message)) {
       return { failed: `cannot pull ${image}: ${shorten(message, 300)}` };
     }
     waiting ||= !status?.imageID && !AFTER_PULL.includes(reason);
@@ -118,6 +131,14 @@ export function pullStateOf(pod: Pod): PullState {
   if (pod.status?.phase !== 'Failed') return 'pulling';
   const { reason = 'it failed', message = reason } = pod.status;
   return { failed: `did not run the pod that pulls: ${shorten(message, 300)}` };
+}
+
+/**
+ * The kubelet's own rate limit is no fault of the image. Only the kubelet's wording tells them
+ * apart.
+ */
+function saysPullIsRateLimited(message: string): boolean {
+  return message.includes('QPS exceeded');
 }
 
 /**
@@ -137,8 +158,14 @@ export function isLeftOver({ metadata, spec }: Pod, now: number): boolean {
   return now > Date.parse(metadata.creationTimestamp) + (spec.activeDeadlineSeconds ?? 0) * 1000;
 }
 
-/** A selector made only of NotIn and DoesNotExist matches any pod that does not contradict it. */
-function outside(selector: LabelSelector, labels: Record<string, string>): Record<string, string> {
+/**
+ * Labels that the workload's selector does not match. A selector made only of NotIn and
+ * DoesNotExist matches any pod, unless it has a label that contradicts one of them.
+ */
+function notSelectedBy(
+  selector: LabelSelector,
+  labels: Record<string, string>,
+): Record<string, string> {
   const [term] = selector.matchExpressions ?? [];
   if (!term || !selects(selector, labels)) return labels;
   return { ...labels, [term.key]: term.values?.[0] ?? 'pre-pull' };

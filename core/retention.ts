@@ -5,8 +5,8 @@ import { KEYS } from './stored/keys.js';
 import { readStored } from './stored/stored-json.js';
 
 /**
- * The annotation `stayput.dev/when-scaled`. While it is there the workload's `whenScaled: Delete`
- * is set to Retain, since the controller would not spare the claims of the pods listed.
+ * The annotation `stayput.dev/when-scaled`. While it is there, `whenScaled: Delete` is replaced by
+ * Retain, since the controller would otherwise delete the protected claims of the pods in `kept`.
  */
 const suspensionSchema = z.object({ whenScaled: z.literal('Delete'), kept: z.array(z.string()) });
 

@@ -15,7 +15,7 @@ export interface Scaling {
   from: number;
   to: number;
   timeoutMs: number;
-  /** Tells the new pods of a Deployment, which have no ordinals. */
+  /** Tells new pods from old ones, for a kind whose pods have no ordinals. */
   lineage: Lineage;
   /** The claims that the user agreed to lose. */
   claims: ClaimsByPod;
@@ -26,9 +26,10 @@ export interface Scaling {
 
 export interface ScaledPods {
   slots: Slot[];
-  /** Pods that are going, or have yet to. */
+  /** Pods beyond the replicas, terminating or not. */
   surplus: Pod[];
   isUp(pod: Pod): boolean;
+  /** The restarts that were observed of its containers. */
   watched(pod: Pod): Pick<PodObservation, 'tries'> & { now: number };
 }
 
@@ -42,15 +43,16 @@ export interface BatchProgress {
   failure?: string;
 }
 
-export function batchProgressOf(scaling: Scaling, crowd: ScaledPods): BatchProgress {
-  const { slots, surplus } = crowd;
+export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProgress {
+  const { slots, surplus } = scaled;
   const { from, to, lineage } = scaling;
-  // Asked for again, it answers for every pod, since it cannot tell which the first try added.
-  const answersFor = ({ ordinal, pod }: Slot, index: number): boolean => {
+  // A repeated request (from equals to) waits for every pod, since it cannot tell which the first
+  // one added.
+  const isAwaited = ({ ordinal, pod }: Slot, index: number): boolean => {
     if (from >= to) return from === to;
     return ordinal === undefined ? !pod || wasCreatedDuring(lineage, pod) : index >= from;
   };
-  const rows = slots.map((slot, index) => rowOf(slot, answersFor(slot, index), crowd));
+  const statuses = slots.map((slot, index) => podStatusOf(slot, isAwaited(slot, index), scaled));
   const leaving = surplus.map((pod): PodStatus => ({
     name: pod.metadata.name,
     node: pod.spec.nodeName ?? '',
@@ -59,33 +61,33 @@ export function batchProgressOf(scaling: Scaling, crowd: ScaledPods): BatchProgr
     why: 'scaled away',
     detail: pod.metadata.deletionTimestamp ? 'is terminating' : 'has not been removed yet',
   }));
-  const pods = [...rows, ...leaving];
-  const told = (state: PodStatus['state']): string[] =>
+  const pods = [...statuses, ...leaving];
+  const describeAll = (state: PodStatus['state']): string[] =>
     pods.filter((pod) => pod.state === state).map(({ name, detail }) => `${name} ${detail}`);
   return {
     pods,
-    updated: rows.filter(({ state }) => state === 'Updated' || state === 'Skipped').length,
-    awaited: told('Updating'),
-    failure: told('Failed')[0],
+    updated: statuses.filter(({ state }) => state === 'Updated' || state === 'Skipped').length,
+    awaited: describeAll('Updating'),
+    failure: describeAll('Failed')[0],
   };
 }
 
-function rowOf(
+function podStatusOf(
   { name, ordinal, pod }: Slot,
-  ours: boolean,
+  isAwaited: boolean,
   { isUp, watched }: ScaledPods,
 ): PodStatus {
-  const why = ours ? 'asked for' : 'was there before';
-  const row = { name, node: pod?.spec.nodeName ?? '', method: 'None', why, ordinal } as const;
-  if (pod && isUp(pod)) return { ...row, state: 'Updated' };
-  if (!ours) return { ...row, state: 'Skipped', why: `${why}, and is not ready` };
-  if (!pod) return { ...row, state: 'Updating', detail: 'has not been created' };
+  const why = isAwaited ? 'asked for' : 'was there before';
+  const status = { name, node: pod?.spec.nodeName ?? '', method: 'None', why, ordinal } as const;
+  if (pod && isUp(pod)) return { ...status, state: 'Updated' };
+  if (!isAwaited) return { ...status, state: 'Skipped', why: `${why}, and is not ready` };
+  if (!pod) return { ...status, state: 'Updating', detail: 'has not been created' };
   const failure = statusesOf(pod)
-    .map((status) => containerFailureOf(pod, status, true, { at: 0, since: 1 }, watched(pod)))
+    .map((container) => containerFailureOf(pod, container, true, { at: 0, since: 1 }, watched(pod)))
     .find(Boolean);
-  if (failure) return { ...row, state: 'Failed', detail: describePodFailure(failure) };
+  if (failure) return { ...status, state: 'Failed', detail: describePodFailure(failure) };
   return {
-    ...row,
+    ...status,
     state: 'Updating',
     detail: describePodProblem(startProblemOf(pod) ?? { kind: 'notReady' }),
   };

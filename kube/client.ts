@@ -19,7 +19,7 @@ export interface RequestOptions {
   query?: Query;
   /** How a PATCH is read. Default: merge. */
   as?: keyof typeof patchTypes;
-  /** False where 429 and 500 are answers rather than trouble, as for an eviction. */
+  /** False where 429 and 500 are final answers, as for an eviction. */
   retry?: boolean;
   signal?: AbortSignal;
 }
@@ -98,7 +98,7 @@ export class Kube {
     } while (next);
   }
 
-  /** The API server's clock, to the second: the one that stamps `creationTimestamp`. */
+  /** The API server's clock, to the second: the one that sets `creationTimestamp`. */
   async serverTime(): Promise<number> {
     const response = await this.retrying({}, () => this.open('GET', '/version', undefined, {}));
     response.resume();

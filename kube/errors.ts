@@ -1,4 +1,4 @@
-/** The API server answered, and said no. */
+/** The API server answered with an error. */
 export class KubeError extends Error {
   override name = 'KubeError';
   constructor(
@@ -29,12 +29,12 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
   return error instanceof KubeError && codes.includes(error.code);
 }
 
-/** A "no" that asking again will not change. */
+/** An error that the same request would get again. */
 export function isRejection(error: unknown): error is KubeError {
   return hasCode(error, 400, 403, 405, 413, 415, 422);
 }
 
-/** Trouble that may be over when the request is sent again. */
+/** An error that may be gone when the request is sent again. */
 export function isTemporary(error: unknown): boolean {
   return error instanceof Unreachable || hasCode(error, 429, 500, 502, 503, 504);
 }

@@ -9,10 +9,10 @@ import { KEYS } from '../core/stored/keys.js';
 import type { Kube } from './client.js';
 import { hasCode, isRejection } from './errors.js';
 
-/** The controller writes the workload's status meanwhile, and each such write costs a try. */
+/** The controller writes the workload's status meanwhile, and each such write causes a conflict. */
 const TRIES = 20;
 
-/** The workload around one write, as the API server gave it. */
+/** The workload before and after one write. */
 export interface Written {
   before?: Workload;
   after?: Workload;
@@ -36,7 +36,7 @@ export async function disown(
     try {
       return await kube.patch(pathOf(target), { metadata: { resourceVersion, managedFields } });
     } catch (error) {
-      // The write before this one has landed, and must not be reported as refused.
+      // The write before this one has succeeded, and must not be reported as refused.
       if (isRejection(error)) break;
       if (!hasCode(error, 404, 409)) throw error;
     }
@@ -45,7 +45,9 @@ export async function disown(
   return workload;
 }
 
-/** Makes a write to the workload and disowns it. Returns the newest version, if the write landed. */
+/**
+ * Makes a write to the workload and disowns it. Returns the newest version, if the write succeeded.
+ */
 export async function writeAndDisown(
   kube: Kube,
   target: Target,
@@ -53,7 +55,7 @@ export async function writeAndDisown(
 ): Promise<Workload | undefined> {
   const before = await kube.find<Workload>(pathOf(target));
   const after = await write();
-  // With no answer it may have landed all the same, as a request that was sent twice.
+  // A write that was sent twice may have succeeded although its answer is a conflict.
   const latest = await disown(kube, target, { before, after });
   return after && (latest ?? after);
 }

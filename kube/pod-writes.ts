@@ -29,14 +29,14 @@ export function newFencingToken(): Record<string, string> {
   return { [KEYS.stamp]: `${Date.now()}-${randomBytes(3).toString('hex')}` };
 }
 
-/** Lands only on the very version that it was decided on. Undefined if the pod has moved on. */
+/** Conditional on the pod's resourceVersion. Undefined if the pod has changed or gone. */
 export function patchPod(
   kube: Kube,
   pod: Pod,
   patch: Patch,
   sub?: string,
 ): Promise<Pod | undefined> {
-  // The version alone pins the pod: a recreated one has another.
+  // No UID is needed, since a recreated pod has another resourceVersion.
   const metadata = { ...patch.metadata, resourceVersion: pod.metadata.resourceVersion };
   return unless(
     [404, 409],
@@ -89,7 +89,8 @@ export async function resizePod(
     const resizing = kube.patch<Pod>(podPath(pod, 'resize'), patch, { as: 'strategic' });
     return (await unless([409], resizing)) ?? recorded;
   } catch (error) {
-    // A server with no resize subresource answers 404. If the pod is gone, so does the next write.
+    // A server with no resize subresource answers 404. If the pod is gone instead, the next write
+    // finds out.
     if (!(hasCode(error, 404) || isRejection(error)) || !record.resize) throw error;
     // Admission, such as a quota or a LimitRange, would refuse a new pod of that size too.
     if (error.code === 403) throw error;
@@ -100,7 +101,7 @@ export async function resizePod(
   }
 }
 
-/** False if the pod has moved on. Throws a 429 when a disruption budget says no. */
+/** False if the pod has changed or gone. Throws a 429 if a PodDisruptionBudget forbids it. */
 export async function evictPod(kube: Kube, pod: Pod, dryRun = false): Promise<boolean> {
   const deleteOptions = {
     preconditions: preconditionsOf(pod),

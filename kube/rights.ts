@@ -37,7 +37,7 @@ export async function requireRights(kube: Kube, rights: Right[]): Promise<void> 
   if (missing.length > 0) throw new Refusal(`The worker lacks the right to ${missing.join('; ')}.`);
 }
 
-/** What following a workload takes. */
+/** The rights that a workload's informer needs. */
 export function readRights({ kind, namespace }: Target): Right[] {
   const { resource, revisionResource } = adapterFor(kind);
   const watched: Resource[] = [resource, revisionResource, 'pods', 'poddisruptionbudgets'];
@@ -59,7 +59,7 @@ export interface FeaturesUsed {
 
 export function writeRights({ kind, namespace }: Target, uses: Partial<FeaturesUsed>): Right[] {
   const { resource, revisionResource, writesRevisions } = adapterFor(kind);
-  const wanted: [unknown, string[], Resource, string?][] = [
+  const needs: [unknown, string[], Resource, string?][] = [
     [true, ['patch'], resource],
     [true, ['patch', 'delete'], 'pods'],
     [true, ['create'], 'pods', 'eviction'],
@@ -72,7 +72,7 @@ export function writeRights({ kind, namespace }: Target, uses: Partial<FeaturesU
     [uses.claims, ['delete'], 'persistentvolumeclaims'],
     [uses.group, ['watch', 'create', 'patch'], 'leases'],
   ];
-  return wanted.flatMap(([used, verbs, each, sub]) =>
+  return needs.flatMap(([used, verbs, each, sub]) =>
     used ? verbs.map((verb) => ({ verb, resource: each, sub, namespace })) : [],
   );
 }

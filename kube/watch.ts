@@ -17,7 +17,7 @@ export interface WatchOptions<T> {
   onChange?: (object: T | undefined, before: T | undefined) => void;
   /** Called when the watch has become live, and when it has broken. */
   onState?: (error: Error | undefined) => void;
-  /** The server sends a bookmark about once a minute, so longer silence means a dead line. */
+  /** The server sends a bookmark about once a minute, so longer silence means a dead connection. */
   idleMs?: number;
 }
 
@@ -76,7 +76,7 @@ export class Watch<T extends KubeObject> {
     for (let failures = 0; !this.stopped;) {
       const { signal } = (this.attempt = new AbortController());
       const began = Date.now();
-      let asked = 0;
+      let retryAfterMs = 0;
       try {
         if (!this.resumable) await this.list(signal);
         else await this.catchUp(signal);
@@ -89,14 +89,14 @@ export class Watch<T extends KubeObject> {
         if (signal.aborted) continue;
         // After a 410 the server no longer has the changes since this version.
         if (!isTemporary(error) && !hasCode(error, 401)) this.resumable = false;
-        if (error instanceof KubeError) asked = error.retryAfterMs ?? 0;
+        if (error instanceof KubeError) retryAfterMs = error.retryAfterMs ?? 0;
         this.error = error as Error;
         failed(error);
         this.options.onState?.(this.error);
       }
       if (Date.now() - began > STABLE_MS) failures = 0;
       const backOff = Math.min(50 * 2 ** failures++, 2000);
-      const wait = Math.max(backOff, Math.min(asked, LONGEST_RETRY_AFTER_MS));
+      const wait = Math.max(backOff, Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS));
       await sleep(wait, null, { signal }).catch(() => undefined);
     }
     failed(new Error('The watch was stopped.'));

@@ -9,8 +9,9 @@ const QUERY_TIMEOUT_MS = 5000;
 export async function refuseBadChecks({ policy }: Runtime, checks: Check[]): Promise<void> {
   if (checks.length === 0) return;
   const { prometheus } = policy;
-  if (!prometheus)
+  if (!prometheus) {
     throw new Refusal('checks need a worker that was started with --prometheus-url.');
+  }
   const problems = await Promise.all(
     checks.map((check, index) => problemOf(prometheus, check, index)),
   );
@@ -24,12 +25,13 @@ async function problemOf(
   index: number,
 ): Promise<string | undefined> {
   const now = Math.floor(Date.now() / 1000) * 1000;
-  const moments = { first: now, last: now, every: 1000 };
+  const times = { first: now, last: now, every: 1000 };
   try {
-    await queryRange(prometheus, query, moments, AbortSignal.timeout(QUERY_TIMEOUT_MS));
+    await queryRange(prometheus, query, times, AbortSignal.timeout(QUERY_TIMEOUT_MS));
   } catch (error) {
-    if (error instanceof BadQuery)
+    if (error instanceof BadQuery) {
       return `checks[${index}].query is rejected by Prometheus: ${error.message}`;
+    }
     if (error instanceof NoAccess) {
       return `The worker cannot query Prometheus: ${error.message}. Check its --prometheus-url and credentials.`;
     }
@@ -37,6 +39,6 @@ async function problemOf(
       return `checks[${index}] cannot be judged by Prometheus: ${error.message}. If a warning is harmless, start the worker with --prometheus-ignore-warnings.`;
     }
   }
-  // A Prometheus that is away now may be back by the timed step, which is what judges that.
+  // An outage is no reason to refuse: Prometheus may be back by the timed step.
   return undefined;
 }

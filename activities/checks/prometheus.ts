@@ -78,7 +78,7 @@ function seriesIn(
   { ignoreWarnings }: Prometheus,
   quote: (text: string) => string,
 ): Series[] {
-  // What these say is not quoted, since it may repeat the credentials.
+  // The bodies of these are not quoted, since it may repeat the credentials.
   if (status === 401) throw new NoAccess('HTTP 401 Unauthorized');
   if (status === 403) throw new NoAccess('HTTP 403 Forbidden');
   if (cut) throw new BadQuery('its answer is over 16 MiB; aggregate it, as with max()');

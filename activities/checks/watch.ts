@@ -12,15 +12,15 @@ import { withTimeout } from '../http/with-timeout.js';
 import type { Prometheus, Runtime } from '../runtime.js';
 import { BadQuery, PartialAnswer, queryRange } from './prometheus.js';
 
-const LONGEST_SILENCE_MS = 60_000;
-const SHORTEST_SILENCE_MS = 2000;
+const LONGEST_RETRYING_MS = 60_000;
+const SHORTEST_RETRYING_MS = 2000;
 const QUERY_TIMEOUT_MS = 30_000;
 const RETRY_MS = 1000;
 
 /**
- * Judges the moments of a timed step that fall within `part`, each as it comes, and says why a
- * check failed. Moments that have passed are read from Prometheus's history, so an attempt that
- * follows an outage judges what happened meanwhile.
+ * Evaluates the checks at each sample time of a timed step that falls within `part`, and returns
+ * why one failed. Past times are read from Prometheus's history, so a retry after an outage misses
+ * none.
  */
 export async function watchChecks(
   { policy }: Runtime,
@@ -30,9 +30,9 @@ export async function watchChecks(
 ): Promise<string | undefined> {
   const { prometheus } = policy;
   if (!prometheus) return 'checks cannot be judged by a worker that has no --prometheus-url';
-  const judges = checks.map((check) => new CheckEvaluator(check, warmUpEnd(step)));
+  const evaluators = checks.map((check) => new CheckEvaluator(check, warmUpEnd(step)));
   const length = step.until - step.from;
-  const patience = Math.max(SHORTEST_SILENCE_MS, Math.min(length, LONGEST_SILENCE_MS));
+  const retryForMs = Math.max(SHORTEST_RETRYING_MS, Math.min(length, LONGEST_RETRYING_MS));
   const { every } = sampleTimesOf(step);
   const start = Math.ceil(part.from / every) * every;
   const end = Math.max(start, Math.floor(part.until / every) * every);
@@ -40,7 +40,9 @@ export async function watchChecks(
     await sleep(Math.max(0, first - Date.now()));
     const last = Math.max(first, Math.min(end, Math.floor(Date.now() / every) * every));
     const failures = await Promise.all(
-      judges.map((judge) => failureOf(prometheus, judge, { first, last, every }, patience)),
+      evaluators.map((evaluator) =>
+        failureOf(prometheus, evaluator, { first, last, every }, retryForMs),
+      ),
     );
     const failure = failures.find(Boolean);
     if (failure) return failure;
@@ -51,16 +53,16 @@ export async function watchChecks(
 
 async function failureOf(
   prometheus: Prometheus,
-  judge: CheckEvaluator,
-  moments: SampleTimes,
-  patience: number,
+  evaluator: CheckEvaluator,
+  times: SampleTimes,
+  retryForMs: number,
 ): Promise<string | undefined> {
-  const { name, query } = judge.check;
-  for (const giveUpAt = Date.now() + patience; ; await sleep(RETRY_MS)) {
+  const { name, query } = evaluator.check;
+  for (const giveUpAt = Date.now() + retryForMs; ; await sleep(RETRY_MS)) {
     try {
-      const ask = (signal: AbortSignal): ReturnType<typeof queryRange> =>
-        queryRange(prometheus, query, moments, signal);
-      return judge.failureIn(await withTimeout(QUERY_TIMEOUT_MS, ask), moments);
+      const request = (signal: AbortSignal): ReturnType<typeof queryRange> =>
+        queryRange(prometheus, query, times, signal);
+      return evaluator.failureIn(await withTimeout(QUERY_TIMEOUT_MS, request), times);
     } catch (error) {
       cancellationSignal().throwIfAborted();
       if (error instanceof BadQuery) return `check ${name} was rejected: ${error.message}`;

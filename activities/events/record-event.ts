@@ -2,42 +2,49 @@ import { activityInfo, log } from '@temporalio/activity';
 import { fingerprint } from '../../core/api/fingerprint.js';
 import type { Target } from '../../core/api/target.js';
 import { plainText, shorten } from '../../core/api/text.js';
-import { pathOf } from '../../core/kinds/index.js';
+import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { unless } from '../../kube/errors.js';
 import { type Runtime, isInScope } from '../runtime.js';
 
-const PATIENCE_MS = 8000;
+const TIMEOUT_MS = 8000;
 
 export interface WorkloadEvent {
   reason: string;
   message: string;
   warning?: boolean;
-  /** Outside an activity: what tells this happening from others, the same for every worker. */
+  /**
+   * For callers outside an activity: identifies the occurrence, so that several workers record it
+   * once.
+   */
   key?: string;
 }
 
-/** An Event on the workload. It is a courtesy, so one that cannot be written is only logged. */
+/**
+ * Records an Event on the workload. In an activity a failure is only logged, since no rollout needs
+ * it.
+ */
 export async function recordEvent(
   runtime: Runtime,
   target: Target,
   { reason, message, warning, key }: WorkloadEvent,
 ): Promise<void> {
   if (!isInScope(runtime, target)) return;
-  // Every failure is announced, those that only the workflow sees (checks, pre-pull) included.
+  // Stalls are counted here because each one gets an Event, even one that only the workflow
+  // detects.
   if (reason === 'RolloutStalled') runtime.meters.stalled(target);
   const { kind, name, namespace } = target;
   const call = key === undefined ? activityInfo() : undefined;
-  // Every attempt of one call arrives at the same name.
+  // Every attempt computes the same name, so a retry adds no second Event.
   const id = fingerprint([key ?? call?.workflowExecution?.runId, call?.activityId, reason]);
-  const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const options = { signal: AbortSignal.timeout(TIMEOUT_MS) };
   try {
     const { uid } = (await runtime.kube.get<Workload>(pathOf(target), options)).metadata;
     const now = new Date().toISOString();
     const event = {
       metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${id}` },
-      involvedObject: { apiVersion: 'apps/v1', kind, name, namespace, uid },
+      involvedObject: { apiVersion: adapterFor(kind).apiVersion, kind, name, namespace, uid },
       type: warning ? 'Warning' : 'Normal',
       reason,
       message: shorten(plainText(message), 1024),

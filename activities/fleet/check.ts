@@ -9,7 +9,7 @@ import { nameProblem } from '../../core/api/temporal-names.js';
 import type { Runtime } from '../runtime.js';
 
 export interface CheckedMember {
-  /** The lock on its workload. */
+  /** The workflow ID of its rollout, which is the lock on its workload. */
   id: string;
   /** Counted from 1. */
   wave: number;
@@ -46,8 +46,8 @@ export async function checkFleet(
       request: specFingerprint(spec),
     })),
   );
-  const twice = members.find((member) => members.find((m) => m.id === member.id) !== member);
-  if (twice) throw new Refusal(`${twice.id} is in the fleet twice. List each workload once.`);
+  const repeated = members.find((member) => members.find((m) => m.id === member.id) !== member);
+  if (repeated) throw new Refusal(`${repeated.id} is in the fleet twice. List each workload once.`);
   for (const member of members) {
     // A member is planned under its ID with a suffix.
     const problem = nameProblem(`${member.id}/plan/00000000`);

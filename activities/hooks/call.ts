@@ -14,13 +14,14 @@ import type { Runtime } from '../runtime.js';
 import { execInPod } from './exec.js';
 import { type HookResult, requestFromPod } from './http.js';
 
-/** What an attempt gets that starts at the deadline, or after it because no worker was alive. */
-const LAST_CHANCE_MS = 10_000;
+/**
+ * The time for an attempt that starts near the deadline, or after it because no worker was running.
+ */
+const LEAST_ATTEMPT_MS = 10_000;
 
 /**
- * One attempt at an `http` or `exec` hook, which resolves to its answer. It is this function that
- * ends the retries, not Temporal, so that only the pod's own answer can fail a hook: never a lost
- * worker or API server.
+ * One attempt at an `http` or `exec` hook, which resolves to the pod's answer. This function ends
+ * the retries, not Temporal, so that a lost worker or API server cannot fail a hook.
  */
 export async function callHook(
   runtime: Runtime,
@@ -35,14 +36,14 @@ export async function callHook(
   const { attempt, scheduledTimestampMs } = activityInfo();
   const left = (): number => scheduledTimestampMs + timeoutMs - Date.now();
   const found = await runtime.kube.find<Pod>(path('pods', target.namespace, call.pod));
-  // The IP of a pod that has ended may be another's by now.
+  // The IP of a pod that has ended may belong to another pod by now.
   const pod = found?.metadata.uid === call.uid && !isLeaving(found) ? found : undefined;
-  const answer = pod
-    ? await answerOf(runtime, pod, hook, Math.max(left(), Math.min(timeoutMs, LAST_CHANCE_MS)))
+  const result = pod
+    ? await runHook(runtime, pod, hook, Math.max(left(), Math.min(timeoutMs, LEAST_ATTEMPT_MS)))
     : { passed: false, text: 'the pod is gone' };
-  const text = oneLine(answer.text);
-  if (answer.passed) return text;
-  // A lost pod is no verdict: the rollout drops its hooks when it sees the loss.
+  const text = oneLine(result.text);
+  if (result.passed) return text;
+  // `retries` does not apply to a pod that is gone: the rollout cancels its hooks when it notices.
   const delay = retryDelay(attempt, left(), pod && hook.retries);
   throw ApplicationFailure.create({
     type: 'HookFailed',
@@ -52,7 +53,7 @@ export async function callHook(
   });
 }
 
-async function answerOf(
+async function runHook(
   { kube }: Runtime,
   pod: Pod,
   { http, exec }: Hook,

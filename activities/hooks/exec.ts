@@ -33,16 +33,16 @@ export async function execInPod(
     agent,
     headers: { ...headers, 'User-Agent': 'stayput' },
   });
-  const hangUp = (): void => socket.terminate();
-  signal.addEventListener('abort', hangUp);
+  const terminate = (): void => socket.terminate();
+  signal.addEventListener('abort', terminate);
   try {
-    return await answerOn(socket, () => connection.expire());
+    return await readResult(socket, () => connection.expire());
   } finally {
-    hangUp();
+    terminate();
   }
 }
 
-function answerOn(socket: WebSocket, onUnauthorized: () => void): Promise<HookResult> {
+function readResult(socket: WebSocket, onUnauthorized: () => void): Promise<HookResult> {
   return new Promise((resolve, reject) => {
     let output = Buffer.alloc(0);
     let status = '';
@@ -54,19 +54,20 @@ function answerOn(socket: WebSocket, onUnauthorized: () => void): Promise<HookRe
     socket.on('unexpected-response', (_request, response: IncomingMessage) => {
       if (response.statusCode === 401) onUnauthorized();
       readReply(response, ANSWER_BYTES).then(
-        (reply) => reject(new Error(`${reply.status} ${parse(reply.body).message ?? reply.body}`)),
+        (reply) =>
+          reject(new Error(`${reply.status} ${parseStatus(reply.body).message ?? reply.body}`)),
         reject,
       );
     });
     socket.on('error', reject);
     socket.on('close', () => {
-      if (status) resolve(answerOf(parse(status), output.toString()));
+      if (status) resolve(resultOf(parseStatus(status), output.toString()));
       else reject(new Error('the connection ended before the command did'));
     });
   });
 }
 
-function answerOf(
+function resultOf(
   { status, message = 'no exit code', details }: Status,
   output: string,
 ): HookResult {
@@ -75,7 +76,7 @@ function answerOf(
   return { passed: false, text: `${code ? `exit ${code}` : message} ${output}` };
 }
 
-function parse(text: string): Status {
+function parseStatus(text: string): Status {
   try {
     return (JSON.parse(text) as Status | null) ?? {};
   } catch {

@@ -12,13 +12,13 @@ export interface HookResult {
 
 export async function requestFromPod(
   pod: Pod,
-  { port: given, path, method, scheme, headers, body }: NonNullable<Hook['http']>,
+  { port: portOrName, path, method, scheme, headers, body }: NonNullable<Hook['http']>,
   signal: AbortSignal,
 ): Promise<HookResult> {
   const host = pod.status?.podIP;
-  const port = portOf(pod.spec, given);
+  const port = portOf(pod.spec, portOrName);
   if (!host) return { passed: false, text: 'the pod has no IP' };
-  if (!port) return { passed: false, text: `the pod has no port named ${given}` };
+  if (!port) return { passed: false, text: `the pod has no port named ${portOrName}` };
   const protocol = `${scheme.toLowerCase()}:`;
   // As for a probe: a pod's certificate does not name its IP.
   const options = { protocol, host, port, path, method, headers, rejectUnauthorized: false };

@@ -13,7 +13,7 @@ const RIGHTS = [
   ['rolebindings', ['create', 'delete']],
 ] as const;
 
-/** The target's state, if it has one. Refuses where it cannot have one. */
+/** The workload's PersistentPodState, if it has one. Refuses if the workload cannot be pinned. */
 export async function readState(
   kube: Kube,
   target: Target,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commandLineName } from '../../core/api/target.js';
-import { statefulSet } from '../../core/kinds/statefulset.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import { whyUnschedulable } from '../../core/kube/node-fit.js';
 import type { Node, Pod, PodSpec, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
@@ -12,9 +12,9 @@ import { type PersistentPodState, ownerReference } from './state.js';
 import { syncWebhookRole } from './webhook-role.js';
 
 /** The API server takes a moment to learn of a new Role. */
-const PROBE_AGAIN_MS = 500;
+const RBAC_DELAY_MS = 500;
 
-/** Why one of these pods, once evicted, could not get back to the node that it must run on. */
+/** Why one of these pods, once evicted, could not return to the node that it must run on. */
 export async function whyCannotReturn(
   kube: Kube,
   plan: PlannerOutput,
@@ -29,25 +29,25 @@ export async function whyCannotReturn(
   const unpin = (name: string): string =>
     `stayput unpin ${commandLineName(desired.target)} ${name}`;
 
-  let probed = await probe(kube, plan, first);
-  if (probed && !isPinned(probed)) {
+  let admitted = await dryRunSuccessor(kube, plan, first);
+  if (admitted && !isPinned(admitted)) {
     await syncWebhookRole(kube, desired.target, state);
-    await sleep(PROBE_AGAIN_MS);
-    probed = await probe(kube, plan, first);
+    await sleep(RBAC_DELAY_MS);
+    admitted = await dryRunSuccessor(kube, plan, first);
   }
-  if (probed && !isPinned(probed)) {
+  if (admitted && !isPinned(admitted)) {
     return `the pin webhook is not answering, so ${first} would not return to node ${nodes[first]}. Check that a worker serves it (--webhook-port), or: ${unpin(first)}`;
   }
 
-  const successor = probed?.spec ?? (target.template.spec as PodSpec);
+  const successor = admitted?.spec ?? (target.template.spec as PodSpec);
   const leaving = new Set(pods.map(({ metadata }) => metadata.uid));
   for (const node of new Set(names.map((name) => nodes[name] as string))) {
     const [name = '', ...others] = names.filter((each) => nodes[each] === node);
-    const [found, residents] = await Promise.all([
+    const [found, onNode] = await Promise.all([
       kube.find<Node>(path('nodes', undefined, node)),
-      residentsOf(kube, node),
+      podsOnNode(kube, node),
     ]);
-    const staying = residents.filter(({ metadata }) => !leaving.has(metadata.uid));
+    const staying = onNode.filter(({ metadata }) => !leaving.has(metadata.uid));
     const neighbours = [...staying.map(({ spec }) => spec), ...others.map(() => successor)];
     const why = whyUnschedulable(found, successor, neighbours);
     if (why) {
@@ -61,18 +61,26 @@ function isPinned({ metadata }: Pod): boolean {
   return metadata.annotations?.[KEYS.pinnedTo] !== undefined;
 }
 
-/** The pod's successor as admission would make it. Undefined if, say, a full quota forbids asking. */
-async function probe(kube: Kube, plan: PlannerOutput, name: string): Promise<Pod | undefined> {
+/**
+ * The pod's successor as admission would make it. Undefined if the dry run is rejected, as by a
+ * full quota.
+ */
+async function dryRunSuccessor(
+  kube: Kube,
+  plan: PlannerOutput,
+  name: string,
+): Promise<Pod | undefined> {
   const workload = plan.input.cluster.workload as StatefulSet;
   const { template } = plan.input.target;
+  const { kind } = plan.input.desired.target;
   const pod = {
     metadata: {
       generateName: `${workload.metadata.name}-`,
       labels: template.metadata?.labels,
       annotations: { ...template.metadata?.annotations, [KEYS.probeFor]: name },
-      ownerReferences: [ownerReference(workload)],
+      ownerReferences: [ownerReference(kind, workload)],
     },
-    spec: statefulSet.podSpec(workload, template),
+    spec: adapterFor(kind).podSpec(workload, template),
   };
   const dryRun = { query: { dryRun: 'All' } };
   return kube
@@ -80,8 +88,10 @@ async function probe(kube: Kube, plan: PlannerOutput, name: string): Promise<Pod
     .catch((error: unknown) => (isRejection(error) ? undefined : Promise.reject(error)));
 }
 
-/** A worker that is limited to namespaces cannot see them, and takes the node to be empty. */
-async function residentsOf(kube: Kube, node: string): Promise<Pod[]> {
+/**
+ * A worker that is limited to namespaces may not list these, and assumes that the node is empty.
+ */
+async function podsOnNode(kube: Kube, node: string): Promise<Pod[]> {
   const fieldSelector = `spec.nodeName=${node},status.phase!=Succeeded,status.phase!=Failed`;
   const pods = await unless([403], kube.list<Pod>(path('pods'), { fieldSelector }));
   return (pods ?? []).filter(({ metadata }) => !metadata.deletionTimestamp);

@@ -9,8 +9,8 @@ import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { listMembers } from '../../kube/statefulset-pods.js';
+import { readWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
 import { whyCannotReturn } from './preflight.js';
@@ -21,16 +21,16 @@ import { syncWebhookRole } from './webhook-role.js';
 export async function pinPolicyFor(
   kube: Kube,
   target: Target,
-  asked: PinPolicy | undefined,
+  requested: PinPolicy | undefined,
 ): Promise<{ policy: PinPolicy; record: boolean }> {
   const none = { policy: 'None', record: false } as const;
   try {
     const { spec } = (await readState(kube, target)) ?? {};
-    if (asked === 'None' && !spec?.policy && !spec?.rolloutPolicy) return none;
+    if (requested === 'None' && !spec?.policy && !spec?.rolloutPolicy) return none;
     await requirePinRights(kube, target);
-    return { policy: asked ?? spec?.policy ?? 'Preferred', record: true };
+    return { policy: requested ?? spec?.policy ?? 'Preferred', record: true };
   } catch (error) {
-    if (error instanceof Refusal && (asked ?? 'None') === 'None') return none;
+    if (error instanceof Refusal && (requested ?? 'None') === 'None') return none;
     throw error;
   }
 }
@@ -40,36 +40,36 @@ export async function recordPins(
   { kube }: Runtime,
   { target, pin }: DesiredState,
 ): Promise<string> {
-  const workload = await kube.find<StatefulSet>(pathOf(target));
-  if (!workload) throw new NoSuchWorkload(target);
+  const workload = await readWorkload<StatefulSet>(kube, target);
   const pods = await listMembers(kube, workload);
-  // Recorded under the policy before, since records that no policy kept up may be out of date.
-  const state = await updateState(kube, workload, (sheet) =>
-    under(pin, withRecords(sheet, workload, pods)),
+  // Nodes are recorded before the new policy is set, since Required would keep records that are out
+  // of date.
+  const state = await updateState(kube, target.kind, workload, (records) =>
+    withRolloutPolicy(pin, withRecords(records, workload, pods)),
   );
   await syncWebhookRole(kube, target, state);
   if (pin === 'None') return 'Pins are off for this rollout';
-  const records = Object.entries(state.status?.pods ?? {}).map((pair) => pair.join(' on '));
-  return `${pin}: ${listOf(records, 20) || 'no pod has a node'}`;
+  const pairs = Object.entries(state.status?.pods ?? {}).map((pair) => pair.join(' on '));
+  return `${pin}: ${listOf(pairs, 20) || 'no pod has a node'}`;
 }
 
 /** Turns the rollout's policy off. The records stay. */
 export async function endPins({ kube }: Runtime, target: Target): Promise<void> {
-  if (adapterFor(target.kind).stableNames) await unless([403], end(kube, target));
+  if (adapterFor(target.kind).stableNames) await unless([403], clearRolloutPolicy(kube, target));
 }
 
-async function end(kube: Kube, target: Target): Promise<void> {
+async function clearRolloutPolicy(kube: Kube, target: Target): Promise<void> {
   if (!(await kube.find<PersistentPodState>(statePath(target)))) return;
   const workload = await kube.find<StatefulSet>(pathOf(target));
   if (!workload) return;
   const pods = await listMembers(kube, workload);
-  const state = await updateState(kube, workload, (sheet) =>
-    under(undefined, withRecords(sheet, workload, pods)),
+  const state = await updateState(kube, target.kind, workload, (records) =>
+    withRolloutPolicy(undefined, withRecords(records, workload, pods)),
   );
   await syncWebhookRole(kube, target, state);
 }
 
-/** Makes sure of the pins of pods that are about to be evicted, or says why they must not be. */
+/** Pins the pods that are about to be evicted. Returns why they must not be evicted, if so. */
 export async function pinBeforeEviction(
   kube: Kube,
   plan: PlannerOutput,
@@ -78,18 +78,24 @@ export async function pinBeforeEviction(
   const { pin, target } = plan.input.desired;
   if (pods.length === 0 || pin === 'None') return undefined;
   const workload = plan.input.cluster.workload as StatefulSet;
-  const fresh = pods
+  const withFreshVolumes = pods
     .map(({ metadata }) => metadata.name)
     .filter((name) => Object.hasOwn(plan.input.policy.claimsToDelete, name));
   let wasOff = false;
-  const state = await updateState(kube, workload, (sheet) => {
-    wasOff = sheet.spec?.rolloutPolicy !== pin;
-    return under(pin, withoutPins(withRecords(sheet, workload, pods), fresh, pods));
+  const state = await updateState(kube, target.kind, workload, (records) => {
+    wasOff = records.spec?.rolloutPolicy !== pin;
+    return withRolloutPolicy(
+      pin,
+      withoutPins(withRecords(records, workload, pods), withFreshVolumes, pods),
+    );
   });
   if (wasOff) await syncWebhookRole(kube, target, state);
   return pin === 'Required' ? whyCannotReturn(kube, plan, state, pods) : undefined;
 }
 
-function under(rolloutPolicy: PinPolicy | undefined, { spec, status }: PinRecords): PinRecords {
+function withRolloutPolicy(
+  rolloutPolicy: PinPolicy | undefined,
+  { spec, status }: PinRecords,
+): PinRecords {
   return { spec: { ...spec, rolloutPolicy }, status };
 }

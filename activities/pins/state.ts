@@ -1,4 +1,6 @@
 import { same } from '../../core/api/fingerprint.js';
+import type { Kind } from '../../core/api/target.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import type { PinRecords } from '../../core/pins.js';
@@ -7,20 +9,20 @@ import { unless } from '../../kube/errors.js';
 
 export const POD_STATE = { apiVersion: 'stayput.dev/v1alpha1', kind: 'PersistentPodState' };
 
-/** Named as its StatefulSet, and owned by it. */
+/** It has the name of its StatefulSet, which owns it. */
 export type PersistentPodState = KubeObject & PinRecords;
 
-export interface Named {
+export interface ObjectName {
   namespace?: string;
   name: string;
 }
 
-export function statePath({ namespace, name }: Named): string {
+export function statePath({ namespace, name }: ObjectName): string {
   return path('persistentpodstates', namespace, name);
 }
 
-export function ownerReference({ metadata: { name, uid } }: StatefulSet): object {
-  return { apiVersion: 'apps/v1', kind: 'StatefulSet', name, uid, controller: true };
+export function ownerReference(kind: Kind, { metadata: { name, uid } }: StatefulSet): object {
+  return { apiVersion: adapterFor(kind).apiVersion, kind, name, uid, controller: true };
 }
 
 export function hasSameRecords(a: PinRecords, b: PinRecords): boolean {
@@ -32,20 +34,22 @@ export function hasSameRecords(a: PinRecords, b: PinRecords): boolean {
   return same(content(a), content(b));
 }
 
-/** Reads, changes and conditionally writes a workload's state, making it if there is none. */
+/** Reads, changes and conditionally writes a workload's state, creating it if there is none. */
 export async function updateState(
   kube: Kube,
+  kind: Kind,
   workload: StatefulSet,
-  change: (sheet: PinRecords) => PinRecords,
+  change: (records: PinRecords) => PinRecords,
 ): Promise<PersistentPodState> {
   const { namespace, name, uid, deletionTimestamp } = workload.metadata;
   for (;;) {
     const state = await kube.find<PersistentPodState>(statePath(workload.metadata));
     const { spec = {}, status } = change(state ?? {});
-    // Given to a StatefulSet that is being replaced, the state would be collected with it.
+    // A StatefulSet that is being replaced must not become the owner, or the state is garbage
+    // collected with it.
     const owned = deletionTimestamp || state?.metadata.ownerReferences?.some((o) => o.uid === uid);
     if (state && owned && hasSameRecords(state, { spec, status })) return state;
-    const owner = owned ? {} : { ownerReferences: [ownerReference(workload)] };
+    const owner = owned ? {} : { ownerReferences: [ownerReference(kind, workload)] };
     const body = { ...POD_STATE, metadata: { ...state?.metadata, name, ...owner }, spec, status };
     const written = await (state
       ? unless([404, 409], kube.replace<PersistentPodState>(statePath(state.metadata), body))

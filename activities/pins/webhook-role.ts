@@ -5,9 +5,9 @@ import { path } from '../../core/kube/paths.js';
 import { policyOf } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
-import { type Named, POD_STATE, type PersistentPodState, statePath } from './state.js';
+import { type ObjectName, POD_STATE, type PersistentPodState, statePath } from './state.js';
 
-/** Only a name to grant things to. No such account has to exist. */
+/** The subject of the RoleBindings below. No ServiceAccount of this name has to exist. */
 export const PIN_ACCOUNT = 'stayput-pins';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -19,18 +19,19 @@ const RBAC = 'rbac.authorization.k8s.io';
  */
 export async function syncWebhookRole(
   kube: Kube,
-  of: Named,
+  of: ObjectName,
   state: PersistentPodState | undefined,
 ): Promise<void> {
   const isOn = (each: PersistentPodState | undefined): boolean => policyOf(each) !== 'None';
   await (state && isOn(state) ? grant(kube, state) : revoke(kube, of));
-  // `pin` and the end of a rollout can cross.
+  // `pin` and the end of a rollout can run at the same time, so the policy may have changed
+  // meanwhile.
   const after = await kube.find<PersistentPodState>(statePath(of));
   if (isOn(after) !== isOn(state)) await syncWebhookRole(kube, of, after);
 }
 
 /** What Stayput's Role and RoleBinding for a workload grant. */
-function grantsFor({ namespace, name }: Named): Record<'roles' | 'rolebindings', object> {
+function grantsFor({ namespace, name }: ObjectName): Record<'roles' | 'rolebindings', object> {
   const rule = {
     apiGroups: ['stayput.dev'],
     resources: ['persistentpodstates'],
@@ -48,12 +49,12 @@ function grantsFor({ namespace, name }: Named): Record<'roles' | 'rolebindings',
 
 /**
  * Whether an object of Stayput's name grants something else, and so is someone else's. A worker
- * with the rights of an earlier release cannot read it, and goes by the name.
+ * with the rights of an earlier release cannot read it, and assumes that it is Stayput's.
  */
 async function isForeign(
   kube: Kube,
   resource: 'roles' | 'rolebindings',
-  of: Named,
+  of: ObjectName,
 ): Promise<boolean> {
   const at = path(resource, of.namespace, roleName(of.name));
   const found = await unless([403, 404], kube.get<KubeObject & Record<string, unknown>>(at));
@@ -74,7 +75,7 @@ async function grant(kube: Kube, state: PersistentPodState): Promise<void> {
   }
 }
 
-async function revoke(kube: Kube, of: Named): Promise<void> {
+async function revoke(kube: Kube, of: ObjectName): Promise<void> {
   for (const resource of ['rolebindings', 'roles'] as const) {
     if (await isForeign(kube, resource, of)) continue;
     await unless([404], kube.delete(path(resource, of.namespace, roleName(of.name))));

@@ -14,15 +14,15 @@ import {
 } from '../../core/pre-pull.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection, unless } from '../../kube/errors.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 import { removePullPod } from './clean-up.js';
 
-/** Kind to the registry, and to a namespace's quota of pods. */
+/** Limits the load on the registry, and the use of the namespace's pod quota. */
 const NODES_AT_ONCE = 10;
 const LONGEST_POLL_MS = 2000;
 
-/** Pulls images on the nodes of a workload's pods, and says why that failed. */
+/** Pulls images on the nodes of a workload's pods, and returns why that failed, if it did. */
 export async function pullImages(runtime: Runtime, order: PullOrder): Promise<string | undefined> {
   const { target, skip } = order;
   return runtime.informers.use(target, async (informer) => {
@@ -31,24 +31,24 @@ export async function pullImages(runtime: Runtime, order: PullOrder): Promise<st
     const { workload, pods, nodes } = cluster;
     const cancelled = cancellationSignal();
     let failure: string | undefined;
-    let broken = false;
+    let hasThrown = false;
     const pull = async (node: string): Promise<void> => {
-      const wanted = (): boolean =>
-        !failure && !broken && !cancelled.aborted && nodes.get(node)?.ready === true;
+      const isStillNeeded = (): boolean =>
+        !failure && !hasThrown && !cancelled.aborted && nodes.get(node)?.ready === true;
       try {
-        const why = await pullOn(runtime.kube, order, workload, node, wanted);
+        const why = await pullOn(runtime.kube, order, workload, node, isStillNeeded);
         failure ??= why && `node ${node} ${why}`;
       } catch (error) {
-        broken = true;
+        hasThrown = true;
         throw error;
       }
     };
     const limit = pLimit(NODES_AT_ONCE);
-    // Every node's turn ends before this does, so that no pod is made after the cleanup.
-    const turns = nodesToPullOn(pods, nodes, skip).map((node) => limit(pull, node));
-    await Promise.allSettled(turns);
+    // Waits for every node even after a failure, so that no pod is created after the cleanup.
+    const pulls = nodesToPullOn(pods, nodes, skip).map((node) => limit(pull, node));
+    await Promise.allSettled(pulls);
     cancelled.throwIfAborted();
-    if (!failure) await Promise.all(turns);
+    if (!failure) await Promise.all(pulls);
     return failure;
   });
 }
@@ -58,25 +58,28 @@ async function pullOn(
   order: PullOrder,
   workload: Workload,
   node: string,
-  wanted: () => boolean,
+  isStillNeeded: () => boolean,
 ): Promise<string | undefined> {
-  const until = Date.now() + order.timeoutMs;
+  const deadline = Date.now() + order.timeoutMs;
   const { namespace } = order.target;
-  const address = path('pods', namespace, pullPod(order, workload, node).metadata.name);
-  const create = (sized: boolean): Promise<Pod | undefined> =>
-    unless([409], kube.create(path('pods', namespace), pullPod(order, workload, node, sized)));
+  const pullPodPath = path('pods', namespace, pullPod(order, workload, node).metadata.name);
+  const create = (withAppResources: boolean): Promise<Pod | undefined> =>
+    unless(
+      [409],
+      kube.create(path('pods', namespace), pullPod(order, workload, node, withAppResources)),
+    );
   let pod: Pod | undefined;
   try {
-    for (let pause = 50; wanted(); pause = Math.min(pause * 1.5, LONGEST_POLL_MS)) {
+    for (let pause = 50; isStillNeeded(); pause = Math.min(pause * 1.5, LONGEST_POLL_MS)) {
       pod =
-        (await kube.find<Pod>(address)) ??
+        (await kube.find<Pod>(pullPodPath)) ??
         (await create(false).catch((error: unknown) =>
           hasCode(error, 403) ? create(true) : Promise.reject(error),
         ));
       if (pod && !isPullPod(pod)) return `has another pod named ${pod.metadata.name}`;
       const state = pod && !pod.metadata.deletionTimestamp ? pullStateOf(pod) : 'pulling';
       if (state !== 'pulling') return state === 'pulled' ? undefined : state.failed;
-      if (Date.now() >= until) {
+      if (Date.now() >= deadline) {
         return `has not pulled ${listOf(order.images)} after ${formatDuration(order.timeoutMs)}`;
       }
       await sleep(pause);

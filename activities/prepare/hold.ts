@@ -24,7 +24,10 @@ export async function findHold(
   return hold?.rollout === rollout ? hold : undefined;
 }
 
-/** Returns the held workload's resourceVersion, or undefined if it has changed since the write was prepared. */
+/**
+ * Returns the held workload's resourceVersion, or undefined if it has changed since the write was
+ * prepared.
+ */
 export async function holdWorkload(
   { kube }: Runtime,
   target: Target,
@@ -36,8 +39,9 @@ export async function holdWorkload(
     const isWritten =
       same(activeHold(target.kind, workload), hold) &&
       templateKey(workload.spec.template) === hold.template;
-    if (isWritten)
+    if (isWritten) {
       return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
+    }
     if (preconditionOf(workload) !== precondition) return undefined;
     const patch = conditionalPatch(workload, {
       ...edit,

@@ -65,7 +65,10 @@ function refusalIn(outcome: Plan | Refusal): string | undefined {
   return outcome instanceof Refusal ? outcome.message : outcome.refused;
 }
 
-/** The workload as a worker would find it after `kubectl apply`. Undefined if no worker would be involved. */
+/**
+ * The workload as a worker would find it after `kubectl apply`. Undefined if no worker would be
+ * involved.
+ */
 async function workloadAfterApply(
   { kube }: Runtime,
   { target, change }: Spec,

@@ -55,8 +55,9 @@ export async function prepareReplace(
       [...new Set(names)].map((name) => {
         const pod = slots.find((slot) => slot.name === name)?.pod;
         if (!pod) throw new Refusal(`${nameOf(target)} has no pod ${name}.`);
-        if (podUids && Object.hasOwn(podUids, name) && podUids[name] !== pod.metadata.uid)
+        if (podUids && Object.hasOwn(podUids, name) && podUids[name] !== pod.metadata.uid) {
           throw new Refusal(`${name} has been replaced since the request was made.`);
+        }
         return pod;
       });
     const pods = firstRun ? [] : namedPods();
@@ -70,7 +71,8 @@ export async function prepareReplace(
           )
         : {};
     const uids = Object.fromEntries(pods.map(({ metadata }) => [metadata.name, metadata.uid]));
-    // After a reset, only the pods and claims of the first run count, not later ones of the same name.
+    // After a reset, only the pods and claims of the first run count, not later ones of the same
+    // name.
     const purpose = firstRun?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
     const lineage = firstRun?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
     const desired = initialDesiredState(cluster, {

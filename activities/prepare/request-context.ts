@@ -8,13 +8,15 @@ import type { Template } from '../../core/kube/objects.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Hold, Lineage } from '../../core/stored/hold.js';
 import { hasCode } from '../../kube/errors.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { readRights, requireRights } from '../../kube/rights.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import { refuseBadChecks } from '../checks/preflight.js';
 import { refuseBadHooks } from '../hooks/preflight.js';
 import type { Runtime } from '../runtime.js';
 
-/** Runs `work` on the workload as it is now, not as a watch from an earlier activity last saw it. */
+/**
+ * Runs `work` on the workload as it is now, not as a watch from an earlier activity last saw it.
+ */
 export async function withFreshState<T>(
   runtime: Runtime,
   target: Target,

@@ -27,7 +27,8 @@ import { pinPolicyFor } from '../pins/rollout.js';
 import { clearPrePull } from '../pre-pull/clean-up.js';
 import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
-import { clearSnapshot, planObjectReplacement } from '../volumes/replace-statefulset.js';
+import { planObjectReplacement } from '../volumes/plan-replacement.js';
+import { clearSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf, readWebhooks } from './admission.js';
 import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
@@ -67,7 +68,7 @@ export async function propose(
     earlier?.lineage ?? newLineage(runtime, cluster, caller.rollout),
     pinPolicyFor(kube, target, options.pin),
     Object.keys(resolved.immutableFields).length > 0
-      ? planObjectReplacement(kube, live, resolved.immutableFields)
+      ? planObjectReplacement(kube, target, live, resolved.immutableFields)
       : undefined,
     refuseBadHooksAndChecks(runtime, options, template),
   ]);

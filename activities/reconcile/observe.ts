@@ -12,7 +12,7 @@ import type { Decision, ReconcileResult } from '../../core/progress/reconcile-re
 import { type StatusDigest, digestOfStatuses } from '../../core/progress/status-delta.js';
 import { KubeError, Unreachable } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 import { lookUpCreationFailure, nextLookAtEvents } from './creation-failures.js';
 import { livePlan } from './current-plan.js';

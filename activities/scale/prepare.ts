@@ -4,16 +4,17 @@ import { scaleRequest } from '../../core/api/requests.js';
 import { parse } from '../../core/api/schema.js';
 import { nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
+import { uidsCreatedSince } from '../../core/change/initial-state.js';
 import { consentOf, consentTo, requireConfirmed } from '../../core/claims.js';
-import { adapterFor, pathOf } from '../../core/kinds/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { Pod, StatefulSet } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import { selectorQuery } from '../../core/kube/selector.js';
 import { suspensionOf } from '../../core/retention.js';
 import type { Scaling } from '../../core/scaling.js';
 import { KEYS } from '../../core/stored/keys.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { requireRights } from '../../kube/rights.js';
+import { readWorkload } from '../../kube/workloads.js';
 import { type RequestOrigin, firstResult } from '../consent.js';
 import type { Runtime } from '../runtime.js';
 import { listClaims } from '../volumes/claims.js';
@@ -23,7 +24,7 @@ import { lossesAt } from './claim-losses.js';
 export async function prepareScale(
   runtime: Runtime,
   input: unknown,
-  asked?: RequestOrigin,
+  origin?: RequestOrigin,
 ): Promise<Scaling> {
   const { kube } = runtime;
   const request = parse(scaleRequest, input, 'scale request');
@@ -35,9 +36,9 @@ export async function prepareScale(
     ...['get', 'watch', 'patch'].map((verb) => ({ verb, resource, namespace })),
     ...['list', 'watch'].map((verb) => ({ verb, resource: 'pods' as const, namespace })),
   ]);
-  // A Deployment has every field that is read here, or none to lose.
-  const workload = await kube.find<StatefulSet>(pathOf(target));
-  if (!workload) throw new NoSuchWorkload(target);
+  // Every kind that scales has `replicas` and `selector`. A StatefulSet's other fields are
+  // optional.
+  const workload = await readWorkload<StatefulSet>(kube, target);
   const owner = workload.metadata.ownerReferences?.find(({ controller }) => controller);
   if (owner && !request.allowOwned) {
     throw new Refusal(
@@ -45,32 +46,30 @@ export async function prepareScale(
     );
   }
 
-  const { doomed, kept } = await lossesAt(kube, workload, to);
-  if (Object.keys(doomed).length > 0 && (kept.length > 0 || suspensionOf(workload))) {
+  const { deleted, kept } = await lossesAt(kube, target.kind, workload, to);
+  if (Object.keys(deleted).length > 0 && (kept.length > 0 || suspensionOf(workload))) {
     await requireRights(kube, [{ verb: 'delete', resource: 'persistentvolumeclaims', namespace }]);
   }
   const from = workload.spec.replicas ?? 1;
-  const first = to < from ? await firstResult<Scaling>(asked?.askedIn) : undefined;
-  if (Object.keys(doomed).length > 0) {
-    const consent = first
-      ? consentTo(first.claims)
-      : consentOf(request, await listClaims(kube, namespace), asked?.startedAt);
-    requireConfirmed(doomed, consent);
+  const firstRun = to < from ? await firstResult<Scaling>(origin?.askedIn) : undefined;
+  if (Object.keys(deleted).length > 0) {
+    const consent = firstRun
+      ? consentTo(firstRun.claims)
+      : consentOf(request, await listClaims(kube, namespace), origin?.startedAt);
+    requireConfirmed(deleted, consent);
   }
 
   const since = await kube.serverTime();
   const labelSelector = selectorQuery(workload.spec.selector);
-  const elders = (await kube.list<Pod>(path('pods', namespace), { labelSelector }))
-    .filter(({ metadata }) => Date.parse(metadata.creationTimestamp) >= since)
-    .map(({ metadata }) => metadata.uid);
+  const pods = await kube.list<Pod>(path('pods', namespace), { labelSelector });
   return {
     target,
     from,
     to,
     timeoutMs: milliseconds(request.timeout),
-    lineage: first?.lineage ?? { id: 'scale', since, elders },
-    askedIn: asked?.askedIn,
-    claims: doomed,
+    lineage: firstRun?.lineage ?? { id: 'scale', since, elders: uidsCreatedSince(since, pods) },
+    askedIn: origin?.askedIn,
+    claims: deleted,
     notes: kept.length > 0 ? [`The claims of ${listOf(kept)} are kept (${KEYS.keepVolumes}).`] : [],
   };
 }

@@ -9,17 +9,18 @@ import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
 import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { isMember } from '../../kube/statefulset-pods.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 
 export interface Batch {
   replicas: number;
-  /** The version of the workload that has them. */
+  /** The workload's resourceVersion after `replicas` was written. */
   version: string;
   deadline: number;
-  /** What the workflow last heard, and how long a change of it can wait to be told. */
+  /** The `waitingFor` that the workflow has already. */
   heard?: string;
+  /** How long to wait before returning only because `waitingFor` has changed. */
   quietMs: number;
 }
 
@@ -33,14 +34,16 @@ export interface Progress extends Pick<BatchProgress, 'pods' | 'updated' | 'fail
   omitted?: string[];
 }
 
-/** Also how late a pod is seen to have been ready for minReadySeconds. */
-const LOOK_AGAIN_MS = 250;
+/** No watch event says that a pod has been ready for minReadySeconds, so this is polled. */
+const POLL_MS = 250;
 
-/** Waits until a batch is done, has failed or is overdue, or until there is news of it. */
+/**
+ * Waits until a batch is done, has failed or is overdue, or until what it waits for has changed.
+ */
 export function awaitBatch(runtime: Runtime, scaling: Scaling, batch: Batch): Promise<Progress> {
   return runtime.informers.use(scaling.target, async (informer) => {
     const signal = cancellationSignal();
-    const tellAt = Date.now() + batch.quietMs;
+    const reportAt = Date.now() + batch.quietMs;
     await informer.catchUp({ workload: batch.version });
     for (;;) {
       signal.throwIfAborted();
@@ -51,10 +54,10 @@ export function awaitBatch(runtime: Runtime, scaling: Scaling, batch: Batch): Pr
       const progress = cluster && progressOf(informer, cluster, scaling, batch);
       if (progress) {
         const { waitingFor, failure, overdue } = progress;
-        const news = Date.now() >= tellAt && waitingFor !== batch.heard;
-        if (!waitingFor || failure || overdue || news) return progress;
+        const hasChanged = Date.now() >= reportAt && waitingFor !== batch.heard;
+        if (!waitingFor || failure || overdue || hasChanged) return progress;
       }
-      await informer.changed(LOOK_AGAIN_MS, signal);
+      await informer.changed(POLL_MS, signal);
     }
   });
 }
@@ -83,12 +86,13 @@ function progressOf(
       return ready && Date.now() >= since + minReadySeconds * 1000;
     },
   });
-  // While the controller still counts a pod that has gone, it can still condemn that pod's claims.
-  const counted = !adapter.stableNames || (workload.status?.replicas ?? 0) <= replicas;
+  // While the controller still counts a pod that has gone, it may yet mark that pod's claims for
+  // deletion.
+  const statusIsCurrent = !adapter.stableNames || (workload.status?.replicas ?? 0) <= replicas;
   // A rollout's surge keeps pods beyond the replicas for as long as it lasts.
   const excess =
     !surges && slots.length > replicas && slots.every(({ pod }) => pod && hasReadyCondition(pod));
-  const behind = lagging !== undefined || !counted || excess;
+  const behind = lagging !== undefined || !statusIsCurrent || excess;
   const listed = podStatusesOf(
     pods.map((pod) => ({
       ...pod,

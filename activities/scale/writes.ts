@@ -12,14 +12,14 @@ import { wasCreatedDuring } from '../../core/stored/hold.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { disown, writeAndDisown } from '../../kube/field-ownership.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { listMembers } from '../../kube/statefulset-pods.js';
+import { readWorkload } from '../../kube/workloads.js';
 import { isRerun } from '../consent.js';
 import type { Runtime } from '../runtime.js';
 import { deleteClaims } from '../volumes/claims.js';
 import { lossesAt } from './claim-losses.js';
 
-/** Moves `replicas` on from `before`, and from no other number. Returns the workload's version. */
+/** Sets `replicas`, but only if it is still `before`. Returns the workload's resourceVersion. */
 export async function setReplicas(
   { kube }: Runtime,
   scaling: Scaling,
@@ -27,7 +27,7 @@ export async function setReplicas(
   replicas: number,
 ): Promise<string> {
   for (;;) {
-    const workload = await read(kube, scaling);
+    const workload = await readWorkload<StatefulSet>(kube, scaling.target);
     const present = workload.spec.replicas ?? 1;
     if (present === replicas) {
       // An earlier attempt may have ended between its two writes.
@@ -35,11 +35,12 @@ export async function setReplicas(
       return workload.metadata.resourceVersion;
     }
     if (present !== before) throw new Refusal(`Someone else set replicas to ${present}.`);
-    // A label or a claim may have come since the request was checked.
-    const { doomed, kept } = await lossesAt(kube, workload, replicas);
-    requireConfirmed(doomed, consentTo(scaling.claims));
-    if (replicas < present && isRerun(scaling.askedIn))
+    // A label or a claim may have been added since the request was checked.
+    const { deleted, kept } = await lossesAt(kube, scaling.target.kind, workload, replicas);
+    requireConfirmed(deleted, consentTo(scaling.claims));
+    if (replicas < present && isRerun(scaling.askedIn)) {
       await refuseLaterPods(kube, scaling, workload);
+    }
     const edit = kept.length > 0 ? suspendDeletion(workload, kept) : {};
     const written = await write(kube, scaling, workload, {
       ...edit,
@@ -60,13 +61,16 @@ async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulS
   );
 }
 
-/** Once its pods have gone: does what a suspended retention would have, and gives it back. */
+/**
+ * After a scale-in that suspended `whenScaled: Delete`: deletes the unprotected claims and restores
+ * it.
+ */
 export async function settleClaims({ kube }: Runtime, scaling: Scaling): Promise<void> {
   for (;;) {
-    const workload = await read(kube, scaling);
+    const workload = await readWorkload<StatefulSet>(kube, scaling.target);
     const suspension = suspensionOf(workload);
     if (!suspension) return void (await disown(kube, scaling.target, { after: workload }));
-    // Someone scaled further in, and Delete would take those pods' claims unasked.
+    // Someone has scaled in further, and Delete would remove those pods' claims without consent.
     const pods = await listMembers(kube, workload);
     if (pods.some(({ metadata }) => !hasSlot(workload, metadata.name))) return;
     for (const [pod, claims] of Object.entries(scaling.claims)) {
@@ -75,12 +79,6 @@ export async function settleClaims({ kube }: Runtime, scaling: Scaling): Promise
     }
     if (await write(kube, scaling, workload, resumeDeletion(workload))) return;
   }
-}
-
-async function read(kube: Kube, { target }: Scaling): Promise<StatefulSet> {
-  const workload = await kube.find<StatefulSet>(pathOf(target));
-  if (!workload) throw new NoSuchWorkload(target);
-  return workload;
 }
 
 async function write(

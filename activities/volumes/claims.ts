@@ -24,7 +24,7 @@ export async function listClaims(kube: Kube, namespace?: string): Promise<Map<st
   return new Map(claims.map((claim) => [claim.metadata.name, claim]));
 }
 
-/** By UID, so that a retry never takes the claim that has replaced one. */
+/** By UID, so that a retry never deletes a new claim of the same name. */
 export async function deleteClaims(
   kube: Kube,
   namespace: string,
@@ -36,7 +36,9 @@ export async function deleteClaims(
   }
 }
 
-/** The claims that giving these pods fresh volumes deletes, once the user has confirmed them all. */
+/**
+ * The claims that giving these pods fresh volumes deletes, once the user has confirmed them all.
+ */
 export async function claimsToDrop(
   kube: Kube,
   workload: Workload,
@@ -56,19 +58,20 @@ export async function claimsToDrop(
     ['get', 'list', 'delete'].map((verb) => ({ verb, resource, namespace })),
   );
   const claims = await listClaims(kube, namespace);
-  const doomed: ClaimsByPod = {};
+  const toDelete: ClaimsByPod = {};
   for (const pod of pods) {
     const own = ownClaims(set, pod.metadata.name, claims);
     refuseIfKept(set, pod, own);
-    doomed[pod.metadata.name] = uidsOf(own);
+    toDelete[pod.metadata.name] = uidsOf(own);
   }
-  requireConfirmed(doomed, consentAmong(claims));
-  return doomed;
+  requireConfirmed(toDelete, consentAmong(claims));
+  return toDelete;
 }
 
 /**
- * Deletes the claims of a pod that is to get fresh ones. They stay until the pod has gone, whereas
- * deleted after it they could already be its successor's. False if the pod has moved on.
+ * Deletes the claims of a pod that is to get fresh ones. This comes before the eviction:
+ * Kubernetes keeps a claim until its pod has gone, and afterwards the next pod may already use it.
+ * False if the pod has changed or gone.
  */
 export async function dropClaims(
   kube: Kube,
@@ -85,14 +88,14 @@ export async function dropClaims(
       kube.find<Claim>(path('persistentvolumeclaims', target.namespace, claim)),
     ),
   ]);
-  const standing = claims
+  const remaining = claims
     .filter((claim) => claim !== undefined)
     .filter(({ metadata }) => metadata.uid === uids[metadata.name] && !metadata.deletionTimestamp);
-  if (standing.length === 0) return true;
-  refuseIfKept(workload, pod, standing);
-  // A deletion cannot be taken back, so first learn whether the eviction would be allowed.
+  if (remaining.length === 0) return true;
+  refuseIfKept(workload, pod, remaining);
+  // A deletion cannot be undone, so first learn whether the eviction would be allowed.
   if (!(await evictPod(kube, pod, true))) return false;
-  await deleteClaims(kube, target.namespace, uidsOf(standing));
+  await deleteClaims(kube, target.namespace, uidsOf(remaining));
   return true;
 }
 

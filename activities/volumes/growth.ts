@@ -9,7 +9,10 @@ import { withoutObjectName } from '../../kube/error-message.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import { listClaims } from './claims.js';
 
-/** Asks for the larger size on every claim, those of scaled-away pods too. Returns what was refused. */
+/**
+ * Expands every claim, including those left by a scale-in. Returns a warning for those that cannot
+ * grow.
+ */
 export async function growClaims(
   kube: Kube,
   workload: StatefulSet,

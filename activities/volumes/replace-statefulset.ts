@@ -1,147 +1,70 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { same } from '../../core/api/fingerprint.js';
-import { Refusal } from '../../core/api/refusal.js';
-import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
-import { listOf } from '../../core/api/text.js';
+import { type Target, nameOf } from '../../core/api/target.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
-import {
-  type ImmutableFields,
-  differences,
-  immutableChangesOf,
-} from '../../core/immutable-fields.js';
-import { activeHold, pathOf } from '../../core/kinds/index.js';
-import { REVISION_LABEL, hasObserved } from '../../core/kinds/revisions.js';
-import type { StatefulSet, Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
-import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
+import { type ImmutableFields, differences } from '../../core/immutable-fields.js';
+import { adapterFor, pathOf } from '../../core/kinds/index.js';
+import { hasObserved } from '../../core/kinds/revisions.js';
+import type { StatefulSet } from '../../core/kube/objects.js';
 import type { Kube } from '../../kube/client.js';
 import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
-import { NoSuchWorkload } from '../../kube/informers/workload-informers.js';
 import { newFencingToken, preconditionsOf } from '../../kube/pod-writes.js';
-import { requireRights } from '../../kube/rights.js';
-import { listMembers } from '../../kube/statefulset-pods.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import { statePath, updateState } from '../pins/state.js';
 import type { Runtime } from '../runtime.js';
 import { growClaims } from './growth.js';
-import { newSigningKey } from './signature.js';
+import { requireReplaceable } from './plan-replacement.js';
 import {
   type StoredSnapshot,
   UnprovenSnapshot,
+  createSuccessor,
   dropSnapshot,
   findSnapshot,
   storeSnapshot,
-  successorOf,
 } from './snapshot.js';
 
-type Strategy = StatefulSet['spec']['updateStrategy'];
-
 const POLL_MS = 100;
-/** For each wait on a controller. The activity is then tried again. */
-const PATIENCE_MS = 30_000;
+/** For each wait on a controller. After it, Temporal retries the activity. */
+const CONTROLLER_TIMEOUT_MS = 30_000;
 
-/** Undefined if `wanted` only spells the live fields another way. Writes nothing. */
-export async function planObjectReplacement(
-  kube: Kube,
-  live: Workload,
-  wanted: Record<string, unknown>,
-): Promise<ObjectReplacement | undefined> {
-  const workload = live as StatefulSet;
-  const shape = immutableChangesOf(workload, wanted);
-  if (!shape) return undefined;
-  const { namespace } = workload.metadata;
-  const claimVerbs = Object.keys(shape.sizes).length > 0 ? ['list', 'patch'] : [];
-  await requireRights(kube, [
-    ...(['statefulsets', 'controllerrevisions'] as const).flatMap((resource) =>
-      ['get', 'create', 'delete'].map((verb) => ({ verb, resource, namespace })),
-    ),
-    ...claimVerbs.map((verb) => ({ verb, resource: 'persistentvolumeclaims' as const, namespace })),
-  ]);
-  await requireReplaceable(kube, workload, shape);
-  const what = describeImmutableFields(shape);
-  return {
-    summary: `Replace the StatefulSet object around its running pods, for ${what}`,
-    diff: differences(workload, shape),
-    warnings: [
-      `For ${what}, the StatefulSet object is replaced around its running pods. That restarts none of them, and a rollback does not undo it.`,
-      ...(await growClaims(kube, workload, shape, true)),
-    ],
-    shape,
-    signingKey: newSigningKey(),
-  };
-}
-
-async function requireReplaceable(
-  kube: Kube,
-  workload: StatefulSet,
-  shape: ImmutableFields,
-): Promise<void> {
-  const { namespace = '', name, finalizers = [] } = workload.metadata;
-  const fields = listOf(differences(workload, shape).map((difference) => difference.path));
-  const refuse = (why: string): never => {
-    throw new Refusal(`Changing ${fields} means replacing the StatefulSet object, but ${why}`);
-  };
-  if (finalizers.length > 0) refuse(`its finalizer ${listOf(finalizers)} would hold that up.`);
-
-  // A new object takes its template for the current revision, and knows no other.
-  const hold = activeHold('StatefulSet', workload);
-  const own = (hold?.strategy ?? workload.spec.updateStrategy) as Strategy;
-  if (own?.type !== 'OnDelete' && (!hold || own?.rollingUpdate?.partition)) {
-    const behind = (await listMembers(kube, workload))
-      .filter((pod) => pod.metadata.labels?.[REVISION_LABEL] !== workload.status?.updateRevision)
-      .map((pod) => pod.metadata.name);
-    const target = commandLineName({ kind: 'StatefulSet', namespace, name });
-    if (behind.length > 0) {
-      refuse(
-        `the new one would lose track of the earlier revision of ${listOf(behind)}. First bring every pod up to date, with no partition: stayput rollout ${target}`,
-      );
-    }
-  }
-  try {
-    // Only an object that admission has passed gets as far as the conflict over its name.
-    await create(kube, workload, shape, 'All');
-  } catch (error) {
-    if (!isRejection(error)) throw error;
-    refuse(`the API server would refuse the new one: ${error.message}`);
-  }
-}
-
-/** Safe to run again from any point, and beside an attempt that was given up for dead. */
+/** Safe to retry from any point, even while an attempt that timed out is still running. */
 export async function replaceObject(
   { kube }: Runtime,
   target: Target,
-  { shape, signingKey }: ObjectReplacement,
+  { shape: changes, signingKey }: ObjectReplacement,
 ): Promise<void> {
   for (;;) {
     const snapshot = await findSnapshot(kube, target);
     const live = await kube.find<StatefulSet>(pathOf(target));
-    if (snapshot && live && isCurrent(snapshot, live, shape)) {
-      // Lands only on the version in the snapshot, so the snapshot lacks nothing.
+    if (snapshot && live && isCurrent(snapshot, live, changes)) {
+      // Conditional on the version in the snapshot, so no later change to the workload is lost.
       const options = { propagationPolicy: 'Orphan', preconditions: preconditionsOf(live) };
       await unless([404, 409], kube.delete(pathOf(target), options));
     } else if (snapshot || !live) {
       if (!(await recover(kube, target)) && !snapshot) throw new NoSuchWorkload(target);
-    } else if (differences(live, shape).length > 0) {
-      await requireReplaceable(kube, live, shape);
-      await storeSnapshot(kube, target, { workload: live, shape }, signingKey);
+    } else if (differences(live, changes).length > 0) {
+      await requireReplaceable(kube, target, live, changes);
+      await storeSnapshot(kube, target, { workload: live, shape: changes }, signingKey);
     } else return;
   }
 }
 
-function isCurrent({ data }: StoredSnapshot, live: StatefulSet, shape: ImmutableFields): boolean {
+function isCurrent({ data }: StoredSnapshot, live: StatefulSet, changes: ImmutableFields): boolean {
   const version = data.workload.metadata.resourceVersion;
-  return version === live.metadata.resourceVersion && same(data.shape, shape);
+  return version === live.metadata.resourceVersion && same(data.shape, changes);
 }
 
-/** Finishes a replacement that was cut short. True if that brought the workload back. */
+/** Finishes a replacement that was interrupted. True if that brought the workload back. */
 export async function restoreSnapshot(runtime: Runtime, target: Target): Promise<boolean> {
-  return target.kind === 'StatefulSet' && recover(runtime.kube, target);
+  return isReplaceable(target) && recover(runtime.kube, target);
 }
 
-/** The same, for a run that ended while the workload was there: before its delete, or after. */
+/** Cleans up after a replacement that was interrupted before its delete, or after its create. */
 export async function clearSnapshot(runtime: Runtime, target: Target): Promise<void> {
   const { kube } = runtime;
-  if (target.kind !== 'StatefulSet') return;
-  // Someone else's object is in the way only of a rollout that needs a snapshot itself.
+  if (!isReplaceable(target)) return;
+  // Someone else's object under the snapshot's name matters only to a rollout that needs a
+  // snapshot.
   const snapshot = await findSnapshot(kube, target).catch((error: unknown) =>
     hasCode(error, 403) || error instanceof UnprovenSnapshot ? undefined : Promise.reject(error),
   );
@@ -149,30 +72,36 @@ export async function clearSnapshot(runtime: Runtime, target: Target): Promise<v
   if (await kube.find(pathOf(target))) await recover(kube, target);
 }
 
+function isReplaceable({ kind }: Target): boolean {
+  return adapterFor(kind).replaceableFields !== undefined;
+}
+
 async function recover(kube: Kube, target: Target): Promise<boolean> {
   const snapshot = await findSnapshot(kube, target);
   if (!snapshot) return false;
-  const { workload: old, shape } = snapshot.data;
-  const found = await until(kube, target, 'deleted', (set) => !set?.metadata.deletionTimestamp);
+  const { workload: old, shape: changes } = snapshot.data;
+  const found = await waitUntil(kube, target, 'deleted', (set) => !set?.metadata.deletionTimestamp);
   if (found?.metadata.uid === old.metadata.uid) {
-    // A delete that is still on its way must not land once its snapshot has gone.
-    if (await outdate(kube, target, found, old)) await dropSnapshot(kube, snapshot);
+    // A delete that is still in flight must not succeed once the snapshot is gone.
+    if (await fenceDelete(kube, target, found, old)) await dropSnapshot(kube, snapshot);
     else return recover(kube, target);
     return false;
   }
   if (!found) {
-    await create(kube, old, shape).catch((error: unknown) => {
-      // Better the old shape than no workload.
-      if (isRejection(error)) return create(kube, old, { sizes: {} });
+    await createSuccessor(kube, target.kind, old, changes).catch((error: unknown) => {
+      // If the new values are rejected, the workload must at least come back with the old ones.
+      if (isRejection(error)) return createSuccessor(kube, target.kind, old, { sizes: {} });
       throw error;
     });
   }
-  await conclude(kube, target, snapshot);
+  await finishReplacement(kube, target, snapshot);
   return !found;
 }
 
-/** Moves the workload past the snapshot's version. False if it changed meanwhile. */
-async function outdate(
+/**
+ * Changes the resourceVersion, so that a delete decided on the snapshot fails. False on a conflict.
+ */
+async function fenceDelete(
   kube: Kube,
   target: Target,
   live: StatefulSet,
@@ -184,9 +113,13 @@ async function outdate(
   return (await unless([404, 409], kube.patch(pathOf(target), { metadata }))) !== undefined;
 }
 
-async function conclude(kube: Kube, target: Target, snapshot: StoredSnapshot): Promise<void> {
-  const { workload: old, shape } = snapshot.data;
-  const live = await until(kube, target, 'taken up', (set) => !set || hasObserved(set));
+async function finishReplacement(
+  kube: Kube,
+  target: Target,
+  snapshot: StoredSnapshot,
+): Promise<void> {
+  const { workload: old, shape: changes } = snapshot.data;
+  const live = await waitUntil(kube, target, 'taken up', (set) => !set || hasObserved(set));
   if (!live) throw new Error(`${nameOf(target)} was deleted again while it was being replaced.`);
   const { managedFields = [] } = old.metadata;
   const isLost = ({ manager }: { manager?: string }): boolean =>
@@ -196,35 +129,26 @@ async function conclude(kube: Kube, target: Target, snapshot: StoredSnapshot): P
     same(live.spec.template, old.spec.template) &&
     managedFields.some(isLost)
   ) {
-    // Else every field would now be ours, and Helm's next server-side apply a conflict.
+    // Otherwise Stayput would own every field, and Helm's next server-side apply would conflict.
     await kube.patch(pathOf(target), { metadata: { managedFields } });
   }
-  if (differences(live, shape).length === 0) await growClaims(kube, live, shape);
+  if (differences(live, changes).length === 0) await growClaims(kube, live, changes);
   if (await unless([403], kube.find(statePath(target)))) {
-    await updateState(kube, live, (sheet) => sheet);
+    // This makes the new object the owner of the PersistentPodState.
+    await updateState(kube, target.kind, live, (records) => records);
   }
   await dropSnapshot(kube, snapshot);
 }
 
-function create(
-  kube: Kube,
-  old: StatefulSet,
-  shape: ImmutableFields,
-  dryRun?: 'All',
-): Promise<unknown> {
-  const at = path('statefulsets', old.metadata.namespace);
-  return unless([409], kube.create(at, successorOf(old, shape), { query: { dryRun } }));
-}
-
-async function until(
+async function waitUntil(
   kube: Kube,
   target: Target,
   what: string,
-  holds: (workload: StatefulSet | undefined) => boolean,
+  condition: (workload: StatefulSet | undefined) => boolean,
 ): Promise<StatefulSet | undefined> {
-  for (const end = Date.now() + PATIENCE_MS; Date.now() < end; await sleep(POLL_MS)) {
+  for (const end = Date.now() + CONTROLLER_TIMEOUT_MS; Date.now() < end; await sleep(POLL_MS)) {
     const workload = await kube.find<StatefulSet>(pathOf(target));
-    if (holds(workload)) return workload;
+    if (condition(workload)) return workload;
   }
   throw new Unreachable(`${nameOf(target)} has not been ${what} by Kubernetes' controllers yet.`);
 }

@@ -41,22 +41,25 @@ export async function isAuthentic({ metadata, data }: Signed): Promise<boolean> 
   if (text === undefined) return isLeftByEarlierRelease();
   const signature = parseSignature(text);
   if (!signature) return false;
-  const calls = await reshapesOf(signature);
+  const calls = await replacementCallsOf(signature);
   return calls.some(({ key }) => key !== undefined && macOf(key, data) === signature.mac);
 }
 
-/** An earlier release signed nothing. Its snapshot counts if its latest reshape never finished. */
+/**
+ * An earlier release signed nothing. Its snapshot is trusted if its latest `reshape` activity never
+ * finished.
+ */
 async function isLeftByEarlierRelease(): Promise<boolean> {
   const { workflowExecution: own } = activityInfo();
   if (!own) return false;
   for (const run of [own, ...(await latestRuns(own.workflowId, RUNS_TO_SEARCH))]) {
-    const latest = (await reshapesOf(run)).at(-1);
+    const latest = (await replacementCallsOf(run)).at(-1);
     if (latest) return latest.key === undefined && !latest.completed;
   }
   return false;
 }
 
-async function reshapesOf(run: RunId): Promise<{ key?: string; completed: boolean }[]> {
+async function replacementCallsOf(run: RunId): Promise<{ key?: string; completed: boolean }[]> {
   const calls = await recordedCalls(run, 'reshape');
   return calls.map(({ args, completed }) => ({
     key: (args[1] as { signingKey?: string } | undefined)?.signingKey,

@@ -1,7 +1,7 @@
 import { Refusal } from '../../core/api/refusal.js';
-import type { Target } from '../../core/api/target.js';
+import type { Kind, Target } from '../../core/api/target.js';
 import { type ImmutableFields, specWithImmutableFields } from '../../core/immutable-fields.js';
-import { activeHold } from '../../core/kinds/index.js';
+import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
 import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
@@ -13,6 +13,7 @@ import { isAuthentic, sign } from './signature.js';
 
 /** A ControllerRevision that nothing owns, so that it outlasts the StatefulSet. */
 export interface StoredSnapshot extends KubeObject {
+  /** The object as it was before its deletion, and the new values of its immutable fields. */
   data: { workload: StatefulSet; shape: ImmutableFields };
 }
 
@@ -65,19 +66,31 @@ export async function dropSnapshot(kube: Kube, { metadata }: StoredSnapshot): Pr
   await unless([404, 409], kube.delete(at, { preconditions: { uid: metadata.uid } }));
 }
 
-/** The object that takes the workload's place. */
-export function successorOf(workload: StatefulSet, shape: ImmutableFields): object {
+/** Creates the object that takes the workload's place. If the name is taken, it does nothing. */
+export async function createSuccessor(
+  kube: Kube,
+  kind: Kind,
+  old: StatefulSet,
+  changes: ImmutableFields,
+  dryRun?: 'All',
+): Promise<void> {
+  const at = path(adapterFor(kind).resource, old.metadata.namespace);
+  await unless([409], kube.create(at, successorOf(kind, old, changes), { query: { dryRun } }));
+}
+
+function successorOf(kind: Kind, workload: StatefulSet, changes: ImmutableFields): object {
   const { name, labels, annotations, ownerReferences } = workload.metadata;
-  const hold = activeHold('StatefulSet', workload);
-  // A new object knows no earlier revision, so parked it would build lost pods from the wrong one.
+  const hold = activeHold(kind, workload);
+  // A new object forgets the earlier revision, so below a partition it would recreate pods from the
+  // wrong one.
   const parked = hold?.parkedAt === undefined ? undefined : hold;
   const unparked = parked && holdAnnotation({ ...parked, parkedAt: undefined });
   return {
-    apiVersion: 'apps/v1',
-    kind: 'StatefulSet',
+    apiVersion: adapterFor(kind).apiVersion,
+    kind,
     metadata: { name, labels, annotations: { ...annotations, ...unparked }, ownerReferences },
     spec: {
-      ...specWithImmutableFields(workload, shape),
+      ...specWithImmutableFields(workload, changes),
       ...(parked && { updateStrategy: ON_DELETE }),
     },
   };

@@ -38,7 +38,7 @@ export const IGNORED_SIGNALS_QUERY = 'ignoredSignals';
 export type IgnoredSignals = Partial<Record<SignalName, { count: number; note: string }>>;
 
 export interface Advance {
-  /** Counts only at this step, so that sending it twice is safe. */
+  /** Applies only at this step, so that sending it twice is safe. */
   step?: number;
   /** Moves forward to this partition and waits there. */
   to?: Amount;
@@ -68,13 +68,13 @@ export interface Plan {
   diff: Difference[];
   steps: PlannedStep[];
   pods: PodStatus[];
-  /** The options that would keep recreated pods in place, each with its catch. */
+  /** The options that would keep recreated pods in place, each with its drawback. */
   hints: string[];
   warnings: string[];
   maxUnavailable: number;
   /** How many pods a Deployment gets beyond its replicas, if its pods are replaced that way. */
   surge?: number;
-  /** Why `rollout` would refuse this, where a plan can be made all the same. */
+  /** Why `rollout` would refuse this, although it can be planned. */
   refused?: string;
   /** Present if this is the rollout that a worker would start, with the annotation's options. */
   watched?: { refused?: string };
@@ -89,7 +89,7 @@ export interface Revision {
   current: boolean;
 }
 
-/** A workload as it stands, for commands that cannot ask Kubernetes themselves. */
+/** A workload's present state, for commands that cannot ask Kubernetes themselves. */
 export interface Inspection {
   target: Target;
   /** The key of its present template. */

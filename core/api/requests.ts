@@ -6,7 +6,7 @@ import { options, spec } from './spec.js';
 const pods = z.array(objectName).max(LIMITS.listItems);
 /** The claims that the user was shown and agreed to lose. */
 const deleteClaims = z.array(objectName).max(LIMITS.pods).default([]);
-/** By name: the one object that the name stands for. */
+/** UIDs by name, so that a name cannot come to mean a later object. */
 const uids = z.record(objectName, z.string().min(1).max(128)).optional();
 
 export const inspectRequest = z.strictObject({ target });

@@ -51,7 +51,7 @@ export const objectName = z
   .max(253)
   .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be a Kubernetes name');
 
-/** Temporal fails the workflow task, again and again, that names what it does not accept. */
+/** Checked up front, since a name that Temporal rejects would fail the workflow task for ever. */
 function temporalName(problemOf: (name: string) => string | undefined): z.ZodString {
   return z.string().superRefine((name, context) => {
     const message = problemOf(name);
@@ -79,9 +79,18 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T 
   if ((JSON.stringify(input) ?? '').length > LIMITS.specBytes) {
     throw new Refusal(`The ${what} is larger than ${LIMITS.specBytes / 1024} KiB.`);
   }
-  const result = schema.safeParse(input, { reportInput: true });
+  // Zod asks for a message only where the schema has none of its own.
+  const zodMessages = new Set<string>();
+  const error: z.core.$ZodErrorMap = (issue) => {
+    const message = z.core.util.unwrapMessage(z.config().localeError?.(issue)) ?? 'Invalid input';
+    zodMessages.add(message);
+    return message;
+  };
+  const result = schema.safeParse(input, { reportInput: true, error });
   if (result.success) return result.data;
-  const faults = result.error.issues.slice(0, 5).map(describe);
+  const faults = result.error.issues
+    .slice(0, 5)
+    .map((issue) => describe(issue, zodMessages.has(issue.message)));
   throw new Refusal(`Invalid ${what}: ${faults.join('; ')}.`);
 }
 
@@ -89,7 +98,10 @@ function dotted(path: PropertyKey[]): string {
   return shorten(z.core.toDotPath(path), 120);
 }
 
-function describe(issue: z.core.$ZodIssue): string {
+/**
+ * A schema's own message continues the field's name, as in "must be…", unless it has `isSentence`.
+ */
+function describe(issue: z.core.$ZodIssue, isFromZod: boolean): string {
   const at = dotted(issue.path);
   if (issue.code === 'unrecognized_keys') {
     return `unknown key ${listOf(
@@ -100,6 +112,7 @@ function describe(issue: z.core.$ZodIssue): string {
   if (issue.input === undefined && at && issue.code !== 'custom') return `${at} is required`;
   const message = issue.message.replace(/^Invalid input: /, '');
   const scalar = ['string', 'number'].includes(typeof issue.input);
-  const given = scalar ? ` (got ${shorten(JSON.stringify(issue.input), 60)})` : '';
-  return `${at}${at && (message.startsWith('must') ? ' ' : ': ')}${message}${given}`;
+  const got = scalar ? ` (got ${shorten(JSON.stringify(issue.input), 60)})` : '';
+  const isSentence = isFromZod || (issue.code === 'custom' && issue.params?.isSentence === true);
+  return `${at}${at && (isSentence ? ': ' : ' ')}${message}${got}`;
 }

@@ -36,10 +36,13 @@ const change = z
       .describe('An earlier revision of the workload'),
   })
   .refine(
-    (given) =>
-      (given.manifest === undefined && given.revision === undefined) ||
-      Object.values(given).filter((value) => value !== undefined).length === 1,
-    'manifest and revision each stand alone: neither combines with another change',
+    (fields) =>
+      (fields.manifest === undefined && fields.revision === undefined) ||
+      Object.values(fields).filter((value) => value !== undefined).length === 1,
+    {
+      message: 'manifest and revision each stand alone: neither combines with another change',
+      params: { isSentence: true },
+    },
   );
 
 const aStep = 'must be a count, a percent up to 100%, pause, or a duration such as 10m';
@@ -98,7 +101,7 @@ const check = z
   .refine(({ min, max }) => min !== undefined || max !== undefined, 'must have min or max')
   .refine(({ min = -Infinity, max = Infinity }) => min <= max, 'must have min at or below max');
 
-/** Everything in a spec but what to change, and where. */
+/** Everything in a spec except `target` and `change`. */
 export const options = z.strictObject({
   strategy: choice(['InPlaceIfPossible', 'InPlaceOnly', 'Recreate']).default('InPlaceIfPossible'),
   steps: z

@@ -50,7 +50,10 @@ export interface Status extends StatusSummary {
   pods: PodStatus[];
   /** On a refusal: send these back as `deleteClaims` once the user has agreed to lose them. */
   unconfirmedClaims?: string[];
-  /** Their UIDs by name. Sent back as `claimUids`, they keep consent from passing to a later claim. */
+  /**
+   * Their UIDs by name. Sent back as `claimUids`, they keep the consent from covering a later claim
+   * of the same name.
+   */
   claimUids?: Record<string, string>;
   /** The workload's revision before a rollout that changed its template. */
   previousRevision?: number;

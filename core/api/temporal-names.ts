@@ -9,10 +9,12 @@ const RESERVED_QUEUES = ['/_sys/', 'temporal-sys-'];
 
 /** Why Temporal would not take this as an activity type or a workflow ID. */
 export function nameProblem(name: string): string | undefined {
-  if (name === '' || bytesOf(name) > LONGEST_NAME_BYTES)
+  if (name === '' || bytesOf(name) > LONGEST_NAME_BYTES) {
     return `must have 1 to ${LONGEST_NAME_BYTES} bytes`;
-  if (name !== plainText(name).trim())
+  }
+  if (name !== plainText(name).trim()) {
     return 'must have no control characters, and no space at either end';
+  }
   return name.startsWith('__temporal_') ? 'must not start with __temporal_' : undefined;
 }
 

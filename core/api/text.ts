@@ -34,7 +34,9 @@ export function plainText(text: string): string {
     .replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, ' ');
 }
 
-/** Plain text with every run of white space made one space, for quoting another program's output. */
+/**
+ * Plain text with every run of white space made one space, for quoting another program's output.
+ */
 export function oneLine(text: string): string {
   return plainText(text).replace(/\s+/g, ' ').trim();
 }

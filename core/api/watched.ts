@@ -19,18 +19,18 @@ export interface Watched {
 
 type Watchable = KubeObject & { spec: { updateStrategy?: { type?: string } } | object };
 
-/** Anyone who may edit a workload writes this text, and the worker does nothing else while it reads. */
+/** Anyone who may edit a workload can write the annotation, and parsing it blocks the worker. */
 export const WATCHED_BYTES = 32 * 1024;
 const LONGEST_PROBLEM = 500;
 
-const read = new WeakMap<KubeObject, Watched>();
+const cache = new WeakMap<KubeObject, Watched>();
 
 /** What the annotation `stayput.dev/rollout` asks for, in JSON or YAML. */
 export function readWatched(workload: Watchable): Watched | undefined {
   const text = workload.metadata.annotations?.[KEYS.watch];
   if (text === undefined) return undefined;
-  if (!read.has(workload)) read.set(workload, readText(text, workload));
-  return read.get(workload);
+  if (!cache.has(workload)) cache.set(workload, readText(text, workload));
+  return cache.get(workload);
 }
 
 /** The options with which a worker rolls out the template of that key. */
@@ -66,7 +66,7 @@ function valueOf(text: string): unknown {
   if (bytesOf(text) > WATCHED_BYTES) {
     throw new Refusal(`The annotation ${KEYS.watch} is larger than ${WATCHED_BYTES / 1024} KiB.`);
   }
-  // The library compares each key with every other, and quotes the text once for each fault.
+  // The library's check for repeated keys, and its pretty errors, both take quadratic time.
   const document = parseDocument(text, {
     logLevel: 'error',
     uniqueKeys: false,

@@ -41,15 +41,21 @@ export function prepareManifest(request: ChangeRequest, manifest: PartialWorkloa
   return { body, immutableFields, setsStrategy };
 }
 
-/** Keeps, as kubectl apply does, the live values that the manifest omits and whose loss would disrupt every pod. */
+/**
+ * Keeps, as kubectl apply does, the live values that the manifest omits and whose loss would
+ * disrupt every pod.
+ */
 export function keepOmitted(resolved: Template, written: Template, live: Template): void {
   const restartedAt = live.metadata?.annotations?.[KEYS.restartedAt];
-  if (restartedAt && !resolved.metadata?.annotations?.[KEYS.restartedAt])
+  if (restartedAt && !resolved.metadata?.annotations?.[KEYS.restartedAt]) {
     setRestartedAt(resolved, restartedAt);
-  // The default imagePullPolicy depends on the tag, so going from latest to a version would change it.
+  }
+  // The default imagePullPolicy depends on the tag, so going from latest to a version would change
+  // it.
   for (const container of allContainers(resolved.spec)) {
     const before = containerNamed(live.spec, container.name)?.imagePullPolicy;
-    if (before && !containerNamed(written.spec, container.name)?.imagePullPolicy)
+    if (before && !containerNamed(written.spec, container.name)?.imagePullPolicy) {
       container.imagePullPolicy = before;
+    }
   }
 }

@@ -15,7 +15,9 @@ export interface PartialWorkload {
 
 /** What a change makes of the workload. */
 export interface ResolvedChange {
-  /** The workload as the API server would store it, except that its immutable fields are unchanged. */
+  /**
+   * The workload as the API server would store it, except that its immutable fields are unchanged.
+   */
   workload: Workload;
   /** Immutable fields that can be changed by replacing the object, as the change writes them. */
   immutableFields: Fields;

@@ -18,8 +18,9 @@ export function changedTemplate(request: ChangeRequest, patched: Template): Temp
   for (const [name, image] of Object.entries(change.images ?? {})) {
     const container = containerNamed(template.spec, name);
     const names = allContainers(template.spec).map((each) => each.name);
-    if (!container)
+    if (!container) {
       throw new Refusal(`${nameOf(target)} has no container ${name}. It has: ${names.join(', ')}.`);
+    }
     container.image = image;
   }
   if (change.restart) setRestartedAt(template, request.startedAt);

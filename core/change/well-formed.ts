@@ -34,11 +34,13 @@ function checkValue(value: unknown, path: (string | number)[]): void {
     });
   } else if (isFields(value)) {
     for (const [key, item] of Object.entries(value)) {
-      if (key === '$patch' && item !== 'replace' && item !== 'delete')
+      if (key === '$patch' && item !== 'replace' && item !== 'delete') {
         refuse(key, 'must be replace or delete');
+      }
       const isItemKey = typeof path.at(-1) === 'number' && KEY_FIELDS.has(key);
-      if (isItemKey && typeof item === 'object' && item !== null)
+      if (isItemKey && typeof item === 'object' && item !== null) {
         refuse(key, 'must be a string or a number');
+      }
       checkValue(item, [...path, key]);
     }
   }

@@ -16,7 +16,9 @@ import { roomForHold } from './size.js';
 
 /** The one write that sets the template, holds the controller and stores the hold. */
 export interface HoldWrite {
-  /** The write's precondition: it must be prepared again once `preconditionOf(workload)` differs. */
+  /**
+   * The write's precondition: it must be prepared again once `preconditionOf(workload)` differs.
+   */
   basis: string;
   edit: ObjectEdit;
   hold: Hold;
@@ -41,15 +43,19 @@ function changedEntries<T>(
   );
 }
 
-/** What the change writes. The strategy is left to the hold, and the operator's fields stay as they are. */
+/**
+ * What the change writes. The strategy is left to the hold, and the operator's fields stay as they
+ * are.
+ */
 export function editOf(
   desired: DesiredState,
   live: Workload,
   changed: Workload,
 ): Required<ObjectEdit> {
   const spec = changedEntries(fieldsOf(live), fieldsOf(changed));
-  for (const field of [adapterFor(desired.target.kind).strategyField, ...OPERATOR_FIELDS])
+  for (const field of [adapterFor(desired.target.kind).strategyField, ...OPERATOR_FIELDS]) {
     delete spec[field];
+  }
   return {
     spec,
     labels: changedEntries(live.metadata.labels, changed.metadata.labels),

@@ -53,13 +53,18 @@ export function lastAppliedAfter(
   return isTooLong ? {} : { [LAST_APPLIED]: text };
 }
 
-/** Leaves out restartedAt. If it were listed, the next apply would remove it and restart every pod. */
+/**
+ * Leaves out restartedAt. If it were listed, the next apply would remove it and restart every pod.
+ */
 function withoutRestart({ metadata, spec }: Template): Template {
   const annotations = without(metadata?.annotations, KEYS.restartedAt);
   return { metadata: { ...metadata, annotations }, spec };
 }
 
-/** Lists the type, so that applying rollingUpdate with no type removes the hold's OnDelete. The API server rejects the two together. */
+/**
+ * Lists the type, so that applying rollingUpdate with no type removes the hold's OnDelete. The API
+ * server rejects the two together.
+ */
 function withStrategyType(manifest: unknown, field: string): unknown {
   if (!isFields(manifest) || !isFields(manifest.spec)) return manifest;
   const strategy = manifest.spec[field];

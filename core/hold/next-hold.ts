@@ -11,7 +11,10 @@ import { type Hold, NO_WRITER, readHold, storedHold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { editOf } from './draft.js';
 
-/** The hold that a new one continues. Refuses if the workload's own strategy was only in a damaged one. */
+/**
+ * The hold that a new one continues. Refuses if the workload's own strategy was only in a damaged
+ * one.
+ */
 export function earlierHold(
   target: Target,
   workload: Workload,

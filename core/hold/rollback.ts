@@ -31,7 +31,9 @@ export function rollbackWrite(
   return draft(cluster, { ...desired, rollingBack: true }, { spec }, hold).write;
 }
 
-/** The workflow's copy of a hold that has ended, without what the controller may have changed since. */
+/**
+ * The workflow's copy of a hold that has ended, without what the controller may have changed since.
+ */
 export function resumedHold(
   { target: { kind } }: DesiredState,
   workload: Workload,

@@ -14,7 +14,10 @@ const MAPS = new Set(['labels', 'annotations', 'limits', 'requests']);
 // For these, absent and empty mean the same. For `emptyDir` or a selector they do not.
 const OPTIONAL = new Set([...MAPS, 'metadata', 'resources', 'securityContext']);
 
-/** Every field in which two objects differ. Items of named lists are matched by name, and quantities by value. */
+/**
+ * Every field in which two objects differ. Items of named lists are matched by name, and quantities
+ * by value.
+ */
 export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): Delta[] {
   if (same(from, to)) return [];
   const field = at.at(-1) ?? '';
@@ -28,8 +31,9 @@ export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): 
     );
   }
   const [itemsBefore, itemsAfter] = [byName(from), byName(to)];
-  if (!itemsBefore || !itemsAfter)
+  if (!itemsBefore || !itemsAfter) {
     return same(byValue(from, at), byValue(to, at)) ? [] : [{ at, path, from, to }];
+  }
   const deltas = [...new Set([...itemsBefore.keys(), ...itemsAfter.keys()])].flatMap((name) =>
     diff(itemsBefore.get(name), itemsAfter.get(name), [...at, name], `${path}[${name}]`),
   );
@@ -37,8 +41,9 @@ export function diff(from: unknown, to: unknown, at: string[] = [], path = ''): 
   const orderAfter = [...itemsAfter.keys()].filter((name) => itemsBefore.has(name));
   // Init containers run in order, and an env var can refer only to those before it.
   const orderMatters = field === 'initContainers' || field === 'env';
-  if (orderMatters && !same(orderBefore, orderAfter))
+  if (orderMatters && !same(orderBefore, orderAfter)) {
     deltas.push({ at, path, from: orderBefore, to: orderAfter });
+  }
   return deltas;
 }
 
@@ -57,7 +62,8 @@ function keysOf(a: Fields, b: Fields): string[] {
 function byName(list: unknown = []): Map<string, unknown> | undefined {
   if (!Array.isArray(list)) return undefined;
   const named = new Map<string, unknown>();
-  for (const item of list)
+  for (const item of list) {
     if (isFields(item) && typeof item.name === 'string') named.set(item.name, item);
+  }
   return named.size === list.length ? named : undefined;
 }

@@ -1,4 +1,4 @@
-/** What the API server says of itself. A field is absent where it would not say. */
+/** The API server's version and features. A field is absent if it could not be read. */
 export interface ServerInfo {
   /** The 33 of 1.33. */
   minor?: number;

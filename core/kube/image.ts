@@ -23,8 +23,8 @@ export function digestOf(imageId: string | undefined): string | undefined {
 }
 
 /**
- * Another spelling of the very image that a container runs, which makes the kubelet restart it.
- * There is none unless the runtime reports a digest in the image's own repository.
+ * Another reference to the image that a container already runs. Patching it in restarts the
+ * container. There is none unless the runtime reports a digest in the image's own repository.
  */
 export function respell(image: string, written: string, imageId = ''): string | undefined {
   const { repository } = split(image);

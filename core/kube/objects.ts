@@ -1,6 +1,6 @@
 import type * as k8s from '@kubernetes/client-node';
 
-/** The client's types as they travel: timestamps are strings. */
+/** The client library's types as JSON, in which timestamps are strings. */
 export type Wire<T> = T extends Date
   ? string
   : T extends (infer Item)[]

@@ -1,6 +1,19 @@
 const SUFFIXES: Record<string, number> = {
-  ...{ n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60 },
+  n: 1e-9,
+  u: 1e-6,
+  m: 1e-3,
+  k: 1e3,
+  M: 1e6,
+  G: 1e9,
+  T: 1e12,
+  P: 1e15,
+  E: 1e18,
+  Ki: 2 ** 10,
+  Mi: 2 ** 20,
+  Gi: 2 ** 30,
+  Ti: 2 ** 40,
+  Pi: 2 ** 50,
+  Ei: 2 ** 60,
 };
 
 const QUANTITY = /^([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:([eE][+-]?\d+)|([KMGTPE]i|[numkMGTPE]))?$/;
@@ -22,7 +35,9 @@ export function quantity(text: string | number | undefined): number {
   return (Math.sign(value) * thousandths) / 1000;
 }
 
-/** An amount as the kubelet applies and reports it: whole millicores, and else whole units. */
+/**
+ * An amount as the kubelet applies and reports it: whole millicores for CPU, otherwise whole units.
+ */
 export function amountOf(resource: string, text: string | number | undefined): number {
   return resource === 'cpu' ? quantity(text) : Math.ceil(quantity(text));
 }

@@ -24,7 +24,9 @@ export interface Ownership {
   strategyIsNew: boolean;
   /** Fields of the spec that must not disappear when the owner next applies its manifest. */
   lasting: string[];
-  /** Fields of the spec over which the owner must meet a conflict for now. */
+  /**
+   * Fields of the spec that Stayput keeps for now, so that the owner's apply conflicts over them.
+   */
   guarded: string[];
 }
 
@@ -43,8 +45,8 @@ const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KE
  *
  * A server-side apply fails over a field that another manager owns, and removes only fields that
  * it owns itself. So a field goes back to whoever applied it, and an added one goes to whoever
- * applies the manifest. What the hold added goes to nobody, so an apply that is silent on the
- * strategy leaves the hold whole.
+ * applies the manifest. What the hold added goes to nobody, so an apply that omits the
+ * strategy leaves the hold in place.
  */
 export function withoutStayput(ownership: Ownership): Entry[] | undefined {
   const { now, before, strategyField, strategyIsNew, guarded } = ownership;
@@ -71,30 +73,34 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
     const parent = path.slice(0, -1);
     const name = parent.at(-1) ?? '';
     const isNew = takenKeys.has(keyOf([...parent, ITSELF]));
-    if (isNew || MAPS.includes(name) || ownersPaths.some((each) => isWithin(each, parent)))
+    if (isNew || MAPS.includes(name) || ownersPaths.some((each) => isWithin(each, parent))) {
       return false;
+    }
     return name.startsWith('k:') || othersPaths.some((each) => isWithin(each, parent));
   };
   const strategy = inSpec(strategyField);
   const strategyType = [...strategy, 'f:type'];
   const unclaimed = taken.filter((path) => !appliedKeys.has(keyOf(path)) && !isInForeign(path));
   // A new type may be the one that the hold had set, so that the hand-back did not write it.
-  const added = passable([...unclaimed, ...(strategyIsNew ? [strategyType] : [])], ownership);
+  const added = removableByOwner(
+    [...unclaimed, ...(strategyIsNew ? [strategyType] : [])],
+    ownership,
+  );
 
   const gains = (entry: Entry): FieldPath[] => {
     // The hold removes parts of the strategy, and the hand-back must find who had applied them.
-    const back = earlier(entry).filter(
+    const returned = earlier(entry).filter(
       (path) => takenKeys.has(keyOf(path)) || isWithin(path, strategy),
     );
     // A manifest may give rollingUpdate and no type, which is invalid beside the hold's OnDelete.
-    const isRolling = back.some((path) => isWithin(path, [...strategy, 'f:rollingUpdate']));
+    const isRolling = returned.some((path) => isWithin(path, [...strategy, 'f:rollingUpdate']));
     const type = isRolling ? [strategyType] : [];
     // By this field, kubectl finds the manager to take over from at its first server-side apply.
     const record =
       entry.manager === CLIENT_SIDE_APPLY && takenKeys.has(keyOf(annotation(LAST_APPLIED)))
         ? [annotation(LAST_APPLIED)]
         : [];
-    return [...back, ...type, ...record, ...(entry === owner ? added : [])];
+    return [...returned, ...type, ...record, ...(entry === owner ? added : [])];
   };
   const keptBy = (entry: Entry): FieldPath[] => pathsOf(entry).filter((p) => withinAny(p, kept));
   const entries = [
@@ -106,15 +112,15 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
 }
 
 /** Of the fields that Stayput added, those that the owner's next apply may remove. */
-function passable(added: FieldPath[], ownership: Ownership): FieldPath[] {
+function removableByOwner(added: FieldPath[], ownership: Ownership): FieldPath[] {
   const { lasting, strategyField, strategyIsNew } = ownership;
-  const barred = [
+  const excluded = [
     ...[...lasting, ...(strategyIsNew ? [] : [strategyField])].map(inSpec),
     ...[RESTARTED_AT, annotation(LAST_APPLIED)],
   ];
-  const allowed = added.filter((path) => !withinAny(path, barred));
+  const allowed = added.filter((path) => !withinAny(path, excluded));
   const fields = allowed.filter((path) => path.at(-1) !== ITSELF);
-  // Whoever owns a map and nothing in it would remove the map, with the barred field inside.
+  // Whoever owns a map and nothing in it would remove the map, with the excluded field inside.
   return allowed.filter(
     (path) => path.at(-1) !== ITSELF || fields.some((field) => isWithin(field, path.slice(0, -1))),
   );

@@ -10,7 +10,10 @@ import { KEYS } from '../stored/keys.js';
 
 const DEFAULTS = options.parse({});
 
-/** The options that differ from their defaults. A parsed request no longer shows which ones the user set. */
+/**
+ * The options that differ from their defaults. A parsed request no longer shows which ones the user
+ * set.
+ */
 export function nonDefaultOptions(all: Options): Partial<Options> {
   const names = Object.keys(options.shape) as (keyof Options)[];
   const explicit = names.filter((name) => !same(all[name], DEFAULTS[name]));

@@ -9,7 +9,7 @@ import { resourcesSchema, templateSchema } from './template-schema.js';
 
 /** Kubernetes' limit for all of an object's annotations together. */
 export const ANNOTATION_BYTES = 256 * 1024;
-/** Up to this size a hold is stored as every release reads it. */
+/** Up to this size, a hold is stored in the plain form that every release can read. */
 const PLAIN_BYTES = 32 * 1024;
 
 /** Each template that is stored as changes becomes a whole copy when it is read. */
@@ -83,14 +83,15 @@ export function formatHold(hold: Hold): string {
   if (!hold.replicaSets || plain.length <= PLAIN_BYTES) return plain;
   const changes = mapValues(hold.replicaSets.templates, (each) => changesBetween(hold.good, each));
   const lists = Object.values(changes);
-  if (lists.length > MOST_CHANGED_TEMPLATES || lists.some(({ length }) => length > 2000))
+  if (lists.length > MOST_CHANGED_TEMPLATES || lists.some(({ length }) => length > 2000)) {
     return plain;
+  }
   return JSON.stringify({ ...hold, replicaSets: { ...hold.replicaSets, templates: {}, changes } });
 }
 
 /**
  * The hold, without its copies of other templates if they take more than `bytes`. Pods that run
- * one of those are then recreated, since what they lack is no longer known.
+ * one of those are then recreated, since their difference from the new template is unknown.
  */
 export function fitHold(hold: Hold, bytes: number): Hold {
   if (!hold.replicaSets || bytesOf(formatHold(hold)) <= bytes) return hold;

@@ -8,15 +8,15 @@ import { type StoredValue, readStored } from './stored-json.js';
 /** The runs that follow each other from a workload's first hold to its hand-back. */
 export interface Lineage {
   id: string;
-  /** By the API server's clock, which stamps pods to the second. */
+  /** When it began, by the API server's clock, which gives creation times in whole seconds. */
   since: number;
-  /** UIDs of the pods that were created in that same second, but before. */
+  /** UIDs of the pods that were created in that same second, but before it began. */
   elders: string[];
   /** UIDs of the pods that were terminating already. */
   terminating?: string[];
 }
 
-/** In `Hold.writer`: the last run ended in good order, so none of its writes can still land. */
+/** In `Hold.writer`: the last run ended cleanly, so none of its writes is still in flight. */
 export const NO_WRITER = 'none';
 
 /** The annotation `stayput.dev/hold`. */
@@ -41,12 +41,16 @@ export interface Hold {
   /** Keys of the templates that a rollback moves pods away from. */
   abandoned: string[];
   rollingBack?: boolean;
-  /** The native partition on which a StatefulSet rests. */
+  /**
+   * While a StatefulSet's rollout waits: the `rollingUpdate.partition` that holds it instead of
+   * OnDelete.
+   */
   parkedAt?: number;
   /** Only pods are written, never the workload's spec. */
   podsOnly?: boolean;
-  /** For the template that pods are moved to. */
+  /** The images and resources that admission gives a pod of the template that pods are moved to. */
   admitted: Admitted;
+  /** Labels that decide which mutating webhooks see a new pod. */
   injectorLabels: string[];
   replicaSets?: ReplicaSetHold;
 }
@@ -55,7 +59,7 @@ export interface Hold {
 export interface ReplicaSetHold {
   /** The ReplicaSet that ends up with every pod. Pods of the others are moved into it. */
   home: string;
-  /** The home before any hold, to which a rollback returns. */
+  /** The `home` from before the first hold, to which a rollback returns. */
   goodHome?: string;
   /** Pods are in, or move between, several ReplicaSets. */
   shifting: boolean;
@@ -63,9 +67,11 @@ export interface ReplicaSetHold {
   keepsRollingUpdate?: boolean;
   /** The strategy that the hold has written, if it needed another maxSurge. */
   strategy?: object;
-  /** Why pods that could be patched are moved. */
+  /** Why pods are moved to another ReplicaSet although they could be patched. */
   why?: string;
-  /** By ReplicaSet: the key of the template that its pods run unless their record says otherwise. */
+  /**
+   * By ReplicaSet: the key of the template that its pods run unless their record says otherwise.
+   */
   bases: Record<string, string>;
   /** By key: templates that no ReplicaSet may have any more. */
   templates: Record<string, Template>;
@@ -79,7 +85,9 @@ export function readHold({ metadata }: KubeObject): StoredValue<Hold> {
   return known;
 }
 
-/** The annotation, whether or not the workload is really held. Undefined also when it is damaged. */
+/**
+ * The annotation, whether or not the workload is really held. Undefined also when it is damaged.
+ */
 export function storedHold(workload: KubeObject): Hold | undefined {
   return readHold(workload).value;
 }

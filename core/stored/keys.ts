@@ -2,6 +2,7 @@
 export const KEYS = {
   hold: 'stayput.dev/hold',
   record: 'stayput.dev/update',
+  /** A fencing token: writing a new one makes every write that was decided earlier fail. */
   stamp: 'stayput.dev/stamp',
   gate: 'stayput.dev/serving',
   watch: 'stayput.dev/rollout',

@@ -35,7 +35,7 @@ export interface Resize {
   resources: Record<string, Resources>;
   /** The IDs of the containers that this resize restarts. */
   restarts: Record<string, string>;
-  /** The API server's answer, if it said no. */
+  /** The API server's message, if it rejected the resize. */
   refused?: string;
 }
 
@@ -43,7 +43,7 @@ export interface Resize {
 export interface PodRecord {
   /** The key of the template that the pod's spec and metadata follow. */
   runs?: string;
-  /** The lineage that wrote it. A record that a pod was born with has none. */
+  /** The ID of the lineage that wrote it. Absent in a record that came from the pod's template. */
   by?: string;
   containers?: Record<string, Replacement>;
   resize?: Resize;
@@ -51,7 +51,9 @@ export interface PodRecord {
   disrupted?: boolean;
   /** Disruption budgets in which the pod holds a reservation. */
   budgets?: string[];
-  /** The pod alone cannot show that it is done, so a second write will say so. */
+  /**
+   * The pod's status cannot show that the update is complete, so a second write will set `settled`.
+   */
   open?: boolean;
   settled?: boolean;
 }

@@ -27,8 +27,9 @@ export function clusterProblem(cluster: Cluster): string | undefined {
 export function userProblem(user: User): string | undefined {
   const { exec, 'auth-provider': provider } = user;
   const unknown = Object.keys(user).find((field) => !USER_FIELDS.includes(field));
-  if (unknown && !hasCredentials(user))
+  if (unknown && !hasCredentials(user)) {
     return `has no credentials, and an unknown field ${unknown}`;
+  }
   if (hasCertificate(user) !== Boolean(user['client-key'] || user['client-key-data'])) {
     return 'needs both a client-certificate and a client-key';
   }

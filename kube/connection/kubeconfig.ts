@@ -60,8 +60,9 @@ function contextNamed(name: string, configs: Kubeconfig[], where: string): Conte
   const user = context.user ? first('user', context.user, users).user : {};
 
   const ofCluster = clusterProblem(cluster);
-  if (ofCluster)
+  if (ofCluster) {
     throw new BadKubeconfig(`the kubeconfig's cluster "${context.cluster}" ${ofCluster}`);
+  }
   const ofUser = userProblem(user);
   if (ofUser) throw new BadKubeconfig(`the kubeconfig's user "${context.user}" ${ofUser}`);
   const { server = '' } = cluster;

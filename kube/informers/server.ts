@@ -22,7 +22,7 @@ export async function readServer(kube: Pick<Kube, 'get'>): Promise<ServerInfo> {
   };
 }
 
-/** The API server's version and features. They are read again and again, since it may be upgraded. */
+/** The API server's version and features. They are polled, since it may be upgraded. */
 export class Server {
   facts: ServerInfo = {};
   private readonly timer: NodeJS.Timeout;

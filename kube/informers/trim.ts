@@ -1,6 +1,8 @@
 import type { Container, ContainerStatus, Node, Pod } from '../../core/kube/objects.js';
 
-/** A pod without its env, mounts and probes: most of its size, and nothing that a decision reads. */
+/**
+ * A pod without its env, mounts and probes: most of its size, and nothing that a decision reads.
+ */
 export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
   const { nodeName, tolerations, readinessGates, terminationGracePeriodSeconds } = spec;
   const { phase, podIP, observedGeneration, conditions } = status;
@@ -10,19 +12,20 @@ export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
   return {
     metadata,
     spec: {
-      ...{
-        nodeName,
-        tolerations,
-        readinessGates,
-        terminationGracePeriodSeconds,
-        volumes,
-        affinity,
-      },
+      nodeName,
+      tolerations,
+      readinessGates,
+      terminationGracePeriodSeconds,
+      volumes,
+      affinity,
       containers: spec.containers.map(trimContainer),
       initContainers: spec.initContainers?.map(trimContainer),
     },
     status: {
-      ...{ phase, podIP, observedGeneration, conditions },
+      phase,
+      podIP,
+      observedGeneration,
+      conditions,
       containerStatuses: status.containerStatuses?.map(trimStatus),
       initContainerStatuses: status.initContainerStatuses?.map(trimStatus),
     },

@@ -13,7 +13,7 @@ import type { Nodes } from './nodes.js';
 import type { Server } from './server.js';
 import { trimPod } from './trim.js';
 
-/** A change that was written and has not come back in this time means that the watch lags. */
+/** If a write has not shown in the watch after this time, the watch is lagging. */
 const LAG_MS = 3000;
 
 /** The watches on one workload, shared by every activity that works on it. */
@@ -24,11 +24,11 @@ export class WorkloadInformer {
   readonly budgets: Watch<DisruptionBudget>;
   /** By `patchKey`: whether Events showed that its node acted. */
   readonly actedOnPatch = new Map<string, boolean>();
-  /** By slot: since when it has been in flight. */
+  /** By slot: since when its pod has been unavailable for an update. */
   readonly downSince = new Map<string, number>();
   private readonly watches: Watch<KubeObject>[] = [];
   private readonly extras = new Map<string, Watch<KubeObject>>();
-  private readonly seen = new Map<string, PodObservation>();
+  private readonly observations = new Map<string, PodObservation>();
   private readonly waiters = new Set<() => void>();
   private podsVersion?: string;
 
@@ -50,8 +50,9 @@ export class WorkloadInformer {
       trim: trimPod,
       onChange: (pod, before) => {
         const uid = (pod ?? before)?.metadata.uid ?? '';
-        if (pod) this.seen.set(uid, observePod(this.seen.get(uid), pod, Date.now()));
-        else this.seen.delete(uid);
+        if (pod) {
+          this.observations.set(uid, observePod(this.observations.get(uid), pod, Date.now()));
+        } else this.observations.delete(uid);
         if (pod && this.pods.live) this.podsVersion = pod.metadata.resourceVersion;
       },
     });
@@ -99,7 +100,7 @@ export class WorkloadInformer {
   }
 
   observationOf(pod: Pod): PodObservation {
-    return this.seen.get(pod.metadata.uid) ?? observePod(undefined, pod, Date.now());
+    return this.observations.get(pod.metadata.uid) ?? observePod(undefined, pod, Date.now());
   }
 
   /** A watch that only some rollouts need, started when first asked for. */
@@ -110,7 +111,7 @@ export class WorkloadInformer {
     return this.extras.get(key)?.values() as T[];
   }
 
-  /** Lists everything again, for a decision that cannot be taken back. */
+  /** Lists everything again, for a decision that cannot be undone. */
   async refresh(): Promise<void> {
     await Promise.all([this.relist(this.watches), this.server.read()]);
   }
@@ -129,7 +130,10 @@ export class WorkloadInformer {
     );
   }
 
-  /** Waits for something that has happened to show in a watch. A new list is as good. */
+  /**
+   * Waits until the watch shows a change that is known to have happened. If it lags, it lists
+   * again.
+   */
   async expect(
     watch: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>,
     shown: () => boolean,
@@ -167,7 +171,7 @@ export class WorkloadInformer {
   private async relist(
     watches: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>[],
   ): Promise<void> {
-    // An error from before says nothing about this list: the server may be back.
+    // An earlier error says nothing about this list: the server may be back.
     const earlier = watches.map(({ error }) => error);
     const failed = (): Error | undefined =>
       watches.find(({ error }, index) => error && error !== earlier[index])?.error;

@@ -1,9 +1,7 @@
-import { Refusal } from '../../core/api/refusal.js';
 import { type Target, nameOf } from '../../core/api/target.js';
-import { pathOf } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/kube/objects.js';
 import { selectorQuery } from '../../core/kube/selector.js';
 import type { Kube } from '../client.js';
+import { readWorkload } from '../workloads.js';
 import { Nodes } from './nodes.js';
 import { Server } from './server.js';
 import { WorkloadInformer } from './workload-informer.js';
@@ -17,13 +15,7 @@ interface Entry {
   timer?: NodeJS.Timeout;
 }
 
-export class NoSuchWorkload extends Refusal {
-  constructor(target: Target) {
-    super(`There is no ${nameOf(target)}.`);
-  }
-}
-
-/** One tracker per workload, for as long as activities use it. */
+/** One informer per workload, for as long as activities use it. */
 export class WorkloadInformers {
   private readonly entries = new Map<string, Entry>();
   private readonly started = new Set<WorkloadInformer>();
@@ -32,7 +24,7 @@ export class WorkloadInformers {
 
   constructor(private readonly kube: Kube) {}
 
-  /** `isNew`: its lists were made for this very call. */
+  /** `isNew`: the informer was started for this call, so its lists are fresh. */
   async use<T>(
     target: Target,
     work: (informer: WorkloadInformer, isNew: boolean) => Promise<T>,
@@ -52,8 +44,9 @@ export class WorkloadInformers {
       this.forget(key, entry);
       return await this.use(target, work);
     } finally {
-      if (--entry.users === 0)
+      if (--entry.users === 0) {
         entry.timer = setTimeout(() => this.retire(key, entry), LINGER_MS).unref();
+      }
     }
   }
 
@@ -62,8 +55,7 @@ export class WorkloadInformers {
   }
 
   private async start(target: Target): Promise<WorkloadInformer> {
-    const workload = await this.kube.find<Workload>(pathOf(target));
-    if (!workload) throw new NoSuchWorkload(target);
+    const workload = await readWorkload(this.kube, target);
     const wake = (): void => this.started.forEach((each) => each.wake());
     this.nodes ??= new Nodes(this.kube, wake);
     this.server ??= new Server(this.kube, wake);

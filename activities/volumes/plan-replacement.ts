@@ -1,0 +1,90 @@
+import { Refusal } from '../../core/api/refusal.js';
+import { type Target, commandLineName } from '../../core/api/target.js';
+import { listOf } from '../../core/api/text.js';
+import type { ObjectReplacement } from '../../core/change/proposal.js';
+import {
+  type ImmutableFields,
+  differences,
+  immutableChangesOf,
+} from '../../core/immutable-fields.js';
+import { activeHold, adapterFor } from '../../core/kinds/index.js';
+import { REVISION_LABEL } from '../../core/kinds/revisions.js';
+import type { StatefulSet, Workload } from '../../core/kube/objects.js';
+import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
+import type { Kube } from '../../kube/client.js';
+import { isRejection } from '../../kube/errors.js';
+import { requireRights } from '../../kube/rights.js';
+import { listMembers } from '../../kube/statefulset-pods.js';
+import { growClaims } from './growth.js';
+import { newSigningKey } from './signature.js';
+import { createSuccessor } from './snapshot.js';
+
+type Strategy = StatefulSet['spec']['updateStrategy'];
+
+/** Undefined if `requested` means the same as the live fields. Writes nothing. */
+export async function planObjectReplacement(
+  kube: Kube,
+  target: Target,
+  live: Workload,
+  requested: Record<string, unknown>,
+): Promise<ObjectReplacement | undefined> {
+  const workload = live as StatefulSet;
+  const changes = immutableChangesOf(workload, requested);
+  if (!changes) return undefined;
+  const { namespace } = workload.metadata;
+  const claimVerbs = Object.keys(changes.sizes).length > 0 ? ['list', 'patch'] : [];
+  await requireRights(kube, [
+    ...([adapterFor(target.kind).resource, 'controllerrevisions'] as const).flatMap((resource) =>
+      ['get', 'create', 'delete'].map((verb) => ({ verb, resource, namespace })),
+    ),
+    ...claimVerbs.map((verb) => ({ verb, resource: 'persistentvolumeclaims' as const, namespace })),
+  ]);
+  await requireReplaceable(kube, target, workload, changes);
+  const what = describeImmutableFields(changes);
+  return {
+    summary: `Replace the StatefulSet object around its running pods, for ${what}`,
+    diff: differences(workload, changes),
+    warnings: [
+      `For ${what}, the StatefulSet object is replaced around its running pods. That restarts none of them, and a rollback does not undo it.`,
+      ...(await growClaims(kube, workload, changes, true)),
+    ],
+    shape: changes,
+    signingKey: newSigningKey(),
+  };
+}
+
+export async function requireReplaceable(
+  kube: Kube,
+  target: Target,
+  workload: StatefulSet,
+  changes: ImmutableFields,
+): Promise<void> {
+  const { kind } = target;
+  const { finalizers = [] } = workload.metadata;
+  const fields = listOf(differences(workload, changes).map((difference) => difference.path));
+  const refuse = (why: string): never => {
+    throw new Refusal(`Changing ${fields} means replacing the StatefulSet object, but ${why}`);
+  };
+  if (finalizers.length > 0) refuse(`its finalizer ${listOf(finalizers)} would hold that up.`);
+
+  // A new StatefulSet makes its template the current revision, and forgets the earlier one.
+  const hold = activeHold(kind, workload);
+  const own = (hold?.strategy ?? workload.spec.updateStrategy) as Strategy;
+  if (own?.type !== 'OnDelete' && (!hold || own?.rollingUpdate?.partition)) {
+    const behind = (await listMembers(kube, workload))
+      .filter((pod) => pod.metadata.labels?.[REVISION_LABEL] !== workload.status?.updateRevision)
+      .map((pod) => pod.metadata.name);
+    if (behind.length > 0) {
+      refuse(
+        `the new one would lose track of the earlier revision of ${listOf(behind)}. First bring every pod up to date, with no partition: stayput rollout ${commandLineName(target)}`,
+      );
+    }
+  }
+  try {
+    // Admission runs before the name is checked, so the 409 of this dry run means that it passed.
+    await createSuccessor(kube, kind, workload, changes, 'All');
+  } catch (error) {
+    if (!isRejection(error)) throw error;
+    refuse(`the API server would refuse the new one: ${error.message}`);
+  }
+}
