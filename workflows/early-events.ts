@@ -13,8 +13,9 @@ export function interceptors(): WorkflowInterceptors {
       {
         activate(input, next) {
           const now = { events: workflowInfo().historyLength, time: Date.now() };
-          if (!input.activation.isReplaying && now.events > last.events && now.time === last.time)
+          if (!input.activation.isReplaying && now.events > last.events && now.time === last.time) {
             throw new Error('The query came ahead of a workflow task. Ask again.');
+          }
           last = now;
           next(input);
         },

@@ -10,10 +10,12 @@ import { type Status, blankStatus, summaryOfStatus } from '../core/api/status.js
 /** An activity's error, without Temporal's wrapping. */
 export function causeOf(error: unknown): { message: string; type?: string; details?: unknown[] } {
   const cause = error instanceof ActivityFailure ? error.cause : error;
-  if (!(error instanceof TemporalFailure))
+  if (!(error instanceof TemporalFailure)) {
     return { message: `Stayput met an unexpected error (${String(error)})`, type: 'Unexpected' };
-  if (!(cause instanceof ApplicationFailure))
+  }
+  if (!(cause instanceof ApplicationFailure)) {
     return { message: (cause as Error | undefined)?.message ?? 'unknown' };
+  }
   return {
     message: cause.message,
     type: cause.type ?? undefined,

@@ -164,8 +164,9 @@ export class PodStatusCache {
     const update =
       row.state === 'Pending' || row.state === 'Skipped' ? undefined : this.updates.get(row.slot);
     if (!rollingBack || row.state === 'Skipped') return { ...row, ...update };
-    if (row.state === 'Pending')
+    if (row.state === 'Pending') {
       return { ...row, state: 'Updated', why: `to roll back: ${row.why}` };
+    }
     const why = update ? `rolled back: ${update.why}` : 'it runs the last good template';
     return { ...row, ...update, state: row.state === 'Updated' ? 'Pending' : row.state, why };
   }

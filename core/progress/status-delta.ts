@@ -47,8 +47,9 @@ export function deltaOf(rows: SlotStatus[], known: StatusDigest): StatusDelta {
   if (rest === known.rest) return pack(changed, false);
   // A recreated pod of a Deployment is a slot that the workflow does not have yet.
   const arrivals = others.filter(isActive);
-  if ((rest ^ digestOfStatuses(arrivals)) === known.rest)
+  if ((rest ^ digestOfStatuses(arrivals)) === known.rest) {
     return pack([...changed, ...arrivals], false);
+  }
   return pack(rows, true);
 }
 
