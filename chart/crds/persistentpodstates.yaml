@@ -39,13 +39,13 @@ spec:
               properties:
                 policy:
                   type: string
-                  description: The standing policy.
+                  description: The policy that stayput pin has set.
                   enum:
                     - Preferred
                     - Required
                 rolloutPolicy:
                   type: string
-                  description: Overrides the standing policy while a rollout lasts.
+                  description: Overrides policy while a rollout lasts.
                   enum:
                     - Preferred
                     - Required

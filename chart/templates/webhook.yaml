@@ -52,7 +52,7 @@ webhooks:
       - name: pinned-workload
         expression: >-
           has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
-          owner.kind == 'StatefulSet' &&
+          owner.kind in ['StatefulSet'] &&
           authorizer.serviceAccount(request.namespace, 'stayput-pins').group('stayput.dev')
           .resource('persistentpodstates').namespace(request.namespace).name(owner.name)
           .check('get').allowed())

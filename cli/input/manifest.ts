@@ -1,7 +1,7 @@
 import { type Fields, isFields } from '../../core/api/json.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { objectName } from '../../core/api/schema.js';
-import { KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
+import { API_VERSIONS, KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
 import { listOf, shorten } from '../../core/api/text.js';
 import { configUsedBy } from './config-use.js';
 import type { Document } from './documents.js';
@@ -53,7 +53,10 @@ export function readManifest(
   if (item.namespace && !isNamespace(item.namespace)) {
     throw refuse(`is in ${shorten(item.namespace, 80)}, which is not the name of a namespace.`);
   }
-  if (item.fields.apiVersion !== 'apps/v1') throw refuse('must have apiVersion: apps/v1.');
+  const kind = item.kind as Kind;
+  if (item.fields.apiVersion !== API_VERSIONS[kind]) {
+ throw refuse(`must have apiVersion: ${API_VERSIONS[kind]}.`);
+}
   const template = fieldsOf(item.fields.spec).template;
   if (!isFields(template)) throw refuse('has no spec.template.');
   if (item.namespace && wanted.namespace && item.namespace !== wanted.namespace) {
@@ -66,7 +69,7 @@ export function readManifest(
     (each) => (each.namespace ?? namespace) === namespace && used.has(label(each)),
   );
   return {
-    target: { kind: item.kind as Kind, name: item.name, namespace },
+    target: { kind, name: item.name, namespace },
     workload: withoutServerFields(item, namespace),
     others: others.map(label),
     config: config.map(label),
@@ -117,10 +120,16 @@ function choose(items: Item[], file: string, wanted: Partial<Target>): Item {
   return first;
 }
 
-/** Other API groups have kinds of the same names. */
+/**
+ * A custom resource, whose group has a dot, may share a kind's name. Any other wrong apiVersion is
+ * taken for a mistake, so that the error can say which is right.
+ */
 function isWorkload({ kind, fields: { apiVersion } }: Item): boolean {
+  const known = KINDS.find((each) => each === kind);
+  if (!known) return false;
   const [group = '', version] = textOf(apiVersion).split('/', 2);
-  return KINDS.includes(kind as Kind) && !(version !== undefined && group.includes('.'));
+  const isCustom = version !== undefined && group.includes('.');
+  return !isCustom || API_VERSIONS[known].startsWith(`${group}/`);
 }
 
 /** Without what the server added, if it came from `kubectl get`. */

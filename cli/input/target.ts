@@ -1,6 +1,6 @@
 import type { Subject } from '../../client/subject.js';
 import { Refusal } from '../../core/api/refusal.js';
-import { KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
+import { API_VERSIONS, KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
 import { shorten } from '../../core/api/text.js';
 
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
@@ -56,11 +56,15 @@ function split([first, ...rest]: string[]): [string, string | undefined, string[
   return [first.slice(0, slash), first.slice(slash + 1), rest];
 }
 
+/** As kubectl spells a type: `sts`, `statefulsets`, `statefulset.apps`, `statefulsets.v1.apps`. */
 function kindOf(type: string): Kind | undefined {
-  const word = type.toLowerCase().replace(/(\.v1)?\.apps$/, '');
-  return KINDS.find((kind) =>
-    [SHORT_NAMES[kind], kind.toLowerCase(), `${kind.toLowerCase()}s`].includes(word),
-  );
+  return KINDS.find((kind) => {
+    const [group, version] = API_VERSIONS[kind].split('/');
+    const names = [SHORT_NAMES[kind], kind.toLowerCase(), `${kind.toLowerCase()}s`];
+    return names
+      .flatMap((name) => [name, `${name}.${group}`, `${name}.${version}.${group}`])
+      .includes(type.toLowerCase());
+  });
 }
 
 function checkName(name: string | undefined, kind: string): string {

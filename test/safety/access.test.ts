@@ -4,7 +4,7 @@ import { lockId } from '../../core/api/target.js';
 import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
 import { pullLabelOf } from '../../core/pre-pull.js';
 import { KEYS } from '../../core/stored/keys.js';
-import { workloadOf } from '../../worker/controllers/replace-label.js';
+import { workloadOf } from '../../worker/controllers/pod-owner.js';
 import { ask } from '../data/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../harness/index.js';
 import { Run } from '../harness/run.js';

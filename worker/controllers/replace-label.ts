@@ -1,24 +1,16 @@
 import { recordEvent } from '../../activities/events/record-event.js';
 import { type Run, describeRun, latestRun } from '../../client/runs.js';
-import { KINDS, type Target, lockId, nameOf } from '../../core/api/target.js';
+import { type Target, lockId, nameOf } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';
-import type { KubeObject, Pod, ReplicaSet, Workload } from '../../core/kube/objects.js';
+import type { Pod, Workload } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
-import { selects } from '../../core/kube/selector.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
+import { workloadOf } from './pod-owner.js';
 import { ReconcileLoops } from './reconcile-loops.js';
-import {
-  type ControllerContext,
-  startUnlessRunning,
-  temporalOf,
-  triggerOf,
-  untilClosed,
-} from './start-workflow.js';
-
-type Owner = NonNullable<KubeObject['metadata']['ownerReferences']>[number];
+import { type ControllerContext, startUnlessRunning, temporalOf, triggerOf, untilClosed } from './start-workflow.js';
 
 const REASON = `the label ${KEYS.replace}`;
 
@@ -33,7 +25,7 @@ export function watchReplaceLabels(context: ControllerContext): { stop(): void }
         onChange(pod, before) {
           if (!pod) loops.changed(before?.metadata.uid ?? '');
           else if (!before)
-            loops.changed(pod.metadata.uid, (gone) => reconcile(context, pod, gone));
+            {loops.changed(pod.metadata.uid, (gone) => reconcile(context, pod, gone));}
         },
       }),
   );
@@ -115,29 +107,4 @@ async function giveUp(
   const patch = { metadata: { uid, labels: { [KEYS.replace]: null } } };
   await unless([404, 409, 422], runtime.kube.patch(path('pods', namespace, name), patch));
   return false;
-}
-
-/**
- * Whoever may label a pod may also write its ownerReferences. So each owner must exist under that
- * UID and select the pod, or the label could take the lock of any workload and put Events on it.
- */
-export async function workloadOf(kube: Kube, pod: Pod): Promise<Target | undefined> {
-  const { namespace = '', labels = {} } = pod.metadata;
-  const controllerOf = ({ metadata }: KubeObject): Owner | undefined =>
-    metadata.ownerReferences?.find((each) => each.controller && each.apiVersion === 'apps/v1');
-  const confirm = async (owner: Owner, at: string): Promise<KubeObject | undefined> => {
-    const found = await kube.find<Workload | ReplicaSet>(at);
-    return found?.metadata.uid === owner.uid && selects(found.spec.selector, labels)
-      ? found
-      : undefined;
-  };
-  let owner = controllerOf(pod);
-  if (owner?.kind === 'ReplicaSet') {
-    const set = await confirm(owner, path('replicasets', namespace, owner.name));
-    owner = set && controllerOf(set);
-  }
-  const kind = KINDS.find((each) => each === owner?.kind);
-  if (!owner || !kind) return undefined;
-  const target = { kind, name: owner.name, namespace };
-  return (await confirm(owner, pathOf(target))) && target;
 }

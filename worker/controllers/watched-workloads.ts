@@ -4,24 +4,18 @@ import { type Run, isAccepted, latestRun, latestRunMatching } from '../../client
 import type { Temporal } from '../../client/temporal.js';
 import { fingerprint } from '../../core/api/fingerprint.js';
 import { type Spec, specFingerprint } from '../../core/api/spec.js';
-import { type Target, lockId } from '../../core/api/target.js';
+import { type Kind, type Target, lockId } from '../../core/api/target.js';
 import { optionsToRollOut, readWatched } from '../../core/api/watched.js';
-import { pathOf } from '../../core/kinds/index.js';
+import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch } from '../../core/kinds/object-edit.js';
 import { hasObserved } from '../../core/kinds/revisions.js';
-import type { DaemonSet, StatefulSet, Workload } from '../../core/kube/objects.js';
+import type { Workload } from '../../core/kube/objects.js';
 import { templateKey } from '../../core/kube/template.js';
 import { handledOf, storedHold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { unless } from '../../kube/errors.js';
 import { ReconcileLoops, sleepUnlessAborted } from './reconcile-loops.js';
-import {
-  type ControllerContext,
-  startUnlessRunning,
-  temporalOf,
-  triggerOf,
-  untilClosed,
-} from './start-workflow.js';
+import { type ControllerContext, startUnlessRunning, temporalOf, triggerOf, untilClosed } from './start-workflow.js';
 import type { WorkloadWatches } from './workloads.js';
 
 const POLL_MS = 250;
@@ -89,7 +83,7 @@ class TemplateWatcher {
     if (!watched.options) return this.warn(workload, 'InvalidAnnotation', watched.problem ?? '');
     if (latest?.state === 'Running') return this.follow(latest, workload, changed);
     if (await this.clearRejection(workload)) return true;
-    if (!hasObserved(workload) || !needsRollout(workload)) return false;
+    if (!hasObserved(workload) || !needsRollout(this.target.kind, workload)) return false;
 
     const options = { ...watched.options };
     delete options.group;
@@ -186,13 +180,9 @@ function hasNewerTemplate({ memo }: Run, workload: Workload): boolean {
   return hold ? hold.template !== template : memo.template !== template;
 }
 
-function needsRollout(workload: Workload): boolean {
+function needsRollout(kind: Kind, workload: Workload): boolean {
   if (handledOf(workload)?.rejected) return false;
-  const daemons = (workload as DaemonSet).status;
-  const set = (workload as StatefulSet).status;
-  const pods = daemons?.currentNumberScheduled ?? set?.replicas ?? 0;
-  const updated = daemons?.updatedNumberScheduled ?? set?.updatedReplicas ?? 0;
-  return updated < pods || storedHold(workload) !== undefined;
+  return adapterFor(kind).hasOutdatedPods(workload) || storedHold(workload) !== undefined;
 }
 
 /** Whether a run has already tried this template with these options. */

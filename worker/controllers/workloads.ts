@@ -46,7 +46,7 @@ export class WorkloadWatches {
     this.listeners.push(listener);
     for (const { kind, watch } of this.watches) {
       for (const known of watch.values().filter(isTracked))
-        this.notify(listener, kind, known, known);
+        {this.notify(listener, kind, known, known);}
     }
   }
 

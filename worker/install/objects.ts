@@ -1,4 +1,5 @@
 import { PIN_ACCOUNT } from '../../activities/pins/webhook-role.js';
+import { PINNABLE_KINDS } from '../webhook/review.js';
 
 export const WEBHOOK_PATH = '/pin';
 
@@ -45,9 +46,9 @@ export const POD_STATE_CRD = {
               spec: {
                 type: 'object',
                 properties: {
-                  policy: stringSchema('The standing policy.', { enum: ['Preferred', 'Required'] }),
+                  policy: stringSchema('The policy that stayput pin has set.', { enum: ['Preferred', 'Required'] }),
                   rolloutPolicy: stringSchema(
-                    'Overrides the standing policy while a rollout lasts.',
+                    'Overrides policy while a rollout lasts.',
                     {
                       enum: ['Preferred', 'Required', 'None'],
                     },
@@ -71,10 +72,10 @@ export const POD_STATE_CRD = {
   },
 };
 
-/** True for the pods of a StatefulSet that has the Role from activities/pins/webhook-role.ts. */
+/** In CEL: true for the pods of a workload that has the Role which marks it as pinned. */
 const IS_PINNED = [
   'has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,',
-  "owner.kind == 'StatefulSet' &&",
+  `owner.kind in [${PINNABLE_KINDS.map((kind) => `'${kind}'`).join(', ')}] &&`,
   `authorizer.serviceAccount(request.namespace, '${PIN_ACCOUNT}').group('stayput.dev')`,
   ".resource('persistentpodstates').namespace(request.namespace).name(owner.name)",
   ".check('get').allowed())",

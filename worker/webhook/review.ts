@@ -1,4 +1,6 @@
 import { type PersistentPodState, statePath } from '../../activities/pins/state.js';
+import { KINDS } from '../../core/api/target.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { Pod } from '../../core/kube/objects.js';
 import { pinnedAffinity, policyOf } from '../../core/pins.js';
 import { KEYS } from '../../core/stored/keys.js';
@@ -12,6 +14,9 @@ export interface AdmissionRequest {
   object?: Partial<Pod>;
 }
 
+/** A pin is kept by pod name, so it needs a kind whose pods keep their names. */
+export const PINNABLE_KINDS: string[] = KINDS.filter((kind) => adapterFor(kind).stableNames);
+
 /** Below the webhook's timeout, so that after a slow read the pod is admitted, without its pin. */
 const READ_TIMEOUT_MS = 4000;
 
@@ -21,7 +26,7 @@ export async function pinPatch(
   { namespace, dryRun, object }: AdmissionRequest,
 ): Promise<object[] | undefined> {
   const { metadata, spec } = object ?? {};
-  const owner = metadata?.ownerReferences?.find(({ kind }) => kind === 'StatefulSet');
+  const owner = metadata?.ownerReferences?.find(({ kind }) => PINNABLE_KINDS.includes(kind));
   if (!namespace || !metadata || !spec || !owner || spec.nodeName) return undefined;
   // Not cached, because a cache could miss a record that was written just before this pod.
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
