@@ -1,17 +1,6 @@
-import {
-  ApplicationFailure,
-  CancelledFailure,
-  type Client,
-  WorkflowFailedError,
-} from '@temporalio/client';
+import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import { type Inspection, STATUS_QUERY } from '../core/api/contract.js';
-import {
-  type MemberStatus,
-  type Phase,
-  type Status,
-  blankStatus,
-  hasEnded,
-} from '../core/api/status.js';
+import { type MemberStatus, type Phase, type Status, blankStatus, hasEnded } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
 import { causeOf } from './errors.js';
 import type { Run } from './runs.js';
@@ -95,21 +84,14 @@ async function readClosedReport(temporal: Temporal, run: Run): Promise<RunReport
     if (status && !unreachable) return reportOf(run, status);
     const fromMemo = reportFromMemo(run);
     if (run.state === 'Failed')
-      return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };
+      {return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };}
     // Temporal may drop a cancellation's details, but a worker can still replay the run.
     return { ...fromMemo, pods: (await queryStatus(temporal, run))?.pods ?? [] };
   }
 }
 
-async function queryStatus(temporal: Temporal, { id, runId }: Run): Promise<Status | undefined> {
-  const query = ({ workflow }: Client): Promise<unknown> =>
-    workflow.getHandle(id, runId).query(STATUS_QUERY);
-  // A worker rejects a query that arrives ahead of a workflow task, and answers the next one.
-  const queryWithRetry = (client: Client): Promise<unknown> =>
-    query(client).catch(() => query(client));
-  return temporal
-    .call(queryWithRetry, temporal.workerTimeoutMs / 2)
-    .then(readStatus, () => undefined);
+async function queryStatus(temporal: Temporal, run: Run): Promise<Status | undefined> {
+  return readStatus(await temporal.tryToQuery(run, STATUS_QUERY));
 }
 
 function reportOf(run: Run, status: Status): RunReport {

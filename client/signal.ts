@@ -2,7 +2,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import type { Advance, SignalName } from '../core/api/contract.js';
 import { Refusal } from '../core/api/refusal.js';
 import { isAmount } from '../core/progress/steps.js';
-import { addedNotes } from './notes.js';
+import { queryIgnoredSignals, whyIgnored } from './ignored-signals.js';
 import { type RunReport, readReport } from './report.js';
 import { type Run, describeRun, latestRun } from './runs.js';
 import { type Subject, argumentOf, idOf, titleOf } from './subject.js';
@@ -37,7 +37,10 @@ export async function sendSignal(
   name: SignalName,
   payload?: Advance,
 ): Promise<Signalled> {
-  const before = await readReport(temporal, run);
+  const [before, ignoredBefore] = await Promise.all([
+    readReport(temporal, run),
+    queryIgnoredSignals(temporal, run),
+  ]);
   try {
     // With no run ID, the signal still arrives if the run has just continued as new.
     await temporal.call(({ workflow }) =>
@@ -51,8 +54,16 @@ export async function sendSignal(
     return { ...before, signal: name, warning };
   }
   // Temporal answers a query only after the signals that were sent before it.
-  const after = await readReport(temporal, await describeRun(temporal, run.id, run.runId));
-  const ignored = addedNotes(before.notes, after.notes).find((note) => note.startsWith(`${name} `));
+  const current = await describeRun(temporal, run.id, run.runId);
+  const [after, ignoredAfter] = await Promise.all([
+    readReport(temporal, current),
+    queryIgnoredSignals(temporal, current),
+  ]);
+  const ignored = whyIgnored(
+    name,
+    { ignored: ignoredBefore, notes: before.notes },
+    { ignored: ignoredAfter, notes: after.notes },
+  );
   return { ...after, signal: name, ignored };
 }
 

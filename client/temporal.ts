@@ -1,12 +1,8 @@
-import {
-  type Client,
-  NamespaceNotFoundError,
-  ValueError,
-  isGrpcServiceError,
-} from '@temporalio/client';
+import { type Client, NamespaceNotFoundError, ValueError, isGrpcServiceError } from '@temporalio/client';
 import { formatDuration } from '../core/api/duration.js';
 import { Refusal } from '../core/api/refusal.js';
 import { Unreachable, causeOf } from './errors.js';
+import type { RunKey } from './runs.js';
 
 const CALL_TIMEOUT_MS = 8000;
 const GRPC = { deadline: 4, invalid: 3, denied: 7, unavailable: 14, unauthenticated: 16 };
@@ -25,6 +21,15 @@ export class Temporal {
     } catch (error) {
       throw this.translateError(error, timeoutMs);
     }
+  }
+
+  /** A query's answer, or undefined if no worker gives one in time. */
+  tryToQuery({ id, runId }: RunKey, name: string): Promise<unknown> {
+    const query = ({ workflow }: Client): Promise<unknown> =>
+      workflow.getHandle(id, runId).query(name);
+    // A worker rejects a query that arrives ahead of a workflow task, and answers the next one.
+    const withRetry = (client: Client): Promise<unknown> => query(client).catch(() => query(client));
+    return this.call(withRetry, this.workerTimeoutMs / 2).catch(() => undefined);
   }
 
   get noWorker(): string {
