@@ -10,7 +10,7 @@ import type { Rig } from './rig.js';
 /** Upgrades every pod of a StatefulSet, `window` at a time. */
 export type Contender = (rig: Rig, target: Target, window: number) => Promise<void>;
 
-/** One patch a pod and one watch. It holds nothing, records nothing and survives nothing. */
+/** The baseline: one patch per pod and one watch, with no hold, no records and no recovery. */
 export const bareLoop: Contender = async (rig, { name, namespace }, window) => {
   const image = `cache:${rig.next()}`;
   const waiting = new Map<string, (pod: Pod) => void>();
@@ -25,8 +25,9 @@ export const bareLoop: Contender = async (rig, { name, namespace }, window) => {
         if (
           hasReadyCondition(pod) &&
           statusOf(pod, 'app')?.containerID !== statusOf(before, 'app')?.containerID
-        )
+        ) {
           resolve();
+        }
       }),
     );
     const patch = { spec: { containers: [{ name: 'app', image }] } };
@@ -53,8 +54,9 @@ function stayput(strategy: 'InPlaceOnly' | 'Recreate'): Contender {
   return async (rig, target, maxUnavailable) => {
     const handle = await rig.rollout(target, { change: rig.newImage(), strategy, maxUnavailable });
     const { inPlace, recreated, total, message } = (await handle.result()) as Status;
-    if ((strategy === 'Recreate' ? recreated : inPlace) !== total)
+    if ((strategy === 'Recreate' ? recreated : inPlace) !== total) {
       throw new Error(`Not every pod was updated: ${message}`);
+    }
   };
 }
 

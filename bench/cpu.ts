@@ -12,7 +12,7 @@ const TICKS_PER_SECOND = 100;
 
 export type Usage = Record<string, number>;
 
-/** The CPU seconds so far of this process and its children, by part. Linux only. */
+/** The CPU seconds so far of this process and its children, by component. Linux only. */
 function usage(): Usage {
   const { user, system } = process.cpuUsage();
   const used: Usage = { bench: (user + system) / 1e6 };

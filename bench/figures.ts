@@ -23,8 +23,7 @@ export function median(values: number[]): number {
   return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
 }
 
-/** The median, with the least and the most. */
-export function spread(values: number[], unit = 's', digits = 1): string {
+export function medianAndRange(values: number[], unit = 's', digits = 1): string {
   const [least, most] = [Math.min(...values), Math.max(...values)].map((each) =>
     each.toFixed(digits),
   );
@@ -41,7 +40,7 @@ export function ratio(
   const times = median(values) / base;
   return {
     work,
-    measured: `${spread(values)}, ${times.toFixed(2)} × ${of}`,
+    measured: `${medianAndRange(values)}, ${times.toFixed(2)} × ${of}`,
     target: `${most.toFixed(2)} ×`,
     met: times <= most,
   };

@@ -1,9 +1,9 @@
 // npm run bench -- [--runs N] [SCENARIO...]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { type Scenario, serial, uneven, wide } from './comparisons.js';
 import { describeUsage } from './cpu.js';
 import { row } from './figures.js';
-import { type Scenario, serial, uneven, wide } from './races.js';
 import { Rig } from './rig.js';
 import { large } from './scale.js';
 import { command, crowd, failover, paused } from './worker.js';

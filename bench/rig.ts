@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Client, Connection, type WorkflowHandle } from '@temporalio/client';
+import { type Plan, Stayput } from '../client/index.js';
 import type { SpecInput } from '../core/api/spec.js';
 import { type Target, lockId } from '../core/api/target.js';
 import type { KubeObject, StatefulSet } from '../core/kube/objects.js';
@@ -19,7 +20,7 @@ export const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, r
 /** From 1 to 10 s, fixed by the pod's name. */
 export const SPREAD: Partial<Knobs> = { ...TWO_SECONDS, ready: 400, spread: 9000 };
 
-export interface Shape {
+export interface WorkloadOptions {
   pods: number;
   knobs?: Partial<Knobs>;
   /** Env vars, mounts and probes of a real chart. */
@@ -33,7 +34,7 @@ export class Rig {
   readonly kube: Kube;
   readonly temporal: Client;
   private readonly processes: Processes;
-  /** By work: where the CPU went in its last run. */
+  /** By the name of a measurement, the CPU used in its last run. */
   readonly profiles = new Map<string, Usage>();
   private count = 0;
 
@@ -66,9 +67,9 @@ export class Rig {
     return startWorker(this.processes, { name: `worker-${this.next()}`, args: [], env });
   }
 
-  async deploy(shape: Shape): Promise<Target> {
+  async deploy(workload: WorkloadOptions): Promise<Target> {
     const name = `set-${this.next()}`;
-    await this.kube.create(path('statefulsets', 'default'), manifestOf(name, shape));
+    await this.kube.create(path('statefulsets', 'default'), manifestOf(name, workload));
     await this.converged(name);
     return { kind: 'StatefulSet', name, namespace: 'default' };
   }
@@ -109,16 +110,20 @@ export class Rig {
     });
   }
 
-  rollout(target: Target, options: Options, type = 'rollout'): Promise<WorkflowHandle> {
+  /** Starts the workflow directly, so that the client's polling is not part of a measurement. */
+  rollout(target: Target, options: Options): Promise<WorkflowHandle> {
     const { taskQueue } = this.sandbox;
-    const workflowId =
-      lockId(taskQueue, target) + (type === 'rollout' ? '' : `/${type}/${this.next()}`);
-    return this.temporal.workflow.start(type, {
+    return this.temporal.workflow.start('rollout', {
       taskQueue,
-      workflowId,
+      workflowId: lockId(taskQueue, target),
       args: [{ target, ...options }],
-      priority: type === 'plan' ? { priorityKey: 1 } : undefined,
     });
+  }
+
+  plan(target: Target, options: Options): Promise<Plan> {
+    // A slow plan is to be measured, not withdrawn.
+    const settings = { taskQueue: this.sandbox.taskQueue, workerTimeoutMs: 120_000 };
+    return new Stayput(this.temporal, settings).plan({ target, ...options });
   }
 
   newImage(): Options['change'] {
@@ -157,7 +162,10 @@ export function peakMemory({ pid }: Child): number {
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1000;
 }
 
-function manifestOf(name: string, { pods, knobs = TWO_SECONDS, realistic }: Shape): object {
+function manifestOf(
+  name: string,
+  { pods, knobs = TWO_SECONDS, realistic }: WorkloadOptions,
+): object {
   const many = (count: number): string[] =>
     Array.from({ length: realistic ? count : 0 }, (_, index) => `setting-${index}`);
   const probe = { tcpSocket: { port: 6379 } };
@@ -177,7 +185,9 @@ function manifestOf(name: string, { pods, knobs = TWO_SECONDS, realistic }: Shap
   return {
     metadata: { name },
     spec: {
-      ...{ replicas: pods, serviceName: name, podManagementPolicy: 'Parallel' },
+      replicas: pods,
+      serviceName: name,
+      podManagementPolicy: 'Parallel',
       selector: { matchLabels: { app: name } },
       template: {
         metadata: { labels, annotations: annotationsFor(knobs) },

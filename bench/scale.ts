@@ -1,9 +1,9 @@
 import type { WorkflowHandle } from '@temporalio/client';
+import type { Scenario } from './comparisons.js';
 import type { Figure } from './figures.js';
-import type { Scenario } from './races.js';
 import { type Rig, peakMemory } from './rig.js';
 
-interface Extent {
+interface HistorySize {
   events: number;
   payload: number;
 }
@@ -15,33 +15,47 @@ function largestPayload(value: unknown): number {
     : 0;
 }
 
-/** Over every run of a workflow that may have continued as new. */
-async function extentOf(rig: Rig, { workflowId }: WorkflowHandle, runId?: string): Promise<Extent> {
+/**
+ * The most events and the largest payload in any run of a workflow that may have continued as new.
+ */
+async function historySizeOf(rig: Rig, workflowId: string, runId?: string): Promise<HistorySize> {
   const events =
     (await rig.temporal.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
   const before = events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
-  const earlier = before
-    ? await extentOf(rig, rig.temporal.workflow.getHandle(workflowId), before)
-    : undefined;
+  const earlier = before ? await historySizeOf(rig, workflowId, before) : undefined;
   return {
     events: Math.max(events.length, earlier?.events ?? 0),
     payload: Math.max(largestPayload(events), earlier?.payload ?? 0),
   };
 }
 
-async function measure(rig: Rig, pods: number): Promise<Extent & { time: number; memory: number }> {
+/** The library does not return a plan's workflow ID. It begins with that of the workload's rollout. */
+async function planIdOf(rig: Rig, rollout: WorkflowHandle): Promise<string> {
+  const plans = rig.temporal.workflow.list({ query: "WorkflowType = 'plan'" });
+  for await (const { workflowId } of plans) {
+    if (workflowId.startsWith(`${rollout.workflowId}/`)) return workflowId;
+  }
+  throw new Error(`Temporal lists no plan for ${rollout.workflowId}.`);
+}
+
+async function measure(
+  rig: Rig,
+  pods: number,
+): Promise<HistorySize & { time: number; memory: number }> {
   const target = await rig.deploy({ pods, realistic: true });
   const worker = await rig.startWorker();
   const options = { change: rig.newImage(), maxUnavailable: 100 };
-  const plan = await rig.rollout(target, options, 'plan');
-  await plan.result();
+  await rig.plan(target, options);
   const rollout = await rig.rollout(target, options);
   const time = await rig.profile(`${pods.toLocaleString('en')} realistic pods`, () =>
     rollout.result(),
   );
   const memory = peakMemory(worker);
   await worker.kill();
-  const [planned, rolled] = [await extentOf(rig, plan), await extentOf(rig, rollout)];
+  const [planned, rolled] = [
+    await historySizeOf(rig, await planIdOf(rig, rollout)),
+    await historySizeOf(rig, rollout.workflowId),
+  ];
   return {
     time,
     memory,
@@ -50,7 +64,7 @@ async function measure(rig: Rig, pods: number): Promise<Extent & { time: number;
   };
 }
 
-/** Each size gets a worker of its own, so that its peak memory is its own. One run each. */
+/** Each size runs once, on a new worker, so that the peak memory is that of one rollout. */
 export const large: Scenario = async function* (rig): AsyncGenerator<Figure> {
   const [small, big] = [await measure(rig, 500), await measure(rig, 5000)];
   const work = '500 and 5,000 pods of realistic size';

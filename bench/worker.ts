@@ -7,9 +7,9 @@ import type { Pod } from '../core/kube/objects.js';
 import { built } from '../sandbox/built.js';
 import type { Child } from '../sandbox/child.js';
 import { NodeControl } from '../sandbox/index.js';
+import type { Scenario } from './comparisons.js';
 import { inPlace } from './contenders.js';
-import { median, repeat, seconds, spread } from './figures.js';
-import type { Scenario } from './races.js';
+import { median, medianAndRange, repeat, seconds } from './figures.js';
 
 const QUICK = { stop: 10, pull: 10, start: 10, ready: 70 };
 
@@ -25,11 +25,7 @@ export const crowd: Scenario = async function* (rig) {
     .finally(() => (running = false));
   const plans: number[] = [];
   while (running && planned) {
-    plans.push(
-      await seconds(async () =>
-        (await rig.rollout(planned, { change: rig.newImage() }, 'plan')).result(),
-      ),
-    );
+    plans.push(await seconds(() => rig.plan(planned, { change: rig.newImage() })));
     await sleep(500);
   }
   await all;
@@ -37,13 +33,13 @@ export const crowd: Scenario = async function* (rig) {
   const even = Math.max(...times) <= 2 * median(times);
   yield {
     work: `${work}: each`,
-    measured: spread(times),
+    measured: medianAndRange(times),
     target: 'all finish, none starves',
     met: even,
   };
   yield {
     work: `${work}: a plan meanwhile`,
-    measured: `${spread(plans)}; ${plans.filter((each) => each > 2).length} of ${plans.length} took over 2 s`,
+    measured: `${medianAndRange(plans)}; ${plans.filter((each) => each > 2).length} of ${plans.length} took over 2 s`,
     target: '2 s',
     met: Math.max(...plans) <= 2,
   };
@@ -103,11 +99,16 @@ export const failover: Scenario = async function* (rig, runs) {
   await worker.kill();
   yield {
     work: 'Worker killed, another running: until the next patch',
-    measured: spread(gaps),
+    measured: medianAndRange(gaps),
     target: '5 s',
     met: Math.max(...gaps) <= 5,
   };
-  yield { work: 'Worker start', measured: spread(starts), target: '2 s', met: median(starts) <= 2 };
+  yield {
+    work: 'Worker start',
+    measured: medianAndRange(starts),
+    target: '2 s',
+    met: median(starts) <= 2,
+  };
 };
 
 export const command: Scenario = async function* (rig) {
@@ -124,7 +125,7 @@ export const command: Scenario = async function* (rig) {
     const times = await repeat(9, async () => (await seconds(run)) * 1000);
     yield {
       work: `\`stayput ${args[0]}\``,
-      measured: spread(times, 'ms', 0),
+      measured: medianAndRange(times, 'ms', 0),
       target: `${most} ms`,
       met: median(times) <= most,
     };

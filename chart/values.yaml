@@ -15,7 +15,7 @@ temporal:
   # A Secret with the key api-key. Turns TLS on.
   apiKeySecret: ''
   tls:
-    # Each of the three settings below turns it on too.
+    # Setting any of the three below also turns TLS on.
     enabled: false
     # A Secret with ca.crt, for a server whose certificate no public authority signed.
     caSecret: ''
@@ -45,7 +45,8 @@ pins:
   namespaceSelector: {}
   # A Secret with tls.crt and tls.key for <name>.<namespace>.svc. Default: the chart makes one.
   tlsSecret: ''
-  # With tlsSecret: its authority, as PEM. Leave it out if one of the annotations has it injected.
+  # With tlsSecret: its CA, as PEM. Leave it out if an annotation has it injected, as by
+  # cert-manager.
   ca: ''
   annotations: {}
 
@@ -53,7 +54,7 @@ codec:
   # A ConfigMap with the key codec.mjs. Pass the codec's key through env.
   configMap: ''
 
-# Where checks are judged.
+# The Prometheus server that checks query.
 prometheusUrl: ''
 prometheus:
   # Sent with each query, such as X-Scope-OrgID. Anyone who can read the Deployment can read them.
@@ -64,14 +65,14 @@ prometheus:
   tokenSecret: ''
   # Send the workers' own Kubernetes token instead, for a Prometheus behind kube-rbac-proxy.
   serviceAccountToken: false
-  # Judge answers that come with warnings, although they may be partial.
+  # Accept query results that come with warnings, although they may be partial.
   ignoreWarnings: false
-# Whether annotations and labels start rollouts, and standing pins are recorded.
+# Whether annotations and labels start runs.
 watch: true
 logLevel: info
 
 replicas: 2
-# '::' for pods that have only IPv6.
+# Use '::' for pods that have only IPv6.
 listenHost: 0.0.0.0
 # Serves /healthz, /readyz and /metrics.
 healthPort: 8080

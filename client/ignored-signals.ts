@@ -1,4 +1,8 @@
-import { IGNORED_SIGNALS_QUERY, type IgnoredSignals, type SignalName } from '../core/api/contract.js';
+import {
+  IGNORED_SIGNALS_QUERY,
+  type IgnoredSignals,
+  type SignalName,
+} from '../core/api/contract.js';
 import { isFields } from '../core/api/json.js';
 import { addedNotes } from './notes.js';
 import type { RunKey } from './runs.js';

@@ -1,6 +1,12 @@
 import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import { type Inspection, STATUS_QUERY } from '../core/api/contract.js';
-import { type MemberStatus, type Phase, type Status, blankStatus, hasEnded } from '../core/api/status.js';
+import {
+  type MemberStatus,
+  type Phase,
+  type Status,
+  blankStatus,
+  hasEnded,
+} from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
 import { causeOf } from './errors.js';
 import type { Run } from './runs.js';
@@ -83,8 +89,9 @@ async function readClosedReport(temporal: Temporal, run: Run): Promise<RunReport
     const unreachable = (error.cause as ApplicationFailure | undefined)?.type === 'Unreachable';
     if (status && !unreachable) return reportOf(run, status);
     const fromMemo = reportFromMemo(run);
-    if (run.state === 'Failed')
-      {return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };}
+    if (run.state === 'Failed') {
+      return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };
+    }
     // Temporal may drop a cancellation's details, but a worker can still replay the run.
     return { ...fromMemo, pods: (await queryStatus(temporal, run))?.pods ?? [] };
   }

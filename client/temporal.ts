@@ -1,4 +1,9 @@
-import { type Client, NamespaceNotFoundError, ValueError, isGrpcServiceError } from '@temporalio/client';
+import {
+  type Client,
+  NamespaceNotFoundError,
+  ValueError,
+  isGrpcServiceError,
+} from '@temporalio/client';
 import { formatDuration } from '../core/api/duration.js';
 import { Refusal } from '../core/api/refusal.js';
 import { Unreachable, causeOf } from './errors.js';
@@ -28,7 +33,8 @@ export class Temporal {
     const query = ({ workflow }: Client): Promise<unknown> =>
       workflow.getHandle(id, runId).query(name);
     // A worker rejects a query that arrives ahead of a workflow task, and answers the next one.
-    const withRetry = (client: Client): Promise<unknown> => query(client).catch(() => query(client));
+    const withRetry = (client: Client): Promise<unknown> =>
+      query(client).catch(() => query(client));
     return this.call(withRetry, this.workerTimeoutMs / 2).catch(() => undefined);
   }
 

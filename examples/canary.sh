@@ -14,7 +14,7 @@ stayput -n "$namespace" rollout --spec "$here/canary.yaml" --until waiting
 stayput -n "$namespace" advance sts/cache --step 2
 stayput -n "$namespace" wait sts/cache
 
-# In the sandbox, an image whose tag says crash does.
+# In the sandbox, an image crashes if its tag ends in -crash.
 if stayput -n "$namespace" rollout --spec "$here/canary.yaml" --image app=cache:3-crash; then
   echo 'The bad image should have been rolled back.' >&2
   exit 1

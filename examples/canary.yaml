@@ -1,4 +1,4 @@
-# One pod, then a person's word, then half, then the rest. A failure rolls back.
+# Updates one pod, waits for `stayput advance`, then half, then the rest. A failure rolls back.
 target: { kind: StatefulSet, name: cache }
 change:
   images: { app: 'cache:2' }

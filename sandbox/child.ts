@@ -7,9 +7,9 @@ const START_TIMEOUT_MS = 120_000;
 /** A program in a process group of its own, writing to a log file. */
 export class Child {
   readonly pid: number | undefined;
-  /** Resolves with how it ended, in words. */
+  /** Resolves with a description of how it ended, for an error message. */
   readonly ended: Promise<string>;
-  private ending: string | undefined;
+  private exitDescription: string | undefined;
   private readonly process: ChildProcess;
   private readonly logStart: number;
 
@@ -31,7 +31,7 @@ export class Child {
       this.process.once('exit', (code, signal) =>
         resolve(`ended with ${signal ?? `code ${code}`}`),
       );
-    }).then((how) => (this.ending = how));
+    }).then((how) => (this.exitDescription = how));
   }
 
   /** What this process has printed so far. */
@@ -40,11 +40,11 @@ export class Child {
   }
 
   signal(signal: NodeJS.Signals): void {
-    if (this.pid === undefined || this.ending) return;
+    if (this.pid === undefined || this.exitDescription) return;
     try {
       process.kill(-this.pid, signal);
     } catch (error) {
-      // Only a group that has just ended answers thus.
+      // These two mean that the process group has just ended.
       if (!['ESRCH', 'EPERM'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
     }
   }
@@ -54,11 +54,11 @@ export class Child {
     await this.ended;
   }
 
-  /** Asks until `isUp` says yes, and fails as soon as the process ends. */
+  /** Polls until `isUp` is true, and fails as soon as the process ends. */
   async until(isUp: () => Promise<unknown> | boolean, signal?: AbortSignal): Promise<void> {
     const deadline = Date.now() + START_TIMEOUT_MS;
     while (!(await Promise.resolve(isUp()).catch(() => false))) {
-      if (this.ending) throw this.failure(this.ending);
+      if (this.exitDescription) throw this.failure(this.exitDescription);
       if (Date.now() > deadline) throw this.failure(`is not up after ${START_TIMEOUT_MS / 1000}s`);
       await sleep(50, null, { signal });
     }

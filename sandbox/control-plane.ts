@@ -10,7 +10,7 @@ import { type Processes, without } from './processes.js';
 export interface ControlPlaneOptions {
   /** For example `{ MaxUnavailableStatefulSet: true }`. */
   featureGates?: Record<string, boolean>;
-  /** Logs who asked what, one JSON line per request, to `auditLog`. */
+  /** Writes the API server's audit log, one JSON line per request, to `auditLog`. */
   audit?: boolean;
   signal?: AbortSignal;
 }
@@ -26,8 +26,8 @@ type Programs = Record<
   string
 >;
 
-// Node lifecycle would evict the pods of nodes that send no heartbeat, and EndpointSlices may not
-// hold loopback addresses.
+// Two controllers are left out: node lifecycle would evict the pods of nodes that send no
+// heartbeat, and EndpointSlices may not hold loopback addresses.
 const controllers = [
   'statefulset',
   'daemonset',

@@ -47,7 +47,7 @@ export interface SamplePod {
   ip: string;
   claim: string;
   claimUid: string;
-  /** What its node says that it runs. */
+  /** The image in the container's status. */
   image: string;
 }
 
@@ -84,8 +84,15 @@ export async function readSample(sandbox: SandboxAddress): Promise<SamplePod[]> 
       const claimUid =
         claims.items.find((each) => each.metadata.name === claim)?.metadata.uid ?? '';
       const image = status.containerStatuses?.[0]?.image.split('/').at(-1) ?? '';
-      const place = { node: spec.nodeName ?? '', ip: status.podIP ?? '' };
-      return { name, uid, ...place, claim, claimUid, image };
+      return {
+        name,
+        uid,
+        node: spec.nodeName ?? '',
+        ip: status.podIP ?? '',
+        claim,
+        claimUid,
+        image,
+      };
     });
   } finally {
     kube.close();

@@ -7,7 +7,7 @@ import { Processes } from './processes.js';
 import { kubernetesVersionOf } from './programs/catalog.js';
 import { type FindOptions, findPrograms } from './programs/find.js';
 import { type SimulationOptions, startSimulation } from './simulation.js';
-import { borrowTemporal, startTemporal, temporalEnv } from './temporal.js';
+import { existingTemporal, startTemporal, temporalEnv } from './temporal.js';
 import { installPins, startWorker } from './worker.js';
 
 export { NodeControl, type Hold } from './node-control.js';
@@ -17,7 +17,7 @@ export { freePort } from './ports.js';
 export { findPrograms } from './programs/find.js';
 export { nodeManifest, type NodeDescription } from './simulation.js';
 
-const needed = [
+const REQUIRED_PROGRAMS = [
   'etcd',
   'kube-apiserver',
   'kube-controller-manager',
@@ -46,12 +46,12 @@ export interface SandboxAddress {
   workerKubeconfig: string;
   auditLog: string | undefined;
   temporalAddress: string;
-  /** Absent when the Temporal server is borrowed. */
+  /** Absent when the sandbox uses an existing Temporal server. */
   uiUrl: string | undefined;
   taskQueue: string;
   nodesUrl: string;
   webhookPort: number;
-  programs: Record<(typeof needed)[number], string>;
+  programs: Record<(typeof REQUIRED_PROGRAMS)[number], string>;
   /** Points `stayput`, `kubectl` and `temporal` at the sandbox. */
   env: Record<string, string>;
 }
@@ -66,18 +66,18 @@ export interface Sandbox extends SandboxAddress {
 
 /** A real control plane and Temporal server with simulated nodes. `signal` cancels the start. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const programs = await findPrograms(needed, options);
+  const programs = await findPrograms(REQUIRED_PROGRAMS, options);
   const dir = await mkdtemp(join(tmpdir(), 'stayput-'));
   const processes = new Processes(dir, { removeDirectory: true });
   try {
-    return await assemble(dir, programs, processes, options);
+    return await startComponents(dir, programs, processes, options);
   } catch (error) {
     await processes.stop();
     throw error;
   }
 }
 
-async function assemble(
+async function startComponents(
   dir: string,
   programs: Sandbox['programs'],
   processes: Processes,
@@ -92,7 +92,7 @@ async function assemble(
   const [{ credentials, auditLog, restartApiServer }, temporal] = await Promise.all([
     startControlPlane(dir, programs, processes, options),
     options.temporal
-      ? borrowTemporal(options.temporal)
+      ? existingTemporal(options.temporal)
       : startTemporal(dir, programs.temporal, processes, signal, options.temporalSettings),
   ]);
   const env = {
@@ -148,7 +148,8 @@ async function assemble(
 async function linkTools(dir: string, programs: Sandbox['programs']): Promise<string> {
   const bin = join(dir, 'bin');
   await mkdir(bin);
-  for (const tool of ['kubectl', 'temporal'] as const)
+  for (const tool of ['kubectl', 'temporal'] as const) {
     await symlink(programs[tool], join(bin, tool));
+  }
   return bin;
 }

@@ -10,7 +10,7 @@ export interface Hold {
   release(): Promise<void>;
 }
 
-/** Steers the simulated nodes, and reads their journal, for one namespace. */
+/** Controls the simulated nodes, and reads their journal, for one namespace. */
 export class NodeControl {
   constructor(
     private readonly url: string,
@@ -40,7 +40,7 @@ export class NodeControl {
     return this.send({ do: 'crash', pod, container });
   }
 
-  /** Cures a `-missing` or `-slow` image. */
+  /** Lets a `-missing` or `-slow` image be pulled. */
   makePullable(image: string): Promise<void> {
     return this.send({ do: 'pullable', image, pullable: true });
   }
@@ -49,7 +49,7 @@ export class NodeControl {
     return this.send({ do: 'pullable', image, pullable: false });
   }
 
-  /** Releases every hold and forgets what was said about images. */
+  /** Releases every hold, and undoes `makePullable` and `makeUnpullable`. */
   reset(): Promise<void> {
     return this.send({ do: 'reset' });
   }
@@ -67,7 +67,7 @@ export class NodeControl {
         .on('line', (line) => onEntry(JSON.parse(line) as Entry))
         .on('error', () => undefined);
     });
-    // The stream only ever ends by being cut.
+    // The stream has no end, so closing it always raises an error.
     request.on('error', () => undefined);
     return () => request.destroy();
   }

@@ -4,8 +4,8 @@ import { createServer } from 'node:net';
 const given = new Set<number>();
 
 /**
- * A free loopback port below the range that the system hands out by itself, so that no outgoing
- * connection takes it before its server starts, or while it restarts.
+ * A free loopback port below the ephemeral range, so that no outgoing connection takes it before
+ * its server starts, or while it restarts.
  */
 export async function freePort(): Promise<number> {
   for (let attempt = 0; attempt < 200; attempt++) {

@@ -1,5 +1,5 @@
-// Kills its parent's children when the parent goes, however it goes: even SIGKILL closes our stdin.
-// Reads "+pid" and "-pid" lines. The argument, if any, is a directory to remove afterwards.
+// Kills its parent's children when the parent exits, which closes stdin even after a SIGKILL. Reads
+// "+pid" and "-pid" lines. The argument, if any, is a directory to remove afterwards.
 import { rmSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 

@@ -2,10 +2,10 @@ import { path } from '../core/kube/paths.js';
 import { Kube } from '../kube/client.js';
 import { built } from './built.js';
 import type { Credentials } from './credentials.js';
+import type { SimulatorSettings } from './nodes/cluster.js';
 import { DISK_DRIVER } from './nodes/disks.js';
 import { type Knobs, annotationsFor } from './nodes/knobs.js';
-import { ROOMY } from './nodes/node-status.js';
-import type { Settings } from './nodes/surroundings.js';
+import { DEFAULT_CAPACITY } from './nodes/node-status.js';
 import { freePort } from './ports.js';
 import type { Processes } from './processes.js';
 
@@ -13,7 +13,7 @@ export interface NodeDescription {
   name: string;
   zone?: string;
   labels?: Record<string, string>;
-  /** Added to a roomy default, for example `{ cpu: '2', 'nvidia.com/gpu': '1' }`. */
+  /** Overrides the large default, for example `{ cpu: '2', 'nvidia.com/gpu': '1' }`. */
   capacity?: Record<string, string>;
   taints?: { key: string; value?: string; effect: string }[];
   knobs?: Partial<Knobs>;
@@ -32,7 +32,7 @@ export interface SimulationOptions {
 /** A Node object. The simulation serves it as soon as it is created. */
 export function nodeManifest(node: NodeDescription): object {
   const { name, zone = 'a', labels, capacity, taints, knobs = {} } = node;
-  const room = { ...ROOMY, ...capacity };
+  const resources = { ...DEFAULT_CAPACITY, ...capacity };
   return {
     apiVersion: 'v1',
     kind: 'Node',
@@ -47,11 +47,11 @@ export function nodeManifest(node: NodeDescription): object {
       annotations: annotationsFor(knobs),
     },
     spec: { taints },
-    status: { capacity: room, allocatable: room },
+    status: { capacity: resources, allocatable: resources },
   };
 }
 
-/** Creates the nodes and starts the process that plays them. Returns its control address. */
+/** Creates the nodes and starts the process that simulates them. Returns its control URL. */
 export async function startSimulation(
   processes: Processes,
   credentials: Credentials,
@@ -68,11 +68,11 @@ export async function startSimulation(
       provisioner: DISK_DRIVER,
       allowVolumeExpansion: true,
     });
-    for (const node of described(nodes)) await kube.create(path('nodes'), nodeManifest(node));
+    for (const node of describeNodes(nodes)) await kube.create(path('nodes'), nodeManifest(node));
   } finally {
     kube.close();
   }
-  const settings: Settings = {
+  const settings: SimulatorSettings = {
     kubeconfig: credentials.kubeconfigs.nodes,
     certificate: credentials.certificate,
     key: credentials.key,
@@ -89,7 +89,7 @@ export async function startSimulation(
   return url;
 }
 
-function described(nodes: number | NodeDescription[]): NodeDescription[] {
+function describeNodes(nodes: number | NodeDescription[]): NodeDescription[] {
   if (typeof nodes !== 'number') return nodes;
   return Array.from({ length: nodes }, (_, index) => ({
     name: `n${index + 1}`,

@@ -30,7 +30,7 @@ export async function startTemporal(
     `--http-port=${await freePort()}`,
     `--metrics-port=${await freePort()}`,
     `--db-filename=${join(dir, 'temporal.db')}`,
-    // The file has to outlive the process, not the machine.
+    // The database must survive a restart of the server, but not a crash of the machine.
     '--sqlite-pragma=journal_mode=WAL',
     '--sqlite-pragma=synchronous=OFF',
     ...Object.entries(settings).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
@@ -52,7 +52,7 @@ export async function startTemporal(
   };
 }
 
-export function borrowTemporal(address: string): TemporalServer {
+export function existingTemporal(address: string): TemporalServer {
   const refusal = `The Temporal server at ${address} is not this sandbox's to restart.`;
   return { address, uiUrl: undefined, restart: () => Promise.reject(new Error(refusal)) };
 }

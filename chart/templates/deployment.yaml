@@ -138,7 +138,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 60
-          # Pins must go on working while Temporal is away, so that alone leaves a worker ready.
+          # The pin webhook must keep serving while Temporal is down, so readiness ignores Temporal.
           readinessProbe:
             httpGet: { port: health, path: "/readyz?exclude=temporal" }
             timeoutSeconds: 3
@@ -146,7 +146,7 @@ spec:
             httpGet: { port: health, path: /healthz }
             timeoutSeconds: 5
             failureThreshold: 6
-          # The API server calls the webhook until it has seen the endpoint go.
+          # The API server keeps calling the webhook until it sees that the endpoint is gone.
           lifecycle:
             preStop:
               {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}

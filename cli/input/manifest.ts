@@ -55,8 +55,8 @@ export function readManifest(
   }
   const kind = item.kind as Kind;
   if (item.fields.apiVersion !== API_VERSIONS[kind]) {
- throw refuse(`must have apiVersion: ${API_VERSIONS[kind]}.`);
-}
+    throw refuse(`must have apiVersion: ${API_VERSIONS[kind]}.`);
+  }
   const template = fieldsOf(item.fields.spec).template;
   if (!isFields(template)) throw refuse('has no spec.template.');
   if (item.namespace && wanted.namespace && item.namespace !== wanted.namespace) {

@@ -1,4 +1,13 @@
-import { type Alias, type ParsedNode, type Scalar, type YAMLMap, isAlias, isMap, isScalar, isSeq } from 'yaml';
+import {
+  type Alias,
+  type ParsedNode,
+  type Scalar,
+  type YAMLMap,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+} from 'yaml';
 import { same } from '../../core/api/fingerprint.js';
 import { type Fields, isFields } from '../../core/api/json.js';
 import { LIMITS } from '../../core/api/limits.js';
@@ -29,8 +38,9 @@ export class ValueReader {
 
   private read(node: ParsedNode | null, depth: number): unknown {
     if (!node) return null;
-    if (depth > MAX_NESTING)
-      {this.fail(node, `this is nested more than ${MAX_NESTING} levels deep.`);}
+    if (depth > MAX_NESTING) {
+      this.fail(node, `this is nested more than ${MAX_NESTING} levels deep.`);
+    }
     if (node.tag && node.tag !== '!' && !CORE_TAG.test(node.tag)) {
       this.fail(node, `the tag ${shorten(node.tag, 60)} means nothing to Kubernetes.`);
     }

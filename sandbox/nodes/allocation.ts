@@ -1,10 +1,10 @@
 import type { Container, Pod } from '../../core/kube/objects.js';
 import { quantity } from '../../core/kube/resources.js';
+import type { SimulatedCluster } from './cluster.js';
 import type { Knobs } from './knobs.js';
 import { changedResources, longRunning } from './spec.js';
-import type { Surroundings } from './surroundings.js';
 
-export interface Refusal {
+export interface PendingResize {
   reason: 'Deferred' | 'Infeasible';
   message: string;
 }
@@ -12,9 +12,9 @@ export interface Refusal {
 /** The resources that the node has granted a pod, which a resize may ask to change. */
 export class Allocation {
   containers: Container[] = [];
-  refusal: Refusal | undefined;
+  pending: PendingResize | undefined;
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly cluster: SimulatedCluster) {}
 
   /** Grants all containers or none, and returns the pod with the resources that it may have. */
   admit(pod: Pod, knobs: Knobs): Pod {
@@ -22,10 +22,10 @@ export class Allocation {
     const resized = this.containers.some(
       (granted, index) => changedResources(granted.resources, wanted[index]?.resources).length > 0,
     );
-    this.refusal = resized ? this.judge(pod, wanted, knobs) : undefined;
-    if (!this.refusal) {
+    this.pending = resized ? this.checkFit(pod, wanted, knobs) : undefined;
+    if (!this.pending) {
       this.containers = wanted;
-      if (resized) this.surroundings.freed(pod);
+      if (resized) this.cluster.resourcesFreed(pod);
       return pod;
     }
     const asGranted = (container: Container): Container => {
@@ -38,9 +38,13 @@ export class Allocation {
     return { ...pod, spec: { ...pod.spec, containers, initContainers } };
   }
 
-  private judge(pod: Pod, wanted: Container[], { resizeOutcome }: Knobs): Refusal | undefined {
-    const room = this.surroundings.node(pod.spec.nodeName)?.status?.allocatable;
-    const others = this.surroundings.neighbours(pod);
+  private checkFit(
+    pod: Pod,
+    wanted: Container[],
+    { resizeOutcome }: Knobs,
+  ): PendingResize | undefined {
+    const allocatable = this.cluster.node(pod.spec.nodeName)?.status?.allocatable;
+    const others = this.cluster.otherContainersOnNode(pod);
     const needs = ['cpu', 'memory'].map((resource) => {
       const scale = resource === 'cpu' ? 1000 : 1;
       const sum = (containers: Container[]): number =>
@@ -54,7 +58,7 @@ export class Allocation {
         resource,
         requested: sum(wanted),
         used: sum(others),
-        capacity: quantity(room?.[resource]) * scale,
+        capacity: quantity(allocatable?.[resource]) * scale,
       };
     });
     const tooBig = needs.find(

@@ -5,7 +5,7 @@ import { path } from '../../core/kube/paths.js';
 import type { Kube, RequestOptions } from '../../kube/client.js';
 import { KubeError, hasCode } from '../../kube/errors.js';
 
-/** The nodes' writes, which outlast a restart of the API server. */
+/** Sends the nodes' writes, and retries them through a restart of the API server. */
 export class ApiWriter {
   private readonly limit = pLimit(16);
 
@@ -28,7 +28,7 @@ export class ApiWriter {
         );
         return;
       } catch (error) {
-        if (isMoot(error)) return;
+        if (isObsolete(error)) return;
         if (hasCode(error, 400, 422)) return console.error(method, target, error.message);
         await sleep(200);
       }
@@ -59,8 +59,8 @@ export class ApiWriter {
   }
 }
 
-/** The object or its namespace is gone or going, or the write was made already. */
-function isMoot(error: unknown): boolean {
+/** The object or its namespace is deleted or terminating, or the write was made already. */
+function isObsolete(error: unknown): boolean {
   if (!(error instanceof KubeError)) return false;
   return [404, 409].includes(error.code) || /metadata\.uid|being terminated/.test(error.message);
 }

@@ -1,4 +1,7 @@
-/** The kubelet's back-off, to scale: it doubles up to 30 times the first and is forgotten at 60. */
+/**
+ * The kubelet's back-off, scaled to the first delay: it doubles up to 30 times that delay, and
+ * resets after 60 times that delay with no failure.
+ */
 export class BackOff {
   private readonly entries = new Map<string, { delay: number; at: number }>();
 

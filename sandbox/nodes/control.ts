@@ -43,7 +43,7 @@ export function controlServer(simulator: Simulator): http.Server {
     } else if (route === 'POST /commands') {
       const command = commands.parse(await json(request));
       response.end(
-        JSON.stringify((await obey(simulator, namespace ?? 'default', command)) ?? null),
+        JSON.stringify((await execute(simulator, namespace ?? 'default', command)) ?? null),
       );
     } else {
       response.writeHead(404).end(`There is no ${route}.`);
@@ -55,7 +55,7 @@ export function controlServer(simulator: Simulator): http.Server {
   });
 }
 
-function obey(simulator: Simulator, namespace: string, command: Command): unknown {
+function execute(simulator: Simulator, namespace: string, command: Command): unknown {
   const faults = simulator.faults(namespace);
   switch (command.do) {
     case 'hold':
@@ -69,11 +69,11 @@ function obey(simulator: Simulator, namespace: string, command: Command): unknow
     case 'reset':
       return faults.reset();
     default:
-      return disturb(simulator, namespace, command);
+      return injectFault(simulator, namespace, command);
   }
 }
 
-function disturb(
+function injectFault(
   simulator: Simulator,
   namespace: string,
   command: Extract<Command, { do: 'ready' | 'unready' | 'crash' }>,
@@ -82,8 +82,9 @@ function disturb(
   const name =
     ('container' in command && command.container) || simulated?.pod.spec.containers[0]?.name;
   const run = simulated?.runtime.running(name ?? '');
-  if (!simulated || !run)
+  if (!simulated || !run) {
     throw new Error(`${namespace}/${command.pod} has no such running container.`);
+  }
   if (command.do === 'crash') return run.end(1);
   simulated.runtime.failing = command.do === 'unready' && command.lasting === true;
   run.setFailing(command.do === 'unready');

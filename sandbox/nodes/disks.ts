@@ -7,15 +7,16 @@ export const DISK_DRIVER = 'sandbox.stayput.dev';
 
 const volumeOf = ({ metadata }: Claim): string => `pvc-${metadata.uid}`;
 
-/** Plays a storage driver for every class: provisions, grows and deletes volumes. */
+/** Simulates a storage driver for every class: provisions, expands and deletes volumes. */
 export async function serveClaim(
   api: ApiWriter,
   claim: Claim | undefined,
   before: Claim | undefined,
 ): Promise<void> {
   if (!claim) {
-    if (before)
+    if (before) {
       await api.send('DELETE', path('persistentvolumes', undefined, volumeOf(before)), {});
+    }
     return;
   }
   if (claim.metadata.deletionTimestamp) return;
@@ -24,8 +25,9 @@ export async function serveClaim(
   if (
     claim.status?.phase !== 'Bound' ||
     quantity(storage) <= quantity(claim.status.capacity?.storage)
-  )
+  ) {
     return;
+  }
   const { namespace, name, uid } = claim.metadata;
   const capacity = { storage };
   await api.send('PATCH', path('persistentvolumes', undefined, claim.spec.volumeName), {

@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { WebSocketServer } from 'ws';
+import type { SimulatorSettings } from './cluster.js';
 import type { Simulator } from './simulator.js';
-import type { Settings } from './surroundings.js';
 
 const PROTOCOL = 'v4.channel.k8s.io';
 const channels = { stdout: 1, stderr: 2, status: 3 };
 
 /** The kubelets' exec endpoint. It records each command and runs nothing. */
-export function execServer(simulator: Simulator, settings: Settings): https.Server {
+export function execServer(simulator: Simulator, settings: SimulatorSettings): https.Server {
   const identity = { cert: readFileSync(settings.certificate), key: readFileSync(settings.key) };
   const refusal = `Simulated nodes serve only exec, over WebSocket protocol ${PROTOCOL}.`;
   const server = https.createServer(identity, (_, response) =>

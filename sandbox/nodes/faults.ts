@@ -11,7 +11,7 @@ interface Hold {
   arrived: Set<string>;
 }
 
-/** What has been asked of the nodes for one namespace. */
+/** The holds and pull failures that a test has set up in one namespace. */
 export class Faults {
   private readonly holds = new Map<number, Hold>();
   private readonly pullable = new Map<string, boolean>();
@@ -28,7 +28,7 @@ export class Faults {
     this.changes.emit('change');
   }
 
-  /** The pods that have come to a hold, once there are `count` or it is released. */
+  /** The pods that have reached a hold, once there are `count` or it is released. */
   async reached(id: number, count: number): Promise<string[]> {
     const arrived = this.holds.get(id)?.arrived ?? new Set();
     while (this.holds.has(id) && arrived.size < count) await this.changed();
@@ -39,7 +39,7 @@ export class Faults {
     return this.matching(stage, image, pod).length > 0;
   }
 
-  async pass(stage: Stage, image: string, pod: string, signal: AbortSignal): Promise<void> {
+  async waitAt(stage: Stage, image: string, pod: string, signal: AbortSignal): Promise<void> {
     for (const hold of this.matching(stage, image, pod)) hold.arrived.add(pod);
     this.changes.emit('change');
     while (this.isHeld(stage, image, pod)) await this.changed(signal);
@@ -50,7 +50,7 @@ export class Faults {
     this.changes.emit('change');
   }
 
-  /** Undefined leaves it to the image's tag. */
+  /** Undefined if the image's tag decides. */
   isPullable(image: string): boolean | undefined {
     return this.pullable.get(image);
   }

@@ -1,9 +1,9 @@
 import type { Resources } from '../../core/kube/objects.js';
 import type { Stage } from './faults.js';
 
-export interface Happening {
+export interface PodEvent {
   type:
-    // Writes to the pod, entered when they reach the node and before it acts.
+    // Writes to the pod, recorded when they reach the node and before it acts.
     | 'added'
     | 'patched'
     | 'gate'
@@ -34,8 +34,8 @@ export interface Happening {
   command?: string[];
 }
 
-/** A happening, with the truth about its pod just after it. */
-export interface Entry extends Happening {
+/** An event, with the pod's real state just after it. */
+export interface Entry extends PodEvent {
   sequence: number;
   time: number;
   namespace: string;
@@ -49,7 +49,7 @@ export interface Entry extends Happening {
   ready: boolean;
   /** Every readiness gate is open. */
   open: boolean;
-  /** No restart is owed to the newest spec, and the pod is not being deleted. */
+  /** The newest spec needs no further restart, and the pod is not being deleted. */
   settled: boolean;
 }
 
@@ -64,8 +64,9 @@ export class Journal {
 
   add(facts: Omit<Entry, 'sequence' | 'time'>): void {
     const entry = { sequence: ++this.sequence, time: Date.now(), ...facts };
-    if (this.entries.push(entry) > KEPT_ENTRIES)
+    if (this.entries.push(entry) > KEPT_ENTRIES) {
       this.entries = this.entries.slice(KEPT_ENTRIES / 2);
+    }
     for (const reader of this.readers) reader(entry);
   }
 

@@ -30,7 +30,7 @@ export interface Knobs {
   resizeOutcome: 'fit' | 'deferred' | 'infeasible' | 'stuck' | 'error';
   /** Accepts changes to a running pod and never acts on them. */
   inert: boolean;
-  /** False: the node reports none, although its version would. */
+  /** If false, the node reports no observedGeneration, although its version would. */
   observedGeneration: boolean;
   /** The version that a node reports and behaves as. Default: the control plane's. */
   kubeletVersion: string;
@@ -73,7 +73,7 @@ export function annotationsFor(knobs: Partial<Knobs>): Record<string, string> {
   );
 }
 
-/** `base` with the annotations of a node or pod on top. A value that makes no sense is skipped. */
+/** `base`, overridden by the annotations of a node or pod. An invalid value is skipped. */
 export function knobsOf(base: Knobs, { metadata }: KubeObject): Knobs {
   let knobs =
     metadata.labels?.type === 'virtual-kubelet' ? { ...base, observedGeneration: false } : base;

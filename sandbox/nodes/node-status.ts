@@ -1,17 +1,22 @@
 import type { Node } from '../../core/kube/objects.js';
 import { path } from '../../core/kube/paths.js';
 import type { ApiWriter } from './api-writer.js';
+import type { SimulatorSettings } from './cluster.js';
 import type { Knobs } from './knobs.js';
-import type { Settings } from './surroundings.js';
 
 const UNREACHABLE = 'node.kubernetes.io/unreachable';
 
-export const ROOMY = { cpu: '1000', memory: '4Ti', 'ephemeral-storage': '100Ti', pods: '5000' };
+export const DEFAULT_CAPACITY = {
+  cpu: '1000',
+  memory: '4Ti',
+  'ephemeral-storage': '100Ti',
+  pods: '5000',
+};
 
-/** Writes what a kubelet would say of its node, or the node lifecycle controller of a dead one. */
+/** Writes a node's status as its kubelet would, or the node lifecycle controller if it is dead. */
 export async function serveNode(
   api: ApiWriter,
-  settings: Settings,
+  settings: SimulatorSettings,
   node: Node,
   { dead, kubeletVersion }: Knobs,
 ): Promise<void> {
@@ -25,8 +30,8 @@ export async function serveNode(
     const reason = dead ? 'NodeStatusUnknown' : 'KubeletReady';
     await api.send('PATCH', path('nodes', undefined, name, 'status'), {
       status: {
-        capacity: { ...ROOMY, ...node.status?.capacity },
-        allocatable: { ...ROOMY, ...node.status?.capacity, ...node.status?.allocatable },
+        capacity: { ...DEFAULT_CAPACITY, ...node.status?.capacity },
+        allocatable: { ...DEFAULT_CAPACITY, ...node.status?.capacity, ...node.status?.allocatable },
         addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
         daemonEndpoints: { kubeletEndpoint: { Port: settings.kubeletPort } },
         nodeInfo: { kubeletVersion },

@@ -1,25 +1,25 @@
 import type { Pod } from '../../core/kube/objects.js';
 import { Allocation } from './allocation.js';
+import type { SimulatedCluster } from './cluster.js';
 import type { Faults } from './faults.js';
-import type { Happening } from './journal.js';
+import type { PodEvent } from './journal.js';
 import { type Knobs, isAtLeast, knobsOf } from './knobs.js';
+import { type PodContext, ignoreAbort, waitAtHolds } from './pod-context.js';
 import { Publisher } from './publisher.js';
 import { Runtime } from './runtime.js';
 import { closedGates, longRunning } from './spec.js';
 import { type Condition, type Status, readiness, statusOf, withProbes } from './status.js';
-import { type Subject, ignoreAbort, passHolds } from './subject.js';
-import type { Surroundings } from './surroundings.js';
 import { writesBetween } from './writes.js';
 
 /** The kubelet's loop for one pod: take the newest spec, publish status, then act. */
-export class SimulatedPod implements Subject {
+export class SimulatedPod implements PodContext {
   knobs: Knobs;
   readonly faults: Faults;
   readonly runtime: Runtime;
   readonly allocation: Allocation;
   private readonly publisher: Publisher;
-  private shown?: { pod: Pod; status: Status };
-  private wanted = false;
+  private published?: { pod: Pod; status: Status };
+  private syncRequested = false;
   private syncing = false;
   private retry?: NodeJS.Timeout;
   private readonly deleted = new AbortController();
@@ -27,15 +27,15 @@ export class SimulatedPod implements Subject {
 
   constructor(
     public pod: Pod,
-    private readonly surroundings: Surroundings,
+    private readonly cluster: SimulatedCluster,
   ) {
-    this.knobs = surroundings.knobs;
-    this.faults = surroundings.faults(pod.metadata.namespace ?? '');
-    this.runtime = new Runtime(this, surroundings.api);
-    this.allocation = new Allocation(surroundings);
-    this.publisher = new Publisher(surroundings.api, pod);
+    this.knobs = cluster.knobs;
+    this.faults = cluster.faults(pod.metadata.namespace ?? '');
+    this.runtime = new Runtime(this, cluster.api);
+    this.allocation = new Allocation(cluster);
+    this.publisher = new Publisher(cluster.api, pod);
     this.record({ type: 'added' });
-    this.reconsider();
+    this.reloadKnobs();
   }
 
   update(pod: Pod): void {
@@ -43,23 +43,20 @@ export class SimulatedPod implements Subject {
     this.pod = pod;
     for (const write of writes) this.record(write);
     if (pod.metadata.deletionTimestamp) this.deleted.abort();
-    if (writes.length > 0) this.reconsider();
+    if (writes.length > 0) this.reloadKnobs();
   }
 
-  /** Reads the knobs again, and syncs. */
-  reconsider(): void {
-    const node = this.surroundings.node(this.pod.spec.nodeName);
+  /** Reads the knobs from the node's and the pod's annotations, and requests a sync. */
+  reloadKnobs(): void {
+    const node = this.cluster.node(this.pod.spec.nodeName);
     const wasDead = this.knobs.dead;
-    this.knobs = knobsOf(
-      node ? knobsOf(this.surroundings.knobs, node) : this.surroundings.knobs,
-      this.pod,
-    );
-    if (this.knobs.dead !== wasDead && this.shown) {
+    this.knobs = knobsOf(node ? knobsOf(this.cluster.knobs, node) : this.cluster.knobs, this.pod);
+    if (this.knobs.dead !== wasDead && this.published) {
       this.record({ type: this.knobs.dead ? 'unready' : 'ready' });
       // The node lifecycle controller does this, and leaves the containers' statuses alone.
-      if (this.knobs.dead) this.publishAsLost(this.shown.pod, this.shown.status);
+      if (this.knobs.dead) this.publishAsLost(this.published.pod, this.published.status);
     }
-    this.wake();
+    this.requestSync();
   }
 
   remove(): void {
@@ -67,22 +64,27 @@ export class SimulatedPod implements Subject {
     this.gone.abort();
     clearTimeout(this.retry);
     this.record({ type: 'gone' });
-    this.surroundings.freed(this.pod);
+    this.cluster.resourcesFreed(this.pod);
   }
 
-  wake(): void {
-    this.wanted = true;
+  requestSync(): void {
+    this.syncRequested = true;
     if (!this.syncing) void this.loop();
   }
 
-  probed(): void {
-    // A probe stamps the conditions with the newest generation, ahead of any sync.
-    if (this.shown)
-      this.publish(this.shown.pod, this.shown.status, this.knobs.inert ? this.shown.pod : this.pod);
+  onProbeChange(): void {
+    // A probe's result sets the conditions' observedGeneration to the newest, ahead of any sync.
+    if (this.published) {
+      this.publish(
+        this.published.pod,
+        this.published.status,
+        this.knobs.inert ? this.published.pod : this.pod,
+      );
+    }
   }
 
-  record(happening: Happening): void {
-    if (this.gone.signal.aborted && happening.type !== 'gone') return;
+  record(event: PodEvent): void {
+    if (this.gone.signal.aborted && event.type !== 'gone') return;
     const {
       namespace = '',
       name,
@@ -94,8 +96,8 @@ export class SimulatedPod implements Subject {
     const owner = ownerReferences?.find(({ controller }) => controller);
     const containers = longRunning(this.pod);
     const leaving = this.gone.signal.aborted || !!this.pod.metadata.deletionTimestamp;
-    this.surroundings.journal.add({
-      ...happening,
+    this.cluster.journal.add({
+      ...event,
       namespace,
       pod: name,
       uid,
@@ -114,10 +116,10 @@ export class SimulatedPod implements Subject {
     this.syncing = true;
     // Lets the caller finish first: it may be the constructor, or halfway through a change.
     await Promise.resolve();
-    while (this.wanted && !this.gone.signal.aborted) {
-      this.wanted = false;
+    while (this.syncRequested && !this.gone.signal.aborted) {
+      this.syncRequested = false;
       clearTimeout(this.retry);
-      if (this.knobs.dead || !this.surroundings.node(this.pod.spec.nodeName)) break;
+      if (this.knobs.dead || !this.cluster.node(this.pod.spec.nodeName)) break;
       await (this.pod.metadata.deletionTimestamp ? this.terminate() : this.sync()).catch(
         ignoreAbort,
       );
@@ -127,23 +129,25 @@ export class SimulatedPod implements Subject {
 
   private async sync(): Promise<void> {
     const { signal } = this.deleted;
-    for (const { image = '' } of longRunning(this.pod))
-      await passHolds(this, 'sync', image, signal);
+    for (const { image = '' } of longRunning(this.pod)) {
+      await waitAtHolds(this, 'sync', image, signal);
+    }
     signal.throwIfAborted();
-    const pod = this.allocation.admit(this.seen(), this.knobs);
+    const pod = this.allocation.admit(this.podAsSeen(), this.knobs);
     const actions = this.runtime.plan(pod);
-    const status = statusOf(pod, this.runtime, this.allocation.refusal, this.knobs);
+    const status = statusOf(pod, this.runtime, this.allocation.pending, this.knobs);
     if (!this.knobs.mergedStatus || actions.stop.length === 0) this.publish(pod, status);
     for (const run of this.runtime.current.values()) run.probe();
-    if (!this.runtime.ip && !this.surroundings.hasVolumes(pod)) return;
+    if (!this.runtime.ip && !this.cluster.hasVolumes(pod)) return;
     await this.runtime.act(pod, actions, signal, this.gone.signal);
-    if (this.runtime.reasons.size > 0)
-      this.retry = setTimeout(() => this.wake(), this.knobs.backOff);
+    if (this.runtime.reasons.size > 0) {
+      this.retry = setTimeout(() => this.requestSync(), this.knobs.backOff);
+    }
   }
 
   /** The newest pod, which on an inert node keeps the spec that it started with. */
-  private seen(): Pod {
-    const first = this.knobs.inert && this.shown?.pod;
+  private podAsSeen(): Pod {
+    const first = this.knobs.inert && this.published?.pod;
     if (!first) return this.pod;
     const metadata = { ...this.pod.metadata, generation: first.metadata.generation };
     return { ...this.pod, metadata, spec: first.spec };
@@ -153,39 +157,40 @@ export class SimulatedPod implements Subject {
     await this.runtime.stopAll(this.pod, this.gone.signal);
     this.publish(this.pod, statusOf(this.pod, this.runtime, undefined, this.knobs));
     await this.publisher.written;
-    await this.surroundings.api.remove(this.pod);
-    this.wanted = false;
+    await this.cluster.api.remove(this.pod);
+    this.syncRequested = false;
   }
 
   private publish(pod: Pod, status: Status, newest: Pod = pod): void {
     if (this.knobs.dead || this.gone.signal.aborted) return;
     const probed = withProbes(status, this.runtime);
     const ready = readiness(pod, probed);
-    // With nothing new from a probe there is no write, and so no new stamp.
+    // If a probe changed nothing there is no write, so observedGeneration stays as it was.
     if (
       newest !== pod &&
-      this.shown &&
-      JSON.stringify(probed) === JSON.stringify(this.shown.status)
-    )
+      this.published &&
+      JSON.stringify(probed) === JSON.stringify(this.published.status)
+    ) {
       return;
-    this.shown = { pod, status: probed };
-    this.write(pod, probed, this.stamped(ready, newest));
+    }
+    this.published = { pod, status: probed };
+    this.write(pod, probed, this.withGeneration(ready, newest));
   }
 
   private publishAsLost(pod: Pod, status: Status): void {
     const lost = readiness(pod, status).map((one) =>
       one.type === 'Ready' ? { ...one, status: 'False' } : one,
     );
-    this.write(pod, status, this.stamped(lost, pod));
+    this.write(pod, status, this.withGeneration(lost, pod));
   }
 
   private write(pod: Pod, status: Status, ready: Condition[]): void {
-    const conditions = [...this.stamped(status.conditions ?? [], pod), ...ready];
+    const conditions = [...this.withGeneration(status.conditions ?? [], pod), ...ready];
     const observedGeneration = this.generationOf(pod);
     this.publisher.publish({ ...status, conditions, observedGeneration }, this.knobs.lateStatus);
   }
 
-  private stamped(conditions: Condition[], pod: Pod): Condition[] {
+  private withGeneration(conditions: Condition[], pod: Pod): Condition[] {
     return conditions.map((one) => ({ ...one, observedGeneration: this.generationOf(pod) }));
   }
 

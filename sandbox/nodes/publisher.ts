@@ -4,9 +4,11 @@ import { path } from '../../core/kube/paths.js';
 import type { ApiWriter } from './api-writer.js';
 import type { Condition, Status } from './status.js';
 
-const passing = ['PodResizePending', 'PodResizeInProgress'];
+const TRANSIENT_CONDITIONS = ['PodResizePending', 'PodResizeInProgress'];
 
-/** Writes a pod's status beside its syncs. Statuses that queue up behind a write are merged. */
+/**
+ * Writes a pod's status in the background. Of those that queue behind a write, the last is sent.
+ */
 export class Publisher {
   /** Resolves when all that has been published so far is written. */
   written: Promise<void> = Promise.resolve();
@@ -24,18 +26,21 @@ export class Publisher {
     const text = JSON.stringify(status);
     if (text === this.last) return;
     this.last = text;
-    const stamped = { ...status, conditions: status.conditions?.map((one) => this.stamp(one)) };
-    if (lateMs > 0) void sleep(lateMs).then(() => this.enqueue(stamped));
-    else this.enqueue(stamped);
+    const timed = {
+      ...status,
+      conditions: status.conditions?.map((one) => this.withTransitionTime(one)),
+    };
+    if (lateMs > 0) void sleep(lateMs).then(() => this.enqueue(timed));
+    else this.enqueue(timed);
   }
 
-  private stamp(condition: Condition): Condition {
+  private withTransitionTime(condition: Condition): Condition {
     const before = this.transitions.get(condition.type);
     const same = before?.status === condition.status;
     const lastTransitionTime = same ? before.lastTransitionTime : new Date().toISOString();
-    const stamped = { ...condition, lastTransitionTime };
-    this.transitions.set(condition.type, stamped);
-    return stamped;
+    const timed = { ...condition, lastTransitionTime };
+    this.transitions.set(condition.type, timed);
+    return timed;
   }
 
   private enqueue(status: Status): void {
@@ -48,7 +53,7 @@ export class Publisher {
   private write(): Promise<void> {
     const { conditions = [], ...rest } = this.next ?? {};
     this.next = undefined;
-    const over = passing.filter(
+    const removed = TRANSIENT_CONDITIONS.filter(
       (type) => this.transitions.has(type) && !conditions.some((one) => one.type === type),
     );
     const status = {
@@ -62,7 +67,7 @@ export class Publisher {
           message: one.message ?? null,
           observedGeneration: one.observedGeneration ?? null,
         })),
-        ...over.map((type) => ({ type, $patch: 'delete' })),
+        ...removed.map((type) => ({ type, $patch: 'delete' })),
       ],
     };
     const { namespace, name, uid } = this.pod.metadata;

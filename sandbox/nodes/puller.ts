@@ -1,7 +1,7 @@
 import type { Container } from '../../core/kube/objects.js';
 import { BackOff } from './back-off.js';
 import { type Image, resolveImage } from './images.js';
-import { type Subject, ignoreAbort, passHolds, pause } from './subject.js';
+import { type PodContext, ignoreAbort, pause, waitAtHolds } from './pod-context.js';
 
 /** Why a container is not running, in the kubelet's words. */
 export interface Waiting {
@@ -12,11 +12,11 @@ export interface Waiting {
 /** Keyed by namespace too, so that tests which share nodes do not warm each other's caches. */
 const pulled = new Set<string>();
 
-/** Gets one pod's images. */
+/** Pulls one pod's images. */
 export class Puller {
   private readonly backOff = new BackOff();
 
-  constructor(private readonly subject: Subject) {}
+  constructor(private readonly context: PodContext) {}
 
   async pull(
     container: Container,
@@ -24,7 +24,7 @@ export class Puller {
     signal: AbortSignal,
   ): Promise<Image | Waiting> {
     const { image: name = '', imagePullPolicy } = container;
-    const { pod, knobs } = this.subject;
+    const { pod, knobs } = this.context;
     const image = resolveImage(name);
     if (!image) {
       const message = `Failed to apply default image tag "${name}": couldn't parse image name "${name}": invalid reference format`;
@@ -41,15 +41,15 @@ export class Puller {
     }
 
     onPull();
-    this.subject.record({
+    this.context.record({
       type: 'pull',
       container: container.name,
       image: name,
       digest: image.digest,
     });
-    await passHolds(this.subject, 'pull', name, signal);
+    await waitAtHolds(this.context, 'pull', name, signal);
     await pause(knobs.pull, signal);
-    const hung = image.words.includes('slow') && !(await this.isCured(name, signal));
+    const hung = image.words.includes('slow') && !(await this.becomesPullable(name, signal));
     if (!hung && this.exists(name, image)) {
       pulled.add(key);
       return image;
@@ -63,17 +63,17 @@ export class Puller {
   }
 
   private exists(name: string, image: Image): boolean {
-    return this.subject.faults.isPullable(name) ?? !image.words.includes('missing');
+    return this.context.faults.isPullable(name) ?? !image.words.includes('missing');
   }
 
-  private async isCured(name: string, signal: AbortSignal): Promise<boolean> {
-    const { faults, knobs } = this.subject;
-    const patience = new AbortController();
-    const giveUp = (): void => patience.abort();
+  private async becomesPullable(name: string, signal: AbortSignal): Promise<boolean> {
+    const { faults, knobs } = this.context;
+    const timeout = new AbortController();
+    const giveUp = (): void => timeout.abort();
     const timer = setTimeout(giveUp, knobs.slowPull);
     signal.addEventListener('abort', giveUp);
-    while (faults.isPullable(name) === undefined && !patience.signal.aborted) {
-      await faults.changed(patience.signal).catch(ignoreAbort);
+    while (faults.isPullable(name) === undefined && !timeout.signal.aborted) {
+      await faults.changed(timeout.signal).catch(ignoreAbort);
     }
     clearTimeout(timer);
     signal.removeEventListener('abort', giveUp);

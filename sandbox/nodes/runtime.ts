@@ -1,10 +1,11 @@
 import type { Container, Pod } from '../../core/kube/objects.js';
 import type { ApiWriter } from './api-writer.js';
 import { BackOff } from './back-off.js';
+import { ContainerInstance } from './container.js';
 import { envOf } from './env.js';
 import { isAtLeast, spreadOf } from './knobs.js';
+import { type PodContext, pause } from './pod-context.js';
 import { Puller, type Waiting } from './puller.js';
-import { Run } from './run.js';
 import {
   changedResources,
   isInit,
@@ -13,7 +14,6 @@ import {
   needsRestart,
   runsOnce,
 } from './spec.js';
-import { type Subject, pause } from './subject.js';
 
 export interface Actions {
   stop: Container[];
@@ -30,8 +30,8 @@ function nextAddress(): string {
 
 /** One pod's containers, and how the kubelet brings them to a spec. */
 export class Runtime {
-  readonly current = new Map<string, Run>();
-  readonly previous = new Map<string, Run>();
+  readonly current = new Map<string, ContainerInstance>();
+  readonly previous = new Map<string, ContainerInstance>();
   /** By container name alone, so a reason outlives the image that caused it. */
   readonly reasons = new Map<string, Waiting>();
   ip: string | undefined;
@@ -42,13 +42,13 @@ export class Runtime {
   private readonly puller: Puller;
 
   constructor(
-    private readonly subject: Subject,
+    private readonly context: PodContext,
     private readonly api: ApiWriter,
   ) {
-    this.puller = new Puller(subject);
+    this.puller = new Puller(context);
   }
 
-  running(name: string): Run | undefined {
+  running(name: string): ContainerInstance | undefined {
     const run = this.current.get(name);
     return run?.exit ? undefined : run;
   }
@@ -65,7 +65,7 @@ export class Runtime {
     return next;
   }
 
-  /** Containers that run on other resources than they have been granted. */
+  /** Containers whose granted resources have not been applied yet. */
   resizing(pod: Pod): Container[] {
     return longRunning(pod).filter(({ name, resources }) => {
       const run = this.running(name);
@@ -83,19 +83,19 @@ export class Runtime {
   isOutdated(container: Container): boolean {
     const run = this.current.get(container.name);
     return (
-      !!run && needsRestart({ image: run.made.spec.image, resources: run.resources }, container)
+      !!run && needsRestart({ image: run.config.spec.image, resources: run.resources }, container)
     );
   }
 
   plan(pod: Pod): Actions {
     const init = this.initializing(pod);
     const due = (init ? [init] : longRunning(pod)).filter((one) => !this.hasEnded(pod, one));
-    const stuck = ['stuck', 'error'].includes(this.subject.knobs.resizeOutcome);
-    const restartsSidecars = isAtLeast(this.subject.knobs, 32);
+    const stuck = ['stuck', 'error'].includes(this.context.knobs.resizeOutcome);
+    const restartsSidecars = isAtLeast(this.context.knobs, 32);
     const stop = due.filter((container) => {
       const run = this.running(container.name);
       if (!run || (isSidecar(container) && !(run.started && restartsSidecars))) return false;
-      return stuck ? run.made.spec.image !== container.image : this.isOutdated(container);
+      return stuck ? run.config.spec.image !== container.image : this.isOutdated(container);
     });
     return {
       stop,
@@ -106,7 +106,7 @@ export class Runtime {
 
   /** Only `gone` interrupts a stop; `deleted` interrupts the rest. */
   async act(pod: Pod, actions: Actions, deleted: AbortSignal, gone: AbortSignal): Promise<void> {
-    if (!this.ip) this.subject.wake();
+    if (!this.ip) this.context.requestSync();
     this.ip ??= nextAddress();
     for (const { name } of Math.random() < 0.5 ? actions.stop : actions.stop.toReversed()) {
       const message = `Container ${name} definition changed, will be restarted`;
@@ -114,9 +114,9 @@ export class Runtime {
       await this.current.get(name)?.stop(gone);
     }
     if (actions.resize.length > 0) {
-      await pause(this.subject.knobs.resize, deleted);
+      await pause(this.context.knobs.resize, deleted);
       for (const { name, resources = {} } of actions.resize) this.running(name)?.resize(resources);
-      this.subject.wake();
+      this.context.requestSync();
     }
     for (const container of actions.start) {
       const replaces = actions.stop.includes(container);
@@ -125,7 +125,7 @@ export class Runtime {
       const waiting =
         this.backOff(pod, container, dead) ??
         (await this.start(pod, container, { ip: this.ip, replaces }, deleted));
-      if (!waiting || !this.reasons.has(container.name)) this.subject.wake();
+      if (!waiting || !this.reasons.has(container.name)) this.context.requestSync();
       if (waiting) this.reasons.set(container.name, waiting);
       else this.reasons.delete(container.name);
     }
@@ -138,17 +138,17 @@ export class Runtime {
     this.reasons.clear();
   }
 
-  /** Comes before the pull, so an image that cannot be pulled reads as a crash loop at times. */
+  /** Checked before the pull, as in the kubelet, so a failing pull can show as CrashLoopBackOff. */
   private backOff(
     { metadata }: Pod,
     { name, image, resources }: Container,
-    dead: Run | undefined,
+    dead: ContainerInstance | undefined,
   ): Waiting | undefined {
     const exit = dead?.exit;
     if (!exit) return undefined;
     const key = JSON.stringify([name, image, resources]);
     const delay = this.crashes.pending(key, exit.at);
-    if (!delay) return void this.crashes.extend(key, this.subject.knobs.backOff);
+    if (!delay) return void this.crashes.extend(key, this.context.knobs.backOff);
     const where = `container=${name} pod=${metadata.name}_${metadata.namespace}(${metadata.uid})`;
     return {
       reason: 'CrashLoopBackOff',
@@ -166,16 +166,16 @@ export class Runtime {
       this.api.report(pod, fieldPath(pod, spec.name), 'Pulling', `Pulling image "${spec.image}"`);
     const image = await this.puller.pull(spec, report, signal);
     if ('reason' in image) return image;
-    const { knobs } = this.subject;
+    const { knobs } = this.context;
     await pause(knobs.start + spreadOf(pod.metadata.name, knobs), signal);
     const last = this.current.get(spec.name);
-    const run = new Run(this.subject, {
+    const run = new ContainerInstance(this.context, {
       spec,
       image,
       env: envOf(pod, spec, ip),
-      restartCount: last ? last.made.restartCount + 1 : 0,
+      restartCount: last ? last.config.restartCount + 1 : 0,
       runsOnce: runsOnce(pod, spec),
-      inheritsStart: replaces && last?.shownStarted === true && isAtLeast(knobs, 35),
+      inheritsStart: replaces && last?.reportedStarted === true && isAtLeast(knobs, 35),
       failing: this.failing && spec.name === pod.spec.containers[0]?.name,
     });
     if (last) this.previous.set(spec.name, last);

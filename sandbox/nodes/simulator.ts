@@ -3,18 +3,18 @@ import { path } from '../../core/kube/paths.js';
 import { Kube } from '../../kube/client.js';
 import { Watch } from '../../kube/watch.js';
 import { ApiWriter } from './api-writer.js';
+import type { SimulatedCluster, SimulatorSettings } from './cluster.js';
 import { serveClaim } from './disks.js';
 import { Faults } from './faults.js';
 import { Journal } from './journal.js';
 import { type Knobs, defaultKnobs, knobsOf } from './knobs.js';
 import { serveNode } from './node-status.js';
 import { SimulatedPod } from './pod.js';
-import type { Settings, Surroundings } from './surroundings.js';
 
 const keyOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
 
 /** Every node of the cluster, driven by three watches. */
-export class Simulator implements Surroundings {
+export class Simulator implements SimulatedCluster {
   readonly api: ApiWriter;
   readonly journal = new Journal();
   readonly knobs: Knobs;
@@ -25,7 +25,7 @@ export class Simulator implements Surroundings {
   private readonly awaitingVolumes = new Set<string>();
   private readonly awaitingRoom = new Set<string>();
 
-  constructor(private readonly settings: Settings) {
+  constructor(private readonly settings: SimulatorSettings) {
     this.api = new ApiWriter(new Kube({ kubeconfig: settings.kubeconfig }), settings.events);
     const kubeletVersion = `v${settings.kubernetesVersion}`;
     this.knobs = { ...defaultKnobs, kubeletVersion, ...settings.knobs };
@@ -52,18 +52,18 @@ export class Simulator implements Surroundings {
     return faults;
   }
 
-  neighbours(pod: Pod): Container[] {
+  otherContainersOnNode(pod: Pod): Container[] {
     this.awaitingRoom.add(keyOf(pod));
     return this.podsOn(pod.spec.nodeName)
       .filter((other) => other.pod.metadata.uid !== pod.metadata.uid)
       .flatMap((other) => other.allocation.containers);
   }
 
-  freed(pod: Pod): void {
+  resourcesFreed(pod: Pod): void {
     for (const key of this.awaitingRoom) {
       const other = this.pods.get(key);
-      if (other?.allocation.refusal?.reason !== 'Deferred') this.awaitingRoom.delete(key);
-      else if (other.pod.spec.nodeName === pod.spec.nodeName) other.wake();
+      if (other?.allocation.pending?.reason !== 'Deferred') this.awaitingRoom.delete(key);
+      else if (other.pod.spec.nodeName === pod.spec.nodeName) other.requestSync();
     }
   }
 
@@ -84,7 +84,7 @@ export class Simulator implements Surroundings {
     if (node) {
       this.nodes.set(node.metadata.name, node);
       void serveNode(this.api, this.settings, node, knobsOf(this.knobs, node));
-      for (const pod of this.podsOn(node.metadata.name)) pod.reconsider();
+      for (const pod of this.podsOn(node.metadata.name)) pod.reloadKnobs();
     } else if (before) {
       this.nodes.delete(before.metadata.name);
       // What the pod garbage collector does after about a minute.
@@ -96,7 +96,7 @@ export class Simulator implements Surroundings {
     if (claim) this.claims.set(keyOf(claim), claim);
     else if (before) this.claims.delete(keyOf(before));
     void serveClaim(this.api, claim, before);
-    for (const key of this.awaitingVolumes) this.pods.get(key)?.wake();
+    for (const key of this.awaitingVolumes) this.pods.get(key)?.requestSync();
     this.awaitingVolumes.clear();
   };
 

@@ -1,7 +1,7 @@
 import type { Container, ContainerStatus, Pod, Resources } from '../../core/kube/objects.js';
-import type { Refusal } from './allocation.js';
+import type { PendingResize } from './allocation.js';
+import type { ContainerInstance } from './container.js';
 import { type Knobs, isAtLeast } from './knobs.js';
-import type { Run } from './run.js';
 import type { Runtime } from './runtime.js';
 import { bytesOf, closedGates, isInit, isSidecar, longRunning } from './spec.js';
 
@@ -9,13 +9,13 @@ export type Status = NonNullable<Pod['status']>;
 export type Condition = NonNullable<Status['conditions']>[number];
 type State = NonNullable<ContainerStatus['state']>;
 
-const stamp = (time: number): string => new Date(time).toISOString();
+const timestamp = (time: number): string => new Date(time).toISOString();
 
-/** The status that a sync of `pod` publishes before it acts, but for readiness conditions. */
+/** The status that a sync of `pod` publishes before it acts, without the readiness conditions. */
 export function statusOf(
   pod: Pod,
   runtime: Runtime,
-  refusal: Refusal | undefined,
+  pendingResize: PendingResize | undefined,
   knobs: Knobs,
 ): Status {
   const init = runtime.initializing(pod);
@@ -30,7 +30,8 @@ export function statusOf(
       init && `containers with incomplete status: [${init.name}]`,
     ),
   ];
-  if (refusal) conditions.push({ type: 'PodResizePending', status: 'True', ...refusal });
+  if (pendingResize)
+    conditions.push({ type: 'PodResizePending', status: 'True', ...pendingResize });
   if (runtime.resizing(pod).length > 0) {
     const error = {
       reason: 'Error',
@@ -61,8 +62,8 @@ export function withProbes(status: Status, runtime: Runtime): Status {
   const update = (shown: ContainerStatus): ContainerStatus => {
     const runs = [runtime.current.get(shown.name), runtime.previous.get(shown.name)];
     const run = runs.find((one) => one?.id === shown.containerID);
-    return run && shown.state?.running && !run.made.runsOnce
-      ? { ...shown, ready: run.ready, started: run.shownStarted }
+    return run && shown.state?.running && !run.config.runsOnce
+      ? { ...shown, ready: run.ready, started: run.reportedStarted }
       : shown;
   };
   return {
@@ -130,9 +131,9 @@ function containerStatus(
   const known = {
     ...idle,
     containerID: run.id,
-    image: run.made.image.shownAs,
+    image: run.config.image.shownAs,
     imageID: run.imageId,
-    restartCount: run.made.restartCount,
+    restartCount: run.config.restartCount,
     ...(isAtLeast(knobs, 33) && {
       allocatedResources: resources.requests,
       resources: run.exit ? resources : asApplied(run.resources),
@@ -140,9 +141,11 @@ function containerStatus(
     state: stateOf(run),
     lastState: before ? stateOf(before) : {},
   };
-  if (!run.exit)
-    return { ...known, started: run.shownStarted, ready: run.ready && !isInit(pod, name) };
-  // The kubelet takes any init container that exited 0 for finished, and hides why a sidecar waits.
+  if (!run.exit) {
+    return { ...known, started: run.reportedStarted, ready: run.ready && !isInit(pod, name) };
+  }
+  // The kubelet treats any init container that exited 0 as finished, even a sidecar that is waiting
+  // to restart.
   if (isInit(pod, name) && run.exit.code === 0) return { ...known, ready: !isSidecar(container) };
   return waiting ? { ...known, state: { waiting }, lastState: known.state } : known;
 }
@@ -155,15 +158,15 @@ function asApplied(resources: Resources): Resources {
   return { ...resources, limits: { ...resources.limits, memory: `${bytesOf(memory)}` } };
 }
 
-function stateOf({ id, startedAt, exit }: Run): State {
-  if (!exit) return { running: { startedAt: stamp(startedAt) } };
+function stateOf({ id, startedAt, exit }: ContainerInstance): State {
+  if (!exit) return { running: { startedAt: timestamp(startedAt) } };
   return {
     terminated: {
       containerID: id,
       exitCode: exit.code,
       reason: exit.code === 0 ? 'Completed' : 'Error',
-      startedAt: stamp(startedAt),
-      finishedAt: stamp(exit.at),
+      startedAt: timestamp(startedAt),
+      finishedAt: timestamp(exit.at),
     },
   };
 }

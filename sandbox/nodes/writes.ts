@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pod } from '../../core/kube/objects.js';
-import type { Happening } from './journal.js';
+import type { PodEvent } from './journal.js';
 import { closedGates, longRunning, needsRestart } from './spec.js';
 
 /** What somebody wrote to a pod, leaving out the statuses that the node writes itself. */
-export function writesBetween(before: Pod, after: Pod): Happening[] {
-  const writes: Happening[] = [];
+export function writesBetween(before: Pod, after: Pod): PodEvent[] {
+  const writes: PodEvent[] = [];
   const written = ({ spec, metadata }: Pod): unknown => [
     spec,
     metadata.labels,

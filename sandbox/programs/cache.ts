@@ -18,7 +18,7 @@ export async function fillEntry(
 ): Promise<void> {
   const cache = dirname(entry);
   await mkdir(cache, { recursive: true });
-  await sweep(cache);
+  await removePartialEntries(cache);
   const scratch = await mkdtemp(join(cache, `.partial-${process.pid}-`));
   try {
     const target = join(scratch, 'entry');
@@ -32,11 +32,12 @@ export async function fillEntry(
 }
 
 /** Removes what killed processes left half done. */
-async function sweep(cache: string): Promise<void> {
+async function removePartialEntries(cache: string): Promise<void> {
   for (const name of await readdir(cache)) {
     const owner = /^\.partial-(\d+)-/.exec(name)?.[1];
-    if (owner && !isAlive(Number(owner)))
+    if (owner && !isAlive(Number(owner))) {
       await rm(join(cache, name), { recursive: true, force: true });
+    }
   }
 }
 

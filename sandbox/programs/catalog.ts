@@ -20,8 +20,8 @@ export interface Release {
 
 export interface Source {
   versionArgs: string[];
-  /** Judges a copy on PATH by what it prints for `versionArgs`. */
-  suits: (output: string) => boolean;
+  /** Whether a copy on PATH will do, given what it prints for `versionArgs`. */
+  isSuitable: (output: string) => boolean;
   conda: string;
   release: Release;
 }
@@ -44,7 +44,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
     case 'kube-scheduler':
       return {
         versionArgs: ['--version'],
-        suits: (output) => output.trim() === `Kubernetes v${kubernetes}`,
+        isSuitable: (output) => output.trim() === `Kubernetes v${kubernetes}`,
         conda: `kubernetes-server=${kubernetes}`,
         release: kubernetesRelease(name, kubernetes),
       };
@@ -52,7 +52,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
       return {
         versionArgs: ['version', '--client'],
         // A suffix marks a vendor's wrapper, which may pick another version for each cluster.
-        suits: (output) =>
+        isSuitable: (output) =>
           /Version: v1\.(\d+)\.\d+$/m.exec(output)?.[1] === kubernetes.split('.')[1],
         conda: `kubernetes-client=${kubernetes}`,
         release: kubernetesRelease(name, kubernetes),
@@ -62,7 +62,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
       const folder = `etcd-v3.5.21-${os}-${arch}`;
       return {
         versionArgs: ['--version'],
-        suits: atLeast(/etcd Version: (\S+)/, '3.4.16'),
+        isSuitable: atLeast(/etcd Version: (\S+)/, '3.4.16'),
         conda: 'etcd',
         release: {
           url: `${base}/${folder}.${os === 'linux' ? 'tar.gz' : 'zip'}`,
@@ -75,7 +75,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
       const base = 'https://github.com/temporalio/cli/releases/download/v1.7.0';
       return {
         versionArgs: ['--version'],
-        suits: atLeast(/Server ([\d.]+)/, '1.29.0'),
+        isSuitable: atLeast(/Server ([\d.]+)/, '1.29.0'),
         conda: 'temporalio-cli=1.7.0',
         release: {
           url: `${base}/temporal_cli_1.7.0_${os}_${arch}.tar.gz`,
@@ -88,7 +88,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
       const url = `https://get.helm.sh/helm-v4.2.0-${os}-${arch}.tar.gz`;
       return {
         versionArgs: ['version', '--short'],
-        suits: atLeast(/v([\d.]+)/, '4.0.0'),
+        isSuitable: atLeast(/v([\d.]+)/, '4.0.0'),
         conda: 'kubernetes-helm=4.2.0',
         release: { url, checksumsUrl: `${url}.sha256sum`, member: `${os}-${arch}/helm` },
       };
@@ -98,7 +98,7 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
       const folder = `prometheus-3.5.0.${os}-${arch}`;
       return {
         versionArgs: ['--version'],
-        suits: atLeast(/version ([\d.]+)/, '2.34.0'),
+        isSuitable: atLeast(/version ([\d.]+)/, '2.34.0'),
         conda: 'prometheus',
         release: {
           url: `${base}/${folder}.tar.gz`,

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import type { Release } from './catalog.js';
 
 export interface DownloadOptions {
-  /** Serves `<mirror>/<host>/<path>` for each maker's address. */
+  /** A server that has each release URL under `<mirror>/<host>/<path>`. */
   mirror?: string;
   onProgress?: (message: string) => void;
   signal?: AbortSignal;
@@ -28,8 +28,9 @@ export async function download(
   if (actual !== expected) {
     throw new Error(`${name} has the checksum ${actual}, but ${expected} was published`);
   }
-  if (release.member)
+  if (release.member) {
     await promisify(execFile)('tar', ['-xf', saved, '-C', scratch, release.member]);
+  }
   await mkdir(dirname(file), { recursive: true });
   await rename(release.member ? join(scratch, release.member) : saved, file);
   await chmod(file, 0o755);

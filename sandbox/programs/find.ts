@@ -16,7 +16,7 @@ export interface FindOptions extends DownloadOptions {
   searchPath?: string;
 }
 
-/** The path of each program: from PATH, else the cache, else conda-forge, else its maker. */
+/** The path of each program: from PATH, else the cache, else conda-forge, else its own release. */
 export async function findPrograms<Name extends ProgramName>(
   names: readonly Name[],
   options: FindOptions = {},
@@ -42,18 +42,20 @@ async function installed(
 ): Promise<string | undefined> {
   const [file] = onPath(name, options);
   if (!file) return undefined;
-  const how = { timeout: 10_000, env: { ...process.env, KUBECONFIG: devNull } };
-  const answer = await promisify(execFile)(file, source.versionArgs, how).catch(() => undefined);
-  return answer && source.suits(answer.stdout || answer.stderr) ? file : undefined;
+  const execOptions = { timeout: 10_000, env: { ...process.env, KUBECONFIG: devNull } };
+  const answer = await promisify(execFile)(file, source.versionArgs, execOptions).catch(
+    () => undefined,
+  );
+  return answer && source.isSuitable(answer.stdout || answer.stderr) ? file : undefined;
 }
 
 async function cached(name: string, source: Source, options: FindOptions): Promise<string> {
   const cache = resolve(options.cache ?? defaultCache(), `${process.platform}-${process.arch}`);
   const release = createHash('sha256').update(source.release.url).digest('hex').slice(0, 8);
   const fromConda = join(cache, `conda-${source.conda.replace('=', '-')}`);
-  const fromMaker = join(cache, `${name}-${release}`);
+  const fromRelease = join(cache, `${name}-${release}`);
   const inside = (entry: string): string => join(entry, 'bin', name);
-  const ready = [fromConda, fromMaker].map(inside).find((file) => existsSync(file));
+  const ready = [fromConda, fromRelease].map(inside).find((file) => existsSync(file));
   if (ready) return ready;
 
   const failures: string[] = [];
@@ -74,10 +76,10 @@ async function cached(name: string, source: Source, options: FindOptions): Promi
     if (done) return inside(fromConda);
   }
   options.onProgress?.(`Downloading ${source.release.url}, once`);
-  const done = await attempt(fromMaker, (target, scratch) =>
+  const done = await attempt(fromRelease, (target, scratch) =>
     download(source.release, inside(target), scratch, options),
   );
-  if (done) return inside(fromMaker);
+  if (done) return inside(fromRelease);
   const advice = `Put ${name} on PATH${installer ? '' : ', or install micromamba'}.`;
   throw new Error(`Cannot get ${name}: ${failures.join('; ')}. ${advice}`);
 }

@@ -10,7 +10,13 @@ import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
 import { workloadOf } from './pod-owner.js';
 import { ReconcileLoops } from './reconcile-loops.js';
-import { type ControllerContext, startUnlessRunning, temporalOf, triggerOf, untilClosed } from './start-workflow.js';
+import {
+  type ControllerContext,
+  startUnlessRunning,
+  temporalOf,
+  triggerOf,
+  untilClosed,
+} from './start-workflow.js';
 
 const REASON = `the label ${KEYS.replace}`;
 
@@ -24,8 +30,9 @@ export function watchReplaceLabels(context: ControllerContext): { stop(): void }
         query: { labelSelector: `${KEYS.replace}=true` },
         onChange(pod, before) {
           if (!pod) loops.changed(before?.metadata.uid ?? '');
-          else if (!before)
-            {loops.changed(pod.metadata.uid, (gone) => reconcile(context, pod, gone));}
+          else if (!before) {
+            loops.changed(pod.metadata.uid, (gone) => reconcile(context, pod, gone));
+          }
         },
       }),
   );

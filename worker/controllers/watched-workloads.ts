@@ -15,7 +15,13 @@ import { handledOf, storedHold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { unless } from '../../kube/errors.js';
 import { ReconcileLoops, sleepUnlessAborted } from './reconcile-loops.js';
-import { type ControllerContext, startUnlessRunning, temporalOf, triggerOf, untilClosed } from './start-workflow.js';
+import {
+  type ControllerContext,
+  startUnlessRunning,
+  temporalOf,
+  triggerOf,
+  untilClosed,
+} from './start-workflow.js';
 import type { WorkloadWatches } from './workloads.js';
 
 const POLL_MS = 250;

@@ -45,8 +45,9 @@ export class WorkloadWatches {
   subscribe(listener: Listener): void {
     this.listeners.push(listener);
     for (const { kind, watch } of this.watches) {
-      for (const known of watch.values().filter(isTracked))
-        {this.notify(listener, kind, known, known);}
+      for (const known of watch.values().filter(isTracked)) {
+        this.notify(listener, kind, known, known);
+      }
     }
   }
 

@@ -46,13 +46,12 @@ export const POD_STATE_CRD = {
               spec: {
                 type: 'object',
                 properties: {
-                  policy: stringSchema('The policy that stayput pin has set.', { enum: ['Preferred', 'Required'] }),
-                  rolloutPolicy: stringSchema(
-                    'Overrides policy while a rollout lasts.',
-                    {
-                      enum: ['Preferred', 'Required', 'None'],
-                    },
-                  ),
+                  policy: stringSchema('The policy that stayput pin has set.', {
+                    enum: ['Preferred', 'Required'],
+                  }),
+                  rolloutPolicy: stringSchema('Overrides policy while a rollout lasts.', {
+                    enum: ['Preferred', 'Required', 'None'],
+                  }),
                 },
               },
               status: {

@@ -5,7 +5,7 @@ import type { Journal } from './journal.js';
 import type { Knobs } from './knobs.js';
 
 /** What the nodes' process is started with. */
-export interface Settings {
+export interface SimulatorSettings {
   kubeconfig: string;
   certificate: string;
   key: string;
@@ -17,15 +17,15 @@ export interface Settings {
 }
 
 /** What a simulated pod needs from outside itself. */
-export interface Surroundings {
+export interface SimulatedCluster {
   api: ApiWriter;
   journal: Journal;
   knobs: Knobs;
   faults(namespace: string): Faults;
   node(name: string | undefined): Node | undefined;
   /** The containers of the node's other pods, with the resources allocated to them. */
-  neighbours(pod: Pod): Container[];
+  otherContainersOnNode(pod: Pod): Container[];
   /** Tells the node's other pods that there may be room for a deferred resize. */
-  freed(pod: Pod): void;
+  resourcesFreed(pod: Pod): void;
   hasVolumes(pod: Pod): boolean;
 }

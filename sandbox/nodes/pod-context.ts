@@ -1,20 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pod } from '../../core/kube/objects.js';
 import type { Faults, Stage } from './faults.js';
-import type { Happening } from './journal.js';
+import type { PodEvent } from './journal.js';
 import type { Knobs } from './knobs.js';
 
-/** A simulated pod, as its parts see it. */
-export interface Subject {
+/** What a pod's runtime, containers and image puller need from it. */
+export interface PodContext {
   /** The newest version, which the sync in progress may not have. */
   readonly pod: Pod;
   readonly knobs: Knobs;
   readonly faults: Faults;
-  record(happening: Happening): void;
-  /** Asks for a sync. */
-  wake(): void;
-  /** A probe's result has changed. */
-  probed(): void;
+  record(happening: PodEvent): void;
+  requestSync(): void;
+  onProbeChange(): void;
 }
 
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
@@ -23,16 +21,16 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
 }
 
 /** Waits while a hold covers this stage of this image. */
-export async function passHolds(
-  subject: Subject,
+export async function waitAtHolds(
+  context: PodContext,
   stage: Stage,
   image: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { name } = subject.pod.metadata;
-  if (!subject.faults.isHeld(stage, image, name)) return;
-  subject.record({ type: 'held', stage, image });
-  await subject.faults.pass(stage, image, name, signal);
+  const { name } = context.pod.metadata;
+  if (!context.faults.isHeld(stage, image, name)) return;
+  context.record({ type: 'held', stage, image });
+  await context.faults.waitAt(stage, image, name, signal);
 }
 
 export function ignoreAbort(error: unknown): void {
