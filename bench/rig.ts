@@ -16,7 +16,7 @@ import { type Usage, cpuDuring } from './cpu.js';
 import { seconds } from './figures.js';
 
 /** A pod needs 2 s from the write that restarts it. */
-export const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
+const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
 /** From 1 to 10 s, fixed by the pod's name. */
 export const SPREAD: Partial<Knobs> = { ...TWO_SECONDS, ready: 400, spread: 9000 };
 

@@ -1,4 +1,4 @@
-export const DEFAULT_KUBERNETES_VERSION = '1.34.3';
+const DEFAULT_KUBERNETES_VERSION = '1.34.3';
 export const OLDEST_KUBERNETES_VERSION = '1.29.4';
 
 export type ProgramName =
