@@ -166,7 +166,7 @@ export async function prepareRollout(
     const images = newImages(write.hold, imagesOf(template));
     const prePull = spec.prePull && images.length > 0 ? { template, images } : undefined;
     const previous = adapterFor(target.kind)
-      .versions(cluster)
+      .revisions(cluster)
       .find(({ key }) => key === memo.fallback && key !== memo.template);
     return { ...prepared, write, prePull, recordsPins, previousRevision: previous?.number };
   });

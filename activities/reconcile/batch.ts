@@ -104,7 +104,9 @@ export async function applyBatch(
   return { ...outcome, wrote: written.size > 0 };
 }
 
-/** An eviction makes its own entry in the PodDisruptionBudget, and would be refused because of ours. */
+/**
+ * An eviction makes its own entry in the PodDisruptionBudget, and would be refused because of ours.
+ */
 function endsReservation({ verb, pod }: PodWrite): boolean {
   return verb === 'evict' || (verb === 'settle' && Boolean(recordOf(pod)?.budgets));
 }

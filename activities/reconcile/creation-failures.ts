@@ -6,12 +6,12 @@ import { unless } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 
 /** A pod is normally missing for less than this between its deletion and its creation. */
-const FIRST_LOOK_MS = 1000;
-const LONGEST_GAP_MS = 60_000;
+const FIRST_READ_MS = 1000;
+const MAX_INTERVAL_MS = 60_000;
 
 interface Absence {
   since: number;
-  nextLook: number;
+  nextRead: number;
   reason?: string;
 }
 
@@ -26,13 +26,13 @@ export function creationFailureOf(informer: WorkloadInformer): string | undefine
   return absences.get(informer)?.reason;
 }
 
-export function nextLookAtEvents(informer: WorkloadInformer): number {
-  return absences.get(informer)?.nextLook ?? Infinity;
+export function nextEventsReadAt(informer: WorkloadInformer): number {
+  return absences.get(informer)?.nextRead ?? Infinity;
 }
 
 /**
- * A StatefulSet or DaemonSet tells only in Events why it cannot create a pod. They are read ever
- * less often while a pod is missing. True if that brought a new reason.
+ * A StatefulSet or DaemonSet tells only in Events why it cannot create a pod. They are read at
+ * growing intervals while a pod is missing. True if that brought a new reason.
  */
 export async function lookUpCreationFailure(
   kube: Kube,
@@ -40,12 +40,12 @@ export async function lookUpCreationFailure(
   { input: { cluster, layout, now } }: PlannerOutput,
 ): Promise<boolean> {
   const isMissing = layout.slots.some(({ pod, leaving }) => !pod && !leaving);
-  const absence = absences.get(informer) ?? { since: now, nextLook: now + FIRST_LOOK_MS };
+  const absence = absences.get(informer) ?? { since: now, nextRead: now + FIRST_READ_MS };
   if (isMissing) absences.set(informer, absence);
   else absences.delete(informer);
-  if (!isMissing || now < absence.nextLook) return false;
+  if (!isMissing || now < absence.nextRead) return false;
 
-  absence.nextLook = now + Math.min(now - absence.since, LONGEST_GAP_MS);
+  absence.nextRead = now + Math.min(now - absence.since, MAX_INTERVAL_MS);
   const { namespace, uid } = cluster.workload.metadata;
   const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
   const events = await unless(

@@ -12,7 +12,7 @@ import type { WorkloadInformer } from '../../kube/informers/workload-informer.js
 import { creationFailureOf } from './creation-failures.js';
 
 /** A broken watch that comes back within this time is not reported. */
-const PATIENCE_MS = 2000;
+const RECONNECT_GRACE_MS = 2000;
 
 export function currentRun(): string {
   return activityInfo().workflowExecution?.runId ?? '';
@@ -44,7 +44,7 @@ export async function livePlan(
   informer: WorkloadInformer,
   desired: DesiredState,
 ): Promise<PlannerOutput | undefined> {
-  const giveUpAt = Date.now() + PATIENCE_MS;
+  const giveUpAt = Date.now() + RECONNECT_GRACE_MS;
   for (;;) {
     if (informer.live) {
       const planned = currentPlan(informer, desired);

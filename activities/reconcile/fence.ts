@@ -14,7 +14,7 @@ import { newFencingToken } from '../../kube/pod-writes.js';
 import { currentRun } from './current-plan.js';
 import { Reservations } from './reservations.js';
 
-const WRITES_AT_ONCE = 25;
+const CONCURRENT_WRITES = 25;
 
 /**
  * Gives a new fencing token to every object that an abandoned attempt could still write. That
@@ -47,8 +47,8 @@ function podsToFence({ cluster, desired, hold }: PlannerInput): Pod[] {
   if (unconfirmed.size > 0) {
     return cluster.pods.filter(({ metadata }) => unconfirmed.has(metadata.name));
   }
-  const endedInOrder = hold?.writer === NO_WRITER || hold?.writer === desired.previousRun;
-  return endedInOrder ? [] : cluster.pods;
+  const endedCleanly = hold?.writer === NO_WRITER || hold?.writer === desired.previousRun;
+  return endedCleanly ? [] : cluster.pods;
 }
 
 async function touch<T extends KubeObject>(
@@ -56,7 +56,7 @@ async function touch<T extends KubeObject>(
   resource: Resource,
   objects: T[],
 ): Promise<T[]> {
-  const limit = pLimit(WRITES_AT_ONCE);
+  const limit = pLimit(CONCURRENT_WRITES);
   const touchOne = ({ metadata: { namespace, name } }: T): Promise<T | undefined> => {
     const patch = { metadata: { annotations: newFencingToken() } };
     return unless([404], kube.patch<T>(path(resource, namespace, name), patch));

@@ -14,7 +14,7 @@ import { KubeError, Unreachable } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
-import { lookUpCreationFailure, nextLookAtEvents } from './creation-failures.js';
+import { lookUpCreationFailure, nextEventsReadAt } from './creation-failures.js';
 import { livePlan } from './current-plan.js';
 import { lookUpKubeletEvents } from './kubelet-events.js';
 import { report, workloadDeleted } from './report.js';
@@ -29,7 +29,10 @@ export interface LastResult {
   why?: string;
 }
 
-/** Waits on the watches until there is something to do or to report. With no `last`, it returns at once. */
+/**
+ * Waits on the watches until there is something to do or to report. With no `last`, it returns at
+ * once.
+ */
 export async function observe(
   runtime: Runtime,
   desired: DesiredState,
@@ -97,12 +100,12 @@ async function watch(
       return report(runtime, informer, desired, known, plan);
     }
     const planningMs = plan ? Date.now() - plan.input.now : 0;
-    const lookAgainAt = Math.min(
+    const replanAt = Math.min(
       reportAt,
-      plan ? Math.min(plan.until, nextLookAtEvents(informer)) : end,
+      plan ? Math.min(plan.until, nextEventsReadAt(informer)) : end,
       (next.kind === 'wait' && next.until) || end,
     );
-    const timer = setTimeout(() => stop.abort(), lookAgainAt - Date.now());
+    const timer = setTimeout(() => stop.abort(), replanAt - Date.now());
     await changed;
     clearTimeout(timer);
     signal.throwIfAborted();

@@ -13,7 +13,7 @@ const ATTEMPTS = 8;
  * the entry that an eviction would make, so that a drain at the same moment is turned down.
  */
 export class Reservations {
-  /** Of the latest write. */
+  /** The resourceVersion of the latest write. */
   version?: string;
 
   constructor(
@@ -48,7 +48,7 @@ export class Reservations {
     return pods.filter((pod) => !refused.has(pod));
   }
 
-  /** For pods that are down already, so it asks for no leave. */
+  /** For pods that are down already, so it does not check what the budget allows. */
   async renew(pods: Pod[]): Promise<void> {
     for (const index of this.budgets.keys()) {
       await this.update(index, pods, (_budget, covered) => entriesFor(covered, now()));

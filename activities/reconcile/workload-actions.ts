@@ -56,16 +56,10 @@ async function apply(
     await fence(kube, informer, input);
     return { ...desired, unconfirmed: [] };
   }
-  return (await perform(kube, informer, request))
-    ? { ...desired, blockedSince: undefined }
-    : desired;
+  return (await send(kube, informer, request)) ? { ...desired, blockedSince: undefined } : desired;
 }
 
-async function perform(
-  kube: Kube,
-  informer: WorkloadInformer,
-  request: ApiRequest,
-): Promise<boolean> {
+async function send(kube: Kube, informer: WorkloadInformer, request: ApiRequest): Promise<boolean> {
   const as = Array.isArray(request.body) ? 'json' : 'merge';
   const write = (): Promise<Workload | undefined> =>
     unless([404, 409], kube.request<Workload>(request.method, request.path, request.body, { as }));

@@ -73,7 +73,7 @@ function progressOf(
   const { replicas = 1, minReadySeconds = 0, template } = workload.spec;
   const adapter = adapterFor(kind);
   const aim = { key: templateKey(template), hold: activeHold(kind, workload), vacated: [] };
-  const { slots, departing, lagging, surges } = adapter.layout(cluster, aim);
+  const { slots, departing, controllerLag, surges } = adapter.layout(cluster, aim);
   const surplus = adapter.stableNames
     ? cluster.pods.filter((pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name))
     : departing.filter(() => scaling.to < scaling.from);
@@ -92,7 +92,7 @@ function progressOf(
   // A rollout's surge keeps pods beyond the replicas for as long as it lasts.
   const excess =
     !surges && slots.length > replicas && slots.every(({ pod }) => pod && hasReadyCondition(pod));
-  const behind = lagging !== undefined || !statusIsCurrent || excess;
+  const behind = controllerLag !== undefined || !statusIsCurrent || excess;
   const listed = podStatusesOf(
     pods.map((pod) => ({
       ...pod,

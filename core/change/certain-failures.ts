@@ -19,8 +19,8 @@ export function certainFailure(
   if (refusal) return refusal;
   if (newPodRejection && recreated.length > 0) return newPodRejection;
   const unevictable = recreated.find(
-    ({ slot: { pod, retires }, alreadyDown }) =>
-      pod && !retires && !alreadyDown && budgetsFor(cluster.budgets, pod).length > 1,
+    ({ slot: { pod, surgeReason }, alreadyDown }) =>
+      pod && !surgeReason && !alreadyDown && budgetsFor(cluster.budgets, pod).length > 1,
   );
   if (unevictable) {
     return `${unevictable.slot.name} needs recreation, but it is under several PodDisruptionBudgets, and Kubernetes evicts no such pod. Keep one of them.`;

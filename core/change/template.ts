@@ -38,7 +38,7 @@ function templateOfRevision({ target, change, cluster, hold }: ChangeRequest): T
   if (change.revision === 'previous' && hold && !hold.rollingBack) return hold.good;
   const present = templateKey(cluster.workload.spec.template);
   const versions = adapterFor(target.kind)
-    .versions(cluster)
+    .revisions(cluster)
     .sort((a, b) => b.number - a.number);
   const found = versions.find(({ key, number }) =>
     change.revision === 'previous' ? key !== present : number === change.revision,

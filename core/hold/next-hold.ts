@@ -83,7 +83,7 @@ function firstHold(
 ): Pick<Hold, 'strategy' | 'good' | 'goodRevision'> {
   const adapter = adapterFor(desired.target.kind);
   const { template } = cluster.workload.spec;
-  const versions = adapter.versions(cluster);
+  const versions = adapter.revisions(cluster);
   const { slots } = adapter.layout(cluster, { key: templateKey(template), vacated: [] });
   const key = lastGoodTemplateOf(slots, templateKey(template), desired.template, (each) =>
     versions.some((v) => v.key === each),

@@ -25,6 +25,7 @@ export interface TemplateRevision {
 
 /** One conditional write to the workload or to what it owns. */
 export interface ApiRequest {
+  /** The activity that makes it. */
   name: WorkloadAction['name'];
   write: WorkloadWrite;
   method: 'POST' | 'PATCH' | 'DELETE';
@@ -33,14 +34,19 @@ export interface ApiRequest {
   body: object;
 }
 
-export interface Aim {
-  /** The key of the template that pods are moved to. */
+/** What an adapter has to know of the run in order to list the workload's slots. */
+export interface LayoutTarget {
+  /** The key of the template that pods are updated to. */
   key: string;
   hold?: Hold;
+  /** The IDs of slots whose pod was evicted, and whose new pod is not ready yet. */
   vacated: string[];
 }
 
-/** Pods get `annotations` first. Then one of the workload's revisions gets `edit`, which removes them. */
+/**
+ * The pods get `annotations` first. Then `revision` gets `edit`, which makes its controller delete
+ * them.
+ */
 export interface PodRemoval {
   pods: Pod[];
   annotations: Record<string, string>;
@@ -52,7 +58,7 @@ export interface HoldChanges {
   hold: Hold;
   /** The fields of the spec that keep the controller from replacing pods. */
   fields: Record<string, unknown>;
-  /** A write that has to land before the hold's own. */
+  /** A write that has to be made before the hold's own. */
   first?: ApiRequest;
 }
 
@@ -69,23 +75,32 @@ export interface Adapter<W extends Workload = Workload> {
   strategyField: 'updateStrategy' | 'strategy';
   /** Fields of the spec that the API server lets nobody change. */
   immutable: string[];
-  /** The immutable fields that Stayput changes by replacing the object around its pods, with their defaults. */
+  /**
+   * The immutable fields that Stayput changes by replacing the object around its pods, with their
+   * defaults.
+   */
   replaceableFields?: Record<string, unknown>;
-  /** Fields of the spec that belong to whoever operates the workload. A rollout never takes them from a change. */
+  /**
+   * Fields of the spec that belong to whoever operates the workload. A rollout never takes them
+   * from a change.
+   */
   operatorFields?: string[];
   /** Annotations that its controller writes on the workload. */
   controllerAnnotations?: string[];
   /** The kind of its revisions, where they and not the workload are the controller of its pods. */
   podOwner?: { apiVersion: string; kind: string };
-  /** Its pods keep their names, and it has a StatefulSet's `ordinals` and `volumeClaimTemplates`. Pins and fresh volumes need this. */
+  /**
+   * Its pods keep their names, and it has a StatefulSet's `ordinals` and `volumeClaimTemplates`.
+   * Pins and fresh volumes need this.
+   */
   stableNames?: boolean;
   /** It has a number of replicas. */
   scales?: boolean;
 
   /** The ordinal of its first pod, if its pods have ordinals. */
   firstOrdinal?(workload: W): number;
-  versions(cluster: ClusterState<W>): TemplateRevision[];
-  layout(cluster: ClusterState<W>, aim: Aim): Layout;
+  revisions(cluster: ClusterState<W>): TemplateRevision[];
+  layout(cluster: ClusterState<W>, aim: LayoutTarget): Layout;
   /** The owner and labels that the controller gives a new pod. */
   podMetadata(cluster: ClusterState<W>): Pick<Pod['metadata'], 'labels' | 'ownerReferences'>;
   /** Its controller removes pods from nodes that the template no longer fits, even while held. */
@@ -99,6 +114,7 @@ export interface Adapter<W extends Workload = Workload> {
   isFullyReady(workload: W): boolean;
   /** Whether its status counts a pod that does not have its latest template. */
   hasOutdatedPods(workload: W): boolean;
+  /** Whether the spec still keeps the controller from replacing pods, as this hold set it. */
   isHeld(workload: W, hold: Hold): boolean;
   /** Whether the spec is as a hold leaves it, for a workload whose own strategy is `own`. */
   showsHold(workload: W, own: object): boolean;
@@ -106,7 +122,10 @@ export interface Adapter<W extends Workload = Workload> {
   holdField: string[];
   /** The live strategy without the hold's writes, where the owner can change it during a hold. */
   userStrategy?(workload: W, hold: Hold): object;
-  /** `methods` tells what the pods would need under a given hold. */
+  /**
+   * What to write in order to hold the workload. `methods` tells what the pods would need under a
+   * given hold.
+   */
   hold(
     cluster: ClusterState<W>,
     hold: Hold,
@@ -117,7 +136,9 @@ export interface Adapter<W extends Workload = Workload> {
   beforePods?(plan: PlannerOutput<W>, hold: Hold): ApiRequest | undefined;
   /** How to remove as many of these pods as one write can, where eviction would bring them back. */
   removal?(input: PlannerInput<W>, pods: Pod[]): PodRemoval | undefined;
-  /** A write that makes a lost pod come back on its own side. */
+  /**
+   * For a run that waits: a write after which a deleted pod comes back on the template that it ran.
+   */
   park?(plan: PlannerOutput<W>, hold: Hold): ApiRequest | undefined;
   /** The slots whose pods the workload's own strategy would replace. */
   wouldReplace(cluster: ClusterState<W>, slots: Slot[], strategy: object): Slot[];

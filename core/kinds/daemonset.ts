@@ -6,7 +6,7 @@ import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
-import type { Adapter, Aim, TemplateRevision } from './adapter.js';
+import type { Adapter, LayoutTarget, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
 import {
   ON_DELETE,
@@ -19,7 +19,7 @@ import {
 
 type Strategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
 
-const CONTROLLER: WaitReason = { kind: 'controller', of: 'DaemonSet' };
+const CONTROLLER_LAG: WaitReason = { kind: 'controller', of: 'DaemonSet' };
 const NO_SURGE =
   "The DaemonSet's own strategy starts a node's new pod before it stops the old one (maxSurge). " +
   'Stayput does not, so each node is without a ready pod for a while. If no gap is allowed, ' +
@@ -36,11 +36,11 @@ export const daemonSet: Adapter<DaemonSet> = {
   strategyField: 'updateStrategy',
   immutable: ['selector'],
   controllerAnnotations: [GENERATION],
-  versions,
+  revisions: templateRevisions,
   layout,
   followsNodes: true,
   podMetadata: (cluster) => ({
-    labels: { [REVISION_LABEL]: presentLabel(cluster) ?? 'unknown' },
+    labels: { [REVISION_LABEL]: latestRevisionLabel(cluster) ?? 'unknown' },
     ownerReferences: [controllerReference('DaemonSet', cluster.workload)],
   }),
   podSpec: (_workload, template) => template.spec,
@@ -53,7 +53,7 @@ export const daemonSet: Adapter<DaemonSet> = {
   hasOutdatedPods: ({ status }) =>
     (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0),
   isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
-  hold: (_snapshot, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
+  hold: (_cluster, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
 
   warnings(hold) {
     const { maxUnavailable = 1 } = (strategyToHandBack(hold) as Strategy).rollingUpdate ?? {};
@@ -61,38 +61,44 @@ export const daemonSet: Adapter<DaemonSet> = {
   },
 
   wouldReplace(cluster, slots, strategy: Strategy) {
-    return strategy.type === 'OnDelete' ? [] : behind(cluster, slots);
+    return strategy.type === 'OnDelete' ? [] : slotsOnOldRevision(cluster, slots);
   },
 
   // Until the controller counts every updated pod, it may delete one for its old label.
   beforeHandBack({ input }) {
     const { cluster } = input;
     const { slots } = input.layout;
-    const updated = slots.filter(({ pod }) => pod).length - behind(cluster, slots).length;
+    const updated =
+      slots.filter(({ pod }) => pod).length - slotsOnOldRevision(cluster, slots).length;
     const { updatedNumberScheduled: counted = 0 } = cluster.workload.status ?? {};
-    return counted + uncounted(cluster.workload) >= updated ? undefined : { wait: CONTROLLER };
+    return counted + misscheduled(cluster.workload) >= updated
+      ? undefined
+      : { wait: CONTROLLER_LAG };
   },
 
   lift: (updateStrategy) => ({ updateStrategy }),
 };
 
-function versions(cluster: ClusterState<DaemonSet>): TemplateRevision[] {
+function templateRevisions(cluster: ClusterState<DaemonSet>): TemplateRevision[] {
   return controllerRevisions(cluster, ({ metadata }) => metadata.labels?.[REVISION_LABEL] ?? '');
 }
 
-function presentLabel(cluster: ClusterState<DaemonSet>): string | undefined {
+function latestRevisionLabel(cluster: ClusterState<DaemonSet>): string | undefined {
   const key = templateKey(cluster.workload.spec.template);
-  const matching = versions(cluster).filter((version) => version.key === key);
+  const matching = templateRevisions(cluster).filter((revision) => revision.key === key);
   return matching.sort((a, b) => b.number - a.number)[0]?.label;
 }
 
-function behind(cluster: ClusterState<DaemonSet>, slots: Slot[]): Slot[] {
-  const label = presentLabel(cluster);
+function slotsOnOldRevision(cluster: ClusterState<DaemonSet>, slots: Slot[]): Slot[] {
+  const label = latestRevisionLabel(cluster);
   return slots.filter(({ pod }) => pod && pod.metadata.labels?.[REVISION_LABEL] !== label);
 }
 
-/** Pods on nodes that have since been tainted NoSchedule run on, outside all other counts. */
-function uncounted({ status }: DaemonSet): number {
+/**
+ * Pods on nodes that have since been tainted NoSchedule keep running, and are in no other count of
+ * the status.
+ */
+function misscheduled({ status }: DaemonSet): number {
   return status?.numberMisscheduled ?? 0;
 }
 
@@ -101,19 +107,19 @@ function nodeOf({ spec }: Pod): string {
   return spec.nodeName ?? required?.nodeSelectorTerms[0]?.matchFields?.[0]?.values?.[0] ?? '';
 }
 
-function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Aim): Layout {
+function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: LayoutTarget): Layout {
   const { workload, nodes } = cluster;
   const present = templateKey(workload.spec.template);
-  const find = templateFinder(versions(cluster), hold);
-  const label = key === present ? presentLabel(cluster) : hold?.goodRevision;
+  const templateOf = templateFinder(templateRevisions(cluster), hold);
+  const label = key === present ? latestRevisionLabel(cluster) : hold?.goodRevision;
   const byNode = new Map<string, Slot>();
   const departing: Pod[] = [];
-  const vacant = (id: string, node?: string): Slot => {
+  const emptySlot = (id: string, node?: string): Slot => {
     const name = node ? `the pod on ${node}` : 'a new pod';
-    return { id, name, node, runs: present, labelled: true, alone: true };
+    return { id, name, node, runs: present, labelled: true, perNode: true };
   };
 
-  // A pod whose node has left the cluster is only waiting to be collected.
+  // A pod whose node has left the cluster is only waiting for garbage collection.
   for (const pod of cluster.pods.filter(
     (each) => isControlledBy(each, workload) && nodes.has(nodeOf(each)),
   )) {
@@ -124,20 +130,20 @@ function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Aim): 
       continue;
     }
     if (other?.leaving) departing.push(other.leaving);
-    const runs = find(pod);
+    const runs = templateOf(pod);
     const labelled =
       label === undefined ? runs === key : pod.metadata.labels?.[REVISION_LABEL] === label;
     byNode.set(node, {
-      ...vacant(node, node),
+      ...emptySlot(node, node),
       name,
       ...(isLeaving(pod) ? { leaving: pod } : { pod, runs, labelled }),
     });
   }
   const slots = [...byNode.values()];
   const empty = vacated.filter((node) => nodes.has(node) && !byNode.has(node));
-  const wanted = (workload.status?.desiredNumberScheduled ?? 0) + uncounted(workload);
+  const wanted = (workload.status?.desiredNumberScheduled ?? 0) + misscheduled(workload);
   for (let index = 0; slots.length < wanted; index++) {
-    slots.push(vacant(empty[index] ?? `(new ${index})`, empty[index]));
+    slots.push(emptySlot(empty[index] ?? `(new ${index})`, empty[index]));
   }
 
   const own = ((hold && strategyToHandBack(hold)) ??
@@ -151,6 +157,6 @@ function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Aim): 
     labels: { [REVISION_LABEL]: label ?? '', [GENERATION_LABEL]: generation ?? null },
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
     creationFailure: cluster.creationFailure,
-    lagging: hasObserved(workload) && label !== undefined ? undefined : CONTROLLER,
+    controllerLag: hasObserved(workload) && label !== undefined ? undefined : CONTROLLER_LAG,
   };
 }

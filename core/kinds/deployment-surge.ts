@@ -24,11 +24,14 @@ import {
 
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 
-/** The next write that a surge needs before a pod is removed. `old` are the others that have pods. */
+/**
+ * The next write that a surge needs before a pod is removed. `destination` is the ReplicaSet that
+ * ends up with every pod, and `old` are the others that have pods.
+ */
 export function surgeWrite(
   plan: PlannerOutput<Deployment>,
   hold: Hold,
-  home: ReplicaSet,
+  destination: ReplicaSet,
   old: ReplicaSet[],
 ): ApiRequest | undefined {
   const { input, decision } = plan;
@@ -37,38 +40,41 @@ export function surgeWrite(
   const surge = liveSurge(cluster.workload);
   if (surge === undefined) {
     // Under the strategy Recreate, which an earlier release wrote, a resume would stop every pod.
-    const total = [home, ...old].reduce((sum, set) => sum + replicasOf(set), 0);
+    const total = [destination, ...old].reduce((sum, set) => sum + replicasOf(set), 0);
     const needed = Math.max(total - limits.size, limits.maxUnavailable > 0 ? 0 : 1);
     // The controller would give the extra replica to the largest ReplicaSet, whatever the step.
     const [first] = old;
-    const stepIsFull = limits.partition < limits.size && replicasOf(home) >= limits.partition;
+    const stepIsFull =
+      limits.partition < limits.size && replicasOf(destination) >= limits.partition;
     if (first && stepIsFull && total < limits.size + needed) {
       return scale(first, replicasOf(first) + limits.size + needed - total);
     }
     return setSurge(plan, hold, needed);
   }
   const { mode } = input.desired;
-  const moving = (mode === 'move' || mode === 'end') && decision.kind !== 'failed';
-  if (input.layout.lagging) return undefined;
-  const back = keepToStep(plan, limits, home, old);
-  if (back || !moving || limits.partition === 0) return back;
+  const updating = (mode === 'move' || mode === 'end') && decision.kind !== 'failed';
+  if (input.layout.controllerLag) return undefined;
+  const correction = moveBackToPartition(plan, limits, destination, old);
+  if (correction || !updating || limits.partition === 0) return correction;
 
   const { template } = input.target;
   const mayFill = limits.partition >= limits.size;
-  if (replicasOf(home) === 0 && old.length === 1) {
+  if (replicasOf(destination) === 0 && old.length === 1) {
     const first = surgeFor(limits);
     if (surge !== first) return setSurge(plan, hold, first);
     if (first === 0) return undefined;
-    return scale(home, first, mayFill ? unrecognised(home, template) : {});
+    return scale(destination, first, mayFill ? hidingEdit(destination, template) : {});
   }
-  if (mayFill && replicasOf(home) > 0 && !isMarked(home)) return keepFromController(home, template);
+  if (mayFill && replicasOf(destination) > 0 && !isMarked(destination)) {
+    return hideFromController(destination, template);
+  }
   const raised = raisedSurge(surge, limits);
-  if (raised > surge && replicasOf(home) + raised - surge < limits.partition) {
+  if (raised > surge && replicasOf(destination) + raised - surge < limits.partition) {
     return setSurge(plan, hold, raised);
   }
   return (
-    moveMissingPods(plan, limits, home, old) ??
-    (isTied(plan, home, old) ? setSurge(plan, hold, surge + 1) : undefined)
+    moveMissingPods(plan, limits, destination, old) ??
+    (isTied(plan, destination, old) ? setSurge(plan, hold, surge + 1) : undefined)
   );
 }
 
@@ -124,66 +130,70 @@ function scale(set: ReplicaSet, replicas: number, edit: ObjectEdit = {}): ApiReq
  * once, with no hook or drain. An annotation in its template keeps it from being recognised, and
  * revision 0 keeps `kubectl rollout undo` from choosing it.
  */
-function unrecognised(home: ReplicaSet, template: Template): ObjectEdit {
-  return { ...setTemplate(home, template, true), annotations: { [REVISION]: '0' } };
+function hidingEdit(destination: ReplicaSet, template: Template): ObjectEdit {
+  return { ...setTemplate(destination, template, true), annotations: { [REVISION]: '0' } };
 }
 
-export function keepFromController(home: ReplicaSet, template: Template): ApiRequest {
-  const write: WorkloadWrite = { kind: 'hideFromController', replicaSet: home.metadata.name };
-  return editSet(home, { name: 'balance', write }, unrecognised(home, template));
+export function hideFromController(destination: ReplicaSet, template: Template): ApiRequest {
+  const write: WorkloadWrite = {
+    kind: 'hideFromController',
+    replicaSet: destination.metadata.name,
+  };
+  return editSet(destination, { name: 'balance', write }, hidingEdit(destination, template));
 }
 
 /**
  * The controller shares added replicas in proportion, whatever the step. Those beyond the step are
  * moved back while their pods have not started to serve.
  */
-function keepToStep(
+function moveBackToPartition(
   { input: { cluster } }: PlannerOutput<Deployment>,
   { size, partition }: SurgeLimits,
-  home: ReplicaSet,
+  destination: ReplicaSet,
   old: ReplicaSet[],
 ): ApiRequest | undefined {
   const [only] = old;
-  if (!only || old.length > 1 || partition >= size || isMarked(home)) return undefined;
-  const serving = podsOf(cluster, home).filter(hasReadyCondition).length;
-  const count = replicasOf(home) - Math.max(partition, serving, home.status?.readyReplicas ?? 0);
-  const sizes = [home, only].map(sizeOfSet);
-  const move = scaleToMove(sizes, only.metadata.name, home.metadata.name, count);
-  return move && scale(move.name === home.metadata.name ? home : only, move.replicas);
+  if (!only || old.length > 1 || partition >= size || isMarked(destination)) return undefined;
+  const serving = podsOf(cluster, destination).filter(hasReadyCondition).length;
+  const count =
+    replicasOf(destination) - Math.max(partition, serving, destination.status?.readyReplicas ?? 0);
+  const sizes = [destination, only].map(sizeOfSet);
+  const move = scaleToMove(sizes, only.metadata.name, destination.metadata.name, count);
+  return move && scale(move.name === destination.metadata.name ? destination : only, move.replicas);
 }
 
 /** Old replicas that have no pod, as under a full quota, are moved at no cost to the budget. */
 function moveMissingPods(
   { input: { cluster } }: PlannerOutput<Deployment>,
   { size, partition }: SurgeLimits,
-  home: ReplicaSet,
+  destination: ReplicaSet,
   old: ReplicaSet[],
 ): ApiRequest | undefined {
   for (const set of old) {
     const pods = Math.max(podsOf(cluster, set).length, set.status?.replicas ?? 0);
-    const room = pods === 0 && partition >= size ? Infinity : partition - replicasOf(home);
+    const room = pods === 0 && partition >= size ? Infinity : partition - replicasOf(destination);
     const count = Math.min(replicasOf(set) - pods, room);
-    const sizes = [home, ...old].map(sizeOfSet);
-    const move = scaleToMove(sizes, home.metadata.name, set.metadata.name, count);
-    if (move) return scale(move.name === set.metadata.name ? set : home, move.replicas);
+    const sizes = [destination, ...old].map(sizeOfSet);
+    const move = scaleToMove(sizes, destination.metadata.name, set.metadata.name, count);
+    if (move) return scale(move.name === set.metadata.name ? set : destination, move.replicas);
   }
   return undefined;
 }
 
 /**
- * When one more pod would make an older `home` exactly as large as the other ReplicaSet, the
+ * When one more pod would make an older `destination` exactly as large as the other ReplicaSet, the
  * controller undoes the scaling of either. Only a different total gets past that.
  */
 function isTied(
   { batch }: PlannerOutput<Deployment>,
-  home: ReplicaSet,
+  destination: ReplicaSet,
   old: ReplicaSet[],
 ): boolean {
-  const leaving = batch.selected.filter(({ outdated }) => outdated.slot.retires);
-  const sizes = [home, ...old].map(sizeOfSet);
+  const leaving = batch.selected.filter(({ outdated }) => outdated.slot.surgeReason);
+  const sizes = [destination, ...old].map(sizeOfSet);
   const canMove = (set: ReplicaSet): boolean => {
     const count = leaving.filter(({ pod }) => isControlledBy(pod, set)).length;
-    return scaleToMove(sizes, home.metadata.name, set.metadata.name, count) !== undefined;
+    return scaleToMove(sizes, destination.metadata.name, set.metadata.name, count) !== undefined;
   };
   return leaving.length > 0 && !old.some(canMove);
 }
@@ -198,12 +208,13 @@ export function removal(
   pods: Pod[],
 ): PodRemoval | undefined {
   const sets = replicaSetsOf(cluster);
-  const home = hold?.replicaSets?.home ?? '';
-  // Ever lower, so that a mark left by an abandoned attempt cannot draw the deletion to its pod.
+  const destination = hold?.replicaSets?.home ?? '';
+  // Each cost is lower than the last, so that a pod marked by an abandoned attempt is not deleted
+  // first.
   const annotations = { [DELETION_COST]: String(-Math.floor((now - Date.UTC(2025, 0)) / 1000)) };
   for (const from of sets) {
     const own = pods.filter((pod) => isControlledBy(pod, from));
-    const move = scaleToMove(sets.map(sizeOfSet), home, from.metadata.name, own.length);
+    const move = scaleToMove(sets.map(sizeOfSet), destination, from.metadata.name, own.length);
     const revision = sets.find(({ metadata }) => metadata.name === move?.name);
     if (!move || !revision) continue;
     const edit = { spec: { replicas: move.replicas } };

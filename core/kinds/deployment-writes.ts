@@ -23,32 +23,39 @@ import {
   templateKeyOf,
 } from './replicasets.js';
 
-function split(
+/** `destination` ends up with every pod. `latest` is the highest revision among the others. */
+function replicaSetsOfHold(
   cluster: ClusterState<Deployment>,
   hold: Hold,
-): { home?: ReplicaSet; others: ReplicaSet[]; latest: number } {
+): { destination?: ReplicaSet; others: ReplicaSet[]; latest: number } {
   const sets = replicaSetsOf(cluster);
-  const home = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.home);
-  const others = sets.filter((set) => set !== home);
-  return { home, others, latest: Math.max(0, ...others.map(revisionOf)) };
+  const destination = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.home);
+  const others = sets.filter((set) => set !== destination);
+  return { destination, others, latest: Math.max(0, ...others.map(revisionOf)) };
 }
 
-function aim(
+function setTargetTemplate(
   { input }: PlannerOutput<Deployment>,
-  home: ReplicaSet,
+  destination: ReplicaSet,
   name: ApiRequest['name'],
 ): ApiRequest {
-  const write: WorkloadWrite = { kind: 'setReplicaSetTemplate', replicaSet: home.metadata.name };
-  return editSet(home, { name, write }, setTemplate(home, input.target.template, true));
+  const write: WorkloadWrite = {
+    kind: 'setReplicaSetTemplate',
+    replicaSet: destination.metadata.name,
+  };
+  return editSet(
+    destination,
+    { name, write },
+    setTemplate(destination, input.target.template, true),
+  );
 }
 
 export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequest | undefined {
   const { input, batch } = plan;
-  const { cluster } = input;
-  const { target } = input;
-  const { home, others, latest } = split(cluster, hold);
+  const { cluster, target } = input;
+  const { destination, others, latest } = replicaSetsOfHold(cluster, hold);
   if (!hold.replicaSets || !input.policy.changesTemplate) return undefined;
-  if (!home) {
+  if (!destination) {
     const replicaSet = hold.replicaSets.home;
     const label: RequestLabel = {
       name: 'balance',
@@ -56,19 +63,21 @@ export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequ
     };
     return createSet(cluster.workload, label, replicaSet, target.template, latest + 1);
   }
-  // Otherwise the ReplicaSet stays as it is, so that a lost pod comes back on the old template.
-  const creates =
+  // Otherwise the ReplicaSet stays as it is, so that a deleted pod comes back on the old template.
+  const createsPods =
     hold.rollingBack ||
     hold.replicaSets.shifting ||
     batch.selected.some(({ outdated }) => outdated.method.kind === 'Recreate');
-  if (creates && templateKeyOf(home) !== target.key) return aim(plan, home, 'balance');
+  if (createsPods && templateKeyOf(destination) !== target.key) {
+    return setTargetTemplate(plan, destination, 'balance');
+  }
   const old = others.filter((set) => replicasOf(set) > 0);
-  return old.length > 0 ? surgeWrite(plan, hold, home, old) : undefined;
+  return old.length > 0 ? surgeWrite(plan, hold, destination, old) : undefined;
 }
 
 /**
  * Makes the ReplicaSet of the patched pods the one that the controller would have made. Each write
- * leaves a state from which the next can be told, so a crash between any two loses nothing.
+ * leaves a state that shows which write is next, so a crash between any two loses nothing.
  */
 export function beforeHandBack(
   plan: PlannerOutput<Deployment>,
@@ -76,10 +85,12 @@ export function beforeHandBack(
 ): ApiRequest | undefined {
   const { workload } = plan.input.cluster;
   const { target, templates } = plan.input;
-  const { home, others, latest } = split(plan.input.cluster, hold);
-  if (!home || !hold.replicaSets) return undefined;
-  const { name, namespace } = home.metadata;
-  if (templateKeyOf(home) !== target.key) return aim(plan, home, 'handBack');
+  const { destination, others, latest } = replicaSetsOfHold(plan.input.cluster, hold);
+  if (!destination || !hold.replicaSets) return undefined;
+  const { name, namespace } = destination.metadata;
+  if (templateKeyOf(destination) !== target.key) {
+    return setTargetTemplate(plan, destination, 'handBack');
+  }
 
   const base = hold.replicaSets.bases[name] ?? target.key;
   if (base !== target.key) {
@@ -95,7 +106,7 @@ export function beforeHandBack(
         keep,
         nameFor(workload, base, hold.lineage.id),
         old,
-        revisionOf(home),
+        revisionOf(destination),
       );
     }
     const replicaSets = { ...hold.replicaSets, bases: without(hold.replicaSets.bases, name) };
@@ -123,8 +134,12 @@ export function beforeHandBack(
       body: { preconditions: { uid, resourceVersion } },
     };
   }
-  if (!isMarked(home)) return undefined;
-  return unmark(home, forHandBack({ kind: 'makeLatestRevision', replicaSet: name }), latest + 1);
+  if (!isMarked(destination)) return undefined;
+  return unmark(
+    destination,
+    forHandBack({ kind: 'makeLatestRevision', replicaSet: name }),
+    latest + 1,
+  );
 }
 
 function forHandBack(write: WorkloadWrite): RequestLabel {
@@ -136,7 +151,9 @@ function unmark(set: ReplicaSet, label: RequestLabel, revision: number): ApiRequ
   return editSet(set, label, { ...setTemplate(set, set.spec.template ?? {}, false), annotations });
 }
 
-/** The controller copies a Deployment's annotations to its ReplicaSet, and an undo copies them back. */
+/**
+ * The controller copies a Deployment's annotations to its ReplicaSet, and an undo copies them back.
+ */
 export function cleanUp(cluster: ClusterState<Deployment>): ApiRequest | undefined {
   const set = replicaSetsOf(cluster).find(({ metadata }) => metadata.annotations?.[KEYS.hold]);
   if (!set) return undefined;

@@ -11,9 +11,9 @@ import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { readRecord } from '../stored/pod-record.js';
 import { type Method, disrupts } from '../update/method.js';
-import type { Adapter, Aim, HoldChanges, TemplateRevision } from './adapter.js';
+import type { Adapter, LayoutTarget, HoldChanges, TemplateRevision } from './adapter.js';
 import { liveSurge, ownStrategy, surgeOf, userStrategy } from './deployment-strategy.js';
-import { keepFromController, removal } from './deployment-surge.js';
+import { hideFromController, removal } from './deployment-surge.js';
 import { beforeHandBack, beforePods, cleanUp } from './deployment-writes.js';
 import type { Layout, Slot } from './layout.js';
 import {
@@ -41,7 +41,7 @@ export const deployment: Adapter<Deployment> = {
   controllerAnnotations: [REVISION],
   podOwner: { apiVersion: 'apps/v1', kind: 'ReplicaSet' },
   scales: true,
-  versions,
+  revisions: templateRevisions,
   layout,
   podMetadata(cluster) {
     const set = replicaSetsOf(cluster).at(-1);
@@ -63,14 +63,15 @@ export const deployment: Adapter<Deployment> = {
   removal,
   wouldReplace: ({ workload }, slots) =>
     slots.filter(
-      ({ pod, runs, retires }) => pod && (retires || runs !== templateKey(workload.spec.template)),
+      ({ pod, runs, surgeReason }) =>
+        pod && (surgeReason || runs !== templateKey(workload.spec.template)),
     ),
   beforeHandBack,
   lift: (strategy) => ({ strategy, paused: null }),
   cleanUp,
 };
 
-function versions(cluster: ClusterState<Deployment>): TemplateRevision[] {
+function templateRevisions(cluster: ClusterState<Deployment>): TemplateRevision[] {
   return replicaSetsOf(cluster).map((set) => ({
     key: templateKeyOf(set),
     template: withoutRevisionMarks(set.spec.template ?? {}),
@@ -80,21 +81,21 @@ function versions(cluster: ClusterState<Deployment>): TemplateRevision[] {
   }));
 }
 
-function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
+function layout(cluster: ClusterState<Deployment>, { hold }: LayoutTarget): Layout {
   const { workload } = cluster;
   const sets = replicaSetsOf(cluster);
   const held = hold?.replicaSets;
-  const surgeReason: SurgeReason = held?.why
+  const storedReason: SurgeReason = held?.why
     ? { kind: 'stored', text: held.why }
     : { kind: 'otherReplicaSet' };
   const slots: Slot[] = [];
-  let behind = !hasObserved(workload) || (held !== undefined && !isBalanced(workload, sets));
-  const vacant = (runs: string, retires?: SurgeReason): void => {
+  let isLagging = !hasObserved(workload) || (held !== undefined && !isBalanced(workload, sets));
+  const addEmptySlot = (runs: string, surgeReason?: SurgeReason): void => {
     const id = `(new ${slots.filter(({ pod }) => !pod).length})`;
-    slots.push({ id, name: 'a new pod', runs, retires, labelled: true });
+    slots.push({ id, name: 'a new pod', runs, surgeReason, labelled: true });
   };
   for (const set of sets) {
-    const retires = held && held.home !== set.metadata.name ? surgeReason : undefined;
+    const surgeReason = held && held.home !== set.metadata.name ? storedReason : undefined;
     const base = held?.bases[set.metadata.name] ?? templateKeyOf(set);
     const pods = podsOf(cluster, set);
     for (const pod of pods) {
@@ -105,20 +106,21 @@ function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
         node: pod.spec.nodeName,
         pod,
         runs: templateOfPod(pod, workload, base),
-        retires,
+        surgeReason,
         labelled: true,
       });
     }
-    for (let count = pods.length; count < replicasOf(set); count++)
-      vacant(templateKeyOf(set), retires);
-    behind ||= !hasObserved(set) || pods.length > replicasOf(set);
+    for (let count = pods.length; count < replicasOf(set); count++) {
+      addEmptySlot(templateKeyOf(set), surgeReason);
+    }
+    isLagging ||= !hasObserved(set) || pods.length > replicasOf(set);
   }
   const size = replicasOf(workload);
   // Replicas that no ReplicaSet has been given yet are down too.
-  behind ||= slots.length < size;
-  while (slots.length < size) vacant(templateKey(workload.spec.template));
+  isLagging ||= slots.length < size;
+  while (slots.length < size) addEmptySlot(templateKey(workload.spec.template));
   const own = ownStrategy(workload, hold);
-  const surges = slots.some(({ retires }) => retires);
+  const surges = slots.some(({ surgeReason }) => surgeReason);
   return {
     size,
     slots,
@@ -136,7 +138,7 @@ function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
       .flatMap((set) => (replicasOf(set) > 0 && set.status?.conditions) || [])
       .find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message,
     recreationBan: own.type === 'Recreate' ? { kind: 'podsMustNotOverlap' } : undefined,
-    lagging: behind ? { kind: 'controller', of: 'Deployment' } : undefined,
+    controllerLag: isLagging ? { kind: 'controller', of: 'Deployment' } : undefined,
   };
 }
 
@@ -144,24 +146,28 @@ function layout(cluster: ClusterState<Deployment>, { hold }: Aim): Layout {
 function templateOfPod(pod: Pod, { spec }: Deployment, base: string): string | undefined {
   const { value, damage } = readRecord(pod);
   if (damage) return undefined;
-  // `kubectl rollout undo` can copy a record into the Deployment's template, where it goes stale.
+  // `kubectl rollout undo` can copy a record into the Deployment's template, where it no longer
+  // holds true.
   const copied = spec.template.metadata?.annotations?.[KEYS.record];
   return copied === pod.metadata.annotations?.[KEYS.record] ? base : (value?.runs ?? base);
 }
 
-/** Whether the controller has shared replicas + maxSurge among the ReplicaSets, and noted it. */
+/**
+ * Whether the controller has shared replicas + maxSurge among the ReplicaSets, and recorded that on
+ * them.
+ */
 function isBalanced(workload: Deployment, sets: ReplicaSet[]): boolean {
   const active = sets.filter((set) => replicasOf(set) > 0);
   const total = active.reduce((sum, set) => sum + replicasOf(set), 0);
   const surge = liveSurge(workload);
   if (active.length < 2 || surge === undefined) return total <= replicasOf(workload);
   const wanted = replicasOf(workload) + surge;
-  const noted = ({ metadata }: ReplicaSet): boolean =>
+  const isRecorded = ({ metadata }: ReplicaSet): boolean =>
     metadata.annotations?.['deployment.kubernetes.io/max-replicas'] === String(wanted);
-  return total === wanted && active.every(noted);
+  return total === wanted && active.every(isRecorded);
 }
 
-function needsCare({ pods }: ClusterState<Deployment>, { hooks }: Options): boolean {
+function needsHookOrDrain({ pods }: ClusterState<Deployment>, { hooks }: Options): boolean {
   return hooks.beforeUpdate.length > 0 || pods.some(({ spec }) => hasGate(spec));
 }
 
@@ -182,27 +188,29 @@ function hold(
   const active = sets.filter((set) => replicasOf(set) > 0);
   const baseOf = (set: ReplicaSet): string =>
     earlier?.bases[set.metadata.name] ?? templateKeyOf(set);
-  const having = (key: string): string | undefined =>
+  const nameOfSetWith = (key: string): string | undefined =>
     [...active, ...sets].find((set) => templateKeyOf(set) === key)?.metadata.name;
-  const goodHome = earlier ? earlier.goodHome : having(templateKey(draft.good));
+  const rollbackDestination = earlier ? earlier.goodHome : nameOfSetWith(templateKey(draft.good));
   const templates = {
     ...earlier?.templates,
     [templateKey(workload.spec.template)]: withoutRevisionMarks(workload.spec.template),
   };
-  for (const set of active)
+  for (const set of active) {
     templates[templateKeyOf(set)] = withoutRevisionMarks(set.spec.template ?? {});
+  }
   delete templates[templateKey(draft.good)];
   const size = replicasOf(workload);
   const wroteRecreate = earlier?.shifting === true && !earlier.keepsRollingUpdate;
-  const holding = (home: string, reason?: SurgeReason): HoldChanges => {
-    const known = sets.filter((set) => active.includes(set) || set.metadata.name === home);
+  const holdWith = (destination: string, reason?: SurgeReason): HoldChanges => {
+    const known = sets.filter((set) => active.includes(set) || set.metadata.name === destination);
     const bases = Object.fromEntries(known.map((set) => [set.metadata.name, baseOf(set)]));
-    const shifting = active.some((set) => set.metadata.name !== home);
+    const spansSets = active.some((set) => set.metadata.name !== destination);
     const replicaSets = {
-      home,
-      goodHome,
-      shifting,
-      // A Recreate that an earlier release wrote stays known as the hold's until it is replaced.
+      home: destination,
+      goodHome: rollbackDestination,
+      shifting: spansSets,
+      // Release 0.1 set the strategy to Recreate. Until that is replaced, it must not pass for the
+      // user's.
       keepsRollingUpdate: !wroteRecreate || undefined,
       strategy: earlier?.strategy,
       why: reason && describeSurgeReason(reason),
@@ -211,25 +219,29 @@ function hold(
     };
     const fields = {
       paused: true,
-      ...(wroteRecreate && !shifting && { strategy: draft.strategy }),
+      ...(wroteRecreate && !spansSets && { strategy: draft.strategy }),
     };
-    const full = active.find((set) => set.metadata.name === home && replicasOf(set) >= size);
-    // As when a canary is rolled back: the controller would remove it with no hook or drain.
-    const atRisk = full && shifting && !isMarked(full) && needsCare(cluster, options);
-    const first = atRisk ? keepFromController(full, full.spec.template ?? {}) : undefined;
+    const full = active.find((set) => set.metadata.name === destination && replicasOf(set) >= size);
+    // If the destination is full, as when a canary is rolled back, the controller would remove the
+    // other pods with no hook or drain.
+    const atRisk = full && spansSets && !isMarked(full) && needsHookOrDrain(cluster, options);
+    const first = atRisk ? hideFromController(full, full.spec.template ?? {}) : undefined;
     return { hold: { ...draft, replicaSets }, fields, first };
   };
 
-  const newHome = having(draft.template) ?? nameFor(workload, draft.template, draft.rollout);
-  if (draft.rollingBack)
-    return holding(sets.find((set) => set.metadata.name === goodHome)?.metadata.name ?? newHome);
+  const newDestination =
+    nameOfSetWith(draft.template) ?? nameFor(workload, draft.template, draft.rollout);
+  if (draft.rollingBack) {
+    const original = sets.find((set) => set.metadata.name === rollbackDestination);
+    return holdWith(original?.metadata.name ?? newDestination);
+  }
   const [only] = active;
-  if (!only || active.length > 1) return holding(newHome);
-  const inPlace = holding(only.metadata.name);
+  if (!only || active.length > 1) return holdWith(newDestination);
+  const inPlace = holdWith(only.metadata.name);
   if (surgeOf(workload, draft) === 0) return inPlace;
   const needed = methods(inPlace.hold);
   if (needed.some(({ kind }) => kind === 'Recreate')) {
-    return holding(newHome, { kind: 'othersNeedRecreation' });
+    return holdWith(newDestination, { kind: 'othersNeedRecreation' });
   }
   const own = ownStrategy(workload, draft).rollingUpdate?.maxUnavailable ?? 1;
   const mayGoDown =
@@ -237,5 +249,5 @@ function hold(
     options.strategy === 'InPlaceOnly' ||
     countOf(own, size, Math.floor) > 0;
   if (mayGoDown || !needed.some(disrupts)) return inPlace;
-  return holding(newHome, { kind: 'noneMayBeUnavailable' });
+  return holdWith(newDestination, { kind: 'noneMayBeUnavailable' });
 }

@@ -11,32 +11,33 @@ export interface Slot {
   name: string;
   ordinal?: number;
   node?: string;
-  /** Absent while the slot's pod is missing or leaving. */
+  /** Absent while the slot's pod is missing, terminating or terminated. */
   pod?: Pod;
+  /** The slot's pod, if it is terminating or has terminated. */
   leaving?: Pod;
   /** The key of the template that the pod runs or, with no pod, will come back on. */
   runs?: string;
-  /** The pod's labels tell the controller that it runs the target. */
+  /** Whether the pod's labels tell the controller that it runs the target template. */
   labelled: boolean;
   /** Why the workload itself leaves this slot out. */
-  excluded?: SkipReason;
-  /** Why the pod can only be retired, with its successor made elsewhere. */
-  retires?: SurgeReason;
-  /** No other pod stands in for this one, so once skipped on a dead node it uses no budget. */
-  alone?: boolean;
+  skipReason?: SkipReason;
+  /** Set if the pod cannot be patched or evicted, but only replaced by one in another ReplicaSet. */
+  surgeReason?: SurgeReason;
+  /** It serves only its own node, so if that is down and the pod is skipped, it uses no budget. */
+  perNode?: boolean;
 }
 
-/** What an adapter makes of a workload. */
+/** A workload's slots and rules, in terms that are the same for every kind. */
 export interface Layout {
   /** How many pods there should be. A surge adds slots beyond it. */
   size: number;
   slots: Slot[];
-  /** Pods that are going away and belong to no slot. */
+  /** Pods that are terminating and belong to no slot. */
   departing: Pod[];
   /** The labels that mark a pod as running the target. */
   labels: Record<string, string | null>;
   maxUnavailable: Amount;
-  /** Successors are made first, so the workload's own budget may be 0. */
+  /** New pods are created before old ones go, so the workload's own budget may be 0. */
   surges?: boolean;
   /** How many pods a Deployment may have beyond its replicas. */
   surge?: number;
@@ -46,6 +47,6 @@ export interface Layout {
   ordered?: boolean;
   /** Why no pod may be recreated. */
   recreationBan?: RecreationBan;
-  /** What the controller has yet to catch up with. */
-  lagging?: WaitReason;
+  /** Set while the controller has yet to catch up with the spec. */
+  controllerLag?: WaitReason;
 }

@@ -14,7 +14,7 @@ export function holdAnnotation(hold: Hold | undefined): Record<string, string | 
   return { [KEYS.hold]: hold ? formatHold(hold) : null };
 }
 
-/** A JSON patch that lands only on this very version of the object. */
+/** A JSON patch that applies only to this version of the object. */
 export function conditionalPatch(object: KubeObject, edit: ObjectEdit): object[] {
   const { resourceVersion } = object.metadata;
   return [

@@ -46,8 +46,8 @@ export function nameFor({ metadata }: Deployment, ...seed: string[]): string {
   return `${metadata.name.slice(0, 242)}-${fingerprint([metadata.uid, ...seed]).slice(-10)}`;
 }
 
-/** `marked`: its pods are born with a record of the template that they run. */
-export function templateFor(template: Template, hash: string, marked = false): Template {
+/** `marked`: its pods are created with a record of the template that they run. */
+function templateFor(template: Template, hash: string, marked = false): Template {
   const { metadata = {}, spec } = withoutRevisionMarks(template);
   const annotations = marked
     ? { ...metadata.annotations, ...withRecord({ runs: templateKey(template) }) }
@@ -58,6 +58,7 @@ export function templateFor(template: Template, hash: string, marked = false): T
   };
 }
 
+/** The record in its template also keeps the controller from matching it to the Deployment's. */
 export function isMarked(set: ReplicaSet): boolean {
   return set.spec.template?.metadata?.annotations?.[KEYS.record] !== undefined;
 }

@@ -48,12 +48,13 @@ export function controllerRevisions(
 
 /** Tells the key of a pod's template from its revision label. */
 export function templateFinder(
-  versions: TemplateRevision[],
+  revisions: TemplateRevision[],
   hold: Hold | undefined,
 ): (pod: Pod) => string | undefined {
-  const keys = new Map(versions.map(({ label, key }) => [label, key]));
-  if (hold?.goodRevision && !keys.has(hold.goodRevision))
+  const keys = new Map(revisions.map(({ label, key }) => [label, key]));
+  if (hold?.goodRevision && !keys.has(hold.goodRevision)) {
     keys.set(hold.goodRevision, templateKey(hold.good));
+  }
   return (pod) => keys.get(pod.metadata.labels?.[REVISION_LABEL] ?? '') ?? recordOf(pod)?.runs;
 }
 

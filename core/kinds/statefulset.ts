@@ -7,7 +7,7 @@ import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { type Hold, strategyToHandBack } from '../stored/hold.js';
-import type { Adapter, Aim, ApiRequest, TemplateRevision } from './adapter.js';
+import type { Adapter, LayoutTarget, ApiRequest, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
 import { conditionalPatch, holdAnnotation } from './object-edit.js';
 import {
@@ -22,7 +22,7 @@ import {
 
 type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 
-const CONTROLLER: WaitReason = { kind: 'controller', of: 'StatefulSet' };
+const CONTROLLER_LAG: WaitReason = { kind: 'controller', of: 'StatefulSet' };
 
 export const statefulSet: Adapter<StatefulSet> = {
   apiVersion: API_VERSIONS.StatefulSet,
@@ -36,15 +36,15 @@ export const statefulSet: Adapter<StatefulSet> = {
   operatorFields: ['replicas'],
   stableNames: true,
   scales: true,
-  firstOrdinal: startOf,
-  versions,
+  firstOrdinal,
+  revisions: templateRevisions,
   layout,
 
   podMetadata: ({ workload }) => ({
     labels: {
       [REVISION_LABEL]: workload.status?.updateRevision ?? 'unknown',
-      'statefulset.kubernetes.io/pod-name': `${workload.metadata.name}-${startOf(workload)}`,
-      'apps.kubernetes.io/pod-index': String(startOf(workload)),
+      'statefulset.kubernetes.io/pod-name': `${workload.metadata.name}-${firstOrdinal(workload)}`,
+      'apps.kubernetes.io/pod-index': String(firstOrdinal(workload)),
     },
     ownerReferences: [controllerReference('StatefulSet', workload)],
   }),
@@ -73,35 +73,36 @@ export const statefulSet: Adapter<StatefulSet> = {
 
   holdField: ['updateStrategy'],
 
-  hold: (_snapshot, hold) => ({
+  hold: (_cluster, hold) => ({
     hold: { ...hold, parkedAt: undefined },
     fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE },
   }),
 
   beforePods({ input: { cluster }, batch }, hold) {
     if (hold.parkedAt === undefined || batch.selected.length === 0) return undefined;
-    return rest(cluster.workload, hold, undefined);
+    return setPartition(cluster.workload, hold, undefined);
   },
 
   park,
 
   wouldReplace({ workload }, slots, strategy: Strategy) {
     if (strategy.type === 'OnDelete') return [];
-    const lowest = startOf(workload) + partitionOf(strategy);
+    const lowest = firstOrdinal(workload) + partitionOf(strategy);
     return slots.filter(
-      (slot) => slot.pod && (slot.ordinal ?? 0) >= lowest && isBehind(slot.pod, workload),
+      (slot) => slot.pod && (slot.ordinal ?? 0) >= lowest && isOnOldRevision(slot.pod, workload),
     );
   },
 
-  beforeHandBack: ({ input }) => (agrees(input.cluster) ? undefined : { wait: CONTROLLER }),
+  beforeHandBack: ({ input }) =>
+    countsEveryUpdatedPod(input.cluster) ? undefined : { wait: CONTROLLER_LAG },
   lift: (updateStrategy) => ({ updateStrategy }),
 };
 
-function versions(cluster: ClusterState<StatefulSet>): TemplateRevision[] {
+function templateRevisions(cluster: ClusterState<StatefulSet>): TemplateRevision[] {
   return controllerRevisions(cluster, ({ metadata }) => metadata.name);
 }
 
-export function startOf(workload: StatefulSet): number {
+export function firstOrdinal(workload: StatefulSet): number {
   return workload.spec.ordinals?.start ?? 0;
 }
 
@@ -109,7 +110,7 @@ function partitionOf(strategy: Strategy): number {
   return strategy.rollingUpdate?.partition ?? 0;
 }
 
-function isBehind(pod: Pod, { status }: StatefulSet): boolean {
+function isOnOldRevision(pod: Pod, { status }: StatefulSet): boolean {
   return pod.metadata.labels?.[REVISION_LABEL] !== status?.updateRevision;
 }
 
@@ -122,37 +123,37 @@ function membersOf({ workload, pods }: ClusterState<StatefulSet>): Map<string, P
   return new Map(pods.filter(isMember).map((pod) => [pod.metadata.name, pod]));
 }
 
-function layout(cluster: ClusterState<StatefulSet>, { key, hold }: Aim): Layout {
+function layout(cluster: ClusterState<StatefulSet>, { key, hold }: LayoutTarget): Layout {
   const { workload } = cluster;
   const { spec, status } = workload;
-  const history = versions(cluster);
-  const find = templateFinder(history, hold);
-  const named = (label: string | undefined): TemplateRevision | undefined =>
+  const history = templateRevisions(cluster);
+  const templateOf = templateFinder(history, hold);
+  const revisionNamed = (label: string | undefined): TemplateRevision | undefined =>
     history.find((v) => v.label === label);
   const present = templateKey(spec.template);
-  const settled = hasObserved(workload) && named(status?.updateRevision) !== undefined;
+  const observed = hasObserved(workload) && revisionNamed(status?.updateRevision) !== undefined;
   const label = key === present ? status?.updateRevision : hold?.goodRevision;
   const own = ((hold && strategyToHandBack(hold)) ?? spec.updateStrategy ?? {}) as Strategy;
-  const resting =
+  const livePartition =
     spec.updateStrategy?.type === 'OnDelete' ? 0 : partitionOf(spec.updateStrategy ?? {});
   const members = membersOf(cluster);
 
   const slots = Array.from({ length: spec.replicas ?? 1 }, (_, index): Slot => {
-    const ordinal = startOf(workload) + index;
+    const ordinal = firstOrdinal(workload) + index;
     const name = `${workload.metadata.name}-${ordinal}`;
     const pod = members.get(name);
     members.delete(name);
-    const excluded: Slot['excluded'] =
+    const skipReason: Slot['skipReason'] =
       index < partitionOf(own) ? { kind: 'belowPartition' } : undefined;
     const node = pod?.spec.nodeName;
     if (!pod || isLeaving(pod)) {
-      const runs = index < resting ? named(status?.currentRevision)?.key : present;
-      return { id: name, name, ordinal, node, excluded, leaving: pod, runs, labelled: true };
+      const runs = index < livePartition ? revisionNamed(status?.currentRevision)?.key : present;
+      return { id: name, name, ordinal, node, skipReason, leaving: pod, runs, labelled: true };
     }
     const revision = pod.metadata.labels?.[REVISION_LABEL];
-    const runs = settled && revision === status?.updateRevision ? present : find(pod);
-    const labelled = settled ? revision === label : runs === key;
-    return { id: name, name, ordinal, node, excluded, pod, runs, labelled };
+    const runs = observed && revision === status?.updateRevision ? present : templateOf(pod);
+    const labelled = observed ? revision === label : runs === key;
+    return { id: name, name, ordinal, node, skipReason, pod, runs, labelled };
   });
   return {
     size: slots.length,
@@ -161,43 +162,49 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: Aim): Layout 
     labels: { [REVISION_LABEL]: label ?? '' },
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
     ordered: spec.podManagementPolicy !== 'Parallel',
-    lagging: settled ? undefined : CONTROLLER,
+    controllerLag: observed ? undefined : CONTROLLER_LAG,
     creationFailure: cluster.creationFailure,
   };
 }
 
 /** Until the controller counts every updated pod, it may delete one for its old label. */
-function agrees(cluster: ClusterState<StatefulSet>): boolean {
+function countsEveryUpdatedPod(cluster: ClusterState<StatefulSet>): boolean {
   const { workload } = cluster;
   const members = [...membersOf(cluster).values()].filter((pod) => !pod.metadata.deletionTimestamp);
-  const updated = members.filter((pod) => !isBehind(pod, workload)).length;
+  const updated = members.filter((pod) => !isOnOldRevision(pod, workload)).length;
   return hasObserved(workload) && (workload.status?.updatedReplicas ?? 0) === updated;
 }
 
+/**
+ * Under OnDelete, a deleted pod comes back on the new template. So while a run waits, the hold is
+ * the StatefulSet's own partition, set just above the highest outdated pod.
+ */
 function park({ input }: PlannerOutput<StatefulSet>, hold: Hold): ApiRequest | undefined {
   const { cluster } = input;
   const { workload } = cluster;
-  if (hold.parkedAt !== undefined || (hold.strategy as Strategy).type === 'OnDelete')
+  if (hold.parkedAt !== undefined || (hold.strategy as Strategy).type === 'OnDelete') {
     return undefined;
-  const waiting = input.layout.slots.filter(({ pod }) => pod && isBehind(pod, workload));
-  // A pod lost below the partition is built from currentRevision, whatever its neighbours run.
-  const current = waiting.every(
+  }
+  const outdated = input.layout.slots.filter(({ pod }) => pod && isOnOldRevision(pod, workload));
+  // A pod deleted below the partition is created from currentRevision, whatever its neighbours run.
+  const allOnCurrent = outdated.every(
     ({ pod }) => pod?.metadata.labels?.[REVISION_LABEL] === workload.status?.currentRevision,
   );
-  const highest = waiting.at(-1)?.ordinal;
-  if (highest === undefined || !current || !agrees(cluster)) return undefined;
-  return rest(workload, hold, highest - startOf(workload) + 1);
+  const highest = outdated.at(-1)?.ordinal;
+  if (highest === undefined || !allOnCurrent || !countsEveryUpdatedPod(cluster)) return undefined;
+  return setPartition(workload, hold, highest - firstOrdinal(workload) + 1);
 }
 
-function rest(workload: StatefulSet, hold: Hold, parkedAt: number | undefined): ApiRequest {
-  const parked = { type: 'RollingUpdate', rollingUpdate: { partition: parkedAt } };
+/** With no partition, the strategy goes back to OnDelete. */
+function setPartition(workload: StatefulSet, hold: Hold, parkedAt: number | undefined): ApiRequest {
+  const partitioned = { type: 'RollingUpdate', rollingUpdate: { partition: parkedAt } };
   return {
     name: parkedAt ? 'park' : 'unpark',
     write: parkedAt ? { kind: 'setPartition', partition: parkedAt } : { kind: 'clearPartition' },
     method: 'PATCH',
     path: path('statefulsets', workload.metadata.namespace, workload.metadata.name),
     body: conditionalPatch(workload, {
-      spec: { updateStrategy: parkedAt ? parked : ON_DELETE },
+      spec: { updateStrategy: parkedAt ? partitioned : ON_DELETE },
       annotations: holdAnnotation({ ...hold, parkedAt }),
     }),
   };

@@ -4,7 +4,7 @@ import { isSidecar } from './template.js';
 
 type Taint = NonNullable<NonNullable<Node['spec']>['taints']>[number];
 
-function asked({ resources }: Container, resource: string): number {
+function containerRequest({ resources }: Container, resource: string): number {
   return quantity(resources?.requests?.[resource] ?? resources?.limits?.[resource]);
 }
 
@@ -13,10 +13,10 @@ export function requestOf(spec: PodSpec, resource: string): number {
   if (resource === 'pods') return 1;
   let [running, peak] = [0, 0];
   for (const container of spec.initContainers ?? []) {
-    peak = Math.max(peak, running + asked(container, resource));
-    if (isSidecar(container)) running += asked(container, resource);
+    peak = Math.max(peak, running + containerRequest(container, resource));
+    if (isSidecar(container)) running += containerRequest(container, resource);
   }
-  for (const container of spec.containers) running += asked(container, resource);
+  for (const container of spec.containers) running += containerRequest(container, resource);
   const whole = quantity(spec.resources?.requests?.[resource]) || Math.max(running, peak);
   return whole + quantity(spec.overhead?.[resource]);
 }

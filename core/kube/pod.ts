@@ -54,12 +54,6 @@ export function gracePeriodMs(pod: Pod): number {
   return (pod.spec.terminationGracePeriodSeconds ?? 30) * 1000;
 }
 
-export function claimsOf(pod: Pod): string[] {
-  return (pod.spec.volumes ?? []).flatMap(
-    (volume) => volume.persistentVolumeClaim?.claimName ?? [],
-  );
-}
-
 /** A write that was planned under one token is skipped once the object has another. */
 export function fencingTokenOf(object: KubeObject): string {
   return object.metadata.annotations?.[KEYS.stamp] ?? '';

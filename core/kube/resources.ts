@@ -7,7 +7,6 @@ export { quantity };
 
 export const RESIZABLE = ['cpu', 'memory'];
 export const SIDES = ['requests', 'limits'] as const;
-export type Side = (typeof SIDES)[number];
 
 /** Which of CPU and memory differ, by value. */
 export function resized(from: Resources | undefined, to: Resources | undefined): string[] {

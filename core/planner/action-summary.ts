@@ -5,7 +5,10 @@ import { describeMethodReason } from '../reasons/method.js';
 import type { Method } from '../update/method.js';
 import type { PodWrite } from './decision.js';
 
-/** The summary of a batch in the workflow's history. Pods whose writes read alike are listed together. */
+/**
+ * The summary of a batch in the workflow's history. Pods whose writes read alike are listed
+ * together.
+ */
 export function describePodWrites(writes: PodWrite[]): string {
   const podsByText = new Map<string, string[]>();
   for (const write of writes) {

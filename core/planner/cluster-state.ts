@@ -25,7 +25,10 @@ export interface ClusterState<W extends Workload = Workload> {
   server?: ServerInfo;
   /** What this worker has learned from watching the pod. */
   observationOf: (pod: Pod) => PodObservation;
-  /** By `patchKey`, for overdue pods: whether Events show that the kubelet acted on the patch. */
+  /**
+   * By `patchKey`, for pods past their deadline: whether Events show that the kubelet acted on the
+   * patch.
+   */
   actedOnPatch: Map<string, boolean>;
   /** From the controller's Events: why it cannot create a pod. */
   creationFailure?: string;

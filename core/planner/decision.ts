@@ -15,7 +15,9 @@ export interface PodWrite {
   outdated?: OutdatedSlot;
 }
 
-/** What the planner decides. `result.ts` turns it into the text and payload that the workflow gets. */
+/**
+ * What the planner decides. `result.ts` turns it into the text and payload that the workflow gets.
+ */
 export type PlannerDecision =
   | { kind: 'writePods'; writes: PodWrite[] }
   | { kind: 'writeWorkload'; name: WorkloadAction['name']; write: WorkloadWrite }

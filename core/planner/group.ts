@@ -11,7 +11,10 @@ export function leaseName(group: string): string {
   return `stayput-group-${group}`;
 }
 
-/** The group's Lease names the one rollout that may update pods, while that rollout holds its workload. */
+/**
+ * The group's Lease names the one rollout that may update pods, while that rollout holds its
+ * workload.
+ */
 export function groupWaitOf({ cluster, desired, policy }: PlannerInput): GroupWait | undefined {
   const { group } = policy;
   if (!group || !cluster.group) return undefined;
@@ -25,8 +28,9 @@ export function groupWaitOf({ cluster, desired, policy }: PlannerInput): GroupWa
     const hold = storedHold(workload);
     return hold !== undefined && hold.rollout === holder && hold.writer !== NO_WRITER;
   });
-  if (rollingOut)
+  if (rollingOut) {
     return { kind: 'groupRollout', group, workload: rollingOut.workload.metadata.name };
+  }
   const unready = others.find(({ kind, workload }) => !adapterFor(kind).isFullyReady(workload));
   if (unready) return { kind: 'groupNotReady', group, workload: unready.workload.metadata.name };
   return holder === desired.rollout ? undefined : { kind: 'groupLease' };

@@ -24,8 +24,9 @@ export function handBack(plan: PlannerOutput, hold: Hold): ApiRequest | PlannerD
     return adapter.park?.(plan, hold) ?? request({ kind: 'stayHeld', pods: left }, { annotations });
   }
   const before = left.length > 0 ? undefined : adapter.beforeHandBack(plan, hold);
-  if (before)
+  if (before) {
     return 'wait' in before ? { kind: 'wait', reason: before.wait, blocked: true } : before;
+  }
   const watched = cluster.workload.metadata.annotations?.[KEYS.watch] !== undefined;
   const handled: Handled = { template: hold.template, rejected: hold.podsOnly && hold.rollingBack };
   return request(

@@ -9,7 +9,10 @@ export function isNamedBy(entry: string, slot: Slot): boolean {
   return entry === slot.name || entry === slot.node;
 }
 
-/** Negative for `first`, positive for `last`. Each sign is a tier, which ends before the next starts. */
+/**
+ * Negative for `first`, positive for `last`. Each sign is a tier, which ends before the next
+ * starts.
+ */
 export function rankOf({ desired }: PlannerInput, slot: Slot): number {
   const { first, last } = desired.options.order;
   const early = first.findIndex((entry) => isNamedBy(entry, slot));

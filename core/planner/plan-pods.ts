@@ -37,7 +37,7 @@ export function planPods(input: PlannerInput): PlannerOutput {
   const slotStates = layout.slots.map((slot) => slotStateOf(input, slot));
   const batch = selectBatch(input, slotStates);
   const failure = desired.mode === 'stall' ? undefined : failureOf(slotStates, batch);
-  const delay = layout.lagging ?? cooldown?.reason;
+  const delay = layout.controllerLag ?? cooldown?.reason;
   const times = [cooldown?.until, ...deadlinesOf(input, slotStates, batch)];
 
   const podWrites: PodWrite[] = [];
@@ -126,7 +126,7 @@ function waitOrEnd(
   const reason =
     (batch.selected.length > 0 ? delay : undefined) ??
     batch.obstacle ??
-    input.layout.lagging ??
+    input.layout.controllerLag ??
     whyUnfinished(input, slotStates);
   if (!reason) return { kind: 'reached' };
   // Another rollout of the group has deadlines of its own.

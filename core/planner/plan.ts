@@ -64,7 +64,10 @@ function whileHeld(pods: PlannerOutput, hold: Hold): Step {
   return step ?? pods.decision;
 }
 
-/** For a workload with no hold: true if this run handed it back, false if someone else removed the hold. */
+/**
+ * For a workload with no hold: true if this run handed it back, false if someone else removed the
+ * hold.
+ */
 function wasHandedBack({ input, slotStates }: PlannerOutput): boolean {
   const { desired, adapter, policy } = input;
   const { workload } = input.cluster;

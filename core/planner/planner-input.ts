@@ -54,7 +54,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
     const template = hold?.podsOnly && hold.rollingBack ? hold.good : spec.template;
     this.target = { key: templateKey(template), template, admitted: hold?.admitted ?? {} };
     const known = [
-      ...this.adapter.versions(cluster).map((revision) => revision.template),
+      ...this.adapter.revisions(cluster).map((revision) => revision.template),
       ...Object.values(hold?.replicaSets?.templates ?? {}),
       ...(hold ? [hold.good] : []),
       spec.template,

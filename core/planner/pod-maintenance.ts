@@ -48,7 +48,9 @@ export function podMaintenance(
   const isComplete = slotState.state === 'updated' && wasUpdatedByRollout(input, pod);
   // What only this worker has seen is written to the pod, so that other workers know it too.
   const knownOnlyHere = (): boolean =>
-    restartChecksOf(input, pod).some(([, check]) => check.kind === 'replaced' && !check.lasting);
+    restartChecksOf(input, pod).some(
+      ([, check]) => check.kind === 'replaced' && !check.provenByPod,
+    );
   const due = record?.open || (isComplete && (input.needsMoreThanReady || knownOnlyHere()));
   return due ? { verb: 'settle', at: now } : undefined;
 }

@@ -35,18 +35,18 @@ function roomInPartition(
   slotStates: SlotState[],
   budget: Budget,
 ): number {
-  const behind = slotStates.filter(
+  const notUpdated = slotStates.filter(
     ({ state, slot }) => state === 'outdated' || (state === 'skipped' && slot.runs !== target.key),
   );
   const partition = partitionOf(desired.partitions, layout.size);
-  if (!layout.surges) return partition - (layout.size - behind.length);
+  if (!layout.surges) return partition - (layout.size - notUpdated.length);
   // In a surge each old pod that goes makes a new one, unless it is the last of its ReplicaSet.
   // So once there are enough new pods, the remaining old ones are removed together if possible.
-  const room = partition - (slotStates.length - behind.length);
+  const room = partition - (slotStates.length - notUpdated.length);
   if (partition < layout.size || room > 0) return room;
   const noneUpdating = !slotStates.some(({ state }) => state === 'updating');
-  const serving = behind.filter(({ state, down }) => state === 'outdated' && !down);
-  return noneUpdating || budget.allows(serving.length) ? behind.length : 0;
+  const serving = notUpdated.filter(({ state, down }) => state === 'outdated' && !down);
+  return noneUpdating || budget.allows(serving.length) ? notUpdated.length : 0;
 }
 
 export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch {
@@ -55,8 +55,8 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
   if (mode === 'stall') return batch;
   const budget = new Budget(input, slotStates);
   let room = roomInPartition(input, slotStates, budget);
-  let passedOver: WaitReason | undefined;
-  let halted = false;
+  let unreachable: WaitReason | undefined;
+  let isBlocked = false;
   const { creationFailure } = input.layout;
   const ban = input.recreationBan;
   for (const outdated of inOrder(input, slotStates)) {
@@ -65,7 +65,7 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
     if (mode === 'rest' && !started) continue;
     const { pod, name, node = '' } = outdated.slot;
     if (!pod || input.cluster.nodes.get(node)?.ready === false) {
-      passedOver ??= pod
+      unreachable ??= pod
         ? { kind: 'nodeNotReady', pod: name, node }
         : { kind: 'podMissing', pod: name, creationFailure };
       continue;
@@ -78,15 +78,15 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
     // A pod that has to wait keeps its place in the step, so that the order holds.
     room--;
     const usesBudget = disrupts(method) || resizes(method);
-    if (usesBudget && halted && !alreadyDown) continue;
+    if (usesBudget && isBlocked && !alreadyDown) continue;
     const obstacle = usesBudget ? budget.obstacle(outdated, pod) : undefined;
     batch.obstacle ??= obstacle;
-    halted ||= obstacle !== undefined && !started && !alreadyDown;
+    isBlocked ||= obstacle !== undefined && !started && !alreadyDown;
     if (obstacle) continue;
     if (usesBudget) budget.take(outdated, pod);
     batch.selected.push({ outdated, pod, step: nextStep(input, outdated, pod) });
   }
-  if (room > 0) batch.obstacle ??= passedOver;
+  if (room > 0) batch.obstacle ??= unreachable;
   return batch;
 }
 
@@ -112,11 +112,16 @@ function nextStep(
     const draining = isDraining(pod) && drainOf(input, pod);
     if (draining) return draining;
   }
-  if (method.kind === 'Recreate') return { kind: 'write', verb: slot.retires ? 'retire' : 'evict' };
+  if (method.kind === 'Recreate') {
+    return { kind: 'write', verb: slot.surgeReason ? 'retire' : 'evict' };
+  }
   return { kind: 'write', verb: resizes(method) ? 'resize' : 'patch' };
 }
 
-/** The drain time starts only when the kubelet has seen the closed gate and marked the pod not ready. */
+/**
+ * The drain time starts only when the kubelet has seen the closed gate and marked the pod not
+ * ready.
+ */
 function drainOf({ cluster, desired, now }: PlannerInput, pod: Pod): PodStep | undefined {
   const { ready, since } = cluster.observationOf(pod);
   if (ready) return { kind: 'wait', wait: { kind: 'leaveServices' }, blocked: true };

@@ -13,7 +13,7 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
   const method = leastDisruptiveMethod(input, slot, pod);
   if (method.kind === 'Recreate') return method;
   const inPlace = method.reason;
-  if (slot.retires) return recreate({ kind: 'surge', inPlace, surge: slot.retires });
+  if (slot.surgeReason) return recreate({ kind: 'surge', inPlace, surge: slot.surgeReason });
   if (method.kind === 'None') return method;
   if (options.strategy === 'Recreate') {
     return input.recreationBan ? method : recreate({ kind: 'recreateStrategy', inPlace });

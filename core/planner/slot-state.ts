@@ -69,7 +69,7 @@ function classify(input: PlannerInput, slot: Slot): SlotState {
   const nodeDown = input.cluster.nodes.get(slot.node ?? '')?.ready === false;
   const down = !pod || nodeDown || input.now < availableAt(input, pod) || isDisrupted(input, pod);
   const reason = whySkipped(input, slot);
-  if (reason) return { slot, down: down && !(slot.alone && nodeDown), state: 'skipped', reason };
+  if (reason) return { slot, down: down && !(slot.perNode && nodeDown), state: 'skipped', reason };
   if (!pod) return withoutPod(input, slot);
   const failure = damagedRecord(input, pod);
   if (failure) return { slot, down, state: 'failed', failure, external: true };
@@ -127,9 +127,9 @@ function whySkipped(input: PlannerInput, slot: Slot): SkipReason | undefined {
   if (!desired.rollingBack) {
     // An update that an earlier run started is finished even if the pod is now to be skipped.
     const underWay = slot.labelled && slot.pod && isDisrupted(input, slot.pod);
-    return underWay && nodeReady ? undefined : (slot.excluded ?? listed);
+    return underWay && nodeReady ? undefined : (slot.skipReason ?? listed);
   }
-  if (hold?.abandoned.includes(slot.runs ?? '') || slot.retires) {
+  if (hold?.abandoned.includes(slot.runs ?? '') || slot.surgeReason) {
     return nodeReady === false ? listed : undefined;
   }
   if (slot.runs === target.key) return slot.pod ? undefined : listed;
@@ -140,7 +140,7 @@ function whySkipped(input: PlannerInput, slot: Slot): SkipReason | undefined {
 function isOutdated({ policy, target }: PlannerInput, slot: Slot, pod: Pod): boolean {
   if (policy.podsToReplace) return policy.podsToReplace[slot.name] === pod.metadata.uid;
   const resizing = recordOf(pod)?.resize !== undefined;
-  return slot.runs !== target.key || !slot.labelled || slot.retires !== undefined || resizing;
+  return slot.runs !== target.key || !slot.labelled || slot.surgeReason !== undefined || resizing;
 }
 
 function withoutPod(input: PlannerInput, slot: Slot): SlotState {
@@ -154,7 +154,7 @@ function withoutPod(input: PlannerInput, slot: Slot): SlotState {
       ? { slot, down, state: 'updating', wait: { kind: 'terminatingBeforeRollout' }, until }
       : { slot, down, state: 'skipped', reason: { kind: 'terminatingBeforeRollout' } };
   }
-  const returnsOutdated = slot.runs !== input.target.key || slot.retires !== undefined;
+  const returnsOutdated = slot.runs !== input.target.key || slot.surgeReason !== undefined;
   if (returnsOutdated && !input.policy.podsToReplace) {
     const method: Method = { kind: 'None', reason: { kind: 'podMissing' } };
     return { slot, down, state: 'outdated', method, started: false, alreadyDown: true };
@@ -177,8 +177,9 @@ function withOutdatedPod(input: PlannerInput, availability: SlotAvailability, po
   if (resize?.kind === 'impossible') return fallBack(input, availability, resize.reason);
   if (resize?.kind === 'running') {
     const until = deadlineOf(input, pod);
-    if (input.now < until)
+    if (input.now < until) {
       return { slot, down, state: 'updating', wait: { kind: 'resize' }, until };
+    }
     return fallBack(input, availability, { kind: 'resizeTimedOut', timeout: input.timeout });
   }
   const hook = input.desired.hooks[hookKey('beforeUpdate', pod.metadata.uid)];
@@ -205,8 +206,9 @@ function fallBack(
   reason: FallbackReason,
 ): SlotState {
   const ban = input.recreationBan;
-  if (ban)
+  if (ban) {
     return { slot, down, state: 'failed', failure: { kind: 'recreationBanned', reason, ban } };
+  }
   return {
     slot,
     down,

@@ -31,7 +31,7 @@ function hintsFor(
   const restarted = annotations
     ? longRunningContainers(target.template.spec).map(({ name }) => name)
     : changes.restarts.map(({ container }) => container);
-  const respelled = [...new Set(restarted)].filter((name) => !changes.images.includes(name));
+  const needingDigest = [...new Set(restarted)].filter((name) => !changes.images.includes(name));
   const hints = [
     annotations &&
       `restartAnnotations: [${annotations}] restarts every container instead. Init containers do not run again, ` +
@@ -40,9 +40,9 @@ function hintsFor(
       (configReaders.length > 0
         ? `skipInit: [${inits}] does not run it again. What it prepared stays as the old image and the old config left it.`
         : `skipInit: [${inits}] takes the new image without running it. What it prepared stays as the old image left it.`),
-    respelled.length > 0 &&
+    needingDigest.length > 0 &&
       !desired.options.restartInPlace &&
-      `restartInPlace: true restarts ${respelled.join(', ')} by spelling the image as the digest that it runs. ` +
+      `restartInPlace: true restarts ${needingDigest.join(', ')} by spelling the image as the digest that it runs. ` +
         'The pod keeps that spelling, and with imagePullPolicy Always a registry outage leaves it down.',
   ];
   return hints.filter((hint): hint is string => Boolean(hint));

@@ -50,7 +50,7 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const rejected = handled?.rejected && handled.template === desired.template;
   const retry = `Its template was rolled back, and is not tried again until it changes, or: stayput rollout ${commandLineName(target)}`;
   const revisions = adapterFor(target.kind)
-    .versions(cluster)
+    .revisions(cluster)
     .sort((a, b) => a.number - b.number);
   return {
     target,

@@ -20,14 +20,23 @@ export function stepsOf(input: PlannerInput, slotStates: SlotState[]): PlannedSt
   const queue = inOrder(input, slotStates).map(({ slot }) => slot.name);
   const { size } = input.layout;
   const { target } = input;
-  const left = slotStates.filter(
+  const skipped = slotStates.filter(
     ({ state, slot }) => state === 'skipped' && slot.runs !== target.key,
   );
   return readSteps(input.desired.options.steps).map((step) => {
-    if (step.kind !== 'partition')
-      return { step: step.kind === 'pause' ? 'pause' : formatDuration(step.ms), pods: [] };
-    const room = partitionOf([step.amount], size) - (size - queue.length - left.length);
-    return { step: String(step.amount), pods: queue.splice(0, Math.max(0, room)) };
+    switch (step.kind) {
+      case 'pause':
+        return { step: 'pause', pods: [] };
+      case 'timer':
+        return { step: formatDuration(step.ms), pods: [] };
+      case 'partition': {
+        const updated = size - queue.length - skipped.length;
+        const room = partitionOf([step.amount], size) - updated;
+        return { step: String(step.amount), pods: queue.splice(0, Math.max(0, room)) };
+      }
+      default:
+        return step satisfies never;
+    }
   });
 }
 

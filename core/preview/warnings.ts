@@ -55,9 +55,11 @@ const volumes: Warner = ({ input, recreated }) => {
 };
 
 const budgets: Warner = ({ input, disrupted }) => {
-  const over = ({ slot }: OutdatedSlot): ReturnType<typeof budgetsFor> =>
+  const budgetsOver = ({ slot }: OutdatedSlot): ReturnType<typeof budgetsFor> =>
     slot.pod ? budgetsFor(input.cluster.budgets, slot.pod) : [];
-  const spent = [...new Set(disrupted.flatMap(over))].filter((budget) => allowedBy(budget) === 0);
+  const spent = [...new Set(disrupted.flatMap(budgetsOver))].filter(
+    (budget) => allowedBy(budget) === 0,
+  );
   return spent.map(
     ({ metadata }) =>
       `PodDisruptionBudget ${metadata.name} allows no disruption now, so the rollout would wait for it.`,

@@ -6,7 +6,7 @@ import { KEYS } from '../stored/keys.js';
 /** What watching one container has shown of the kubelet's attempts to start it. */
 export interface Tries {
   /** The image and the pod's record. Counting starts again when either changes. */
-  of: string;
+  key: string;
   /** Its restart count when counting began. */
   restarts: number;
   reason?: string;
@@ -20,25 +20,38 @@ export function triesOf(
   now: number,
 ): Record<string, Tries> {
   return Object.fromEntries(
-    statusesOf(pod).map((status) => [status.name, next(before?.[status.name], pod, status, now)]),
+    statusesOf(pod).map((status) => [
+      status.name,
+      updateTries(before?.[status.name], pod, status, now),
+    ]),
   );
 }
 
-/** The node shows the last image's failure for a while, so the message must name this one. */
+/**
+ * The status keeps the previous image's failure for a while, and only its message tells which image
+ * is meant.
+ */
 export function namesImage(pod: Pod, { name, state }: ContainerStatus): boolean {
   const image = containerNamed(pod.spec, name)?.image;
   return state?.waiting?.message?.includes(`"${image}"`) ?? false;
 }
 
-function next(before: Tries | undefined, pod: Pod, status: ContainerStatus, now: number): Tries {
+function updateTries(
+  before: Tries | undefined,
+  pod: Pod,
+  status: ContainerStatus,
+  now: number,
+): Tries {
   const image = containerNamed(pod.spec, status.name)?.image;
-  const of = `${image} ${pod.metadata.annotations?.[KEYS.record]}`;
-  const known = before?.of === of ? before : { of, restarts: status.restartCount, failedPulls: 0 };
-  if (status.state?.running) return { of, restarts: known.restarts, failedPulls: 0 };
+  const key = `${image} ${pod.metadata.annotations?.[KEYS.record]}`;
+  const known =
+    before?.key === key ? before : { key, restarts: status.restartCount, failedPulls: 0 };
+  if (status.state?.running) return { key, restarts: known.restarts, failedPulls: 0 };
   const reason = status.state?.waiting?.reason;
   // Only a back-off spells the image as the pod does. Each later ErrImagePull is one more try.
-  if (known.failedPulls === 0 && reason === 'ImagePullBackOff' && namesImage(pod, status))
+  if (known.failedPulls === 0 && reason === 'ImagePullBackOff' && namesImage(pod, status)) {
     return { ...known, reason, failedPulls: 1, firstFailedPullAt: now };
+  }
   const again = known.failedPulls > 0 && reason === 'ErrImagePull' && before?.reason !== reason;
   return { ...known, reason, failedPulls: known.failedPulls + (again ? 1 : 0) };
 }

@@ -9,15 +9,18 @@ import {
 import { recordOf } from '../stored/pod-record.js';
 import { type Tries, triesOf } from './container-retries.js';
 
-/** What watching a pod has taught one worker, by its own clock. Losing it only costs time. */
+/**
+ * What one worker has learned from watching a pod, by its own clock. If it is lost, waits only get
+ * longer.
+ */
 export interface PodObservation {
   ready: boolean;
   /** The IDs of its containers. */
   ids: string;
   /** When `ready` last changed, or a ready pod's `ids` did. */
   since: number;
-  /** Per replaced container: the first status in which the node had seen the patch. */
-  witnesses: Record<string, { generation: number; id?: string; at: number; since: number }>;
+  /** By patched container: the first status that showed that the kubelet had seen the patch. */
+  acknowledgements: Record<string, { generation: number; id?: string; at: number; since: number }>;
   tries: Record<string, Tries>;
 }
 
@@ -30,23 +33,23 @@ export function observePod(
   const ids = statusesOf(pod)
     .map(({ containerID }) => containerID)
     .join();
-  const steady = before?.ready === ready && (!ready || before.ids === ids);
-  const since = steady ? before.since : before ? now : sinceAtFirstSight(pod, now);
-  const witnesses: PodObservation['witnesses'] = {};
+  const unchanged = before?.ready === ready && (!ready || before.ids === ids);
+  const since = unchanged ? before.since : before ? now : estimateSince(pod, now);
+  const acknowledgements: PodObservation['acknowledgements'] = {};
   for (const [name, { generation, at }] of Object.entries(recordOf(pod)?.containers ?? {})) {
-    const known = before?.witnesses[name];
-    if (known?.generation === generation && known.at === at) witnesses[name] = known;
+    const known = before?.acknowledgements[name];
+    if (known?.generation === generation && known.at === at) acknowledgements[name] = known;
     else if (reportsGeneration(pod) && (pod.status?.observedGeneration ?? 0) >= generation) {
-      witnesses[name] = { generation, at, id: statusOf(pod, name)?.containerID, since: now };
+      acknowledgements[name] = { generation, at, id: statusOf(pod, name)?.containerID, since: now };
     }
   }
-  return { ready, ids, since, witnesses, tries: triesOf(before?.tries, pod, now) };
+  return { ready, ids, since, acknowledgements, tries: triesOf(before?.tries, pod, now) };
 }
 
-function sinceAtFirstSight(pod: Pod, now: number): number {
-  // A node's clock is not trusted for a pod that is still being judged.
+function estimateSince(pod: Pod, now: number): number {
+  // While a pod's update is not confirmed, its node's clock is not trusted.
   if (recordOf(pod)?.open) return now;
-  // Without a probe, Ready does not move when a container is replaced.
+  // Without a probe, Ready does not change when a container is replaced.
   const starts = hasReadyCondition(pod)
     ? statusesOf(pod).map(({ state }) => state?.running?.startedAt)
     : [];

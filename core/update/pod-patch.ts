@@ -8,13 +8,13 @@ import { type InPlaceMethod, type Method, disrupts } from './method.js';
 import { replacementOf } from './restart-check.js';
 import { restartChecksOf } from './update-progress.js';
 
-/** What still holds of a pod's record, as the start of its next one. */
+/** The part of a pod's record that is still true, as the start of its next one. */
 export function carriedRecord(input: PlannerInput, pod: Pod, budgets: string[] = []): PodRecord {
   const record = recordOf(pod) ?? {};
   const by = input.desired.lineage.id;
-  const unproven = restartChecksOf(input, pod).filter(([, { kind }]) => kind !== 'replaced');
+  const unconfirmed = restartChecksOf(input, pod).filter(([, { kind }]) => kind !== 'replaced');
   const containers = Object.entries(record.containers ?? {}).filter(([name]) =>
-    unproven.some(([other]) => other === name),
+    unconfirmed.some(([other]) => other === name),
   );
   const reserved = [...new Set([...(record.budgets ?? []), ...budgets])];
   return {
@@ -33,7 +33,7 @@ export function withRecord(record: PodRecord): Record<string, string> {
   return { [KEYS.record]: JSON.stringify(record) };
 }
 
-function disrupted(input: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
+function withDisruption(input: PlannerInput, pod: Pod, record: PodRecord): PodRecord {
   const open = record.open || input.needsMoreThanReady || isDraining(pod) || undefined;
   return { ...record, disrupted: true, settled: undefined, open };
 }
@@ -57,7 +57,7 @@ export function updatePatch(
       (name) => [name, replacementOf(pod, name, cluster.observationOf(pod), input)] as const,
     );
     const containers = { ...record.containers, ...Object.fromEntries(replaced) };
-    record = disrupted(input, pod, { ...record, containers });
+    record = withDisruption(input, pod, { ...record, containers });
   }
   const added = edit?.tolerations ?? [];
   return {
@@ -93,10 +93,10 @@ export function resizeRecord(
     restarts: Object.fromEntries(ids),
   };
   const record = { ...carriedRecord(input, pod, budgets), resize };
-  return ids.length > 0 ? disrupted(input, pod, record) : record;
+  return ids.length > 0 ? withDisruption(input, pod, record) : record;
 }
 
-/** Says that the pod's update is over, to readers who did not watch it. */
+/** Records that the pod's update is complete, for workers that did not watch it. */
 export function settledRecord({ desired }: PlannerInput, pod: Pod): PodRecord {
   const { runs, by = desired.lineage.id, disrupted } = recordOf(pod) ?? {};
   return { runs, by, disrupted, settled: true };

@@ -16,65 +16,75 @@ export interface Timing {
 
 /** Whether the container that a pod shows now was made from its patched spec. */
 export type RestartCheck =
-  /** `lasting`: any reader of the pod can tell, not only one that watched. */
-  | { kind: 'replaced'; lasting: boolean }
+  /** `provenByPod`: the pod object alone shows it, with no need to have watched the pod. */
+  | { kind: 'replaced'; provenByPod: boolean }
   /** New and running, but only time can show that it is not one more run of the old image. */
-  | { kind: 'likely'; until: number }
-  | { kind: 'pending'; noticed: boolean }
+  | { kind: 'unconfirmed'; until: number }
+  /** `observed`: the kubelet has seen the patch. */
+  | { kind: 'pending'; observed: boolean }
   /** Admission gave the patched pod its old image back. */
-  | { kind: 'undone' };
+  | { kind: 'reverted' };
 
+/** How long a new image is taken to need, at most, before its container starts. */
 const MAX_PULL_MS = 60_000;
 
 export function checkRestart(
   pod: Pod,
   name: string,
-  seen: PodObservation,
-  clock: Timing,
+  observation: PodObservation,
+  timing: Timing,
 ): RestartCheck {
   const replacements = recordOf(pod)?.containers ?? {};
   const old = replacements[name];
-  if (!old) return { kind: 'replaced', lasting: true };
+  if (!old) return { kind: 'replaced', provenByPod: true };
   const image = containerNamed(pod.spec, name)?.image;
-  if (image === old.image) return { kind: 'undone' };
+  if (image === old.image) return { kind: 'reverted' };
 
   const reports = reportsGeneration(pod);
-  const witness = seen.witnesses[name];
-  if (reports && !witness) return { kind: 'pending', noticed: false };
+  const acknowledged = observation.acknowledgements[name];
+  if (reports && !acknowledged) return { kind: 'pending', observed: false };
   const status = statusOf(pod, name);
-  const back = old.origin?.image === image ? old.origin : undefined;
-  const neverLeft = back?.id !== undefined && status?.containerID === back.id;
-  if (neverLeft && reports && status?.state?.running) return { kind: 'replaced', lasting: false };
-  if (!status?.containerID || (status.containerID === old.id && !neverLeft)) {
-    return { kind: 'pending', noticed: reports || !status?.state?.running };
+  const revertsTo = old.origin?.image === image ? old.origin : undefined;
+  const neverStopped = revertsTo?.id !== undefined && status?.containerID === revertsTo.id;
+  if (neverStopped && reports && status?.state?.running) {
+    return { kind: 'replaced', provenByPod: false };
   }
-  if (!neverLeft && digestProves(old, status, back !== undefined)) {
-    return { kind: 'replaced', lasting: !old.unsure };
+  if (!status?.containerID || (status.containerID === old.id && !neverStopped)) {
+    return { kind: 'pending', observed: reports || !status?.state?.running };
   }
-  if (witness && witness.id !== status.containerID) return { kind: 'replaced', lasting: false };
-  if (!status.state?.running) return { kind: 'pending', noticed: true };
+  if (!neverStopped && digestProves(old, status, revertsTo !== undefined)) {
+    return { kind: 'replaced', provenByPod: !old.unsure };
+  }
+  if (acknowledged && acknowledged.id !== status.containerID) {
+    return { kind: 'replaced', provenByPod: false };
+  }
+  if (!status.state?.running) return { kind: 'pending', observed: true };
 
   const stopping = gracePeriodMs(pod) * Object.keys(replacements).length;
-  const until = (witness?.since ?? old.at) + stopping + Math.min(clock.timeout / 2, MAX_PULL_MS);
-  return clock.now >= until ? { kind: 'replaced', lasting: false } : { kind: 'likely', until };
+  const until =
+    (acknowledged?.since ?? old.at) + stopping + Math.min(timing.timeout / 2, MAX_PULL_MS);
+  return timing.now >= until
+    ? { kind: 'replaced', provenByPod: false }
+    : { kind: 'unconfirmed', until };
 }
 
-function digestProves(old: Replacement, status: ContainerStatus, goingBack: boolean): boolean {
+function digestProves(old: Replacement, status: ContainerStatus, isRevert: boolean): boolean {
   if (old.unscheduled) return true;
   const digest = digestOf(status.imageID);
   if (!digest) return false;
   if (!old.unsure) return old.digest !== undefined && digest !== old.digest;
-  // The first successor of a running container may be the abandoned tag with the same digest.
+  // The first container after a running one may still be of the abandoned tag, if that has the same
+  // digest.
   const mayBeAbandoned = old.running && status.restartCount === (old.origin?.restarts ?? 0) + 1;
-  return goingBack && digest === old.origin?.digest && !mayBeAbandoned;
+  return isRevert && digest === old.origin?.digest && !mayBeAbandoned;
 }
 
 /** What a patch records about a container that it is about to replace. */
 export function replacementOf(
   pod: Pod,
   name: string,
-  seen: PodObservation,
-  clock: Timing,
+  observation: PodObservation,
+  timing: Timing,
 ): Replacement {
   const status = statusOf(pod, name);
   const replacement: Replacement = {
@@ -82,12 +92,14 @@ export function replacementOf(
     digest: digestOf(status?.imageID),
     image: containerNamed(pod.spec, name)?.image ?? '',
     restarts: status?.restartCount ?? 0,
-    at: clock.now,
+    at: timing.now,
     generation: (pod.metadata.generation ?? 0) + 1,
   };
   if (!pod.spec.nodeName) return { ...replacement, unscheduled: true };
   const earlier = recordOf(pod)?.containers?.[name];
-  if (!earlier || checkRestart(pod, name, seen, clock).kind === 'replaced') return replacement;
+  if (!earlier || checkRestart(pod, name, observation, timing).kind === 'replaced') {
+    return replacement;
+  }
   const { id, digest, image, restarts } = earlier;
   const origin = earlier.unsure ? earlier.origin : { id, digest, image, restarts };
   return { ...replacement, unsure: true, origin, running: Boolean(status?.state?.running) };
@@ -102,7 +114,10 @@ const TRIES = 3;
 /** By then the kubelet has tried that often, also where its statuses did not show each try. */
 const PULL_TRIES_MS = 60_000;
 
-/** A failure that is plain before any deadline. `isNew`: the container is of the present spec. */
+/**
+ * A failure that is certain before any deadline. `isNew`: the container was made from the present
+ * spec. `retried`: when the user last asked to try again, and when the pod's update started.
+ */
 export function containerFailureOf(
   pod: Pod,
   status: ContainerStatus,
@@ -115,7 +130,7 @@ export function containerFailureOf(
   const tries = watched.tries[status.name];
   const givenUp = PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now);
   const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
-  // After a retry the same back-off is no news, and only the deadline ends the wait.
+  // After the user has asked to try again, the same back-off is ignored until the deadline.
   if (unpullable && retried.at < retried.since) {
     return { kind: 'cannotPull', container: status.name, image, reason };
   }

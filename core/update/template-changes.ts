@@ -37,7 +37,10 @@ export interface TemplateChanges {
   oldResources: Record<string, Resources>;
   /** The change asks every container to read its config again. */
   reloads?: boolean;
-  /** Containers that must start again even with the same image. `byResize`: a resize that restarts them will do. */
+  /**
+   * Containers that must start again even with the same image. `byResize`: a resize that restarts
+   * them will do.
+   */
   restarts: { container: string; change: Change; byResize?: boolean }[];
   /** What no running pod can be given, and the option that would lift it, if any. */
   blockers: { change: Change; option?: 'annotation' | 'skipInit'; name?: string }[];
@@ -137,7 +140,9 @@ function addMetadata(
   }
 }
 
-/** A checksum does not say which config changed, so it may be one that only an init container reads. */
+/**
+ * A checksum does not say which config changed, so it may be one that only an init container reads.
+ */
 function addReload(
   changes: TemplateChanges,
   change: Change,

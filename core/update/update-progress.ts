@@ -43,7 +43,7 @@ export function restartChecksOf(input: PlannerInput, pod: Pod): [string, Restart
     name,
     checkRestart(pod, name, observation, input),
   ]);
-  if (checks.every(([, check]) => check.kind === 'replaced' && check.lasting)) {
+  if (checks.every(([, check]) => check.kind === 'replaced' && check.provenByPod)) {
     finalChecks.set(pod, checks);
   }
   return checks;
@@ -64,7 +64,7 @@ export function isRestarting(input: PlannerInput, pod: Pod): boolean {
   if (!record?.containers) return false;
   if (record.by !== input.desired.lineage.id && input.now > deadlineOf(input, pod)) return false;
   return restartChecksOf(input, pod).some(
-    ([, { kind }]) => kind === 'pending' || kind === 'likely',
+    ([, { kind }]) => kind === 'pending' || kind === 'unconfirmed',
   );
 }
 
@@ -74,13 +74,13 @@ export function availableAt(input: PlannerInput, pod: Pod): number {
   return ready ? since + input.minReadyFor(pod) : Infinity;
 }
 
-function startOf(pod: Pod): number {
+function updateStartOf(pod: Pod): number {
   const { containers = {}, resize } = recordOf(pod) ?? {};
   const writes = [...Object.values(containers).map(({ at }) => at), resize?.at ?? 0];
   return Math.max(Date.parse(pod.metadata.creationTimestamp) + 1000, ...writes);
 }
 
-export function deadlineOf(input: PlannerInput, pod: Pod, from = startOf(pod)): number {
+export function deadlineOf(input: PlannerInput, pod: Pod, from = updateStartOf(pod)): number {
   const { containers = {}, resize } = recordOf(pod) ?? {};
   const stops = Object.keys({ ...containers, ...resize?.restarts }).length;
   return Math.max(from, input.retriedAt) + stops * gracePeriodMs(pod) + input.timeout;
@@ -88,11 +88,13 @@ export function deadlineOf(input: PlannerInput, pod: Pod, from = startOf(pod)): 
 
 export function updateProgressOf(input: PlannerInput, pod: Pod): UpdateProgress {
   const checks = restartChecksOf(input, pod);
-  const undone = checks.find(([, { kind }]) => kind === 'undone');
-  if (undone) return { kind: 'fallback', reason: { kind: 'imageReverted', container: undone[0] } };
+  const reverted = checks.find(([, { kind }]) => kind === 'reverted');
+  if (reverted) {
+    return { kind: 'fallback', reason: { kind: 'imageReverted', container: reverted[0] } };
+  }
   for (const status of statusesOf(pod)) {
     if (!status.state?.waiting) continue;
-    const retried = { at: input.retriedAt, since: startOf(pod) };
+    const retried = { at: input.retriedAt, since: updateStartOf(pod) };
     const isNew = !checks.some(([name, { kind }]) => name === status.name && kind !== 'replaced');
     const failure = containerFailureOf(pod, status, isNew, retried, {
       ...input.cluster.observationOf(pod),
@@ -107,7 +109,7 @@ export function updateProgressOf(input: PlannerInput, pod: Pod): UpdateProgress 
 
 /** Names one patch of one pod. Before Kubernetes 1.33 a pod has no generation to tell them apart. */
 export function patchKey(pod: Pod): string {
-  return `${pod.metadata.uid}/${startOf(pod)}`;
+  return `${pod.metadata.uid}/${updateStartOf(pod)}`;
 }
 
 function restartProgress(
@@ -117,14 +119,14 @@ function restartProgress(
 ): UpdateProgress | undefined {
   const pending = checks.flatMap(([, check]) => (check.kind === 'pending' ? [check] : []));
   if (pending.length === 0) {
-    const ends = checks.flatMap(([, check]) => (check.kind === 'likely' ? [check.until] : []));
+    const ends = checks.flatMap(([, check]) => (check.kind === 'unconfirmed' ? [check.until] : []));
     if (ends.length === 0) return undefined;
     return { kind: 'waiting', wait: { kind: 'restartUnconfirmed' }, until: Math.max(...ends) };
   }
   const until = deadlineOf(input, pod);
   if (input.now < until) return waitForReady(input, pod, until);
   const node = pod.spec.nodeName ?? '';
-  if (pending.every(({ noticed }) => !noticed) && input.cluster.nodes.get(node)?.ready) {
+  if (pending.every(({ observed }) => !observed) && input.cluster.nodes.get(node)?.ready) {
     const acted = reportsGeneration(pod) ? false : input.cluster.actedOnPatch.get(patchKey(pod));
     if (acted === undefined) return { kind: 'waiting', wait: READY, action: 'readEvents' };
     if (!acted) return { kind: 'fallback', reason: { kind: 'patchIgnored', node } };
@@ -139,7 +141,9 @@ function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   if (!ready || isDraining(pod)) {
     // A pod whose update was complete gets a new deadline. One that keeps flapping does not.
     const from =
-      input.needsMoreThanReady && !settled ? startOf(pod) : Math.max(startOf(pod), since);
+      input.needsMoreThanReady && !settled
+        ? updateStartOf(pod)
+        : Math.max(updateStartOf(pod), since);
     const until = deadlineOf(input, pod, from);
     if (input.now >= until) return overdue(input, pod, 'notReady');
     return waitForReady(input, pod, until);
@@ -150,8 +154,9 @@ function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   }
   if (settled || input.desired.options.hooks.afterReady.length === 0) return { kind: 'complete' };
   const hook = input.desired.hooks[hookKey('afterReady', pod.metadata.uid)];
-  if (typeof hook === 'object')
+  if (typeof hook === 'object') {
     return { kind: 'failed', failure: { kind: 'hook', message: hook.failed } };
+  }
   if (hook === 'passed') return { kind: 'complete' };
   return {
     kind: 'waiting',
@@ -162,8 +167,8 @@ function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
 
 /** Whether the pod is ready but for a readiness gate that Stayput closed, or has yet to open. */
 export function awaitsGate(pod: Pod): boolean {
-  const ours = isDraining(pod) || !conditionOf(pod, KEYS.gate);
-  return hasGate(pod.spec) && ours && containersReady(pod);
+  const needsOpening = isDraining(pod) || !conditionOf(pod, KEYS.gate);
+  return hasGate(pod.spec) && needsOpening && containersReady(pod);
 }
 
 /** A pinned pod can come back on another node if the pin webhook fails just after the eviction. */

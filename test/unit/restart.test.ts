@@ -9,8 +9,8 @@ const old = { id: 'A', digest: 'sha256:a', image: 'cache:1', restarts: 0, at: 0,
 const back = { ...old, image: 'cache:2', generation: 3, unsure: true, running: true, origin: old };
 
 /** Each status is `observedGeneration containerID digest restartCount`; `-` is a node that reports none. */
-function proofAfter(replacement, statuses, now = 0) {
-  let seen, pod;
+function checkAfter(replacement, statuses, now = 0) {
+  let observation, pod;
   for (const line of statuses) {
     const [generation, containerID, digest, restarts] = line.split(' ');
     const observedGeneration = generation === '-' ? undefined : Number(generation);
@@ -35,24 +35,24 @@ function proofAfter(replacement, statuses, now = 0) {
         containerStatuses: [container],
       },
     };
-    seen = observePod(seen, pod, 0);
+    observation = observePod(observation, pod, 0);
   }
-  return checkRestart(pod, 'app', seen, { now, timeout: 600_000, retriedAt: 0 }).kind;
+  return checkRestart(pod, 'app', observation, { now, timeout: 600_000, retriedAt: 0 }).kind;
 }
 
 test.for([
   ['the node has not seen the patch', old, ['1 A a 0'], 'pending'],
   ['the node has seen it, and the old container is still ready', old, ['2 A a 0'], 'pending'],
   ['the old image crashed just before the patch', old, ['1 B a 1'], 'pending'],
-  ['a new container follows the witness', old, ['2 A a 0', '2 B a 1'], 'replaced'],
-  ['the witness was missed, and the digest is new', old, ['2 B b 1'], 'replaced'],
-  ['the witness was missed, and the digest is the same', old, ['2 B a 1'], 'likely'],
+  ['a new container follows the acknowledgement', old, ['2 A a 0', '2 B a 1'], 'replaced'],
+  ['the acknowledgement was missed, and the digest is new', old, ['2 B b 1'], 'replaced'],
+  ['the acknowledgement was missed, and the digest is the same', old, ['2 B a 1'], 'unconfirmed'],
   ['a node with no generation shows a new digest', old, ['- A a 0', '- B b 1'], 'replaced'],
-  ['a node with no generation shows the same digest', old, ['- A a 0', '- B a 1'], 'likely'],
+  ['a node with no generation shows the same digest', old, ['- A a 0', '- B a 1'], 'unconfirmed'],
   ['patched back before the node acted', back, ['3 A a 0'], 'replaced'],
-  ['the same, on a node that may be stopping it unseen', back, ['- A a 0'], 'likely'],
-  ['patched back, and the abandoned image starts first', back, ['3 B b 1'], 'likely'],
-  ['the same, with an abandoned tag of the same digest', back, ['3 B a 1'], 'likely'],
+  ['the same, on a node that may be stopping it unseen', back, ['- A a 0'], 'unconfirmed'],
+  ['patched back, and the abandoned image starts first', back, ['3 B b 1'], 'unconfirmed'],
+  ['the same, with an abandoned tag of the same digest', back, ['3 B a 1'], 'unconfirmed'],
   [
     'patched back, and the old digest returns after the abandoned one',
     back,
@@ -60,19 +60,19 @@ test.for([
     'replaced',
   ],
 ])('%s', ([, replacement, statuses, expected]) => {
-  expect(proofAfter(replacement, statuses)).toBe(expected);
+  expect(checkAfter(replacement, statuses)).toBe(expected);
 });
 
 test('time alone proves a container after its grace period and a minute for the pull', () => {
-  expect([89_999, 90_000].map((now) => proofAfter(old, ['2 B a 1'], now))).toEqual([
-    'likely',
+  expect([89_999, 90_000].map((now) => checkAfter(old, ['2 B a 1'], now))).toEqual([
+    'unconfirmed',
     'replaced',
   ]);
 });
 
 /** Each status is `reason restartCount`, and comes `everyMs` after the one before. */
 function failureAfter(record, statuses, { everyMs = 1000, named = 'cache:2' } = {}) {
-  let [seen, failure, now] = [undefined, undefined, 0];
+  let [observation, failure, now] = [undefined, undefined, 0];
   for (const [reason, restarts] of statuses.map((line) => line.split(' '))) {
     const message = reason === 'ErrImagePull' ? 'failed to pull' : `image "${named}"`;
     const state = reason === 'running' ? { running: {} } : { waiting: { reason, message } };
@@ -84,8 +84,8 @@ function failureAfter(record, statuses, { everyMs = 1000, named = 'cache:2' } = 
       status: { containerStatuses: [status] },
     };
     now += everyMs;
-    seen = observePod(seen, pod, now);
-    failure = containerFailureOf(pod, status, true, { at: 0, since: 1 }, { ...seen, now });
+    observation = observePod(observation, pod, now);
+    failure = containerFailureOf(pod, status, true, { at: 0, since: 1 }, { ...observation, now });
   }
   return failure && describePodFailure(failure);
 }

@@ -45,15 +45,18 @@ function methodFor(change, { given, onPod, server, kubelet, ...rules } = {}) {
   const method = chooseMethod({
     pod: { ...pod, status: { containerStatuses } },
     changes: templateChangesOf(from, to, {
-      ...{
-        liveAnnotations: [],
-        restartAnnotations: ['checksum/*'],
-        skipInit: [],
-        injectorLabels: [],
-      },
+      liveAnnotations: [],
+      restartAnnotations: ['checksum/*'],
+      skipInit: [],
+      injectorLabels: [],
       ...rules,
     }),
-    ...{ to, admitted: {}, restartInPlace: true, virtualNode: false, server, kubelet },
+    to,
+    admitted: {},
+    restartInPlace: true,
+    virtualNode: false,
+    server,
+    kubelet,
   });
   const restarts = method.restarts?.length ? `, restarting ${method.restarts.join(' ')}` : '';
   return `${method.kind}${restarts}: ${describeMethodReason(method.reason)}`;
