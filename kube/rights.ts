@@ -11,7 +11,7 @@ export interface Right {
   namespace?: string;
 }
 
-export async function missingRights(kube: Kube, rights: Right[]): Promise<Right[]> {
+async function missingRights(kube: Kube, rights: Right[]): Promise<Right[]> {
   const reviews = rights.map(({ verb, resource, sub, namespace }) => {
     const resourceAttributes = {
       verb,

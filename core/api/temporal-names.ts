@@ -1,7 +1,7 @@
 import { bytesOf, plainText } from './text.js';
 
 /** The default of Temporal's `limit.maxIDLength`. */
-export const LONGEST_NAME_BYTES = 1000;
+const LONGEST_NAME_BYTES = 1000;
 /** Attempts, of which there is one more than retries, are counted in 32 bits. */
 export const MOST_RETRIES = 2 ** 31 - 2;
 

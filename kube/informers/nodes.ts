@@ -7,7 +7,7 @@ import type { Kube } from '../client.js';
 import { Watch } from '../watch.js';
 import { trimNode } from './trim.js';
 
-export function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
+function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
   const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
   const kubelet = minorOf(status?.nodeInfo?.kubeletVersion);
   return { labels: metadata.labels ?? {}, ready, cordoned: spec?.unschedulable === true, kubelet };
