@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { ApiRequest } from '../../core/kinds/adapter.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/kube/objects.js';
