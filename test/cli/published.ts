@@ -53,6 +53,7 @@ export class Published {
 
 /** In place for an image, by recreation for an env var, and back again. */
 export async function rollOutEdits(cluster: Cluster, published: Published): Promise<void> {
+  expect(published.workloads, `the workloads in ${published.name}`).not.toHaveLength(0);
   for (const [index, workload] of (await published.deploy(cluster)).entries()) {
     const document = published.workloads[index];
     const { name, image, env = [] } = document.toJS().spec.template.spec.containers[0];

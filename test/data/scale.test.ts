@@ -8,6 +8,7 @@ import {
   statefulSet,
   test,
 } from '../harness/index.js';
+import { rolling } from '../kinds/changes.js';
 import { killAfterWrites } from '../kinds/killing-proxy.js';
 import { newEnv, scale } from './changes.js';
 
@@ -126,8 +127,8 @@ describe.concurrent('scale', () => {
 
   for (const [what, manifest, change, extra] of [
     ['a StatefulSet', statefulSet({ replicas: 2 }), { images: { app: 'cache:2' } }, 0],
-    // Its own maxUnavailable comes to 0, so the canary is an extra pod.
-    ['a Deployment that is recreated', deployment({ replicas: 2 }), newEnv(), 1],
+    // Its own maxUnavailable is 0, so the canary is an extra pod.
+    ['a Deployment that is recreated', deployment({ replicas: 2, spec: rolling(1, 0) }), newEnv(), 1],
   ] as const) {
     test(`works during a rollout of ${what}`, async ({ cluster }) => {
       const workload = await cluster.deploy(manifest);

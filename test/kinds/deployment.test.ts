@@ -51,8 +51,10 @@ test.concurrent.for([
     const web = await cluster.deploy(deployment({ spec: rolling(surge, down) }));
     const rollout = await web.rollout(newEnv('new', 'web:2'), { steps: [1, 'pause'] });
     expect(await rollout.reaches('Waiting')).toMatchObject({ total: 3, updated: 1 });
-    await web.until(({ pods }) => pods.length === 3);
-    expect((await web.images()).sort()).toEqual(['web:1', 'web:1', 'web:2']);
+    // Where no pod may be down, the canary is an extra pod.
+    const old = down === 0 ? 3 : 2;
+    await web.until(({ pods }) => pods.length === old + 1);
+    expect((await web.images()).sort()).toEqual([...all('web:1', old), 'web:2']);
     await rollout.advance();
     expect(await rollout.reaches('Succeeded')).toMatchObject({ total: 3, recreated: 3 });
     await web.keptPromises();
@@ -87,13 +89,21 @@ test.concurrent.for([
   ['by recreation', newEnv('new', 'web:2')],
 ] as const)('abort returns a Deployment that was moving %s', async ([, change], { cluster }) => {
   const web = await cluster.deploy(deployment({ spec: rolling(1, 1) }));
+  const original = (await web.identities()).map(({ name }) => name);
   const rollout = await web.rollout(change, { steps: [2, 'pause'] });
   await rollout.reaches('Waiting');
+  const earlier = new Set([...original, ...web.journal().map(({ pod }) => pod)]);
   await rollout.abort();
   await rollout.reaches('RolledBack');
   await web.keptPromises({ disruptions: 2 });
   expect(await web.images()).toEqual(all('web:1'));
-  expect(Object.values(web.disruptions()).reduce((a, b) => a + b)).toBe(4);
+  const counts = Object.entries(web.disruptions()).filter(([pod]) => earlier.has(pod));
+  expect(counts.reduce((sum, [, count]) => sum + count, 0)).toBe(4);
+  // On the way back the controller adds one pod to the larger ReplicaSet, which is removed at once.
+  const added = web
+    .journal()
+    .filter(({ type, image, pod }) => type === 'started' && image === 'web:2' && !earlier.has(pod));
+  expect(added.length).toBeLessThanOrEqual(change === image ? 0 : 1);
 });
 
 test.concurrent(

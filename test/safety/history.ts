@@ -13,3 +13,17 @@ export async function answersOf(run: Run, activity: string): Promise<unknown[]> 
     return wanted ? [defaultPayloadConverter.fromPayload(payload)] : [];
   });
 }
+
+/** The summaries of its activities and timers, as Markdown. */
+export async function summariesOf(run: Run): Promise<string[]> {
+  const events = (await run.history()).events ?? [];
+  return events.flatMap(({ userMetadata }) =>
+    userMetadata?.summary ? [defaultPayloadConverter.fromPayload<string>(userMetadata.summary)] : [],
+  );
+}
+
+/** What the Temporal UI shows as Current Details, as Markdown. */
+export async function currentDetailsOf({ handle }: Run): Promise<string> {
+  const metadata = await handle.query<{ currentDetails: string }>('__temporal_workflow_metadata');
+  return metadata.currentDetails;
+}

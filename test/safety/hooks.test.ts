@@ -13,7 +13,7 @@ import {
   test,
 } from '../harness/index.js';
 import { protect } from './disruption-budget.js';
-import { answersOf } from './history.js';
+import { answersOf, currentDetailsOf, summariesOf } from './history.js';
 import { servePods } from './pod-servers.js';
 
 const next = { images: { app: 'cache:2' } };
@@ -71,12 +71,19 @@ test.concurrent('a hook out of retries stalls, and advance tries it again', asyn
   const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
   let status = 409;
   const { port, calls } = await servePods(cluster, cache, (_, reply) =>
-    reply.writeHead(status).end('no\nsuccessor'),
+    reply.writeHead(status).end('no\n[successor](x)'),
   );
-  const beforeUpdate = [{ http: { port, path: '/step-down' }, retries: 1 }];
+  const beforeUpdate = [{ http: { port, path: '/*step*_down' }, retries: 1 }];
   const rollout = await cache.rollout(next, { hooks: { beforeUpdate } });
   expect((await rollout.reaches('Stalled')).message).toContain(
-    'cache-0 failed its beforeUpdate hook GET /step-down: 409 no successor',
+    'cache-0 failed its beforeUpdate hook GET /*step*_down: 409 no [successor](x)',
+  );
+  // The Temporal UI renders both of these as Markdown.
+  expect(await summariesOf(rollout)).toContain(
+    String.raw`cache-0: beforeUpdate hook GET /\*step\*\_down`,
+  );
+  expect(await currentDetailsOf(rollout)).toContain(
+    String.raw`GET /\*step\*\_down: 409 no \[successor\](x)`,
   );
   expect(calls).toHaveLength(2);
   expect(cache.restartedPods()).toEqual([]);

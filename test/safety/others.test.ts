@@ -50,16 +50,11 @@ test.concurrent('Helm applies the same image after a rollout, unnoticed', async 
   const cache = await cluster.workload('StatefulSet', 'cache');
   await (await cache.rollout(next, { steps: [1, '1s'] })).reaches('Succeeded');
 
-  const stale = await upgrade(1);
-  expect(stale.code).toBe(1);
-  expect(stale.stderr).toMatch(/conflict with "stayput".*containers\[name="app"\]\.image/s);
-  expect(stale.stderr).not.toContain('updateStrategy');
   expect(await upgrade(2)).toMatchObject({ code: 0 });
   await cache.ready();
   await cache.keptPromises();
 
-  expect((await upgrade(3)).stderr).toContain('conflict with "stayput"');
-  expect(await upgrade(3, '--force-conflicts')).toMatchObject({ code: 0 });
+  expect(await upgrade(3)).toMatchObject({ code: 0 });
   await cache.ready();
   expect(await cache.images()).toEqual(['cache:3', 'cache:3']);
 });

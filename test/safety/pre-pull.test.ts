@@ -81,7 +81,12 @@ for (const ending of ['abort', 'cancel', 'supersede', 'terminate'] as const) {
     const [pod] = await pull.reached();
     await rollout[ending]();
     if (ending === 'terminate') await cluster.journal.sees({ pod, type: 'gone' });
-    else await rollout.reaches(ending === 'supersede' ? 'Superseded' : 'RolledBack');
+    else {
+      const { message } = await rollout.reaches(ending === 'supersede' ? 'Superseded' : 'RolledBack');
+      expect(message).toMatch(
+        ending === 'supersede' ? /^superseded; nothing was changed$/ : /^nothing was changed \(/,
+      );
+    }
     expect(await pullers(cluster)).toEqual([]);
     expect((await cache.get()).metadata.generation).toBe(1);
   });
