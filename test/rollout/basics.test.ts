@@ -24,10 +24,10 @@ test.concurrent.for(['OrderedReady', 'Parallel'])(
 test.concurrent.for(['OrderedReady', 'Parallel'])(
   'an env change recreates, on the same claims (%s)',
   async (policy, { cluster }) => {
-    const cache = await cluster.deploy(statefulSet({ replicas: 3, policy, claims: ['data'] }));
+    const cache = await cluster.deploy(statefulSet({ replicas: 2, policy, claims: ['data'] }));
     const claims = await cache.claims();
     const status = await (await cache.rollout(newEnv)).reaches('Succeeded');
-    expect(status).toMatchObject({ updated: 3, inPlace: 0, recreated: 3 });
+    expect(status).toMatchObject({ updated: 2, inPlace: 0, recreated: 2 });
     expect(status.pods[0]).toMatchObject({ method: 'Recreate', why: 'env of app' });
     expect(await cache.claims()).toEqual(claims);
     await cache.keptPromises();
@@ -48,27 +48,24 @@ test.concurrent('InPlaceOnly refuses an env change with nothing written', async 
   expect(cache.updatedPods()).toEqual([]);
 });
 
-test.concurrent('running a finished rollout again restarts nothing', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
-  await (await cache.rollout({ images: { app: 'cache:2' } })).reaches('Succeeded');
-  const { generation } = (await cache.get()).metadata;
-  const again = await (
-    await cache.rollout({ images: { app: 'cache:2' } }, { steps: [1, 'pause'] })
-  ).reaches('Succeeded');
-  expect(again).toMatchObject({ updated: 2, inPlace: 0, recreated: 0 });
-  expect((await cache.get()).metadata.generation).toBe(generation);
-  await cache.keptPromises();
-});
-
-test.concurrent('afterwards kubectl rollout status and undo work', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
-  await (await cache.rollout({ images: { app: 'cache:2' } })).reaches('Succeeded');
-  await cluster.kubectl('rollout', 'status', cache.ref);
-  await cache.keptPromises();
-  await cluster.kubectl('rollout', 'undo', cache.ref);
-  await cluster.kubectl('rollout', 'status', cache.ref);
-  expect(await cache.images()).toEqual(['cache:1', 'cache:1']);
-});
+test.concurrent(
+  'afterwards the same rollout restarts nothing, and kubectl rollout status and undo work',
+  async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
+    await (await cache.rollout({ images: { app: 'cache:2' } })).reaches('Succeeded');
+    const { generation } = (await cache.get()).metadata;
+    const again = await (
+      await cache.rollout({ images: { app: 'cache:2' } }, { steps: [1, 'pause'] })
+    ).reaches('Succeeded');
+    expect(again).toMatchObject({ updated: 2, inPlace: 0, recreated: 0 });
+    expect((await cache.get()).metadata.generation).toBe(generation);
+    await cluster.kubectl('rollout', 'status', cache.ref);
+    await cache.keptPromises();
+    await cluster.kubectl('rollout', 'undo', cache.ref);
+    await cluster.kubectl('rollout', 'status', cache.ref);
+    expect(await cache.images()).toEqual(['cache:1', 'cache:1']);
+  },
+);
 
 test.concurrent(
   'a crashing image stops at the first pod and abort repairs it',

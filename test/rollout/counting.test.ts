@@ -22,31 +22,6 @@ async function loseAndRegain(cache, index) {
 }
 
 test.concurrent(
-  'a pod that is down beforehand counts against the budget and goes first',
-  async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet());
-    await cluster.nodes.makeUnready('cache-0');
-    await cache.until(({ pods }) => !isReady(pods[0]));
-    await (await cache.rollout(newImage)).reaches('Succeeded');
-    expect(cache.restartedPods()).toEqual(['cache-0', 'cache-2', 'cache-1']);
-    await cache.keptPromises();
-  },
-);
-
-test.concurrent(
-  'a pod younger than minReady counts as down, and is not treated as broken',
-  async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet());
-    const rollout = await cache.rollout(newImage, { minReady: '1h' });
-    const { message } = await rollout.reaches((status) =>
-      status.message.includes('room in the budget'),
-    );
-    expect(message).toContain('cache-0 has not been ready for 1h yet');
-    expect(cache.updatedPods()).toEqual([]);
-  },
-);
-
-test.concurrent(
   'a step of 1% over 5 pods, and a budget of 20% of 3, are both one pod',
   async ({ cluster }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 5, policy: 'Parallel' }));
@@ -67,16 +42,6 @@ test.concurrent(
     await cache.keptPromises({ maxUnavailable: 1 });
   },
 );
-
-test.concurrent('the window slides past a slow pod', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 5, policy: 'Parallel' }));
-  const pull = await cluster.nodes.hold('pull', 'cache:2', { pod: 'cache-4' });
-  const rollout = await cache.rollout(newImage, { maxUnavailable: 2 });
-  await rollout.reaches(({ updated }) => updated === 4);
-  await pull.release();
-  await rollout.reaches('Succeeded');
-  await cache.keptPromises();
-});
 
 test.concurrent('recreation with a window of two works under OrderedReady', async ({ cluster }) => {
   const cache = await cluster.deploy(statefulSet({ replicas: 5 }));

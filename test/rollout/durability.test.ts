@@ -1,5 +1,6 @@
 import { vi } from 'vitest';
 import { expect, statefulSet, test } from '../harness/index.js';
+import { summariesOf } from '../safety/history.js';
 import { newEnv, newImage } from './changes.js';
 
 const once = { 'cache-0': 1, 'cache-1': 1, 'cache-2': 1 };
@@ -10,8 +11,10 @@ test.concurrent.for([
 ])(
   'a worker killed while a pod is being %s, and again in a pause, restarts no pod twice',
   async ([, change], { cluster }) => {
-    const worker = await cluster.startWorker(['--no-watch']);
-    const cache = await cluster.deploy(statefulSet());
+    const [worker, cache] = await Promise.all([
+      cluster.startWorker(['--no-watch']),
+      cluster.deploy(statefulSet()),
+    ]);
     const pull = await cluster.nodes.hold('pull', 'cache:2');
     const rollout = await cache.rollout(change, { steps: [2, 'pause'] }, { worker });
     await pull.reached();
@@ -76,10 +79,7 @@ test.concurrent(
   async ({ cluster }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
     const rollout = await cache.rollout(newImage, { steps: [1, 'pause'] });
-    const summaries = async () =>
-      (await rollout.history()).events.flatMap(({ userMetadata }) =>
-        userMetadata?.summary ? JSON.parse(Buffer.from(userMetadata.summary.data).toString()) : [],
-      );
+    const summaries = () => summariesOf(rollout);
     await vi.waitUntil(
       async () => (await summaries()).includes('Wait for the signal advance'),
       60_000,

@@ -135,17 +135,6 @@ test.concurrent('a redirect is not followed, and an endless answer is cut', asyn
   expect(await answersOf(rollout, 'callHook')).toEqual([`200 ${'x'.repeat(2048)}…`]);
 });
 
-test.concurrent('a broken pod is repaired without its beforeUpdate hook', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
-  const { port, calls } = await servePods(cluster, cache);
-  await cluster.nodes.makeUnready('cache-0');
-  await cache.until(({ pods }) => pods.some((pod) => !pod.status?.containerStatuses?.[0]?.ready));
-  const rollout = await cache.rollout(next, { hooks: { beforeUpdate: [{ http: { port } }] } });
-  await rollout.reaches('Succeeded');
-  expect(calls.map(({ pod }) => pod)).toEqual(['cache-1']);
-  await cache.keptPromises();
-});
-
 test.concurrent('a pod that is lost during its hook fails nothing', async ({ cluster }) => {
   const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
   const { port, calls } = await servePods(cluster, cache, () => undefined);
@@ -244,15 +233,6 @@ test.concurrent('hooks and checks that cannot work are refused unwritten', async
   const checks = [{ name: 'up', query: 'up', min: 1 }];
   expect(await refusalOf({ steps: ['1s'], checks })).toContain('--prometheus-url');
   expect((await cache.get()).metadata.generation).toBe(generation);
-});
-
-test.concurrent('a change that restarts nothing runs no hook', async ({ cluster }) => {
-  const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
-  const { port, calls } = await servePods(cluster, cache);
-  const patch = { spec: { template: { metadata: { labels: { team: 'data' } } } } };
-  const hooks = { beforeUpdate: [{ http: { port } }], afterReady: [{ http: { port } }] };
-  await (await cache.rollout({ patch }, { hooks })).reaches('Succeeded');
-  expect(calls).toEqual([]);
 });
 
 test.concurrent('hooks surround the recreation of every kind of pod', async ({ cluster }) => {

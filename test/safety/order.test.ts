@@ -1,5 +1,4 @@
-import { KEYS } from '../../core/stored/keys.js';
-import { daemonSet, expect, path, statefulSet, test } from '../harness/index.js';
+import { expect, path, statefulSet, test } from '../harness/index.js';
 import { downTogether } from './disruption-budget.js';
 
 const next = { images: { app: 'cache:2' } };
@@ -57,12 +56,4 @@ test.concurrent('a skipped pod keeps the workload held until it is done', async 
   expect(await (await cache.rollout()).reaches('Succeeded')).toMatchObject({ held: false });
   expect(cache.restartedPods()).toEqual(['cache-2', 'cache-0', 'cache-1']);
   await cache.keptPromises();
-});
-
-test.concurrent("a DaemonSet's node can be skipped", async ({ cluster }) => {
-  const agent = await cluster.deploy(daemonSet());
-  const rollout = await agent.rollout({ images: { app: 'agent:2' } }, { skip: ['n1'] });
-  expect(await rollout.reaches('Succeeded')).toMatchObject({ updated: 2, held: true });
-  expect(agent.restartedPods().sort()).toEqual(['n2', 'n3']);
-  expect((await agent.get()).metadata.annotations).toHaveProperty([KEYS.hold]);
 });

@@ -45,19 +45,23 @@ test.concurrent('a template reverted by GitOps stalls, with no fight', async ({ 
   expect(cache.disruptions()).toEqual({ 'cache-2': 1 });
 });
 
-test.concurrent('Helm applies the same image after a rollout, unnoticed', async ({ cluster }) => {
-  const upgrade = await installChart(cluster);
-  const cache = await cluster.workload('StatefulSet', 'cache');
-  await (await cache.rollout(next, { steps: [1, '1s'] })).reaches('Succeeded');
+test.concurrent(
+  'after a rollout Helm applies the same image unnoticed, then a new strategy and image',
+  async ({ cluster }) => {
+    const upgrade = await installChart(cluster);
+    const cache = await cluster.workload('StatefulSet', 'cache');
+    await (await cache.rollout(next, { steps: [1, '1s'] })).reaches('Succeeded');
 
-  expect(await upgrade(2)).toMatchObject({ code: 0 });
-  await cache.ready();
-  await cache.keptPromises();
+    expect(await upgrade(2)).toMatchObject({ code: 0 });
+    await cache.ready();
+    await cache.keptPromises();
 
-  expect(await upgrade(3)).toMatchObject({ code: 0 });
-  await cache.ready();
-  expect(await cache.images()).toEqual(['cache:3', 'cache:3']);
-});
+    expect(await upgrade(2, '--set=partition=1')).toMatchObject({ code: 0, stderr: '' });
+    expect(await upgrade(3)).toMatchObject({ code: 0 });
+    await cache.ready();
+    expect(await cache.images()).toEqual(['cache:3', 'cache:3']);
+  },
+);
 
 test.concurrent('client-side Helm with old values puts the old image back', async ({ cluster }) => {
   const upgrade = await installChart(cluster, '--server-side=false');
@@ -66,11 +70,4 @@ test.concurrent('client-side Helm with old values puts the old image back', asyn
   expect(await upgrade(1)).toMatchObject({ code: 0 });
   await cache.ready();
   expect(await cache.images()).toEqual(['cache:1', 'cache:1']);
-});
-
-test.concurrent('a chart can change its strategy after a rollout', async ({ cluster }) => {
-  const upgrade = await installChart(cluster);
-  const cache = await cluster.workload('StatefulSet', 'cache');
-  await (await cache.rollout(next)).reaches('Succeeded');
-  expect(await upgrade(2, '--set=partition=1')).toMatchObject({ code: 0, stderr: '' });
 });
