@@ -95,17 +95,17 @@ describe.concurrent('when the pinned node cannot take the pod', () => {
       state === 'full' ? load('3500m') : setOld(cordoned);
 
     test(`${state}: Preferred takes another`, async ({ cluster }) => {
-      const scene = await onOldNode(cluster, { replicas: 1 });
-      await spoil(scene);
-      await (await scene.cache.rollout(larger, { pin: 'Preferred' })).reaches('Succeeded');
-      expect(await scene.placed()).toEqual([scene.spare]);
-      await scene.cache.keptPromises();
+      const setup = await onOldNode(cluster, { replicas: 1 });
+      await spoil(setup);
+      await (await setup.cache.rollout(larger, { pin: 'Preferred' })).reaches('Succeeded');
+      expect(await setup.placed()).toEqual([setup.spare]);
+      await setup.cache.keptPromises();
     });
 
     test(`${state}: Required stalls before evicting, until unpin`, async ({ cluster }) => {
-      const scene = await onOldNode(cluster, { replicas: 1 });
-      const { cache, old, spare, placed } = scene;
-      await spoil(scene);
+      const setup = await onOldNode(cluster, { replicas: 1 });
+      const { cache, old, spare, placed } = setup;
+      await spoil(setup);
       const rollout = await cache.rollout(larger, { pin: 'Required' });
       const { message } = await rollout.reaches('Stalled');
       expect(message).toContain(`cache-0 is pinned to node ${old}, which ${why}`);

@@ -99,16 +99,16 @@ test.concurrent('a Prometheus that does not answer is not a pass', async ({ clus
 });
 
 test.concurrent('a spike while no worker was alive is judged afterwards', async ({ cluster }) => {
-  const [mortal] = await Promise.all([
+  const [killable] = await Promise.all([
     cluster.startWorker(['--prometheus-url', prometheus.url]),
     prometheus.set('spiking', 0),
   ]);
-  const { cache, rollout } = await canary(cluster, 'spiking', '1m', {}, mortal);
+  const { cache, rollout } = await canary(cluster, 'spiking', '1m', {}, killable);
   await rollout.reaches('Waiting');
-  await mortal.kill();
+  await killable.kill();
   await prometheus.set('spiking', 1);
   await prometheus.set('spiking', 0);
-  await mortal.start();
+  await killable.start();
   expect((await rollout.reaches('Stalled')).message).toContain('check errors was 1 ');
   expect(cache.restartedPods()).toEqual(['cache-1']);
 });

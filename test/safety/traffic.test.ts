@@ -13,7 +13,7 @@ import { mostDown, protect } from './disruption-budget.js';
 const next = { images: { app: 'cache:2' } };
 const podSpec = { readinessGates: [{ conditionType: KEYS.gate }] };
 
-function storyOf(workload: Workload, pod: string) {
+function eventsOf(workload: Workload, pod: string) {
   return workload
     .journal()
     .filter((entry) => entry.pod === pod)
@@ -34,9 +34,9 @@ test.concurrent('a pod leaves its Services, drains, restarts and returns', async
   const cache = await cluster.deploy(statefulSet({ replicas: 2, podSpec }));
   await (await cache.rollout(next, { drain: '1s' })).reaches('Succeeded');
   for (const pod of ['cache-0', 'cache-1']) {
-    const story = storyOf(cache, pod);
-    expect(story.map(({ what }) => what)).toEqual(['closed', 'stopping', 'ready', 'opened']);
-    expect(story[1]!.time - story[0]!.time).toBeGreaterThanOrEqual(1000);
+    const events = eventsOf(cache, pod);
+    expect(events.map(({ what }) => what)).toEqual(['closed', 'stopping', 'ready', 'opened']);
+    expect(events[1]!.time - events[0]!.time).toBeGreaterThanOrEqual(1000);
   }
   await cache.keptPromises();
 });
@@ -90,9 +90,9 @@ test.concurrent('a worker killed during a drain finishes it, once', async ({ clu
   await drained(cache);
   await worker.restart();
   await rollout.reaches('Succeeded');
-  const story = storyOf(cache, 'cache-0');
-  expect(story.map(({ what }) => what)).toEqual(['closed', 'stopping', 'ready', 'opened']);
-  expect(story[1]!.time - story[0]!.time).toBeGreaterThanOrEqual(3000);
+  const events = eventsOf(cache, 'cache-0');
+  expect(events.map(({ what }) => what)).toEqual(['closed', 'stopping', 'ready', 'opened']);
+  expect(events[1]!.time - events[0]!.time).toBeGreaterThanOrEqual(3000);
   await cache.keptPromises();
 });
 
