@@ -9,14 +9,25 @@ const onSandbox = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'] } },
+      {
+        test: {
+          name: 'unit',
+          include: ['test/unit/**/*.test.ts'],
+          // Loading zod and Temporal's SDK anew for each file takes longer than most of the tests.
+          isolate: false,
+          restoreMocks: true,
+          maxWorkers: 2,
+          testTimeout: 120_000 * Math.max(1, Number(process.env.PROPERTY_SCALE ?? 1)),
+        },
+      },
       {
         test: {
           ...onSandbox,
           name: 'sandbox',
           include: ['test/**/*.test.ts'],
           exclude: ['test/unit/**', 'test/alone/**'],
-          maxWorkers: 2,
+          // A third file keeps the cores busy while another's last test waits for a deadline.
+          maxWorkers: 3,
           maxConcurrency: 4,
           sequence: { groupOrder: 1 },
         },

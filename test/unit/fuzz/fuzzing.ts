@@ -1,6 +1,6 @@
 import { runInThisContext } from 'node:vm';
 import fc from 'fast-check';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { Refusal } from '../../../core/api/refusal.js';
 
 /** Fixed, so that a run in CI is the run on your machine. PROPERTY_SEED tries others. */
@@ -11,8 +11,6 @@ const SCALE = Number(process.env.PROPERTY_SCALE ?? 1);
 const RUNAWAY_MS = 30_000;
 /** A refusal is read in a terminal or an Event. */
 const LONGEST_REFUSAL = 4000;
-
-vi.setConfig({ testTimeout: 120_000 * SCALE });
 
 export function forAll<T>(
   inputs: fc.Arbitrary<T>,

@@ -8,7 +8,6 @@ import { runExecPlugin } from '../../../kube/connection/exec-plugin.js';
 import { certificate } from '../../ship/tls-front.js';
 import { authority, echoServer } from './rig.js';
 
-vi.setConfig({ testTimeout: 60_000 });
 afterEach(() => void vi.useRealTimers());
 
 const alice = await certificate('alice', authority);

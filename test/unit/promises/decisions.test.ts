@@ -1,8 +1,6 @@
 import fc from 'fast-check';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { Model, type Replica, SEEDED, setups } from './model.js';
-
-vi.setConfig({ testTimeout: 60_000 });
 
 const events = fc.array(
   fc.record({
@@ -21,12 +19,45 @@ const events = fc.array(
   { maxLength: 30, size: 'max' },
 );
 
-/** Plays random rollouts, and calls `check` just before each write that updates a pod. */
-function beforeEveryWrite(check: (model: Model, replica: Replica) => void): void {
+/** What must be true just before each write that updates a pod. */
+const RULES: Record<string, (model: Model, replica: Replica) => boolean> = {
+  'budget: no serving pod is taken down while maxUnavailable are down': (
+    { down, setup },
+    { state },
+  ) => state !== 'serving' || down.length < setup.maxUnavailable,
+
+  'budget: nor beyond a PodDisruptionBudget': ({ down, setup }, { state }) =>
+    state !== 'serving' || down.length < (setup.allowed ?? Infinity),
+
+  'once: no pod is updated again, whenever the worker crashes': (_model, { updated }) => !updated,
+
+  'partitions: no pod beyond the step, and no skipped one, is updated': (
+    { replicas, setup },
+    { skipped },
+  ) => !skipped && replicas.filter(({ updated }) => updated).length < setup.partition,
+
+  'zones: no serving pod is taken down while one is down in another zone': (
+    { down, setup },
+    { state, zone },
+  ) => !setup.byZone || state !== 'serving' || down.every((other) => other.zone === zone),
+
+  'order: serving pods go from the highest ordinal down, and the last one last': (
+    { replicas, setup },
+    replica,
+  ) => {
+    if (replica.state !== 'serving') return true;
+    const waiting = replicas.filter((one) => one !== replica && !one.updated && !one.skipped);
+    const ordinary = waiting.filter(({ ordinal }) => ordinal !== setup.last);
+    if (replica.ordinal === setup.last) return ordinary.length === 0;
+    return setup.byZone || ordinary.every(({ ordinal }) => ordinal < replica.ordinal);
+  },
+};
+
+test('random rollouts keep to the budget, the partition, zones and the order, and update a pod once', () => {
   let writes = 0;
-  const property = fc.property(setups, events, (setup, happenings) => {
+  const property = fc.property(setups, events, (setup, sequence) => {
     const model = new Model(setup);
-    for (const { kind, roll } of happenings) {
+    for (const { kind, roll } of sequence) {
       const [any, down] = [model.replicas, model.down].map((some) => some[roll % some.length]);
       if (kind === 'crash') model.crash();
       else if (kind === 'node' && down) model.progress(down);
@@ -34,7 +65,10 @@ function beforeEveryWrite(check: (model: Model, replica: Replica) => void): void
       else if (kind.endsWith('batch')) {
         const batch = model.updates();
         for (const action of kind === 'batch' ? batch : batch.slice(0, 1)) {
-          check(model, model.replicaOf(action));
+          for (const [rule, holds] of Object.entries(RULES)) {
+            if (!holds(model, model.replicaOf(action)))
+              throw new Error(`${action.pod} broke ${rule}`);
+          }
           model.write(action);
           writes++;
         }
@@ -43,42 +77,7 @@ function beforeEveryWrite(check: (model: Model, replica: Replica) => void): void
   });
   fc.assert(property, SEEDED);
   expect(writes).toBeGreaterThan(SEEDED.numRuns / 2);
-}
-
-test('budget: no serving pod is taken down while maxUnavailable are down', () =>
-  beforeEveryWrite(({ down, setup }, { state }) => {
-    if (state === 'serving') expect(down.length).toBeLessThan(setup.maxUnavailable);
-  }));
-
-test('budget: nor beyond a PodDisruptionBudget', () =>
-  beforeEveryWrite(({ down, setup }, { state }) => {
-    if (state === 'serving') expect(down.length).toBeLessThan(setup.allowed ?? Infinity);
-  }));
-
-test('once: no pod is updated again, whenever the worker crashes', () =>
-  beforeEveryWrite((_model, { updated }) => expect(updated).toBe(false)));
-
-test('partitions: no pod beyond the step, and no skipped one, is updated', () =>
-  beforeEveryWrite(({ replicas, setup }, { skipped }) => {
-    expect(skipped).toBe(false);
-    expect(replicas.filter(({ updated }) => updated).length).toBeLessThan(setup.partition);
-  }));
-
-test('zones: no serving pod is taken down while one is down in another zone', () =>
-  beforeEveryWrite(({ down, setup }, { state, zone }) => {
-    if (setup.byZone && state === 'serving')
-      expect(down.filter((other) => other.zone !== zone)).toEqual([]);
-  }));
-
-test('order: serving pods go from the highest ordinal down, and the last one last', () =>
-  beforeEveryWrite(({ replicas, setup }, replica) => {
-    if (replica.state !== 'serving') return;
-    const waiting = replicas.filter((one) => one !== replica && !one.updated && !one.skipped);
-    const ordinary = waiting.filter(({ ordinal }) => ordinal !== setup.last);
-    if (replica.ordinal === setup.last) expect(ordinary).toEqual([]);
-    else if (!setup.byZone)
-      expect(ordinary.filter(({ ordinal }) => ordinal > replica.ordinal)).toEqual([]);
-  }));
+});
 
 test('a pause or a stall starts no pod', () => {
   const property = fc.property(setups, fc.constantFrom('rest', 'stall'), (setup, mode) => {

@@ -148,14 +148,14 @@ test.concurrent('a stalled member stalls the fleet until advance', async ({ clus
 test.concurrent.for([
   ['cancel', 'RolledBack', 'a:1'],
   ['supersede', 'Superseded', 'a:2'],
-] as const)('%s reaches the members', async ([deed, phase, image], { cluster }) => {
+] as const)('%s reaches the members', async ([signal, phase, image], { cluster }) => {
   const [a, b] = await Promise.all([
     memberIn(cluster, 'a'),
     memberIn(cluster, 'b', 'b:2', { steps: [1, 'pause'] }),
   ]);
   const fleet = await startFleet(cluster, { waves: [{ members: [a.member, b.member] }] });
   await fleet.reaches((status) => phasesIn(status).join() === 'Succeeded,Waiting');
-  await fleet[deed]();
+  await fleet[signal]();
   expect(phasesIn(await fleet.reaches(phase))[1]).toBe(phase);
   expect(await a.workload.images()).toEqual([image]);
 });
