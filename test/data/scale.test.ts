@@ -90,8 +90,8 @@ describe.concurrent('scale', () => {
     const claims = await cache.claims();
     const stored = await cluster.watch('persistentvolumeclaims');
     await cluster.kubectl('label', 'pod', 'cache-2', 'stayput.dev/keep-volumes=true');
-    const refused = await (await scale(cluster, cache, { replicas: 1 })).reaches('Refused');
-    expect(refused.unconfirmedClaims).toEqual(['data-cache-1']);
+    const refused = await (await scale(cluster, cache, { replicas: 1 })).result();
+    expect(refused).toMatchObject({ phase: 'Refused', unconfirmedClaims: ['data-cache-1'] });
 
     arm();
     const request = { replicas: 1, deleteClaims: ['data-cache-1', 'data-cache-2'] };

@@ -34,7 +34,8 @@ describe.concurrent('consent is to the pods and claims that were there', () => {
     const cache = await cluster.deploy(statefulSet({ replicas: 1, claims: ['data'] }));
     const [claim] = await cache.claims();
     const stale = await cache.start('replace', { ...fresh, claimUids: { [claim.name]: 'old' } });
-    expect(await stale.reaches('Refused')).toMatchObject({
+    expect(await stale.result()).toMatchObject({
+      phase: 'Refused',
       unconfirmedClaims: [claim.name],
       claimUids: { [claim.name]: claim.uid },
     });
