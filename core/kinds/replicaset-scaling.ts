@@ -18,10 +18,10 @@ export interface Scale {
   removes: number;
 }
 
-/** The write that moves up to `count` replicas from one ReplicaSet toward `home`, if there is one. */
+/** The write that moves up to `count` replicas from one ReplicaSet toward `destination`, if there is one. */
 export function scaleToMove(
   sets: ReplicaSetSize[],
-  home: string,
+  destination: string,
   from: string,
   count: number,
 ): Scale | undefined {
@@ -31,9 +31,9 @@ export function scaleToMove(
   for (let removes = count; removes > 0; removes--) {
     const shrink = { name: from, replicas: replicasOf(from) - removes, removes };
     const refilled = largest(scaled(from, -removes), 'newest');
-    if (refilled === home) return shrink;
-    if (largest(scaled(home, removes), 'oldest') === from) {
-      return { name: home, replicas: replicasOf(home) + removes, removes };
+    if (refilled === destination) return shrink;
+    if (largest(scaled(destination, removes), 'oldest') === from) {
+      return { name: destination, replicas: replicasOf(destination) + removes, removes };
     }
     // A third ReplicaSet is refilled, and its new pods are the next to be moved.
     if (refilled !== undefined && refilled !== from) return shrink;
