@@ -128,7 +128,12 @@ describe.concurrent('scale', () => {
   for (const [what, manifest, change, extra] of [
     ['a StatefulSet', statefulSet({ replicas: 2 }), { images: { app: 'cache:2' } }, 0],
     // Its own maxUnavailable is 0, so the canary is an extra pod.
-    ['a Deployment that is recreated', deployment({ replicas: 2, spec: rolling(1, 0) }), newEnv(), 1],
+    [
+      'a Deployment that is recreated',
+      deployment({ replicas: 2, spec: rolling(1, 0) }),
+      newEnv(),
+      1,
+    ],
   ] as const) {
     test(`works during a rollout of ${what}`, async ({ cluster }) => {
       const workload = await cluster.deploy(manifest);

@@ -18,7 +18,9 @@ export async function answersOf(run: Run, activity: string): Promise<unknown[]> 
 export async function summariesOf(run: Run): Promise<string[]> {
   const events = (await run.history()).events ?? [];
   return events.flatMap(({ userMetadata }) =>
-    userMetadata?.summary ? [defaultPayloadConverter.fromPayload<string>(userMetadata.summary)] : [],
+    userMetadata?.summary
+      ? [defaultPayloadConverter.fromPayload<string>(userMetadata.summary)]
+      : [],
   );
 }
 

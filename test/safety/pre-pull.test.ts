@@ -82,7 +82,9 @@ for (const ending of ['abort', 'cancel', 'supersede', 'terminate'] as const) {
     await rollout[ending]();
     if (ending === 'terminate') await cluster.journal.sees({ pod, type: 'gone' });
     else {
-      const { message } = await rollout.reaches(ending === 'supersede' ? 'Superseded' : 'RolledBack');
+      const { message } = await rollout.reaches(
+        ending === 'supersede' ? 'Superseded' : 'RolledBack',
+      );
       expect(message).toMatch(
         ending === 'supersede' ? /^superseded; nothing was changed$/ : /^nothing was changed \(/,
       );
