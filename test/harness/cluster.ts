@@ -19,6 +19,15 @@ import { PrivateWorker } from './private-worker.js';
 import { Run } from './run.js';
 import { Workload } from './workload.js';
 
+/** Owners come first, so that nothing is created again. */
+const WORKLOADS_AND_PODS = [
+  'statefulsets',
+  'daemonsets',
+  'deployments',
+  'replicasets',
+  'pods',
+] as const;
+
 export interface Manifest {
   kind: string;
   metadata: { name: string };
@@ -217,8 +226,8 @@ export class Cluster {
     );
   }
 
-  /** Deleting a namespace costs the API server more requests than a small rollout does. */
-  async close({ keepNamespace = false } = {}): Promise<void> {
+  /** The namespace stays, since deleting one takes more requests than a small rollout does. */
+  async close({ keepWorkloads = false } = {}): Promise<void> {
     for (const { execution, taskQueue } of await this.workflows(`ExecutionStatus = 'Running'`)) {
       const workflowId = execution?.workflowId ?? '';
       if (!`${workflowId} ${taskQueue}`.includes(this.namespace)) continue;
@@ -232,8 +241,9 @@ export class Cluster {
     await this.cleanUp();
     this.journal.close();
     await this.nodes.reset();
-    if (!keepNamespace)
-      await unless([404, 409], this.kube.delete(path('namespaces', undefined, this.namespace)));
+    for (const resource of keepWorkloads ? [] : WORKLOADS_AND_PODS) {
+      await unless([404, 409], this.kube.delete(path(resource, this.namespace)));
+    }
     this.kube.close();
     await this.temporal.connection.close();
   }

@@ -23,6 +23,8 @@ export default async function setup(project: TestProject) {
   if (shared.stayputSandbox) return project.provide('sandbox', shared.stayputSandbox);
   const skip = process.env.STAYPUT_TEST_SKIP?.split(',') ?? [];
   if (!skip.includes('build')) execSync('npm run --silent build', { stdio: 'inherit' });
+  // The servers, kubectl and Helm then collect garbage less often. CPU is what limits the suite.
+  process.env.GOGC ??= '400';
   const sandbox = await startSandbox({
     worker: !skip.includes('worker') && ['--no-watch'],
     audit: true,

@@ -30,8 +30,14 @@ export class Run {
   ): Promise<Status> {
     const isReached = typeof goal === 'string' ? (status: Status) => status.phase === goal : goal;
     const deadline = Date.now() + timeout;
+    // Waiting for the end takes one long poll, while every query costs Temporal and a worker CPU.
+    if (typeof goal === 'string' && hasEnded(goal)) {
+      const ended = this.handle.result().catch(() => undefined);
+      await Promise.race([ended, sleep(timeout, undefined, { ref: false })]);
+    }
     let last = 'no answer';
-    for (; Date.now() < deadline; await sleep(ASK_EVERY_MS)) {
+    for (let first = true; first || Date.now() < deadline; await sleep(ASK_EVERY_MS)) {
+      first = false;
       const closed = (await this.handle.describe()).closeTime !== undefined;
       const status = closed
         ? await this.result()
