@@ -47,7 +47,7 @@ export function guardOutside({ stage, workload }: Context): void {
 
 /** Puts Stayput's marks on objects beside the workload, and on one of its own pods. */
 export async function addBystanders(context: Context): Promise<void> {
-  const { cluster, workload } = context;
+  const { cluster, workload, scenario } = context;
   const { kind, name } = workload.target;
   const add = async <T extends { metadata: { name: string } }>(resource: Resource, manifest: T) => {
     const at = path(resource, cluster.namespace, manifest.metadata.name);
@@ -62,7 +62,11 @@ export async function addBystanders(context: Context): Promise<void> {
     annotations: { [KEYS.record]: '{"runs":"0","open":true}', [KEYS.stamp]: 'forged' },
     podSpec: { schedulingGates: [{ name: 'example.com/never' }] },
   });
-  const ownerReferences = [{ apiVersion: 'apps/v1', kind, name, uid: metadata.uid }];
+  // The garbage collector would take the pod along with an owner that is deleted.
+  const ownerGoes = scenario.actions.some((action) => action.name === 'kubectl delete');
+  const ownerReferences = ownerGoes
+    ? []
+    : [{ apiVersion: 'apps/v1', kind, name, uid: metadata.uid }];
   const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   await Promise.all([
     add('pods', { ...lookalike, metadata: { ...lookalike.metadata, ownerReferences } }),

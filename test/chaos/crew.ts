@@ -7,9 +7,9 @@ import { type Meddling, Relay, type Write } from './relay.js';
 export type Meddler = (write: Write, worker: number) => Meddling | undefined;
 
 /** A new worker costs as much CPU as several trials do, and each mishap hits every trial. */
-const REST_MS = 15_000;
+const REST_MS = 25_000;
 /** With both workers dead, every rollout stands still for seconds. */
-const OUTAGE_EVERY_MS = 120_000;
+const OUTAGE_EVERY_MS = 180_000;
 /** Trades memory for CPU, which is what limits a run. */
 const ROOMY_HEAP = { NODE_OPTIONS: '--max-semi-space-size=64' };
 

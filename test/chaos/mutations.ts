@@ -26,16 +26,7 @@ export const MUTANTS: Mutant[] = [
   },
   {
     name: 'lets a late write land',
-    cuts: [
-      ['activities/reconcile/pod-actions.js', /fencingTokenOf\(pod\) !== action\.stamp/, 'false'],
-      [
-        'activities/reconcile/pod-actions.js',
-        /(applyBatch\(runtime, informer, plan), \w+/,
-        '$1, actions',
-      ],
-      ['kube/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, ''],
-      ['kube/pod-writes.js', /preconditions: preconditionsOf\(pod\),/, ''],
-    ],
+    cuts: [['kube/pod-writes.js', /, resourceVersion: pod\.metadata\.resourceVersion/, '']],
     trials: [
       { ...plain, kind: 'StatefulSet', faults: [{ name: 'freeze the worker', after: 0, roll: 1 }] },
     ],

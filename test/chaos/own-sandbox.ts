@@ -4,8 +4,13 @@ import { Processes } from '../../sandbox/processes.js';
 import { installPins } from '../../sandbox/worker.js';
 import type { Venue } from './stage.js';
 
-/** Temporal then asks the longer rollouts to continue as new, as it asks any at 4,096 events. */
-const temporalSettings = { 'limit.historyCount.suggestContinueAsNew': 150 };
+const temporalSettings = {
+  // Temporal then asks the longer rollouts to continue as new, as it asks any at 4,096 events.
+  'limit.historyCount.suggestContinueAsNew': 150,
+  // With two workers, more partitions only make Temporal pass tasks from one to another.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+};
 
 /** For the scripts, which run outside the test runner and bring their own workers. */
 export async function withSandbox<T>(work: (venue: Venue) => Promise<T>): Promise<T> {

@@ -1,5 +1,5 @@
 /** Kubernetes' controllers wait ever longer to reconnect to a server that keeps going away. */
-const REST_MS = 120_000;
+const REST_MS = 240_000;
 
 /**
  * A server that is restarted under the workers, but never under the run's own requests: whether

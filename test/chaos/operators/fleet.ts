@@ -43,6 +43,12 @@ export class FleetOperator extends RolloutOperator {
     await this.send((run) => run.advance({ step }));
   }
 
+  /** A member that is refused, as during an outage, stalls the fleet until it is tried again. */
+  override async atStall(seen: Sighting): Promise<void> {
+    if (!seen.message?.includes('Cannot reach Kubernetes')) return super.atStall(seen);
+    await this.send((run) => run.advance({ step: seen.step }));
+  }
+
   /** The members of a fleet that was terminated go on, and hold their locks. */
   override async atEnd(seen: Sighting): Promise<boolean> {
     if (seen.terminated && (await this.tellMembers('supersede'))) return false;
