@@ -27,7 +27,7 @@ export const PERFORM: Record<ActionName, Perform> = {
 
   async 'kubectl rollout pause'(context, roll) {
     if (!(await rollout(context, 'pause'))) return false;
-    await sleep(roll);
+    await sleep(2 * roll);
     await rollout(context, 'resume');
     return true;
   },

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fieldsOf } from '../harness/observer/workloads.js';
 import { PERFORM } from './actions.js';
 import type { Context } from './context.js';
 import type { Action, ActionName } from './scenario.js';
@@ -31,8 +32,16 @@ export class Actor {
     await this.acting;
   }
 
+  /** A held Deployment is paused already, so a pause has to come first to mean anything. */
+  async beforeStart(): Promise<void> {
+    if (this.actions[0]?.name !== 'kubectl rollout pause') return;
+    this.actNext();
+    const paused = this.context.workload.until(({ workload }) => fieldsOf(workload).spec.paused);
+    await Promise.race([paused, this.acting]);
+  }
+
   atStart(): void {
-    if (this.actions[0]?.when === 'start') this.actNext();
+    if (!this.acting && this.actions[0]?.when === 'start') this.actNext();
   }
 
   atWrite(): void {

@@ -19,7 +19,7 @@ const FAULT_WEIGHTS = {
 const ACTION_WEIGHTS = {
   'kubectl rollout restart': 3,
   'kubectl rollout undo': 3,
-  'kubectl rollout pause': 2,
+  'kubectl rollout pause': 4,
   'kubectl rollout resume': 6,
   'kubectl scale': 4,
   'kubectl apply': 5,
@@ -110,6 +110,7 @@ export function scenarioOf(seed: number): Scenario {
   const weights = { ...FAULT_WEIGHTS, ...(setting.change === 'replace' && { reset: 20 }) };
   const actions = ACTIONS.filter((name) => suits(name, setting));
   const rests = setting.canary !== undefined || (setting.change === 'crash' && !setting.onFailure);
+  const isPause = (name: ActionName) => name === 'kubectl rollout pause';
   return {
     ...setting,
     faults: dice.draw(dice.pick([1, 1, 2, 3]), faults, weights).map((name) => ({
@@ -119,8 +120,9 @@ export function scenarioOf(seed: number): Scenario {
     })),
     actions: dice
       .draw(dice.pick([0, 0, 1, 1, 1, 2, 3]), actions, ACTION_WEIGHTS)
+      .sort((a, b) => Number(isPause(b)) - Number(isPause(a)))
       .map((name, index) => {
-        const early = index === 0 && dice.oneIn(name === 'kubectl rollout pause' ? 1 : 10);
+        const early = index === 0 && dice.oneIn(isPause(name) ? 1 : 10);
         return {
           name,
           when: early ? 'start' : rests && dice.oneIn(2) ? 'rest' : dice.between(0, 5),

@@ -41,10 +41,11 @@ export async function setStage(
   const temporal = new Server(() => restart('temporal'));
   const taskQueue = `chaos-${randomBytes(2).toString('hex')}`;
   const hooks = await Hooks.open(`hooks-of-${taskQueue}`);
+  const first = await Cluster.open(sandbox);
   const count = Math.min(laneCount, scenarios.length);
   const [lanes, outside, prometheus, helm] = await Promise.all([
-    Promise.all(Array.from({ length: count }, () => Cluster.open(sandbox))),
-    Cluster.open(sandbox).then(settleOutside),
+    Promise.all(Array.from({ length: count }, () => Cluster.open(sandbox, first.temporal))),
+    settleOutside(first),
     scenarios.some(({ check }) => check) ? startMonitoring() : undefined,
     scenarios.some(({ helm }) => helm) ? prepareHelm(sandbox.dir) : undefined,
     scenarios.some(({ hook }) => hook === 'activity') && hooks.startWorker(sandbox.temporalAddress),

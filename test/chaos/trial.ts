@@ -98,6 +98,7 @@ export class Trial {
     this.saboteur = new Saboteur(stage, operator, scenario.faults, note);
     this.actor = new Actor(context);
     stage.crew.meddlers.set(cluster.namespace, (write, worker) => this.meddle(write, worker));
+    await this.actor.beforeStart();
     await operator.alone(() => operator.start());
     this.actor.atStart();
     const last = await operator.until((seen) => this.attend(seen));

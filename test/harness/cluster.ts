@@ -53,17 +53,23 @@ export class Cluster {
   private readonly workers: PrivateWorker[] = [];
   private processes?: Processes;
 
-  private constructor(readonly sandbox: SharedSandbox) {
+  private constructor(
+    readonly sandbox: SharedSandbox,
+    private readonly sharedClient?: Client,
+  ) {
     this.kube = new TestKube({ kubeconfig: sandbox.kubeconfig });
     this.nodes = new NodeControl(sandbox.nodesUrl, this.namespace);
     this.journal = new Journal(this.nodes, this.changes);
-    this.temporal = new Client({
-      connection: Connection.lazy({ address: sandbox.temporalAddress }),
-    });
+    this.temporal =
+      sharedClient ??
+      new Client({
+        connection: Connection.lazy({ address: sandbox.temporalAddress }),
+      });
   }
 
-  static async open(sandbox: SharedSandbox): Promise<Cluster> {
-    const cluster = new Cluster(sandbox);
+  /** Each Temporal connection slows every promise of the process, so many clusters share one. */
+  static async open(sandbox: SharedSandbox, sharedClient?: Client): Promise<Cluster> {
+    const cluster = new Cluster(sandbox, sharedClient);
     await cluster.kube.create(path('namespaces'), { metadata: { name: cluster.namespace } });
     await unless([409], cluster.create('serviceaccounts', { metadata: { name: 'default' } }));
     return cluster;
@@ -245,7 +251,7 @@ export class Cluster {
       await unless([404, 409], this.kube.delete(path(resource, this.namespace)));
     }
     this.kube.close();
-    await this.temporal.connection.close();
+    if (!this.sharedClient) await this.temporal.connection.close();
   }
 
   private mentions(log: string): string[] {

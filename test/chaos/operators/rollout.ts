@@ -53,9 +53,9 @@ export class RolloutOperator extends Operator {
 
   protected wasCutShort({ terminated, phase, message = '' }: Sighting): boolean {
     // An abort that comes before a run's own hold leaves an earlier run's as it is.
-    const early = this.starts > 1 && phase === 'RolledBack' && !message.startsWith('rolled back');
-    const first = this.context.writes.wasChanged && message.startsWith('nothing was changed');
-    return terminated || phase === 'Superseded' || early || first;
+    const early = phase === 'RolledBack' && !message.startsWith('rolled back');
+    const mayBeUnfinished = this.starts > 1 || this.context.writes.wasChanged;
+    return terminated || phase === 'Superseded' || (early && mayBeUnfinished);
   }
 
   /**
