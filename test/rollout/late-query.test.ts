@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { tsToMs } from '@temporalio/common/lib/time.js';
 import { expect, statefulSet, test } from '../harness/index.js';
 
@@ -12,20 +11,28 @@ test('a query that waited for a dead worker does not run the workflow ahead', as
   await cluster.startWorker(['--no-watch']);
   await worker.kill();
 
-  // Each waits a second for the dead worker. This gap puts the query first, with the signal in it.
-  const asking = rollout.status().catch(() => undefined);
-  await sleep(500);
+  // The test takes the query from the dead worker's sticky queue and never answers it. So the query
+  // times out there before the signal's task does, and reaches the other worker with the signal in it.
+  const taskQueue = (await rollout.history()).events
+    .map((event) => event.workflowTaskScheduledEventAttributes?.taskQueue)
+    .findLast((queue) => queue?.normalName);
+  const { connection, workflowService, options } = cluster.temporal;
+  const taking = connection.withDeadline(Date.now() + 30_000, () =>
+    workflowService.pollWorkflowTaskQueue({ namespace: options.namespace, taskQueue }),
+  );
+  const asking = rollout.status().catch((error: Error) => error);
+  expect((await taking).query?.queryType).toBe('status');
   await rollout.advance();
-  await asking;
+  expect(String(await asking)).toContain('ahead of a workflow task');
   await rollout.abort();
   await rollout.reaches('RolledBack');
 
   const { events } = await rollout.history();
   const signalled = events.findIndex((event) => event.workflowExecutionSignaledEventAttributes);
-  const [goal] = events
+  const [desired] = events
     .slice(signalled)
     .flatMap((event) => event.activityTaskScheduledEventAttributes?.input.payloads[0] ?? [])
     .map(({ data }) => JSON.parse(Buffer.from(data).toString()))
     .filter((input) => 'retriedAt' in input);
-  expect(goal.retriedAt).toBeGreaterThanOrEqual(tsToMs(events[signalled].eventTime));
+  expect(desired.retriedAt).toBeGreaterThanOrEqual(tsToMs(events[signalled].eventTime));
 });
