@@ -1,20 +1,48 @@
 import { fleetId } from '../../core/api/contract.js';
+import { lockId } from '../../core/api/target.js';
 import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
-import type { Cluster, Run } from '../harness/index.js';
+import type { Cluster } from '../harness/index.js';
+import { Run } from '../harness/run.js';
+import { newImage, watched } from '../kinds/changes.js';
+import { startPrometheus } from '../safety/prometheus.js';
 import { save } from './store.js';
 
+export type Stories = Record<string, (cluster: Cluster) => Promise<void>>;
+
+const MISSING = { images: { app: 'app:2-missing' } };
 const NEW = { images: { app: 'app:2' } };
 const small = { name: 'app', replicas: 2 };
 
 async function keep(name: string, run: Run, phase = 'Succeeded'): Promise<void> {
   const result = await run.result();
-  if ('phase' in result && result.phase !== phase)
+  if ('phase' in result && result.phase !== phase) {
     throw new Error(`${name} ended as ${result.phase}: ${result.message}`);
+  }
   await save(name, run);
 }
 
+/** Two waves of one member each. `change` is the second's. */
+async function startFleet(cluster: Cluster, name: string, change: object) {
+  const [first, second] = await Promise.all([
+    cluster.deploy(statefulSet({ name: 'first', replicas: 1 })),
+    cluster.deploy(statefulSet({ name: 'second', replicas: 1 })),
+  ]);
+  const waves = [
+    { members: [{ spec: { target: first.target, change: NEW } }], then: '1s' },
+    { members: [{ spec: { target: second.target, change } }] },
+  ];
+  const id = fleetId(cluster.sandbox.taskQueue, name);
+  return { first, run: await cluster.start('fleet', id, { name, waves }) };
+}
+
+async function firstRunOf({ temporal, journal }: Cluster, { handle }: Run): Promise<Run> {
+  const { events } = await handle.fetchHistory();
+  const runId = events?.[0]?.workflowExecutionStartedEventAttributes?.firstExecutionRunId;
+  return new Run(temporal.workflow.getHandle(handle.workflowId, runId ?? undefined), journal);
+}
+
 /** Each runs in a namespace of its own, and saves the histories that it makes. */
-export const STORIES: Record<string, (cluster: Cluster) => Promise<void>> = {
+export const STORIES: Stories = {
   async 'steps, signals and hooks'(cluster) {
     const app = await cluster.deploy(statefulSet(small));
     const hook = [{ exec: { command: ['true'] } }];
@@ -30,7 +58,7 @@ export const STORIES: Record<string, (cluster: Cluster) => Promise<void>> = {
 
   async 'a stall and a rollback'(cluster) {
     const app = await cluster.deploy(daemonSet({ name: 'app' }));
-    const run = await app.rollout({ images: { app: 'app:2-missing' } });
+    const run = await app.rollout(MISSING);
     await run.reaches('Stalled');
     await run.abort();
     await keep('rollout-rollback', run, 'RolledBack');
@@ -42,20 +70,50 @@ export const STORIES: Record<string, (cluster: Cluster) => Promise<void>> = {
     await keep('rollout-refused', await app.rollout({ images: { nope: 'app:3' } }), 'Refused');
   },
 
-  async 'a run that continues as new'(cluster) {
+  async 'an abort during a failed pre-pull'(cluster) {
     const app = await cluster.deploy(statefulSet(small));
-    const run = await app.rollout(NEW, { steps: [1, 'pause'] });
-    await run.reaches('Waiting');
-    const { runId } = await run.handle.describe();
-    // An ignored signal is the cheapest way to fill a history.
-    while ((await run.handle.describe()).runId === runId) {
-      await Promise.all(Array.from({ length: 50 }, () => run.resume()));
-      await run.pause();
-      await run.resume();
-      await run.status();
-    }
-    await run.advance();
-    await keep('rollout-continued', run);
+    const run = await app.rollout(MISSING, { prePull: true });
+    await run.reaches('Stalled');
+    await run.resume();
+    await run.abort();
+    await keep('rollout-pre-pull-aborted', run, 'RolledBack');
+  },
+
+  async 'an immutable field, and a missing StatefulSet'(cluster) {
+    const app = await cluster.deploy(statefulSet(small));
+    const patch = { spec: { podManagementPolicy: 'Parallel' } };
+    await keep('rollout-immutable-field', await app.rollout({ patch }));
+    const target = { ...app.target, name: 'absent' };
+    const id = lockId(cluster.sandbox.taskQueue, target);
+    await keep(
+      'rollout-no-workload',
+      await cluster.start('rollout', id, { target, change: NEW }),
+      'Refused',
+    );
+  },
+
+  async 'a workload that is deleted during a stall'(cluster) {
+    const app = await cluster.deploy(statefulSet(small));
+    const run = await app.rollout(MISSING);
+    await run.reaches('Stalled');
+    await cluster.kube.delete(app.path);
+    await run.reaches(({ phase, message }) => phase === 'Stalled' && message.includes('deleted'));
+    await run.abort();
+    await keep('rollout-deleted', run, 'RolledBack');
+  },
+
+  async 'a watched workload of a group, with a check'(cluster) {
+    const prometheus = await startPrometheus();
+    cluster.afterwards(() => prometheus.stop());
+    const checks = [{ name: 'errors', query: 'vector(0)', max: 1 }];
+    const options = watched({ group: 'all', steps: [1, '2s'], checks });
+    const [app, worker] = await Promise.all([
+      cluster.deploy(statefulSet({ ...small, ...options })),
+      cluster.startWorker(['--prometheus-url', prometheus.url]),
+    ]);
+    await app.patch(newImage('app:2'));
+    await cluster.until(() => app.restartedPods().length > 0);
+    await keep('rollout-watched', app.attach({ worker }));
   },
 
   async 'a superseded rollout, and its release'(cluster) {
@@ -84,16 +142,32 @@ export const STORIES: Record<string, (cluster: Cluster) => Promise<void>> = {
   },
 
   async 'a fleet'(cluster) {
-    const [first, second] = await Promise.all([
-      cluster.deploy(statefulSet({ name: 'first', replicas: 1 })),
-      cluster.deploy(statefulSet({ name: 'second', replicas: 1 })),
-    ]);
-    const waves = [first, second].map(({ target }, index) => ({
-      members: [{ spec: { target, change: NEW } }],
-      ...(index === 0 && { then: '1s' }),
-    }));
-    const id = fleetId(cluster.sandbox.taskQueue, 'all');
-    await keep('fleet', await cluster.start('fleet', id, { name: 'all', waves }));
+    const { run, first } = await startFleet(cluster, 'all', NEW);
+    await keep('fleet', run);
     await keep('rollout-in-fleet', first.attach());
+  },
+
+  async 'a fleet that stalls and rolls back'(cluster) {
+    const { run } = await startFleet(cluster, 'failing', MISSING);
+    await run.reaches('Stalled');
+    await run.resume();
+    await run.abort();
+    await keep('fleet-rollback', run, 'RolledBack');
+  },
+};
+
+/** For a Temporal server that suggests continuing as new after a few events. */
+export const SHORT_HISTORY_STORIES: Stories = {
+  async 'a rollout that continues as new'(cluster) {
+    const app = await cluster.deploy(statefulSet(small));
+    const run = await app.rollout(NEW, { steps: [1, '1s'] });
+    await keep('rollout-continued', run);
+    await save('rollout-continuing', await firstRunOf(cluster, run));
+  },
+
+  async 'a fleet that continues as new'(cluster) {
+    const { run } = await startFleet(cluster, 'all', NEW);
+    await keep('fleet-continued', run);
+    await save('fleet-continuing', await firstRunOf(cluster, run));
   },
 };

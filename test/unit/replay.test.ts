@@ -9,21 +9,25 @@ import {
   bundleWorkflowCode,
 } from '@temporalio/worker';
 import { beforeAll, expect, test } from 'vitest';
+import { createActivities } from '../../activities/index.js';
+import type { Runtime as ActivityRuntime } from '../../activities/runtime.js';
+import { bundleOptions } from '../../worker/bundles.js';
 import * as exported from '../../workflows/index.js';
+import { withoutWording } from '../histories/wording.js';
 import { type Recording, load } from '../histories/store.js';
 
 const PATIENCE_MS = 120_000;
 const recordings = await load();
-let workflowBundle: WorkflowBundle;
+let bundle: WorkflowBundle;
 
 beforeAll(async () => {
   const logger = new DefaultLogger('ERROR');
   Runtime.install({ logger });
-  const workflowsPath = fileURLToPath(new URL('../../workflows/index.ts', import.meta.url));
-  workflowBundle = await bundleWorkflowCode({ workflowsPath, logger });
+  const source = (module: string) => fileURLToPath(new URL(`../../${module}.ts`, import.meta.url));
+  bundle = await bundleWorkflowCode({ ...bundleOptions(source), logger });
 }, PATIENCE_MS);
 
-async function failuresOf(replayed: Recording[]): Promise<string[]> {
+async function failuresOf(replayed: Recording[], workflowBundle = bundle): Promise<string[]> {
   const failures: string[] = [];
   const histories = replayed.map(({ workflowId, history }) => ({
     workflowId,
@@ -38,6 +42,10 @@ async function failuresOf(replayed: Recording[]): Promise<string[]> {
   return failures;
 }
 
+function attributesOf({ history }: Recording, eventType: string) {
+  return history.events.flatMap((event) => event[`${eventType}EventAttributes`] ?? []);
+}
+
 test('every recorded history replays on this code', { timeout: PATIENCE_MS }, async () => {
   expect(await failuresOf(recordings)).toEqual([]);
 });
@@ -48,12 +56,46 @@ test('a history that took another path does not', { timeout: PATIENCE_MS }, asyn
   expect(await failuresOf([altered])).toEqual([expect.stringContaining('Determinism')]);
 });
 
+test('they replay however the messages are worded', { timeout: PATIENCE_MS }, async () => {
+  const code = withoutWording(bundle.code);
+  for (const message of ['paused until resume', 'waiting for resume', 'Checking the request']) {
+    expect([bundle.code.includes(message), code.includes(message)], message).toEqual([true, false]);
+  }
+  expect(await failuresOf(recordings, { code })).toEqual([]);
+});
+
+test(
+  'an interceptor stops at a result that is still encoded',
+  { timeout: PATIENCE_MS },
+  async () => {
+    const plan = structuredClone(recordings.find(({ name }) => name.endsWith('plan.json'))!);
+    const [{ result }] = attributesOf(plan, 'activityTaskCompleted');
+    result.payloads[0].metadata.encoding = btoa('binary/encrypted');
+    expect(await failuresOf([plan])).toEqual([expect.stringContaining('cannot decode a result')]);
+  },
+);
+
 test('every workflow type has a history', () => {
   const types = Object.entries(exported).filter(([, value]) => typeof value === 'function');
   const recorded = recordings.map(
     ({ history }) => history.events[0]?.workflowExecutionStartedEventAttributes?.workflowType,
   );
   for (const [name] of types) expect(recorded).toContainEqual({ name });
+});
+
+test('every activity is in a history', () => {
+  const recorded = recordings
+    .flatMap((recording) => attributesOf(recording, 'activityTaskScheduled'))
+    .map(({ activityType }) => activityType.name);
+  const activities = Object.keys(createActivities({} as ActivityRuntime));
+  expect(activities.filter((name) => !recorded.includes(name))).toEqual([]);
+});
+
+test.for(['rollout', 'fleet'])('a history of %s ends by continuing as new', (name) => {
+  const continued = recordings.flatMap((recording) =>
+    attributesOf(recording, 'workflowExecutionContinuedAsNew'),
+  );
+  expect(continued.map(({ workflowType }) => workflowType.name)).toContain(name);
 });
 
 test('no history names a machine or a path on one', () => {
