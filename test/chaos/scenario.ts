@@ -125,7 +125,13 @@ export function scenarioOf(seed: number): Scenario {
         const early = index === 0 && dice.oneIn(isPause(name) ? 1 : 10);
         return {
           name,
-          when: early ? 'start' : rests && dice.oneIn(2) ? 'rest' : dice.between(0, 5),
+          // A watched workload that is changed back at once would have no rollout at all.
+          when:
+            early && setting.via !== 'watch'
+              ? 'start'
+              : rests && dice.oneIn(2)
+                ? 'rest'
+                : dice.between(0, 5),
           roll: dice.between(0, 999),
           ...(dice.oneIn(5) && { unattended: true }),
         };

@@ -315,3 +315,18 @@ test('a pod that Stayput has replaced by a surge excuses nothing that the contro
   const expected = interfered({ removedByStayput: new Set(['cache-1']) });
   expect(judge(evidence(story), expected)).toEqual([expect.stringMatching(/^No worse: /)]);
 });
+
+test('a starting pod is no part of a surge if the controller gives it up, but is if Stayput does', () => {
+  const added = { time: 10_000, pod: 'new', type: 'added', ...up, ready: false };
+  const story = [
+    added,
+    ...runs(10_050, 'new'),
+    ...runs(10_100, 'cache-1'),
+    deleted(10_200, 'cache-1'),
+  ];
+  const given = evidence(story, { kind: 'Deployment' });
+  expect(judge(given, interfered())).toEqual([]);
+  expect(judge(given, interfered({ removedByStayput: new Set(['cache-1']) }))).toEqual([
+    expect.stringContaining('surge allows'),
+  ]);
+});

@@ -49,9 +49,10 @@ export class FleetOperator extends RolloutOperator {
     await this.send((run) => run.advance({ step: seen.step }));
   }
 
-  /** The members of a fleet that was terminated go on, and hold their locks. */
+  /** The members of a fleet that was cut short may go on, and hold their locks. */
   override async atEnd(seen: Sighting): Promise<boolean> {
-    if (seen.terminated && (await this.tellMembers('supersede'))) return false;
+    const cutShort = seen.terminated || seen.phase === 'Superseded';
+    if (cutShort && (await this.tellMembers('supersede'))) return false;
     return super.atEnd(seen);
   }
 

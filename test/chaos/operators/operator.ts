@@ -124,8 +124,11 @@ export abstract class Operator {
     if (message === answered.message && Date.now() - answered.at < ANSWER_AGAIN_MS) return;
     this.answered = { message, at: Date.now(), count: answered.count + 1 };
     const { scenario, writes, saw, note } = this.context;
-    if (message.includes(`crashing on ${CRASHING}`) || this.isFailedCheck(message))
-      return void (await this.abort());
+    const crashes = message.includes(`crashing on ${CRASHING}`);
+    // Where others let the crashing template reach every pod, it passes for the last good one.
+    if (crashes && writes.wasChanged && message.includes('left to roll back'))
+      return void (await this.supersede());
+    if (crashes || this.isFailedCheck(message)) return void (await this.abort());
     // The webhook is down whenever the worker that serves it is.
     if (scenario.pin === 'Required' && /\bpin(ned)?\b|webhook/.test(message))
       return void (await this.send((run) => run.advance({ step: seen.step })));

@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { templateKey } from '../../../core/kube/template.js';
 import type { Run } from '../../harness/index.js';
 import type { Expectations } from '../../harness/observer/evidence.js';
 import { isConverged, isHeld } from '../../harness/observer/workloads.js';
-import { oldVersion, patchTo, versionOf } from '../manifest.js';
+import { CRASHING, oldVersion, patchTo, versionOf } from '../manifest.js';
 import { rolloutOptions } from '../options.js';
 import { whenReady } from '../ready.js';
 import { Operator, type Sighting } from './operator.js';
@@ -24,6 +25,12 @@ export class WatchedOperator extends Operator {
     const { pods } = this.context.workload.evidence();
     const settled = !isHeld(workload) && isConverged(workload, pods);
     this.context.saw('watched workload');
+    // Scaled up from zero, every pod has the crashing template, and none is behind it.
+    const crashes = pods.every(({ spec }) => spec.containers[0]?.image === CRASHING);
+    if (writes.wasChanged && crashes && versionOf(workload).image === CRASHING) {
+      await this.revert();
+      return false;
+    }
     // If the pods are behind another template, it is for the workers to start its rollout.
     if (seen.template !== templateKey(workload.spec.template)) return settled;
     if (seen.phase === 'Succeeded' && !seen.terminated) return settled || !writes.wasChanged;
@@ -73,8 +80,12 @@ export class WatchedOperator extends Operator {
 
   private async writeTemplate(): Promise<void> {
     const { stage, scenario, owner, workload } = this.context;
-    if (!scenario.helm) await stage.api.use(() => workload.patch(patchTo(this.version)));
-    else if (!(await owner.apply(this.version, true))) throw new Error('helm upgrade failed.');
+    if (!scenario.helm)
+      return void (await stage.api.use(() => workload.patch(patchTo(this.version))));
+    // Helm refuses while the second actor's own Helm is at work.
+    for (let attempt = 0; attempt < 5; attempt++, await sleep(1000))
+      if (await owner.apply(this.version, true)) return;
+    throw new Error('helm upgrade failed.');
   }
 
   /** As `stayput rollout` with no change does. */

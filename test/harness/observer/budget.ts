@@ -65,11 +65,19 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
       }
     }
     if (evidence.kind === 'Deployment' && entry.type === 'added' && entry.sequence > since) {
-      const replicas = Math.max(...replicasAround(evidence, entry, notice));
+      // After someone else's scaling it is the controller that adds pods, by what it has seen.
+      const delay = expected.interference ? Math.max(notice, CONTROLLER_MS) : notice;
+      const replicas = Math.max(...replicasAround(evidence, entry, delay));
       const raised = expected.mayRaiseSurge && wasSurgeRaised(evidence, entry.resourceVersion);
       const most = replicas + countOf(own?.maxSurge ?? 0, replicas, Math.ceil) + (raised ? 1 : 0);
+      // The controller also gives up pods that are still starting, whose next entry is no removal.
+      const isGivenUp = ({ last: { uid } }: Standing) =>
+        expected.interference !== undefined &&
+        evidence.excused.has(uid) &&
+        entries.some((one) => one.uid === uid && isRemoval(one) && one.time - time < CONTROLLER_MS);
       const count =
-        others().filter((one) => !one.leaving && !isRetired(one, entry, entries)).length + 1;
+        others().filter((one) => !one.leaving && !isRetired(one, entry, entries) && !isGivenUp(one))
+          .length + 1;
       if (count > most)
         broken.push(`Budget: ${entry.pod} made ${count} pods; surge allows ${most}.`);
     }
