@@ -4,17 +4,21 @@ import { scenarioOf } from '../chaos/scenario.js';
 import { describeFailure } from '../chaos/summary.js';
 import { expect, test } from '../harness/index.js';
 
-// Between them these have every kind of workload, faults of the workers and both servers, and
-// someone else's writes.
-const SEEDS = [4, 40, 43, 64];
+// Between them these have every kind of workload and someone else's writes. Each one's fault
+// strikes at its first write, so no rollout can end before its fault.
+const SEEDS = [779, 383, 6, 109];
 
 test('a short chaos run breaks no promise', async ({ cluster }) => {
   const venue = { sandbox: inject('sandbox'), restart: cluster.restart.bind(cluster) };
-  const { outcomes, troubles } = await runChaos(venue, SEEDS.map(scenarioOf), {
-    lanes: SEEDS.length,
-  });
+  // One at a time, because a server's restart holds back the faults of other trials.
+  const { outcomes, troubles } = await runChaos(venue, SEEDS.map(scenarioOf), { lanes: 1 });
   expect(outcomes.filter(({ failure }) => failure).map(describeFailure)).toEqual([]);
   expect(troubles).toEqual([]);
-  expect(outcomes.flatMap(({ injected }) => injected).length).toBeGreaterThanOrEqual(SEEDS.length);
+  expect(outcomes.flatMap(({ injected }) => injected)).toEqual([
+    'restart Temporal',
+    'restart the API server',
+    'drop an answer',
+    'kill the worker',
+  ]);
   expect(outcomes.flatMap(({ actions }) => actions)).not.toEqual([]);
 });
