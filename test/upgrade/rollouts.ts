@@ -106,9 +106,13 @@ export const ROLLOUTS: Record<string, Story> = {
     await run.reaches('Waiting');
     expect((await app.images()).sort()).toEqual(['app:1', 'app:1', 'app:2']);
     await app.keptPromisesSoFar({ partition: 1 });
+    const canary = (await app.pods()).find(({ spec }) => spec.containers[0]?.image === 'app:2');
     await run.advance();
     expect(await run.reaches('Succeeded')).toMatchObject({ updated: 2, held: false });
-    await app.keptPromises();
+    // Each of the three old pods went once: the two replicas, and the extra one.
+    expect(Object.values(app.disruptions())).toEqual([1, 1, 1]);
+    expect((await app.pods()).map(({ metadata }) => metadata.uid)).toContain(canary?.metadata.uid);
+    await app.keptPromises({ disruptions: 2 });
     expect(await app.images()).toEqual(['app:2', 'app:2']);
   },
 
