@@ -136,6 +136,25 @@ describe.concurrent('with an API server that fails', () => {
     expect(await rollout.reaches('Superseded')).toMatchObject({ held: true });
   });
 
+  test('a run that is being superseded never reads Stalled', async ({ cluster }) => {
+    const [cache, api] = await Promise.all([
+      cluster.deploy(statefulSet({ replicas: 2 })),
+      faultyWorker(cluster),
+    ]);
+    const rollout = await cache.rollout(next, canary, api);
+    await rollout.reaches('Waiting');
+    // Ending its pins is the run's last step, so this keeps it just short of its end.
+    const failed = api.answer(/^GET .*persistentpodstates\//, 503);
+    await rollout.supersede();
+    await failed;
+    expect(await rollout.status()).toMatchObject({
+      phase: 'Progressing',
+      message: '1 of 2 updated; stopping',
+    });
+    api.heal();
+    await rollout.reaches('Superseded');
+  });
+
   test('an abort while the StatefulSet object is replaced names what stays', async ({
     cluster,
   }) => {

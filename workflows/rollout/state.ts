@@ -405,6 +405,11 @@ export class RolloutState {
 
   status(): Status {
     const facts = this.statusFacts();
+    // A run stops by way of a stall. A client that saw Stalled would not wait for its ending.
+    if (this.isStopping && !this.ending) {
+      facts.phase = 'Progressing';
+      facts.situation = { kind: 'stopping' };
+    }
     const summary = summaryOf(facts, this.statusTexts());
     const pods = this.podStatuses.pods(facts.countsDown);
     const notes = [...summary.notes, ...omissionNote(pods.length, this.podStatuses.size)];

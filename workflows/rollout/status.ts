@@ -17,6 +17,7 @@ export type Situation =
   | { kind: 'paused' }
   | { kind: 'atPauseStep' }
   | { kind: 'atTimerStep'; ms: number }
+  | { kind: 'stopping' }
   | { kind: 'ended' };
 
 /**
@@ -90,6 +91,8 @@ function describe(situation: Situation, { stall = '', ending = '' }: StatusTexts
       return 'waiting for advance';
     case 'atTimerStep':
       return `waiting ${formatDuration(situation.ms)}, or for advance`;
+    case 'stopping':
+      return 'stopping';
     case 'ended':
       return ending;
   }
