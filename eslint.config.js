@@ -130,6 +130,7 @@ export default tseslint.config(
   { ignores: ['dist/'] },
   js.configs.recommended,
   ...tseslint.configs.recommended,
+  { rules: { curly: ['error', 'multi-line'] } },
   {
     files: [...Object.keys(layers), 'bench'].map((folder) => `${folder}/**/*.ts`),
     languageOptions: { parserOptions: { projectService: true } },

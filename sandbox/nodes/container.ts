@@ -66,8 +66,9 @@ export class ContainerInstance {
     else if (runsOnce) this.endAfter(knobs.run, 0);
     if (this.startInherited) this.dropInheritedStart().catch(ignoreAbort);
     const probed = spec.readinessProbe ?? spec.startupProbe;
-    if (!probed && !faults.isHeld('ready', spec.image ?? '', pod.metadata.name))
+    if (!probed && !faults.isHeld('ready', spec.image ?? '', pod.metadata.name)) {
       this.markProbesPassed();
+    }
   }
 
   /** Starts the probes. The kubelet does so only once a status has had this container's ID. */

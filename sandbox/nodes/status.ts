@@ -30,8 +30,9 @@ export function statusOf(
       init && `containers with incomplete status: [${init.name}]`,
     ),
   ];
-  if (pendingResize)
+  if (pendingResize) {
     conditions.push({ type: 'PodResizePending', status: 'True', ...pendingResize });
+  }
   if (runtime.resizing(pod).length > 0) {
     const error = {
       reason: 'Error',

@@ -49,8 +49,9 @@ async function rollOut(cluster: Cluster, workload: Workload, change: object, met
   const before = await workload.identities();
   const planned = await plan(cluster, workload, { change });
   const { pods } = await (await workload.rollout(change)).reaches('Succeeded');
-  for (const each of [planned.pods, pods])
+  for (const each of [planned.pods, pods]) {
     expect(each.map((pod) => pod.method)).toEqual(before.map(() => method));
+  }
   const kept = (await workload.identities()).filter(({ uid }) => before.some((b) => b.uid === uid));
   expect(kept).toEqual(method === 'InPlace' ? before : []);
   await workload.keptPromises();

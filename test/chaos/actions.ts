@@ -60,8 +60,9 @@ export const PERFORM: Record<ActionName, Perform> = {
     writes.upsets += scenario.replicas;
     if (!(await autoscale(context, 0))) return false;
     await sleep(2 * roll);
-    for (let attempt = 0; attempt < 20; attempt++, await sleep(500))
+    for (let attempt = 0; attempt < 20; attempt++, await sleep(500)) {
       if (await autoscale(context, scenario.replicas)) break;
+    }
     // A rollout of no pods succeeds whatever its template, so the operator has to look again.
     writes.changedAt = Date.now();
     writes.newTemplates++;
@@ -93,8 +94,9 @@ export const PERFORM: Record<ActionName, Perform> = {
     writes.interference.absences.push(absence);
     writes.upsets += scenario.replicas;
     writes.newTemplates++;
-    if (!(await owner.kubectl(['delete', workload.ref, '--wait=false'])))
+    if (!(await owner.kubectl(['delete', workload.ref, '--wait=false']))) {
       throw new Error('kubectl could not delete the workload.');
+    }
     await workload.until(({ pods }) => pods.length === 0);
     absence.to = Date.now();
     await owner.create();

@@ -57,8 +57,9 @@ export class Crew {
   async start(): Promise<void> {
     const startOne = async (worker: number) => {
       const relay = new Relay(this.sandbox.workerKubeconfig, (write) => {
-        if (!this.how.namespaces.includes(write.namespace))
+        if (!this.how.namespaces.includes(write.namespace)) {
           this.troubles.push(`No new power: a worker sent ${write.line} in ${write.namespace}.`);
+        }
         return this.meddlers.get(write.namespace)?.(write, worker);
       });
       this.relays.push(relay);

@@ -76,8 +76,9 @@ function strategyOf({ kind, via, strategy }: Scenario): object {
 }
 
 function immutableFieldsOf({ immutable, parallel }: Scenario): object {
-  if (immutable === 'podManagementPolicy')
+  if (immutable === 'podManagementPolicy') {
     return { podManagementPolicy: parallel ? 'OrderedReady' : 'Parallel' };
+  }
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '2Gi' } } };
   return immutable ? { volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }] } : {};
 }

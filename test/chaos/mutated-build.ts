@@ -18,8 +18,9 @@ export async function mutatedBuild(cuts: Cut[]): Promise<string> {
   const texts = new Map<string, string>();
   for (const [file, code, replacement] of cuts) {
     // The compiler leaves the output of a file that has been moved, and nothing runs that.
-    if (file.endsWith('.js') && !existsSync(built(`../${file.replace(/js$/, 'ts')}`)))
+    if (file.endsWith('.js') && !existsSync(built(`../${file.replace(/js$/, 'ts')}`))) {
       throw new Error(`${file} no longer has a source: update the mutation.`);
+    }
     const text = texts.get(file) ?? (await readFile(built(file), 'utf8'));
     if (!code.test(text)) throw new Error(`${file} no longer has ${code}: update the mutation.`);
     texts.set(file, text.replace(code, replacement));

@@ -148,8 +148,9 @@ function pick(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 
 function writeOf(method: string, url: string, body: string): Write | undefined {
   const [, namespace, object = ''] = /\/namespaces\/([^/]+)\/([^?]+)/.exec(url) ?? [];
-  if (method === 'GET' || !namespace || object === 'events' || `${url}${body}`.includes('dryRun'))
+  if (method === 'GET' || !namespace || object === 'events' || `${url}${body}`.includes('dryRun')) {
     return undefined;
+  }
   const disrupts = /^pods\/.*eviction$/.test(object) || /^pods\/.*"image":/.test(object + body);
   const stamps = body.includes('"annotations":{"stayput.dev/stamp"');
   const line = `${method} ${object}${disrupts ? ' (disrupts)' : stamps ? ' (stamp)' : ''}`;

@@ -55,12 +55,19 @@ export class Saboteur {
     const fault = this.faults.find(({ name }) => this.isPossible(name));
     if (!fault || this.passed++ < fault.after) return undefined;
     const { name, roll } = fault;
-    if (name === 'freeze the worker')
+    if (name === 'freeze the worker') {
       return write.disrupts || roll % 4 === 0 ? this.freeze(fault, worker) : undefined;
+    }
     if (name === 'drop an answer' || name === 'kill the worker') {
       const answered = (code: number) => {
-        if (code >= 300 || this.striking || !this.faults.includes(fault) || !this.isPossible(name))
+        if (
+          code >= 300 ||
+          this.striking ||
+          !this.faults.includes(fault) ||
+          !this.isPossible(name)
+        ) {
           return true;
+        }
         // The next fault need not wait for the new worker.
         if (name === 'kill the worker') this.meanwhile(this.stage.crew.kill(worker));
         this.strike(fault, async () => true);

@@ -59,8 +59,9 @@ export async function setStage(
     await crew.stop();
     await temporal.use(() => hooks.stop());
     await prometheus?.stop();
-    for (const cluster of [...lanes, outside.cluster])
+    for (const cluster of [...lanes, outside.cluster]) {
       await api.use(() => temporal.use(() => cluster.close({ keepWorkloads: true })));
+    }
   };
   await crew.start().catch((error: unknown) => close().then(() => Promise.reject(error)));
   return { api, temporal, crew, lanes, outside, hooks, helm, close };

@@ -115,8 +115,9 @@ export class Trial {
     const object = `${scenario.kind.toLowerCase()}s/${name}`;
     const remove = (at: string, query = {}) =>
       cluster.afterwards(() => unless([404], kube.delete(at, {}, { query })));
-    if (scenario.claims)
+    if (scenario.claims) {
       remove(path('persistentvolumeclaims', namespace), { labelSelector: `app=${name}` });
+    }
     if (scenario.budget) {
       const spec = { maxUnavailable: 1, selector: { matchLabels: { app: name } } };
       await stage.api.use(() =>

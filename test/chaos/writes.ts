@@ -33,8 +33,9 @@ export class Writes {
       const removed = this.interference.removedByStayput;
       if (write.removes) removed.add(write.removes);
       if (write.marks) this.marked.push(write.object.replace('pods/', ''));
-      if (write.line.startsWith('PATCH replicasets/') && !write.stamps)
+      if (write.line.startsWith('PATCH replicasets/') && !write.stamps) {
         for (const pod of this.marked.splice(0)) removed.add(pod);
+      }
       if (!write.holds || write.object !== this.object) return;
       this.heldAt = Math.max(this.heldAt, sentAt);
       for (const other of earlier) other.heldAgainAt ??= Date.now();

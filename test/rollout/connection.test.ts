@@ -38,8 +38,9 @@ async function openLine(cluster) {
     };
     const upstream = forward(cluster.kube.connection.server + request.url, options, (answer) => {
       response.writeHead(answer.statusCode, answer.headers).flushHeaders();
-      if (request.url.includes('watch=true') && request.url.includes('/pods'))
+      if (request.url.includes('watch=true') && request.url.includes('/pods')) {
         line.watches.add(response);
+      }
       answer.on(
         'data',
         (chunk) => line.muted.has(response) || response.writableEnded || response.write(chunk),

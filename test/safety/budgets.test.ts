@@ -140,7 +140,8 @@ test.concurrent('a Deployment and a DaemonSet keep to a disruption budget', asyn
     web.rollout({ images: { app: 'web:2' } }, { maxUnavailable: 2 }),
     agent.rollout({ images: { app: 'agent:2' } }, { maxUnavailable: 3 }),
   ]);
-  for (const rollout of rollouts)
+  for (const rollout of rollouts) {
     expect(await rollout.reaches('Succeeded')).toMatchObject({ recreated: 0 });
+  }
   expect(mostDown(cluster.journal.entries, since)).toBe(1);
 });

@@ -14,8 +14,9 @@ test.for([
 test('work that never ends does not keep the rest out, and each has its own context', async () => {
   const limiter = createConcurrencyLimiter();
   const context = new AsyncLocalStorage<string>();
-  for (let index = 0; index < 10; index++)
+  for (let index = 0; index < 10; index++) {
     void context.run('stuck', () => limiter(() => new Promise(() => {})));
+  }
   const seen = context.run('mine', () => limiter(async () => context.getStore()));
   expect(await seen).toBe('mine');
 });

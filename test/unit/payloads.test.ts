@@ -73,8 +73,9 @@ describe.each([
     );
     const goal = { hooks, vacated: rows.map(({ slot }) => slot) };
     const claims = rows.map(({ name }) => [name, { [`data-${name}`]: uidOf(name) }]);
-    for (const value of [pack(rows, true), [goal, ledger.digest()], Object.fromEntries(claims)])
+    for (const value of [pack(rows, true), [goal, ledger.digest()], Object.fromEntries(claims)]) {
       expect(await sizeOf(value, ACTIVITY)).toBeLessThan(LIMIT * 0.4);
+    }
   });
 
   test('the state that continues as new stays far from the limit', async () => {

@@ -37,16 +37,18 @@ test('any text, of any length, is a finite quantity or NaN', () => {
     SEEDED,
   );
   const digits = '1'.repeat(2_000_000);
-  for (const text of [`${digits}x`, `${digits}.${digits}.`, `1e${digits}`, digits])
+  for (const text of [`${digits}x`, `${digits}.${digits}.`, `1e${digits}`, digits]) {
     expect(quantity(text)).toBeNaN();
+  }
 });
 
 test('thousandths have the same value however they are spelled', () => {
   fc.assert(
     fc.property(fc.integer({ min: 0, max: 2 ** 40 }), (milli) => {
       const decimal = `${Math.floor(milli / 1000)}.${`${milli % 1000}`.padStart(3, '0')}`;
-      for (const text of [`${milli}m`, `${milli}000u`, `${milli}e-3`, decimal])
+      for (const text of [`${milli}m`, `${milli}000u`, `${milli}e-3`, decimal]) {
         expect(quantity(text)).toBe(milli / 1000);
+      }
     }),
     SEEDED,
   );

@@ -119,8 +119,9 @@ test("a template's name reaches no pod", () => {
 
 const mounting = (volume, mounts) => (t) => {
   t.spec.volumes = [{ name: 'files', ...volume }];
-  for (const [name, more] of Object.entries(mounts))
+  for (const [name, more] of Object.entries(mounts)) {
     t[name].volumeMounts = [{ name: 'files', ...more }];
+  }
 };
 const tier = (t) => (t.labels.tier = 'b');
 const cpu = (t) => (t.app.resources.requests.cpu = '200m');

@@ -67,8 +67,9 @@ export class FleetOperator extends RolloutOperator {
     await this.context.stage.api.use(() => first!.keptPromises({ disruptions }));
     const image = first!.evidence().workload.spec.template.spec?.containers[0]?.image;
     const back = last.phase === 'RolledBack' || this.isGoingBack;
-    if (image !== (back ? 'first:1' : 'first:2'))
+    if (image !== (back ? 'first:1' : 'first:2')) {
       throw new Error(`${last.phase}, but the first member has ${image}`);
+    }
   }
 
   override async terminate(): Promise<void> {

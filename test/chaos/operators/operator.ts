@@ -90,8 +90,9 @@ export abstract class Operator {
         return { now, done: await isDone(now) };
       });
       if (seen.done) return seen.now;
-      if (Date.now() > this.context.deadline)
+      if (Date.now() > this.context.deadline) {
         throw new Error(`It never ended: ${JSON.stringify(seen.now)}`);
+      }
     }
   }
 
@@ -126,12 +127,14 @@ export abstract class Operator {
     const { scenario, writes, saw, note } = this.context;
     const crashes = message.includes(`crashing on ${CRASHING}`);
     // Where others let the crashing template reach every pod, it passes for the last good one.
-    if (crashes && writes.wasChanged && message.includes('left to roll back'))
+    if (crashes && writes.wasChanged && message.includes('left to roll back')) {
       return void (await this.supersede());
+    }
     if (crashes || this.isFailedCheck(message)) return void (await this.abort());
     // The webhook is down whenever the worker that serves it is.
-    if (scenario.pin === 'Required' && /\bpin(ned)?\b|webhook/.test(message))
+    if (scenario.pin === 'Required' && /\bpin(ned)?\b|webhook/.test(message)) {
       return void (await this.send((run) => run.advance({ step: seen.step })));
+    }
     if (!writes.wasChanged || !namesOtherWriter(message)) throw new Error(`Stalled: ${message}`);
     const answer = (['advance', 'abort', 'supersede'] as const)[
       (scenario.seed + answered.count) % 3
@@ -164,8 +167,9 @@ export abstract class Operator {
       note(`reset to event ${point.eventId} of ${events?.length}`);
       const continued =
         events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
-      if (scenario.change === 'replace' && point === tasks[0] && !continued)
+      if (scenario.change === 'replace' && point === tasks[0] && !continued) {
         saw('replace reset to its start');
+      }
       return true;
     });
     if (reset) this.resets++;

@@ -47,8 +47,9 @@ export class ReplaceOperator extends Operator {
     await stage.api.use(() => workload.keptPromises(expected));
     const asked = new Set(this.pods?.map(({ metadata }) => metadata.uid));
     const left = workload.evidence().pods.find(({ metadata }) => asked.has(metadata.uid));
-    if (succeeded && left)
+    if (succeeded && left) {
       throw new Error(`Succeeded, but ${left.metadata.name} was not replaced.`);
+    }
   }
 
   private claims(): string[] {

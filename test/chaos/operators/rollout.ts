@@ -36,13 +36,15 @@ export class RolloutOperator extends Operator {
 
     const rolledBack = phase === 'RolledBack' && this.turned;
     if (phase !== 'Succeeded' && !rolledBack) throw new Error(`${phase}: ${message}`);
-    if (scenario.check === 'fails' && !rolledBack && !this.isGoingBack && !writes.wasChanged)
+    if (scenario.check === 'fails' && !rolledBack && !this.isGoingBack && !writes.wasChanged) {
       throw new Error('It succeeded although its check failed.');
+    }
     // After someone else's change, the last good template may be theirs.
     if (rolledBack && writes.wasChanged) return;
     const version = versionOf(workload.evidence().workload);
-    if (!isDeepStrictEqual(version, rolledBack ? oldVersion(scenario) : this.version))
+    if (!isDeepStrictEqual(version, rolledBack ? oldVersion(scenario) : this.version)) {
       throw new Error(`${phase}, but the template has ${JSON.stringify(version)}`);
+    }
   }
 
   protected spec() {

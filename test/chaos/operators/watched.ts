@@ -34,8 +34,9 @@ export class WatchedOperator extends Operator {
     // If the pods are behind another template, it is for the workers to start its rollout.
     if (seen.template !== templateKey(workload.spec.template)) return settled;
     if (seen.phase === 'Succeeded' && !seen.terminated) return settled || !writes.wasChanged;
-    if (seen.phase === 'Refused' && !this.isPassingRefusal(seen))
+    if (seen.phase === 'Refused' && !this.isPassingRefusal(seen)) {
       throw new Error(`Refused: ${seen.message}`);
+    }
     const isOld = isDeepStrictEqual(versionOf(workload), oldVersion(scenario));
     if (this.turned && !isOld) await this.revert();
     else await this.startByHand();
@@ -54,8 +55,9 @@ export class WatchedOperator extends Operator {
     if (writes.upsets > 0) await whenReady(stage, workload);
     await stage.api.use(() => workload.keptPromises(expected));
     const version = versionOf(workload.evidence().workload);
-    if (!writes.wasChanged && !isDeepStrictEqual(version, this.version))
+    if (!writes.wasChanged && !isDeepStrictEqual(version, this.version)) {
       throw new Error(`The template of a watched workload became ${JSON.stringify(version)}`);
+    }
   }
 
   /** A rollback cannot recreate pods from a template that the workload does not have. */
@@ -65,8 +67,9 @@ export class WatchedOperator extends Operator {
     if (seen.template !== templateKey(workload.spec.template)) return;
     const stuck = this.turned && seen.message?.includes('revert');
     if (!stuck) return super.atStall(seen);
-    if (!isDeepStrictEqual(versionOf(workload), oldVersion(this.context.scenario)))
+    if (!isDeepStrictEqual(versionOf(workload), oldVersion(this.context.scenario))) {
       return this.revert();
+    }
     // The template differs from the good one in something else, so its rollout is let finish.
     await this.supersede();
   }
@@ -80,11 +83,13 @@ export class WatchedOperator extends Operator {
 
   private async writeTemplate(): Promise<void> {
     const { stage, scenario, owner, workload } = this.context;
-    if (!scenario.helm)
+    if (!scenario.helm) {
       return void (await stage.api.use(() => workload.patch(patchTo(this.version))));
+    }
     // Helm refuses while the second actor's own Helm is at work.
-    for (let attempt = 0; attempt < 5; attempt++, await sleep(1000))
+    for (let attempt = 0; attempt < 5; attempt++, await sleep(1000)) {
       if (await owner.apply(this.version, true)) return;
+    }
     throw new Error('helm upgrade failed.');
   }
 

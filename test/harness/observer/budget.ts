@@ -58,10 +58,11 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
           countOf(expected.maxUnavailable ?? own?.maxUnavailable ?? 1, replicas, Math.floor),
         );
         const down = replicas - others().filter((one) => isAvailable(one) || justLost(one)).length;
-        if (down > allowed)
+        if (down > allowed) {
           broken.push(
             `Budget: ${entry.type} ${entry.pod} left ${down} of ${replicas} pods down; ${allowed} may be.`,
           );
+        }
       }
     }
     if (evidence.kind === 'Deployment' && entry.type === 'added' && entry.sequence > since) {
@@ -78,11 +79,13 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
       const count =
         others().filter((one) => !one.leaving && !isRetired(one, entry, entries) && !isGivenUp(one))
           .length + 1;
-      if (count > most)
+      if (count > most) {
         broken.push(`Budget: ${entry.pod} made ${count} pods; surge allows ${most}.`);
+      }
     }
-    if (entry.ready && !pod.last.ready)
+    if (entry.ready && !pod.last.ready) {
       pod.readySince = entry.sequence > since ? time : time - TIMESTAMP_MS;
+    }
     pods.set(
       entry.uid,
       Object.assign(pod, { last: entry, leaving: pod.leaving || isRemoval(entry) }),

@@ -67,8 +67,9 @@ export function stopsOf(evidence: Evidence, expected: Expectations): Stop[] {
       inFlight.set(uid, entry);
     }
     // In a surge, the pod that takes a removed one's place is the older of the two.
-    if (inFlight.size > 0 && serving.size >= (sampleAt(evidence, entry)?.replicas ?? 0))
+    if (inFlight.size > 0 && serving.size >= (sampleAt(evidence, entry)?.replicas ?? 0)) {
       for (const write of inFlight.values()) if (isRemoval(write)) inFlight.delete(write.uid);
+    }
     counts.push({ time, serving: serving.size });
   }
   return stops;

@@ -80,8 +80,9 @@ function judgeHandBack(evidence: Evidence, expected: Expectations): string[] {
   const lastHeld = samples.findLastIndex(({ held }) => held);
   const handedBack = lastHeld < 0 ? undefined : samples[lastHeld + 1];
   for (const write of handedBack ? disruptingWrites(evidence).filter(isRemoval) : []) {
-    if (Number(write.resourceVersion) > Number(handedBack?.resourceVersion))
+    if (Number(write.resourceVersion) > Number(handedBack?.resourceVersion)) {
       faults.push(`${write.pod} was replaced afterwards`);
+    }
   }
   return faults.map((fault) => `Hand-back: ${fault}.`);
 }

@@ -46,8 +46,9 @@ function faultsOf(pod: Pod, { entries, workload }: Evidence, expected: Expectati
     for (const side of ['requests', 'limits'] as const) {
       for (const [name, amount] of Object.entries(container.resources?.[side] ?? {})) {
         const actual = resources?.[side]?.[name];
-        if (quantity(actual) !== quantity(amount))
+        if (quantity(actual) !== quantity(amount)) {
           faults.push(`has ${side}.${name} ${actual}, not ${amount}`);
+        }
       }
     }
   }

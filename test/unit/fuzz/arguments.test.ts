@@ -53,8 +53,9 @@ test('any words are refused, or name a target that the worker accepts', () => {
   const check = ([words, namespace]: [string[], string | undefined]) => {
     const subject = valueOrRefusal(() => readSubject(words, namespace));
     accepted.push(subject !== undefined);
-    if (subject && 'kind' in subject)
+    if (subject && 'kind' in subject) {
       expect(parseSpec({ target: subject }).target).toEqual(subject);
+    }
   };
   const word = jumble(TARGET_PIECES, 3);
   const typed = fc.oneof(

@@ -62,8 +62,9 @@ function mutate(root: unknown, { how, where, from, key, value }: Mutation): unkn
   const changed = changeAt(root, pick(where), (old) => {
     if (how === 'remove') return undefined;
     if (how === 'wrap') return [old];
-    if (how === 'copy')
+    if (how === 'copy') {
       return pick(from).reduce((at, step) => Reflect.get(at as object, step), root);
+    }
     if (how === 'replace' || typeof old !== 'object' || old === null) return value;
     if (Array.isArray(old)) return [...old, value];
     const [first, ...others] = Object.entries(old);

@@ -66,8 +66,9 @@ test('random rollouts keep to the budget, the partition, zones and the order, an
         const batch = model.updates();
         for (const action of kind === 'batch' ? batch : batch.slice(0, 1)) {
           for (const [rule, holds] of Object.entries(RULES)) {
-            if (!holds(model, model.replicaOf(action)))
+            if (!holds(model, model.replicaOf(action))) {
               throw new Error(`${action.pod} broke ${rule}`);
+            }
           }
           model.write(action);
           writes++;
@@ -97,8 +98,9 @@ test('truth: a rollout on healthy nodes ends, and only with every pod updated an
       for (const action of model.updates()) model.write(action);
       if (model.down[0]) model.progress(model.down[0]);
     }
-    for (const replica of model.replicas.filter(({ skipped }) => !skipped))
+    for (const replica of model.replicas.filter(({ skipped }) => !skipped)) {
       expect(replica).toMatchObject({ updated: true, state: 'serving' });
+    }
   });
   fc.assert(property, { ...SEEDED, numRuns: 200 });
 });

@@ -53,8 +53,9 @@ test('a rollout ends only on a partition of every pod', () =>
 
 test('advance is ignored while pods are moving', () =>
   forEveryState((state, total) => {
-    if (['move', 'end'].includes(modeOf(state)))
+    if (['move', 'end'].includes(modeOf(state))) {
       expect(advance(state, undefined, total)).toBe('pods are moving');
+    }
   }));
 
 test('an advance that names its step, sent twice, passes no later step', () =>
