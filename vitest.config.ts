@@ -26,8 +26,7 @@ export default defineConfig({
           name: 'sandbox',
           include: ['test/**/*.test.ts'],
           exclude: ['test/unit/**', 'test/alone/**'],
-          // A third file keeps the cores busy while another's last test waits for a deadline.
-          maxWorkers: 3,
+          maxWorkers: 2,
           maxConcurrency: 4,
           sequence: { groupOrder: 1 },
         },
