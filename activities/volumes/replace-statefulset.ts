@@ -41,7 +41,8 @@ export async function replaceObject(
       const options = { propagationPolicy: 'Orphan', preconditions: preconditionsOf(live) };
       await unless([404, 409], kube.delete(pathOf(target), options));
     } else if (snapshot || !live) {
-      if (!(await recover(kube, target)) && !snapshot) throw new NoSuchWorkload(target);
+      await recover(kube, target);
+      if (!snapshot && !(await exists(kube, target))) throw new NoSuchWorkload(target);
     } else if (differences(live, changes).length > 0) {
       await requireReplaceable(kube, target, live, changes);
       await storeSnapshot(kube, target, { workload: live, shape: changes }, signingKey);
@@ -54,9 +55,19 @@ function isCurrent({ data }: StoredSnapshot, live: StatefulSet, changes: Immutab
   return version === live.metadata.resourceVersion && same(data.shape, changes);
 }
 
-/** Finishes a replacement that was interrupted. True if that brought the workload back. */
-export async function restoreSnapshot(runtime: Runtime, target: Target): Promise<boolean> {
-  return isReplaceable(target) && recover(runtime.kube, target);
+/**
+ * Finishes a replacement that was interrupted. True if the workload is back, which may also be the
+ * work of an activity that outlived its terminated run.
+ */
+export async function restoreSnapshot({ kube }: Runtime, target: Target): Promise<boolean> {
+  if (!isReplaceable(target)) return false;
+  await recover(kube, target);
+  return exists(kube, target);
+}
+
+async function exists(kube: Kube, target: Target): Promise<boolean> {
+  const workload = await kube.find<StatefulSet>(pathOf(target));
+  return workload !== undefined && !workload.metadata.deletionTimestamp;
 }
 
 /** Cleans up after a replacement that was interrupted before its delete, or after its create. */
@@ -76,16 +87,15 @@ function isReplaceable({ kind }: Target): boolean {
   return adapterFor(kind).replaceableFields !== undefined;
 }
 
-async function recover(kube: Kube, target: Target): Promise<boolean> {
+async function recover(kube: Kube, target: Target): Promise<void> {
   const snapshot = await findSnapshot(kube, target);
-  if (!snapshot) return false;
+  if (!snapshot) return;
   const { workload: old, shape: changes } = snapshot.data;
   const found = await waitUntil(kube, target, 'deleted', (set) => !set?.metadata.deletionTimestamp);
   if (found?.metadata.uid === old.metadata.uid) {
     // A delete that is still in flight must not succeed once the snapshot is gone.
-    if (await fenceDelete(kube, target, found, old)) await dropSnapshot(kube, snapshot);
-    else return recover(kube, target);
-    return false;
+    const fenced = await fenceDelete(kube, target, found, old);
+    return fenced ? dropSnapshot(kube, snapshot) : recover(kube, target);
   }
   if (!found) {
     await createSuccessor(kube, target.kind, old, changes).catch((error: unknown) => {
@@ -95,7 +105,6 @@ async function recover(kube: Kube, target: Target): Promise<boolean> {
     });
   }
   await finishReplacement(kube, target, snapshot);
-  return !found;
 }
 
 /**
