@@ -8,6 +8,8 @@ export class Writes {
   newTemplates = 0;
   /** How many pods others took down or added. */
   upsets = 0;
+  /** How many writes the workers have sent. */
+  sentByWorkers = 0;
   holdWasRemoved = false;
   /** When someone else last changed what the workload should run, or lifted its hold. */
   changedAt = 0;
@@ -27,6 +29,7 @@ export class Writes {
 
   /** Returns what to call if the worker's write lands. */
   sent(write: Write): () => void {
+    this.sentByWorkers++;
     const earlier = [...this.answered];
     const sentAt = Date.now();
     return () => {

@@ -43,8 +43,17 @@ export class ReplaceOperator extends Operator {
     await stage.api.use(() => workload.keptPromisesSoFar(expected));
     // A replacement that was stopped claims nothing, but must leave no pod down.
     const succeeded = phase === 'Succeeded' && !terminated;
-    if (!succeeded || writes.upsets > 0 || writes.wasChanged) await whenReady(stage, workload);
-    await stage.api.use(() => workload.keptPromises(expected));
+    for (;;) {
+      const { sentByWorkers } = writes;
+      if (!succeeded || writes.upsets > 0 || writes.wasChanged) await whenReady(stage, workload);
+      try {
+        await stage.api.use(() => workload.keptPromises(expected));
+        break;
+      } catch (error) {
+        // Terminating a workflow does not stop its running activity, so that may still evict a pod.
+        if (!terminated || writes.sentByWorkers === sentByWorkers) throw error;
+      }
+    }
     const asked = new Set(this.pods?.map(({ metadata }) => metadata.uid));
     const left = workload.evidence().pods.find(({ metadata }) => asked.has(metadata.uid));
     if (succeeded && left) {
