@@ -169,6 +169,23 @@ function interfered(more = {}) {
   return { ...soFar, interference: { ...interference, ...more } };
 }
 
+test("an extra pod has its own turn only if the controller added it after another's write", () => {
+  const story = [
+    { time: 9600, pod: 'extra', type: 'added' },
+    ...runs(9700, 'extra'),
+    ...first,
+    ...second,
+    deleted(15_000, 'extra'),
+  ];
+  const once = (at) =>
+    judge(
+      evidence(story, { kind: 'Deployment' }),
+      interfered({ writes: [{ at, heldAgainAt: at + 200 }], removedByStayput: new Set(['extra']) }),
+    ).filter((line) => line.startsWith('Once'));
+  expect(once(9500)).toEqual([]);
+  expect(once(9800)).toEqual(['Once: 2 replicas were disrupted 3 times.']);
+});
+
 function scaled(kind, story, ...sizes) {
   const samples = [[0, 2], ...sizes].map(([time, replicas]) => ({
     ...{ time, resourceVersion: `${time}`, replicas, firstOrdinal: 0, held: true },

@@ -33,6 +33,14 @@ export function sortRemovals(evidence: Evidence, interference?: Interference): R
   return { byPeople, byController };
 }
 
+/** How many more pods the controller added than it removed, after someone else's write. */
+export function surgedByController(evidence: Evidence, interference?: Interference): number {
+  const isByController = (entry: Entry) =>
+    interference?.writes.some((write) => letsControllerAct(write, evidence, entry));
+  const added = evidence.entries.filter((entry) => entry.type === 'added' && isByController(entry));
+  return Math.max(0, added.length - firstRemovals(evidence).filter(isByController).length);
+}
+
 /** A pod's removal is in the journal when it begins, and again when the pod has gone. */
 export function firstRemovals({ entries, since }: Evidence): Entry[] {
   const seen = new Set<string>();

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { judgeBudget } from './budget.js';
 import { disruptingWrites, disruptions, isRemoval, updated } from './disruptions.js';
 import type { Evidence, Expectations } from './evidence.js';
-import { sortRemovals } from './interference.js';
+import { sortRemovals, surgedByController } from './interference.js';
 import { judgeNoNewPower } from './no-new-power.js';
 import { judgeNoWorse } from './no-worse.js';
 import { judgeTruth } from './truth.js';
@@ -26,7 +26,10 @@ export function judge(all: Evidence, expected: Expectations = {}): string[] {
   ];
 }
 
-function judgeOnce(evidence: Evidence, { disruptions: allowed = 1 }: Expectations): string[] {
+function judgeOnce(
+  evidence: Evidence,
+  { disruptions: allowed = 1, interference }: Expectations,
+): string[] {
   const counts = Object.entries(disruptions(evidence));
   const broken = counts
     .filter(([, count]) => count > allowed)
@@ -34,8 +37,10 @@ function judgeOnce(evidence: Evidence, { disruptions: allowed = 1 }: Expectation
   // A Deployment's pod comes back under a new name, so only the sum shows a repeat.
   const total = counts.reduce((sum, [, count]) => sum + count, 0);
   const replicas = Math.max(...evidence.samples.map((sample) => sample.replicas));
-  // One that someone else deleted comes back on the old template, and has its own turn.
-  if (evidence.kind === 'Deployment' && total > (replicas + evidence.excused.size) * allowed) {
+  // A pod that someone else deleted comes back on the old template and has its own turn. So does an
+  // extra pod that the controller added when someone lifted the hold.
+  const others = evidence.excused.size + surgedByController(evidence, interference);
+  if (evidence.kind === 'Deployment' && total > (replicas + others) * allowed) {
     broken.push(`Once: ${replicas} replicas were disrupted ${total} times.`);
   }
   return broken;
