@@ -54,7 +54,7 @@ function restrictImports(files, ...patterns) {
   return { files, rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] } };
 }
 
-/** `depth` is how many folders down the importing file is, which tells kube/ from core/kube/. */
+/** `depth` is how many folders down the importing file is, which tells kube/ from core/objects/. */
 function otherLayers(layer, depth = 1) {
   const allowed = layers[layer];
   const others = Object.keys(layers).filter((name) => name !== layer && !allowed.includes(name));

@@ -16,7 +16,7 @@ export default defineConfig({
       {
         test: {
           name: 'unit',
-          include: ['test/unit/**/*.test.ts'],
+          include: ['test/tables/**/*.test.ts'],
           isolate,
           restoreMocks: true,
           maxWorkers: 2,
@@ -28,7 +28,7 @@ export default defineConfig({
           ...onSandbox,
           name: 'sandbox',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/unit/**', 'test/alone/**'],
+          exclude: ['test/tables/**', 'test/sandbox/alone/**'],
           maxWorkers: 2,
           maxConcurrency: 5,
           sequence: { groupOrder: 1 },
@@ -39,7 +39,7 @@ export default defineConfig({
         test: {
           ...onSandbox,
           name: 'alone',
-          include: ['test/alone/**/*.test.ts'],
+          include: ['test/sandbox/alone/**/*.test.ts'],
           maxWorkers: 1,
           maxConcurrency: 8,
           sequence: { groupOrder: 2 },

@@ -2,9 +2,9 @@ import { type PolicyReading, countedPolicies, vetPolicies } from '../core/api/po
 import { type RunKind, resolveOptions } from '../core/api/resolve-options.js';
 import type { Options, WrittenOptions } from '../core/api/spec.js';
 import type { OptionSources } from '../core/api/status.js';
-import { readOwnOptions } from '../core/api/watched.js';
+import { readOwnOptions } from '../core/api/managed.js';
 import { attach, guardOf } from '../core/guard/role.js';
-import type { Workload } from '../core/kube/objects.js';
+import type { Workload } from '../core/objects/objects.js';
 import { readPolicies } from '../kube/attachments.js';
 import type { Runtime } from './runtime.js';
 

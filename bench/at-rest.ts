@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type RolloutObject, conditionOf } from '../core/api/rollout-object.js';
 import type { Status } from '../core/api/status.js';
-import { path } from '../core/kube/paths.js';
+import { path } from '../core/objects/paths.js';
 import { LONG_HEARTBEAT_TIMEOUT_MS, heartbeatIntervalFor } from '../core/progress/heartbeats.js';
 import type { Scenario } from './comparisons.js';
 import { cpuDuring } from './cpu.js';

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import type { Status } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
-import type { Pod } from '../core/kube/objects.js';
-import { path } from '../core/kube/paths.js';
-import { hasReadyCondition, statusOf } from '../core/kube/pod.js';
+import type { Pod } from '../core/objects/objects.js';
+import { path } from '../core/objects/paths.js';
+import { hasReadyCondition, statusOf } from '../core/objects/pod.js';
 import { Watch } from '../kube/watch.js';
 import type { Rig } from './rig.js';
 

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import type { Pod } from '../core/kube/objects.js';
+import type { Pod } from '../core/objects/objects.js';
 import { built } from '../sandbox/built.js';
 import type { Scenario } from './comparisons.js';
 import { median, medianAndRange, repeat, seconds } from './figures.js';

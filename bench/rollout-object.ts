@@ -1,9 +1,9 @@
 import type { RolloutObject } from '../core/api/rollout-object.js';
 import type { Target } from '../core/api/target.js';
 import { rolloutName } from '../core/guard/objects.js';
-import type { Pod } from '../core/kube/objects.js';
-import { path } from '../core/kube/paths.js';
-import { hasReadyCondition, statusOf } from '../core/kube/pod.js';
+import type { Pod } from '../core/objects/objects.js';
+import { path } from '../core/objects/paths.js';
+import { hasReadyCondition, statusOf } from '../core/objects/pod.js';
 import type { Scenario } from './comparisons.js';
 import { type Figure, median, medianAndRange, repeat } from './figures.js';
 import type { Rig } from './rig.js';

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Status } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
-import type { Pod } from '../core/kube/objects.js';
+import type { Pod } from '../core/objects/objects.js';
 import { built } from '../sandbox/built.js';
 import type { Child } from '../sandbox/child.js';
 import { NodeControl } from '../sandbox/index.js';

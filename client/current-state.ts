@@ -56,7 +56,7 @@ function correctionFor(ended: RunReport, memo: Memo, now: Inspection): PhaseAndM
     return upToDate && status.total === ended.total ? undefined : describeWorkload(now);
   }
   if (!isItsTemplate) return describeWorkload(now);
-  if (ended.phase === 'RolledBack' && now.watched) return afterWatchedRollback(ended, now);
+  if (ended.phase === 'RolledBack' && now.watched) return afterManagedRollback(ended, now);
   if (ended.phase === 'Succeeded') {
     const hasSkippedPods =
       held && status.updated === ended.updated && status.updated < status.total;
@@ -69,7 +69,7 @@ function correctionFor(ended: RunReport, memo: Memo, now: Inspection): PhaseAndM
 }
 
 /** The template that was rolled back is still on the workload, so new pods are made from it. */
-function afterWatchedRollback(ended: RunReport, now: Inspection): PhaseAndMessage | undefined {
+function afterManagedRollback(ended: RunReport, now: Inspection): PhaseAndMessage | undefined {
   const { onTemplate = [], target, status } = now;
   if (onTemplate.length === 0) return undefined;
   const message =

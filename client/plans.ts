@@ -12,7 +12,7 @@ const PLANS_AT_ONCE = 5;
 
 export async function plan(temporal: Temporal, input: SpecInput): Promise<Plan> {
   const planned = await runShortWorkflow(temporal, 'plan', parseRequest(input));
-  // For a watched workload the plan shows the worker's rollout, so it gives that one's refusal.
+  // For a managed workload the plan shows the worker's rollout, so it gives that one's refusal.
   return planned.watched ? { ...planned, refused: planned.watched.refused } : planned;
 }
 
@@ -26,7 +26,7 @@ export async function planFleet(temporal: Temporal, input: FleetInput): Promise<
     membersOf(fleet, temporal.taskQueue),
     async ({ wave, taskQueue, spec }) => {
       const cluster = new Temporal(temporal.client, taskQueue, temporal.workerTimeoutMs);
-      // A fleet starts its members itself, so a worker's refusal of a watched one does not count.
+      // A fleet starts its members itself, so a worker's refusal of a managed one does not count.
       const result = await orRefusal(spec, runShortWorkflow(cluster, 'plan', spec));
       return { wave, member: { ...result, taskQueue } };
     },

@@ -1,7 +1,7 @@
 import { LIMITS } from './api/limits.js';
 import { Refusal } from './api/refusal.js';
 import { listOf, plural } from './api/text.js';
-import type { Claim, Pod, StatefulSet } from './kube/objects.js';
+import type { Claim, Pod, StatefulSet } from './objects/objects.js';
 import { KEYS } from './stored/keys.js';
 
 /** By pod name: claim name to UID. */

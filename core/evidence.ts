@@ -1,6 +1,6 @@
 import type { Evidence } from './api/status.js';
 import { oneLine, shorten } from './api/text.js';
-import type { ContainerStatus, Pod } from './kube/objects.js';
+import type { ContainerStatus, Pod } from './objects/objects.js';
 
 const MOST_EVENTS = 5;
 const LONGEST = { event: 400, terminationMessage: 1000 };

@@ -2,8 +2,8 @@ import type { Hook } from './api/spec.js';
 import type { Kind } from './api/target.js';
 import type { RevisionHistory } from './kinds/adapter.js';
 import { adapterFor } from './kinds/index.js';
-import type { Container, Pod, PodSpec, Template, Workload } from './kube/objects.js';
-import { containerNamed, longRunningContainers } from './kube/template.js';
+import type { Container, Pod, PodSpec, Template, Workload } from './objects/objects.js';
+import { containerNamed, longRunningContainers } from './objects/template.js';
 import { type HookOptions, LONGEST_DELAY_MS, allHooksOf } from './progress/hook-calls.js';
 
 const FIRST_DELAY_MS = 500;

@@ -1,8 +1,8 @@
 import type { PinPolicy } from './api/spec.js';
-import type { Pod, PodSpec, StatefulSet } from './kube/objects.js';
-import { hasSlot } from './kube/ordinals.js';
-import { isLeaving } from './kube/pod.js';
-import { without } from './kube/template.js';
+import type { Pod, PodSpec, StatefulSet } from './objects/objects.js';
+import { hasSlot } from './objects/ordinals.js';
+import { isLeaving } from './objects/pod.js';
+import { without } from './objects/template.js';
 import { KEYS } from './stored/keys.js';
 
 export type PinStrength = Exclude<PinPolicy, 'None'>;

@@ -10,10 +10,10 @@ import type {
   Resources,
   Template,
   Workload,
-} from './kube/objects.js';
-import { isLeaving, statusOf } from './kube/pod.js';
-import { selects } from './kube/selector.js';
-import { allContainers } from './kube/template.js';
+} from './objects/objects.js';
+import { isLeaving, statusOf } from './objects/pod.js';
+import { selects } from './objects/selector.js';
+import { allContainers } from './objects/template.js';
 import type { NodeInfo } from './planner/cluster-state.js';
 import { KEYS } from './stored/keys.js';
 

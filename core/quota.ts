@@ -1,7 +1,7 @@
-import { requestOf } from './kube/node-fit.js';
-import type { Container, KubeObject, PodSpec } from './kube/objects.js';
-import { merged, quantity } from './kube/resources.js';
-import { containerNamed } from './kube/template.js';
+import { requestOf } from './objects/node-fit.js';
+import type { Container, KubeObject, PodSpec } from './objects/objects.js';
+import { merged, quantity } from './objects/resources.js';
+import { containerNamed } from './objects/template.js';
 import type { PlannerInput } from './planner/planner-input.js';
 import type { OutdatedSlot } from './planner/slot-state.js';
 import type { QuotaShortfall } from './reasons/quota.js';

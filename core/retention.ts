@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { ObjectEdit } from './kinds/object-edit.js';
-import type { StatefulSet } from './kube/objects.js';
+import type { StatefulSet } from './objects/objects.js';
 import { KEYS } from './stored/keys.js';
 import { readStored } from './stored/stored-json.js';
 

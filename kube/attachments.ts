@@ -14,8 +14,8 @@ import type {
   Role,
   RolloutPolicy,
   Workload,
-} from '../core/kube/objects.js';
-import { type Resource, path } from '../core/kube/paths.js';
+} from '../core/objects/objects.js';
+import { type Resource, path } from '../core/objects/paths.js';
 import { KEYS } from '../core/stored/keys.js';
 import type { Kube } from './client.js';
 import { hasCode, unless } from './errors.js';

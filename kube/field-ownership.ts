@@ -1,7 +1,7 @@
 import { same } from '../core/api/fingerprint.js';
 import type { Target } from '../core/api/target.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
-import type { Workload } from '../core/kube/objects.js';
+import type { Workload } from '../core/objects/objects.js';
 import { withoutStayput } from '../core/ownership/field-managers.js';
 import type { Entry } from '../core/ownership/managed-fields.js';
 import { storedHold, strategyToHandBack } from '../core/stored/hold.js';

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { shorten } from '../core/api/text.js';
-import type { KubeObject, Pod } from '../core/kube/objects.js';
-import { path } from '../core/kube/paths.js';
-import { DRAINING, hasReadyCondition } from '../core/kube/pod.js';
-import { containerPatch, mapValues } from '../core/kube/template.js';
+import type { KubeObject, Pod } from '../core/objects/objects.js';
+import { path } from '../core/objects/paths.js';
+import { DRAINING, hasReadyCondition } from '../core/objects/pod.js';
+import { containerPatch, mapValues } from '../core/objects/template.js';
 import type { PlannerInput } from '../core/planner/planner-input.js';
 import { KEYS } from '../core/stored/keys.js';
 import type { Method } from '../core/update/method.js';

@@ -2,7 +2,7 @@ import { Refusal } from '../core/api/refusal.js';
 import type { Target } from '../core/api/target.js';
 import { GUARD_GROUP } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
-import { type Resource, groupOf, path } from '../core/kube/paths.js';
+import { type Resource, groupOf, path } from '../core/objects/paths.js';
 import type { Kube } from './client.js';
 
 export interface Right {

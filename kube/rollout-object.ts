@@ -1,6 +1,6 @@
 import type { Target } from '../core/api/target.js';
 import { admissionPolicyName, rolloutName } from '../core/guard/objects.js';
-import { path } from '../core/kube/paths.js';
+import { path } from '../core/objects/paths.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';
 

@@ -1,5 +1,5 @@
 import type { ApiRequest } from '../core/kinds/adapter.js';
-import type { KubeObject } from '../core/kube/objects.js';
+import type { KubeObject } from '../core/objects/objects.js';
 import type { Kube } from './client.js';
 import { hasCode, unless } from './errors.js';
 

@@ -1,8 +1,8 @@
 import { isOwnedOrOrphan } from '../core/kinds/revisions.js';
-import type { Pod, StatefulSet } from '../core/kube/objects.js';
-import { ordinalIn } from '../core/kube/ordinals.js';
-import { path } from '../core/kube/paths.js';
-import { selectorQuery } from '../core/kube/selector.js';
+import type { Pod, StatefulSet } from '../core/objects/objects.js';
+import { ordinalIn } from '../core/objects/ordinals.js';
+import { path } from '../core/objects/paths.js';
+import { selectorQuery } from '../core/objects/selector.js';
 import type { Kube } from './client.js';
 
 export function isMember(pod: Pod, workload: StatefulSet): boolean {

@@ -1,8 +1,8 @@
 import { KINDS } from '../core/api/target.js';
 import { attach, guardName } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
-import type { KubeObject, Role, Workload } from '../core/kube/objects.js';
-import { type Resource, path } from '../core/kube/paths.js';
+import type { KubeObject, Role, Workload } from '../core/objects/objects.js';
+import { type Resource, path } from '../core/objects/paths.js';
 import { type SurveyedWorkload, surveyWorkload } from '../core/preview/survey.js';
 import { KEYS } from '../core/stored/keys.js';
 import { listPolicies } from './attachments.js';

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeObject } from '../core/kube/objects.js';
+import type { KubeObject } from '../core/objects/objects.js';
 import type { Kube, Query } from './client.js';
 import { KubeError, Unreachable, hasCode, isTemporary } from './errors.js';
 

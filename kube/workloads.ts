@@ -1,7 +1,7 @@
 import { Refusal } from '../core/api/refusal.js';
 import { type Target, nameOf } from '../core/api/target.js';
 import { pathOf } from '../core/kinds/index.js';
-import type { Workload } from '../core/kube/objects.js';
+import type { Workload } from '../core/objects/objects.js';
 import type { Kube } from './client.js';
 
 export class NoSuchWorkload extends Refusal {

@@ -65,7 +65,7 @@ export class Session {
         import('../client/stayput.js'),
         import('./worker.js'),
         import('../worker/prometheus-settings.js'),
-        import('@temporalio/common/lib/time.js'),
+        import('@temporalio/common'),
       ]),
     ]);
     const [

@@ -7,10 +7,10 @@ import type { Settings } from '../client/connection.js';
 import { NOT_DRIVEN } from '../core/progress/reconcile-result.js';
 import type { Kube } from '../kube/client.js';
 import { WorkloadInformers } from '../kube/informers/workload-informers.js';
-import { openGates } from '../worker/controllers/readiness-gates.js';
-import { RunNews } from '../worker/controllers/run-news.js';
-import { retrySilentWaits } from '../worker/controllers/silent-waits.js';
-import { WorkloadWatches } from '../worker/controllers/workloads.js';
+import { openGates } from '../controllers/readiness-gates.js';
+import { RunNews } from '../controllers/run-news.js';
+import { retrySilentWaits } from '../controllers/silent-waits.js';
+import { WorkloadWatches } from '../controllers/workloads.js';
 import { createLog } from '../worker/log.js';
 import { connect, createWorker } from '../worker/temporal-worker.js';
 

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { path } from '../core/kube/paths.js';
+import { path } from '../core/objects/paths.js';
 import { Kube } from '../kube/client.js';
 import type { Child } from './child.js';
 import { type Credentials, writeCredentials } from './credentials.js';

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_INSTALLATION, GUARD_GROUP } from '../core/guard/role.js';
-import { path } from '../core/kube/paths.js';
+import { path } from '../core/objects/paths.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
-// test/ship/write-chart.ts renders this from the chart, so that the sandbox starts without Helm.
+// test/heavy/chart/write-chart.ts renders this from the chart, so that the sandbox starts without Helm.
 import rendered from './chart-rights.json' with { type: 'json' };
 import { WORKER_NAMESPACE, WORKER_USER } from './credentials.js';
 

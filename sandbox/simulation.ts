@@ -1,4 +1,4 @@
-import { path } from '../core/kube/paths.js';
+import { path } from '../core/objects/paths.js';
 import { Kube } from '../kube/client.js';
 import { built } from './built.js';
 import type { Credentials } from './credentials.js';

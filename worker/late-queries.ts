@@ -1,5 +1,5 @@
 import type { Payload, PayloadCodec } from '@temporalio/common';
-import { optionalTsToMs } from '@temporalio/common/lib/time.js';
+import { optionalTsToMs } from '@temporalio/common';
 import type { History } from '@temporalio/worker';
 import type { Temporal } from '../client/temporal.js';
 import { LAST_TASK, type LastTask, QUERY_AHEAD } from '../core/api/payload-markers.js';

@@ -6,15 +6,15 @@ import type { Policy, Runtime } from '../activities/runtime.js';
 import { type ConnectOptions, loadSettings } from '../client/connection.js';
 import { Kube } from '../kube/client.js';
 import { WorkloadInformers } from '../kube/informers/workload-informers.js';
-import { type ControllerOptions, Controllers } from './controllers/index.js';
-import { RunNews } from './controllers/run-news.js';
+import { type ControllerOptions, Controllers } from '../controllers/index.js';
+import { RunNews } from '../controllers/run-news.js';
 import { probesOf, serveHealth } from './health.js';
 import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
 import { type PrometheusOptions, loadPrometheus } from './prometheus-settings.js';
 import { checkTemporal } from './temporal-features.js';
 import { connect, createWorker } from './temporal-worker.js';
-import { serveWebhook } from './webhook/server.js';
+import { serveWebhook } from '../admission/webhook-server.js';
 
 export interface WorkerOptions
   extends

@@ -4,8 +4,8 @@ import { WORKER_IDENTITY } from '../activities/hooks/task-queues.js';
 import type { Settings } from '../client/connection.js';
 import { bundlePath } from './bundles.js';
 import { closedRunDetails } from './closed-run-details.js';
-import type { RunNews } from './controllers/run-news.js';
-import { type ControllerContext, temporalOf } from './controllers/start-workflow.js';
+import type { RunNews } from '../controllers/run-news.js';
+import { type ControllerContext, temporalOf } from '../controllers/start-workflow.js';
 import { lateQueries } from './late-queries.js';
 import { workerConverter } from './payloads.js';
 

@@ -3,8 +3,8 @@ import { fingerprint } from '../../core/api/fingerprint.js';
 import type { Target } from '../../core/api/target.js';
 import { plainText, shorten } from '../../core/api/text.js';
 import { adapterFor, pathOf } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import { type Runtime, isInScope } from '../runtime.js';
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { WebSocket } from 'ws';
-import type { Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 import { readReply } from '../http/request.js';
 import { ANSWER_BYTES, type HookResult } from './http.js';

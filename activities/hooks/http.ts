@@ -1,6 +1,6 @@
 import type { Hook } from '../../core/api/spec.js';
 import { ownContainersOf, portOf } from '../../core/hooks.js';
-import type { Pod, Template } from '../../core/kube/objects.js';
+import type { Pod, Template } from '../../core/objects/objects.js';
 import { httpRequest } from '../http/request.js';
 
 export const ANSWER_BYTES = 2048;

@@ -4,7 +4,7 @@ import type { Options } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
 import { hookProblem } from '../../core/hooks.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type { Template } from '../../core/kube/objects.js';
+import type { Template } from '../../core/objects/objects.js';
 import type { Runtime } from '../runtime.js';
 
 /** Refuses hooks that could never pass on pods of this template. */

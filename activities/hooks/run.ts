@@ -2,7 +2,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Hook } from '../../core/api/spec.js';
 import { commandOf, defaultContainerOf } from '../../core/hooks.js';
-import type { Pod, Template } from '../../core/kube/objects.js';
+import type { Pod, Template } from '../../core/objects/objects.js';
 import type { HookCall, HookOptions } from '../../core/progress/hook-calls.js';
 import { causeOf } from '../http/request.js';
 import { withTimeout } from '../http/with-timeout.js';

@@ -1,7 +1,7 @@
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import { requireRights } from '../../kube/rights.js';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { commandLineName } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import { whyUnschedulable } from '../../core/kube/node-fit.js';
-import type { Node, Pod, PodSpec, StatefulSet } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import { whyUnschedulable } from '../../core/objects/node-fit.js';
+import type { Node, Pod, PodSpec, StatefulSet } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';

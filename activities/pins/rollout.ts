@@ -3,7 +3,7 @@ import type { PinPolicy } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import { adapterFor, pathOf } from '../../core/kinds/index.js';
-import type { Pod, StatefulSet } from '../../core/kube/objects.js';
+import type { Pod, StatefulSet } from '../../core/objects/objects.js';
 import { type PinRecords, withRecords, withoutPins } from '../../core/pins.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';

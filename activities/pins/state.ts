@@ -1,8 +1,8 @@
 import { same } from '../../core/api/fingerprint.js';
 import type { Kind } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { PinRecords } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

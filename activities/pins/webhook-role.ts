@@ -1,7 +1,7 @@
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
-import type { KubeObject } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { KubeObject } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { policyOf } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

@@ -1,6 +1,6 @@
 import type { Target } from '../../core/api/target.js';
-import type { Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { isLeftOver, isPullPod, pullLabelOf } from '../../core/pre-pull.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';

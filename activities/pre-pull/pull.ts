@@ -3,8 +3,8 @@ import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { formatDuration } from '../../core/api/duration.js';
 import { listOf } from '../../core/api/text.js';
-import type { Pod, Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import {
   type PullOrder,
   isPullPod,

@@ -11,10 +11,10 @@ import {
 } from '../../core/change/admission.js';
 import { type Compared, comparerFor, driftOf } from '../../core/change/drift.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type { Pod, Template } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
-import { selectorQuery } from '../../core/kube/selector.js';
-import { templateKey } from '../../core/kube/template.js';
+import type { Pod, Template } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
+import { selectorQuery } from '../../core/objects/selector.js';
+import { templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Drift } from '../../core/stored/drift.js';
 import type { Kube } from '../../kube/client.js';

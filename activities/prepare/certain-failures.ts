@@ -1,6 +1,6 @@
 import { changesNodeSelection, nodeRemovalWarning } from '../../core/change/certain-failures.js';
-import type { Node, Template } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Node, Template } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { outdatedOf } from '../../core/preview/planned-steps.js';
 import type { Kube } from '../../kube/client.js';

@@ -14,7 +14,7 @@ import { changedTemplate } from '../../core/change/template.js';
 import { checkManifest, checkPatch } from '../../core/change/well-formed.js';
 import { pathOf } from '../../core/kinds/index.js';
 import { patchOf } from '../../core/kinds/object-edit.js';
-import type { Template, Workload } from '../../core/kube/objects.js';
+import type { Template, Workload } from '../../core/objects/objects.js';
 import type { Kube } from '../../kube/client.js';
 import { decodingErrorIn } from '../../kube/error-message.js';
 import { hasCode, isRejection } from '../../kube/errors.js';

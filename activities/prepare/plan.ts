@@ -2,7 +2,7 @@ import type { Plan } from '../../core/api/contract.js';
 import type { PolicyReading } from '../../core/api/policy-reading.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type SpecRequest, parseRequest } from '../../core/api/spec.js';
-import { readWatched } from '../../core/api/watched.js';
+import { readManaged } from '../../core/api/managed.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { guardOf } from '../../core/guard/role.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
@@ -67,10 +67,10 @@ async function planResolved(
   // A manifest is what Helm or kubectl would apply, after which a worker starts the rollout.
   const mayBeWorkers = (!change || change.manifest) && !spec.ignoreWorkloadOptions;
   const { attached } = cluster.workload;
-  const watched = mayBeWorkers && readWatched({ ...resolved.workload, attached });
-  if (!watched) return planFor(false);
+  const managed = mayBeWorkers && readManaged({ ...resolved.workload, attached });
+  if (!managed) return planFor(false);
 
-  const isUnguarded = watched.way === 'guard' && !guardOf(cluster.workload);
+  const isUnguarded = managed.way === 'guard' && !guardOf(cluster.workload);
   const planningByCommand = planFor(false).catch(asRefusal);
   // `refused` must describe the command's own rollout, since a fleet and --supersede rely on it.
   const [byWorker, byCommand] = await Promise.all([
@@ -84,7 +84,7 @@ async function planResolved(
     ...preview,
     warnings: [...(isUnguarded ? [notGuarded] : []), ...preview.warnings],
     refused: refusalIn(byCommand),
-    watched: { refused: refusalIn(byWorker), source: watched.source },
+    watched: { refused: refusalIn(byWorker), source: managed.source },
   };
 }
 

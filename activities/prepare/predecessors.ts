@@ -1,8 +1,8 @@
 import { KINDS, type Target } from '../../core/api/target.js';
 import { attach } from '../../core/guard/role.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type { RolloutPolicy, Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { RolloutPolicy, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { refuseCycle } from '../../core/planner/predecessors.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { purposePolicyOf } from '../../core/progress/purpose.js';

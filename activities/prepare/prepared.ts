@@ -1,8 +1,8 @@
 import type { Memo, OptionSources } from '../../core/api/status.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
-import type { Template } from '../../core/kube/objects.js';
-import { hasGate } from '../../core/kube/pod.js';
+import type { Template } from '../../core/objects/objects.js';
+import { hasGate } from '../../core/objects/pod.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';

@@ -2,7 +2,7 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, specFingerprint } from '../../core/api/spec.js';
 import { repairOf } from '../../core/hold/repair.js';
 import { rollbackWrite } from '../../core/hold/rollback.js';
-import { templateKey } from '../../core/kube/template.js';
+import { templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { rejectsTemplate, storedHold } from '../../core/stored/hold.js';
 import { requireRights, writeRights } from '../../kube/rights.js';

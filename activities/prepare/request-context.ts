@@ -7,7 +7,7 @@ import { lineageAt } from '../../core/change/initial-state.js';
 import { attach, guardOf } from '../../core/guard/role.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
 import { fieldsOf } from '../../core/kinds/index.js';
-import type { Template } from '../../core/kube/objects.js';
+import type { Template } from '../../core/objects/objects.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Hold, Lineage } from '../../core/stored/hold.js';
 import { findGuardRole } from '../../kube/attachments.js';

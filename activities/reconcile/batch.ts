@@ -1,8 +1,8 @@
 import { activityInfo } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { Refusal } from '../../core/api/refusal.js';
-import type { Pod } from '../../core/kube/objects.js';
-import { hasReadyCondition } from '../../core/kube/pod.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { hasReadyCondition } from '../../core/objects/pod.js';
 import type { PodWrite } from '../../core/planner/decision.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';

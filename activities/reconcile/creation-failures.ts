@@ -1,5 +1,5 @@
 import { shorten } from '../../core/api/text.js';
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

@@ -8,7 +8,7 @@ import type {
   Role,
   RolloutPolicy,
   Workload,
-} from '../../core/kube/objects.js';
+} from '../../core/objects/objects.js';
 import type { PinRecords } from '../../core/pins.js';
 import type { Answers, ClusterState, Lease, Neighbour } from '../../core/planner/cluster-state.js';
 import { leaseName } from '../../core/planner/group.js';

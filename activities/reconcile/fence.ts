@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { holdWrite } from '../../core/kinds/hold-write.js';
-import type { KubeObject, Pod } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { KubeObject, Pod } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import { type Hold, NO_WRITER, holdTextOf } from '../../core/stored/hold.js';
 import { recordOf } from '../../core/stored/pod-record.js';

@@ -1,5 +1,5 @@
-import type { Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { recordOf } from '../../core/stored/pod-record.js';
 import { patchKey } from '../../core/update/update-progress.js';

@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { pathOf } from '../../core/kinds/index.js';
-import type { DisruptionBudget, Pod, Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
-import { fencingTokenOf, hasReadyCondition, isDraining } from '../../core/kube/pod.js';
+import type { DisruptionBudget, Pod, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
+import { fencingTokenOf, hasReadyCondition, isDraining } from '../../core/objects/pod.js';
 import type { Answers } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { failedDecision } from '../../core/planner/result.js';

@@ -1,4 +1,4 @@
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import type { OutdatedSlot } from '../../core/planner/slot-state.js';
 import { type ResourceQuota, quotaShortfall, replacementsOf } from '../../core/quota.js';

@@ -1,6 +1,6 @@
 import type { Target } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/kube/objects.js';
+import type { Workload } from '../../core/objects/objects.js';
 import { FIELD_MANAGER } from '../../core/ownership/field-managers.js';
 import { fieldPath, ownsWithin } from '../../core/ownership/managed-fields.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';

@@ -1,5 +1,5 @@
-import type { DisruptionBudget, Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { DisruptionBudget, Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { allowedBy, budgetsFor, reservedAt } from '../../core/planner/budget.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

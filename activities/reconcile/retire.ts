@@ -1,8 +1,8 @@
 import type { PodRemoval } from '../../core/kinds/adapter.js';
 import { conditionalPatch } from '../../core/kinds/object-edit.js';
-import type { KubeObject, Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
-import { fencingTokenOf } from '../../core/kube/pod.js';
+import type { KubeObject, Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
+import { fencingTokenOf } from '../../core/objects/pod.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

@@ -1,6 +1,6 @@
 import type { ApiRequest } from '../../core/kinds/adapter.js';
 import { pathOf } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/kube/objects.js';
+import type { Workload } from '../../core/objects/objects.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { failedDecision, isStillPlanned } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';

@@ -1,10 +1,10 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
 import { activeHold, adapterOf } from '../../core/kinds/index.js';
-import type { StatefulSet } from '../../core/kube/objects.js';
-import { hasSlot, ordinalIn } from '../../core/kube/ordinals.js';
-import { hasReadyCondition } from '../../core/kube/pod.js';
-import { templateKey } from '../../core/kube/template.js';
+import type { StatefulSet } from '../../core/objects/objects.js';
+import { hasSlot, ordinalIn } from '../../core/objects/ordinals.js';
+import { hasReadyCondition } from '../../core/objects/pod.js';
+import { templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
 import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';

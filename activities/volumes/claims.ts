@@ -8,8 +8,8 @@ import {
   uidsOf,
 } from '../../core/claims.js';
 import { pathOf } from '../../core/kinds/index.js';
-import type { Claim, Pod, StatefulSet, Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Claim, Pod, StatefulSet, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { purposePolicyOf } from '../../core/progress/purpose.js';
 import { KEYS } from '../../core/stored/keys.js';

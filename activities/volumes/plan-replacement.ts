@@ -9,7 +9,7 @@ import {
 } from '../../core/immutable-fields.js';
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import { REVISION_LABEL } from '../../core/kinds/revisions.js';
-import type { StatefulSet, Workload } from '../../core/kube/objects.js';
+import type { StatefulSet, Workload } from '../../core/objects/objects.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';

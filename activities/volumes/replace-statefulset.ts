@@ -5,7 +5,7 @@ import type { ObjectReplacement } from '../../core/change/proposal.js';
 import { type ImmutableFields, differences } from '../../core/immutable-fields.js';
 import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import { hasObserved } from '../../core/kinds/revisions.js';
-import type { StatefulSet } from '../../core/kube/objects.js';
+import type { StatefulSet } from '../../core/objects/objects.js';
 import type { Kube } from '../../kube/client.js';
 import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
 import { newFencingToken, preconditionsOf } from '../../kube/pod-writes.js';

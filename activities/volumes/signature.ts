@@ -2,7 +2,7 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { activityInfo } from '@temporalio/activity';
 import * as z from 'zod';
 import { canonical } from '../../core/api/fingerprint.js';
-import type { KubeObject } from '../../core/kube/objects.js';
+import type { KubeObject } from '../../core/objects/objects.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { type RunId, latestRuns, recordedCalls } from '../history.js';
 

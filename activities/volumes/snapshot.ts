@@ -4,8 +4,8 @@ import { type ImmutableFields, specWithImmutableFields } from '../../core/immuta
 import { activeHold, adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
-import type { KubeObject, StatefulSet } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';

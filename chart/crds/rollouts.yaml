@@ -1,4 +1,4 @@
-# Written by test/ship/write-chart.ts from worker/install/.
+# Written by test/heavy/chart/write-chart.ts from worker/install/.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

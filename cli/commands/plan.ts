@@ -27,7 +27,7 @@ export async function plan(words: string[], flags: SpecFlags): Promise<number> {
     return EXIT.done;
   }
   const results = await stayput.planAll(requests.map(({ spec }) => spec));
-  // Whoever applies a watched workload applies the release's config with it.
+  // Whoever applies a managed workload applies the release's config with it.
   const plans = results.map((result, index) =>
     'diff' in result && !result.watched ? withStaleConfig(result, requests[index]) : result,
   );

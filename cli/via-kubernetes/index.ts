@@ -10,8 +10,8 @@ import type { ObjectSignal, RolloutObject } from '../../core/api/rollout-object.
 import { type Fleet, type TargetInput, targetOf } from '../../core/api/subject.js';
 import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { Kube, type KubeOptions } from '../../kube/client.js';
 import { Unreachable as ClusterUnreachable, hasCode, isRejection } from '../../kube/errors.js';
 import { rolloutPath } from '../../kube/rollout-object.js';

@@ -11,19 +11,19 @@ const NOT_MANAGED =
 
 /** Each plan in full, then a line for each. */
 export function renderPlans(plans: PlanOrRefusal[]): string[] {
-  const watchedCell = (each: PlanOrRefusal): string => {
+  const managedCell = (each: PlanOrRefusal): string => {
     if (!('diff' in each)) return '-';
     return each.watched ? 'yes' : 'no';
   };
   const rows = plans.map((each) => [
     commandLineName(each.target),
-    watchedCell(each),
+    managedCell(each),
     verdict(each),
   ]);
   return paragraphs([
     ...plans.map(details),
     table(['WORKLOAD', 'MANAGED', 'PLAN'], rows),
-    plans.some((each) => watchedCell(each) === 'no') ? [NOT_MANAGED] : [],
+    plans.some((each) => managedCell(each) === 'no') ? [NOT_MANAGED] : [],
   ]);
 }
 

@@ -139,7 +139,7 @@ export interface Inspection {
   upToDate: boolean;
   /** It is managed, by the annotation `stayput.dev/rollout` or a policy, so a worker starts its rollouts. */
   watched: boolean;
-  /** Why no rollout of a watched workload will start: a bad annotation or a rejected template. */
+  /** Why no rollout of a managed workload will start: a bad annotation or a rejected template. */
   problem?: string;
   /** The pods that have been given the present template, ready or not. */
   onTemplate?: string[];

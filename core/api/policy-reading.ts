@@ -1,7 +1,7 @@
 import { guardOf } from '../guard/role.js';
-import type { RolloutPolicy, Workload } from '../kube/objects.js';
+import type { RolloutPolicy, Workload } from '../objects/objects.js';
 import { refusalOverOptions } from './resolve-options.js';
-import { policiesSelecting } from './watched.js';
+import { policiesSelecting } from './managed.js';
 
 /** A namespace's policies. They count only while an admission policy checks who writes them. */
 export type PolicyReading =

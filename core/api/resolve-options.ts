@@ -2,8 +2,8 @@
  * Every run of a workload has the same options, however it starts: its recipe, then its policy, then
  * its annotation, then the request, each overriding single keys.
  */
-import type { Workload } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Workload } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import { recipeNamed } from '../recipes/index.js';
 import type { Hold } from '../stored/hold.js';
 import { same } from './fingerprint.js';
@@ -14,7 +14,7 @@ import { REPLACE_OPTIONS } from './requests.js';
 import { isDuration, parse } from './schema.js';
 import { type Change, type Options, type WrittenOptions, completeOptions } from './spec.js';
 import type { OptionSources } from './status.js';
-import type { OptionLayer, Watched } from './watched.js';
+import type { OptionLayer, Managed } from './managed.js';
 
 /** `revert` is a rollout that goes back to an earlier template. */
 export type RunKind = 'rollout' | 'revert' | 'replace' | 'scale';
@@ -63,7 +63,7 @@ function applies(key: string, run: RunKind): boolean {
 
 /** `workload` is undefined if it has no options, or if the request leaves them out. */
 export function resolveOptions(
-  workload: Pick<Watched, 'layers' | 'problem'> | undefined,
+  workload: Pick<Managed, 'layers' | 'problem'> | undefined,
   request: WrittenOptions,
   run: RunKind,
 ): ResolvedOptions {

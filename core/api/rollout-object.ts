@@ -1,4 +1,4 @@
-import type { Condition, KubeObject } from '../kube/objects.js';
+import type { Condition, KubeObject } from '../objects/objects.js';
 import type { Advance, SignalName } from './contract.js';
 import type { Phase, SignalRecord, StatusSummary } from './status.js';
 import type { Target } from './target.js';

@@ -209,7 +209,7 @@ const group = objectName.max(63).optional();
 /** The annotation `stayput.dev/rollout`, or a RolloutPolicy's `rollout`. */
 export const workloadOptions = writtenOptions.extend({ group });
 /** The two of them together. */
-export const watchedSpec = completed(options.extend({ group }));
+export const managedSpec = completed(options.extend({ group }));
 
 /** A spec as people write it. */
 export type SpecInput = z.input<typeof spec>;

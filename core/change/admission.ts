@@ -1,9 +1,9 @@
 import type { Target } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
-import type { LabelSelector, Template } from '../kube/objects.js';
-import { withRequests } from '../kube/resources.js';
-import { selects } from '../kube/selector.js';
-import { allContainers, mapValues } from '../kube/template.js';
+import type { LabelSelector, Template } from '../objects/objects.js';
+import { withRequests } from '../objects/resources.js';
+import { selects } from '../objects/selector.js';
+import { allContainers, mapValues } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { Drift } from '../stored/drift.js';
 import type { Admitted } from '../update/method.js';

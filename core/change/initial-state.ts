@@ -1,6 +1,6 @@
 import { guardOf } from '../guard/role.js';
-import type { Pod } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Pod } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { Lineage } from '../stored/hold.js';

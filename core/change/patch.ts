@@ -1,7 +1,7 @@
 import type { Fields } from '../api/json.js';
 import { Refusal } from '../api/refusal.js';
 import { adapterFor } from '../kinds/index.js';
-import { without } from '../kube/template.js';
+import { without } from '../objects/template.js';
 import { specOf, splitImmutable } from './fields.js';
 import type { ChangeRequest, PartialWorkload, PreparedPatch } from './request.js';
 

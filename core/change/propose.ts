@@ -1,12 +1,12 @@
 import { same } from '../api/fingerprint.js';
 import type { PinPolicy, Spec } from '../api/spec.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { guardOf } from '../guard/role.js';
 import { type Draft, draft, editOf } from '../hold/draft.js';
 import { holdFor } from '../hold/next-hold.js';
 import { whyTooLarge } from '../hold/size.js';
 import { guardedAdapterFor, strategyOf } from '../kinds/index.js';
-import { templateKey } from '../kube/template.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
@@ -14,7 +14,7 @@ import { SETTLING_MS } from '../planner/predecessors.js';
 import { droppedFieldWarnings } from '../preview/dropped-fields.js';
 import { outdatedOf } from '../preview/planned-steps.js';
 import { warningsOf } from '../preview/warnings.js';
-import { guardWarnings, watchedWarnings } from '../preview/watched-warnings.js';
+import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
 import { type Hold, type Lineage, storedHold, strategyToHandBack } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
 import type { Admission, Webhooks } from './admission.js';
@@ -62,12 +62,12 @@ export function draftRollout(request: RolloutRequest): RolloutDraft {
   const { cluster, byWorker, rollout, run, earlier, lineage, resolved } = request;
   const { target, change, ...options } = request.spec;
   const { workload: live } = cluster;
-  const watched = readWatched(live);
+  const managed = readManaged(live);
   // Without OnDelete or a guard, only a write to the spec can hold the controller.
-  const needsNoWrite = guardOf(live) ?? (watched?.way === 'OnDelete' && watched.options);
+  const needsNoWrite = guardOf(live) ?? (managed?.way === 'OnDelete' && managed.options);
   const keepsTemplate = !change && (!earlier || earlier.podsOnly || earlier.guarded);
   const podsOnly = byWorker || Boolean(needsNoWrite && keepsTemplate) || undefined;
-  const group = options.ignoreWorkloadOptions ? undefined : watched?.options?.group;
+  const group = options.ignoreWorkloadOptions ? undefined : managed?.options?.group;
   const purpose = { kind: 'rollout', group } as const;
   const changed = {
     ...initialDesiredState(cluster, { target, purpose, options, rollout, lineage }),
@@ -128,7 +128,7 @@ function warningsFor(request: RolloutRequest, { write, plan, changes }: RolloutD
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, resolved.workload.spec.template),
     ...(replacement?.warnings ?? []),
-    ...(byWorker ? [] : watchedWarnings(cluster.workload, spec, changes)),
+    ...(byWorker ? [] : managedWarnings(cluster.workload, spec, changes)),
     ...guardWarnings(plan),
   ];
 }

@@ -2,13 +2,13 @@ import { Refusal } from '../api/refusal.js';
 import { type Kind, nameOf } from '../api/target.js';
 import type { TemplateRevision } from '../kinds/adapter.js';
 import { adapterFor } from '../kinds/index.js';
-import type { Template } from '../kube/objects.js';
+import type { Template } from '../objects/objects.js';
 import {
   allContainers,
   containerNamed,
   templateKey,
   withoutRevisionMarks,
-} from '../kube/template.js';
+} from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { KEYS } from '../stored/keys.js';
 import type { ChangeRequest } from './request.js';

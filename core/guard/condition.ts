@@ -1,6 +1,6 @@
 import type { Target } from '../api/target.js';
-import { readWatched } from '../api/watched.js';
-import type { Condition } from '../kube/objects.js';
+import { readManaged } from '../api/managed.js';
+import type { Condition } from '../objects/objects.js';
 import type { GuardState, Unguarded } from './next-step.js';
 import { guardName } from './role.js';
 
@@ -17,8 +17,8 @@ export function guardedCondition(
   if (reason) {
     return { type: 'Guarded', status: 'False', reason, message: why(target, state, reason) };
   }
-  const watched = readWatched(state.workload);
-  const problem = state.policyProblem ?? watched?.problem;
+  const managed = readManaged(state.workload);
+  const problem = state.policyProblem ?? managed?.problem;
   const inForce = (reason: string, message: string): GuardedCondition => ({
     type: 'Guarded',
     status: 'True',
@@ -32,7 +32,7 @@ export function guardedCondition(
       `A change of its template waits until this is corrected: ${problem}`,
     );
   }
-  if (watched?.way !== 'guard') {
+  if (managed?.way !== 'guard') {
     const stays =
       'It stays guarded until its template changes, since that template was rolled back.';
     return inForce('RolledBack', `${stays} ${lift}`);
@@ -42,7 +42,7 @@ export function guardedCondition(
     admission.kind === 'notInstalled' ? ` No other is guarded anew, because ${admission.why}.` : '';
   return inForce(
     'InForce',
-    `Stayput updates its pods, with the options of the ${watched.source}.${missing} ${lift}`,
+    `Stayput updates its pods, with the options of the ${managed.source}.${missing} ${lift}`,
   );
 }
 

@@ -1,9 +1,9 @@
 import type { Kind } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { guardedAdapterFor } from '../kinds/index.js';
-import type { KubeObject } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { KubeObject } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { ownPods } from './marks.js';
 import { guardOf } from './role.js';
@@ -15,7 +15,7 @@ import { guardOf } from './role.js';
 export function lateGuardNotes(kind: Kind, cluster: ClusterState): string[] {
   const { workload } = cluster;
   const guard = guardOf(workload);
-  const steps = readWatched(workload)?.options?.steps ?? [];
+  const steps = readManaged(workload)?.options?.steps ?? [];
   if (!guard || workload.metadata.generation !== 1 || steps.length === 0) return [];
   const createdAt = ({ metadata }: KubeObject): string => metadata.creationTimestamp;
   const hasAdopted = guardedAdapterFor(kind)

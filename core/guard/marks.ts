@@ -1,9 +1,9 @@
 import type { Kind } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
-import type { KubeObject, Pod } from '../kube/objects.js';
-import type { Resource } from '../kube/paths.js';
-import { isControlledBy, isDraining } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { KubeObject, Pod } from '../objects/objects.js';
+import type { Resource } from '../objects/paths.js';
+import { isControlledBy, isDraining } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';

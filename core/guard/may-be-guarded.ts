@@ -1,6 +1,6 @@
 import { type RolloutObject, conditionOf } from '../api/rollout-object.js';
-import { readWatched } from '../api/watched.js';
-import type { RolloutPolicy, Workload } from '../kube/objects.js';
+import { readManaged } from '../api/managed.js';
+import type { RolloutPolicy, Workload } from '../objects/objects.js';
 import { KEYS } from '../stored/keys.js';
 import { attach } from './role.js';
 
@@ -16,6 +16,6 @@ export function mayBeGuarded(workload: Workload, evidence: GuardEvidence): boole
   if (workload.metadata.annotations?.[KEYS.hold]) return false;
   if (evidence.kind !== 'read') return evidence.kind === 'forbidden';
   // The Rollout object lags a new guard, and a guard outlasts the annotation or policy.
-  const isManaged = readWatched(attach(workload, { policies: evidence.policies }))?.way === 'guard';
+  const isManaged = readManaged(attach(workload, { policies: evidence.policies }))?.way === 'guard';
   return isManaged || conditionOf(evidence.object, 'Guarded')?.status === 'True';
 }

@@ -1,9 +1,9 @@
 import type { Kind } from '../api/target.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { adapterFor, guardedAdapterFor, strategyOf } from '../kinds/index.js';
 import { hasObserved } from '../kinds/revisions.js';
-import type { Role, RoleBinding, Workload } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Role, RoleBinding, Workload } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import { readHoldOn, rejectsTemplate } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import type { PolicyPurpose } from './objects.js';
@@ -130,7 +130,7 @@ export function stopsController(kind: Kind, admission: Admission): boolean {
 
 /** What in the workload itself, or in its options, rules the guard out. */
 function whyUnwanted({ kind, workload }: GuardState): Unguarded | undefined {
-  const way = readWatched(workload)?.way;
+  const way = readManaged(workload)?.way;
   if (way !== 'guard') return way ?? 'NotManaged';
   const adapter = guardedAdapterFor(kind);
   const { type = 'RollingUpdate' } = (strategyOf(kind, workload) ?? {}) as { type?: string };

@@ -2,7 +2,7 @@ import { fingerprint } from '../api/fingerprint.js';
 import type { Target } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
-import type { KubeObject, Role } from '../kube/objects.js';
+import type { KubeObject, Role } from '../objects/objects.js';
 import { KEYS } from '../stored/keys.js';
 import { GUARD_GROUP, guardName } from './role.js';
 

@@ -1,8 +1,8 @@
 import type { Target } from '../api/target.js';
 import { HASH_LABEL } from '../kinds/replicasets.js';
 import { isOrphan } from '../kinds/revisions.js';
-import type { KubeObject, Pod } from '../kube/objects.js';
-import { isLeaving } from '../kube/pod.js';
+import type { KubeObject, Pod } from '../objects/objects.js';
+import { isLeaving } from '../objects/pod.js';
 
 /**
  * Whether a workload that was deleted with `--cascade=orphan` has left pods that a new one of its

@@ -4,8 +4,8 @@
  * workload's own metadata, which an operator may overwrite.
  */
 import { KINDS, type Target } from '../api/target.js';
-import type { Attachments, KubeObject, Role, Workload } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
+import type { Attachments, KubeObject, Role, Workload } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
 import { KEYS } from '../stored/keys.js';
 
 export const DEFAULT_INSTALLATION = 'stayput';

@@ -1,6 +1,6 @@
 import { same } from '../api/fingerprint.js';
-import type { DaemonSet, StatefulSet, Workload } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { DaemonSet, StatefulSet, Workload } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { Hold } from '../stored/hold.js';
 import type { Adapter, HoldChanges, LayoutTarget } from '../kinds/adapter.js';

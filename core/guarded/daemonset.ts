@@ -1,6 +1,6 @@
-import { fieldThatExcludes, getsNewPod } from '../kube/node-selection.js';
-import type { DaemonSet, Node, Pod } from '../kube/objects.js';
-import { isControlledBy, isLeaving } from '../kube/pod.js';
+import { fieldThatExcludes, getsNewPod } from '../objects/node-selection.js';
+import type { DaemonSet, Node, Pod } from '../objects/objects.js';
+import { isControlledBy, isLeaving } from '../objects/pod.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { type Amount, countOf } from '../progress/steps.js';
 import type { GuardedAdapter, LayoutTarget } from '../kinds/adapter.js';

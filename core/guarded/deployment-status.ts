@@ -1,5 +1,5 @@
-import type { Deployment, ReplicaSet } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Deployment, ReplicaSet } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { RevisionHistory } from '../kinds/adapter.js';
 import { replicaSetsOf, templateKeyOf } from '../kinds/replicasets.js';
 

@@ -1,7 +1,7 @@
 import { same } from '../api/fingerprint.js';
-import type { Deployment, Pod } from '../kube/objects.js';
-import { isControlledBy } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { Deployment, Pod } from '../objects/objects.js';
+import { isControlledBy } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';

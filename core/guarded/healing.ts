@@ -3,9 +3,9 @@
  * Deployment at its replicas, whatever is done to it or to its ReplicaSets. It needs no rollout.
  */
 import { same } from '../api/fingerprint.js';
-import type { Deployment, Pod, ReplicaSet } from '../kube/objects.js';
-import { hasReadyCondition, isLeaving } from '../kube/pod.js';
-import { imagesOf, templateKey } from '../kube/template.js';
+import type { Deployment, Pod, ReplicaSet } from '../objects/objects.js';
+import { hasReadyCondition, isLeaving } from '../objects/pod.js';
+import { imagesOf, templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { holdTextOf, storedHold } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';

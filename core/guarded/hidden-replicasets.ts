@@ -4,8 +4,8 @@
  * template. The guard keeps the controller from creating another.
  */
 import { same } from '../api/fingerprint.js';
-import type { Deployment, ReplicaSet, Template } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Deployment, ReplicaSet, Template } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { Hold } from '../stored/hold.js';

@@ -1,5 +1,5 @@
-import type { Pod } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
+import type { Pod } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import { type ObjectEdit, conditionalPatch } from '../kinds/object-edit.js';

@@ -2,9 +2,9 @@
  * The guard lets the Deployment controller scale only a ReplicaSet that has every pod, so Stayput
  * does all other scaling. What needs no decision of the rollout follows from the cluster alone.
  */
-import type { Deployment, ReplicaSet, Template } from '../kube/objects.js';
-import { hasReadyCondition, isControlledBy, isLeaving } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { Deployment, ReplicaSet, Template } from '../objects/objects.js';
+import { hasReadyCondition, isControlledBy, isLeaving } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import { partitionOf } from '../progress/steps.js';

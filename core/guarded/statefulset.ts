@@ -1,7 +1,7 @@
-import type { Pod, StatefulSet } from '../kube/objects.js';
-import { hasSlot } from '../kube/ordinals.js';
-import { isControlledBy } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { Pod, StatefulSet } from '../objects/objects.js';
+import { hasSlot } from '../objects/ordinals.js';
+import { isControlledBy } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { recordOf } from '../stored/pod-record.js';

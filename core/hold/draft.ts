@@ -4,7 +4,7 @@ import { guardOf } from '../guard/role.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import { adapterFor, adapterOf, fieldsOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
-import type { Workload } from '../kube/objects.js';
+import type { Workload } from '../objects/objects.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
 import { preconditionOf } from '../planner/plan.js';

@@ -2,7 +2,7 @@
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import { shorten } from '../api/text.js';
 import { guardOf, installationOf } from '../guard/role.js';
-import type { Workload } from '../kube/objects.js';
+import type { Workload } from '../objects/objects.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
 
 /** No `--guard-name` has a colon. */

@@ -1,8 +1,8 @@
 import { Refusal } from '../api/refusal.js';
 import { guardOf } from '../guard/role.js';
 import { adapterOf, strategyOf, withLaterWrites } from '../kinds/index.js';
-import type { Workload } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Workload } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { type Hold, storedHold } from '../stored/hold.js';

@@ -1,7 +1,7 @@
 import { bytesOf } from '../api/text.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
-import type { Container, Workload } from '../kube/objects.js';
-import { allContainers } from '../kube/template.js';
+import type { Container, Workload } from '../objects/objects.js';
+import { allContainers } from '../objects/template.js';
 import { ANNOTATION_BYTES, fitHold, formatHold } from '../stored/hold-annotation.js';
 import { type Hold, holderOf } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';

@@ -1,7 +1,7 @@
 import type { Options } from '../api/spec.js';
 import type { Kind } from '../api/target.js';
-import type { KubeObject, Node, Pod, PodSpec, Template, Workload } from '../kube/objects.js';
-import type { Resource } from '../kube/paths.js';
+import type { KubeObject, Node, Pod, PodSpec, Template, Workload } from '../objects/objects.js';
+import type { Resource } from '../objects/paths.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';

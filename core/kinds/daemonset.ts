@@ -1,7 +1,7 @@
 import { API_VERSIONS } from '../api/target.js';
-import type { DaemonSet, Pod } from '../kube/objects.js';
-import { isControlledBy, isLeaving } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { DaemonSet, Pod } from '../objects/objects.js';
+import { isControlledBy, isLeaving } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { countOf } from '../progress/steps.js';
 import type { WaitReason } from '../reasons/wait.js';

@@ -1,5 +1,5 @@
 import { same } from '../api/fingerprint.js';
-import type { Deployment } from '../kube/objects.js';
+import type { Deployment } from '../objects/objects.js';
 import { countOf } from '../progress/steps.js';
 import type { Hold } from '../stored/hold.js';
 import { replicasOf } from './replicasets.js';

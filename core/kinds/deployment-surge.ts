@@ -1,6 +1,6 @@
-import type { Deployment, Pod, ReplicaSet, Template } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
-import { hasReadyCondition, isControlledBy } from '../kube/pod.js';
+import type { Deployment, Pod, ReplicaSet, Template } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
+import { hasReadyCondition, isControlledBy } from '../objects/pod.js';
 import { budgetsFor, maxUnavailableOf } from '../planner/budget.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';

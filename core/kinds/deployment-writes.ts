@@ -1,6 +1,6 @@
-import type { Deployment, ReplicaSet } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
-import { templateKey, without } from '../kube/template.js';
+import type { Deployment, ReplicaSet } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
+import { templateKey, without } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';

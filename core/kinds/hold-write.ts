@@ -1,6 +1,6 @@
 import { type GuardVerb, guardOf } from '../guard/role.js';
-import type { Workload } from '../kube/objects.js';
-import { type Resource, path } from '../kube/paths.js';
+import type { Workload } from '../objects/objects.js';
+import { type Resource, path } from '../objects/paths.js';
 import type { Hold } from '../stored/hold.js';
 import type { ApiRequest } from './adapter.js';
 import { conditionalPatch, holdAnnotation } from './object-edit.js';

@@ -1,7 +1,7 @@
 import type { Kind, Target } from '../api/target.js';
 import { guardOf } from '../guard/role.js';
-import type { KubeObject, Workload } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
+import type { KubeObject, Workload } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
 import { type Hold, storedHold, strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, GuardedAdapter } from './adapter.js';
 import { daemonSet } from './daemonset.js';

@@ -1,4 +1,4 @@
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import type { Amount } from '../progress/steps.js';
 import type { RecreationBan, SurgeReason } from '../reasons/method.js';
 import type { SkipReason } from '../reasons/pod.js';

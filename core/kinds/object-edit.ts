@@ -1,4 +1,4 @@
-import type { KubeObject } from '../kube/objects.js';
+import type { KubeObject } from '../objects/objects.js';
 import { formatHold } from '../stored/hold-annotation.js';
 import type { Hold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';

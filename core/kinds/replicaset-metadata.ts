@@ -2,8 +2,8 @@
  * What the Deployment controller puts in a ReplicaSet's metadata. `kubectl rollout undo` replaces
  * the Deployment's annotations with a ReplicaSet's, so one that lacked them would erase them all.
  */
-import type { KubeObject } from '../kube/objects.js';
-import { without } from '../kube/template.js';
+import type { KubeObject } from '../objects/objects.js';
+import { without } from '../objects/template.js';
 import { KEYS } from '../stored/keys.js';
 import type { ObjectEdit } from './object-edit.js';
 

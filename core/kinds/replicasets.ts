@@ -1,8 +1,8 @@
 import { fingerprint } from '../api/fingerprint.js';
-import type { Deployment, KubeObject, Pod, ReplicaSet, Template } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
-import { isControlledBy, isLeaving } from '../kube/pod.js';
-import { templateKey, withoutRevisionMarks } from '../kube/template.js';
+import type { Deployment, KubeObject, Pod, ReplicaSet, Template } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
+import { isControlledBy, isLeaving } from '../objects/pod.js';
+import { templateKey, withoutRevisionMarks } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { KEYS } from '../stored/keys.js';
 import { withRecord } from '../update/pod-patch.js';

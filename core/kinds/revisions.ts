@@ -5,9 +5,9 @@ import type {
   Pod,
   StatefulSet,
   Template,
-} from '../kube/objects.js';
-import { isControlledBy } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+} from '../objects/objects.js';
+import { isControlledBy } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { Hold } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
 import type { RevisionHistory, TemplateRevision } from './adapter.js';

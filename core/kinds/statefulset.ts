@@ -1,8 +1,8 @@
 import { API_VERSIONS } from '../api/target.js';
-import type { Pod, StatefulSet } from '../kube/objects.js';
-import { path } from '../kube/paths.js';
-import { isLeaving } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { Pod, StatefulSet } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
+import { isLeaving } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { WaitReason } from '../reasons/wait.js';

@@ -1,4 +1,4 @@
-import type { Metadata } from '../kube/objects.js';
+import type { Metadata } from '../objects/objects.js';
 
 /** One manager's record in `metadata.managedFields`. */
 export type Entry = NonNullable<Metadata['managedFields']>[number];

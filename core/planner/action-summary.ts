@@ -1,6 +1,6 @@
 import { listOf, plural } from '../api/text.js';
-import type { Pod } from '../kube/objects.js';
-import { containerNamed } from '../kube/template.js';
+import type { Pod } from '../objects/objects.js';
+import { containerNamed } from '../objects/template.js';
 import { describeMethodReason } from '../reasons/method.js';
 import type { Method } from '../update/method.js';
 import type { PodWrite } from './decision.js';

@@ -1,6 +1,6 @@
-import type { DisruptionBudget, Pod } from '../kube/objects.js';
-import { hasReadyCondition } from '../kube/pod.js';
-import { selects } from '../kube/selector.js';
+import type { DisruptionBudget, Pod } from '../objects/objects.js';
+import { hasReadyCondition } from '../objects/pod.js';
+import { selects } from '../objects/selector.js';
 import { budgetOf, countOf } from '../progress/steps.js';
 import type { PodProblem } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';

@@ -1,6 +1,6 @@
 import type { Kind } from '../api/target.js';
-import type { ServerInfo } from '../kube/features.js';
-import type { DisruptionBudget, KubeObject, Node, Pod, Workload } from '../kube/objects.js';
+import type { ServerInfo } from '../objects/features.js';
+import type { DisruptionBudget, KubeObject, Node, Pod, Workload } from '../objects/objects.js';
 import type { Member } from '../progress/hook-calls.js';
 import type { PodObservation } from '../update/pod-observation.js';
 

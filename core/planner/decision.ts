@@ -1,5 +1,5 @@
 import type { Slot } from '../kinds/layout.js';
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import type { HookCall } from '../progress/hook-calls.js';
 import type { Verb, WorkloadAction } from '../progress/reconcile-result.js';
 import type { FailureReason } from '../reasons/failure.js';

@@ -1,7 +1,7 @@
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import { adapterOf } from '../kinds/index.js';
-import { path } from '../kube/paths.js';
+import { path } from '../objects/paths.js';
 import type { GroupWait } from '../reasons/wait.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
 import type { PlannerOutput } from './plan-pods.js';
@@ -21,7 +21,7 @@ export function groupWaitOf({ cluster, desired, policy }: PlannerInput): GroupWa
   const others = cluster.neighbours.filter(
     ({ workload }) =>
       workload.metadata.uid !== cluster.workload.metadata.uid &&
-      readWatched(workload)?.options?.group === group,
+      readManaged(workload)?.options?.group === group,
   );
   const holder = cluster.lease?.spec?.holderIdentity;
   const rollingOut = others.find(({ workload }) => {

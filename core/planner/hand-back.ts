@@ -1,4 +1,4 @@
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { rulesPatch } from '../guard/objects.js';
 import { guardOf, guardPath } from '../guard/role.js';
 import type { ApiRequest } from '../kinds/adapter.js';
@@ -50,11 +50,11 @@ export function handBack(plan: PlannerOutput, hold: Hold): ApiRequest | PlannerD
   if (awaitsRevert) return storing({ kind: 'stayRolledBack' }, idle);
   if (guard) return storing({ kind: 'endGuardedHold' }, undefined);
 
-  const isWatched = hold.podsOnly || readWatched(workload)?.way === 'OnDelete';
+  const isManaged = hold.podsOnly || readManaged(workload)?.way === 'OnDelete';
   const handled: Handled = { template: hold.template, rejected: hold.podsOnly && hold.rollingBack };
   const annotations = {
     ...holdAnnotation(undefined),
-    ...(isWatched && { [KEYS.handled]: JSON.stringify(handled) }),
+    ...(isManaged && { [KEYS.handled]: JSON.stringify(handled) }),
   };
   const spec = hold.podsOnly ? {} : adapter.lift(strategy);
   const body = conditionalPatch(workload, { spec, annotations });

@@ -1,5 +1,5 @@
 import type { Slot } from '../kinds/layout.js';
-import { hasReadyCondition } from '../kube/pod.js';
+import { hasReadyCondition } from '../objects/pod.js';
 
 /**
  * The key of the template to return to: the one that most ready pods run, other than the target.

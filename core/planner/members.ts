@@ -1,6 +1,6 @@
 /* What the members of a data system must say before one of them goes down. */
-import type { Pod } from '../kube/objects.js';
-import { containersReady, isDraining } from '../kube/pod.js';
+import type { Pod } from '../objects/objects.js';
+import { containersReady, isDraining } from '../objects/pod.js';
 import {
   type HookCall,
   type HookState,

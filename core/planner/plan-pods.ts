@@ -1,6 +1,6 @@
 import { same } from '../api/fingerprint.js';
 import type { ApiRequest } from '../kinds/adapter.js';
-import type { Workload } from '../kube/objects.js';
+import type { Workload } from '../objects/objects.js';
 import { type HookCall, type HookStage, callOnce } from '../progress/hook-calls.js';
 import type { PodWait } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';

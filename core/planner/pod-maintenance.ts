@@ -1,5 +1,5 @@
-import type { Pod } from '../kube/objects.js';
-import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../kube/pod.js';
+import type { Pod } from '../objects/objects.js';
+import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../objects/pod.js';
 import type { Verb } from '../progress/reconcile-result.js';
 import { recordOf } from '../stored/pod-record.js';
 import {

@@ -1,6 +1,6 @@
 import { Refusal } from '../api/refusal.js';
 import { SHORT_NAMES, type Target } from '../api/target.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { adapterOf } from '../kinds/index.js';
 import type { PredecessorState, StartWait } from '../reasons/wait.js';
 import { NO_WRITER, handledOf, rejectsTemplate, storedHold } from '../stored/hold.js';
@@ -62,7 +62,7 @@ export function refuseCycle(target: Target, after: string[], neighbours: Neighbo
         }
         if (visited.has(next)) continue;
         visited.add(next);
-        visit(next, readWatched(next.workload)?.options?.after ?? [], [...trail, entry]);
+        visit(next, readManaged(next.workload)?.options?.after ?? [], [...trail, entry]);
       }
     }
   };

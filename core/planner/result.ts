@@ -1,6 +1,6 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
-import { fencingTokenOf } from '../kube/pod.js';
+import { fencingTokenOf } from '../objects/pod.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { BEFORE_ROLLOUT_KEY, type HookStage, hookKey } from '../progress/hook-calls.js';
 import type {

@@ -1,6 +1,6 @@
 import { milliseconds } from '../api/duration.js';
-import type { Pod } from '../kube/objects.js';
-import { hasGate, isDraining } from '../kube/pod.js';
+import type { Pod } from '../objects/objects.js';
+import { hasGate, isDraining } from '../objects/pod.js';
 import {
   BEFORE_ROLLOUT_KEY,
   type HookCall,

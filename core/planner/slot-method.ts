@@ -1,5 +1,5 @@
 import type { Slot } from '../kinds/layout.js';
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import { withAdmitted, withOverrides } from '../update/admitted-changes.js';
 import { type Method, chooseMethod, recreate } from '../update/method.js';
 import type { TemplateChanges } from '../update/template-changes.js';

@@ -1,7 +1,7 @@
 import type { Slot } from '../kinds/layout.js';
-import type { Pod } from '../kube/objects.js';
-import { hasReadyCondition, isDraining } from '../kube/pod.js';
-import { templateKey } from '../kube/template.js';
+import type { Pod } from '../objects/objects.js';
+import { hasReadyCondition, isDraining } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import { hookKey } from '../progress/hook-calls.js';
 import type { FallbackReason } from '../reasons/method.js';
 import type { PodFailure, PodWait, SkipReason } from '../reasons/pod.js';

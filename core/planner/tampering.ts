@@ -1,7 +1,7 @@
 import { guardOf } from '../guard/role.js';
 import type { Adapter } from '../kinds/adapter.js';
-import type { Workload } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Workload } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { Tampering } from '../reasons/failure.js';
 import { type Hold, readHold } from '../stored/hold.js';

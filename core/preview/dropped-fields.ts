@@ -1,7 +1,7 @@
 import type { Spec } from '../api/spec.js';
 import { listOf } from '../api/text.js';
-import { diff } from '../kube/diff.js';
-import type { Template } from '../kube/objects.js';
+import { diff } from '../objects/diff.js';
+import type { Template } from '../objects/objects.js';
 
 /** The API server drops, without a word, a field whose feature gate is off. */
 export function droppedFieldWarnings(change: Spec['change'], stored: Template): string[] {

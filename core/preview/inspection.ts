@@ -2,13 +2,13 @@ import type { Inspection } from '../api/contract.js';
 import { options } from '../api/spec.js';
 import { type PodStatus, blankStatus } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { initialDesiredState } from '../change/initial-state.js';
 import { lateGuardNotes } from '../guard/late-guard.js';
 import { rolloutName } from '../guard/objects.js';
 import { guardOf } from '../guard/role.js';
 import { activeHold, adapterFor } from '../kinds/index.js';
-import { imagesOf } from '../kube/template.js';
+import { imagesOf } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
@@ -48,12 +48,12 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const down = plan.slotStates.filter((each) => each.down).length;
   const unready = down > 0 ? `, ${down} not ready` : '';
   const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
-  const watched = readWatched(workload);
+  const managed = readManaged(workload);
   const handled = handledOf(workload);
   const rejected = hold?.guarded
     ? rejectsTemplate(hold) && hold.template === desired.template
     : handled?.rejected && handled.template === desired.template;
-  const unguarded = watched?.way === 'guard' && !guardOf(workload);
+  const unguarded = managed?.way === 'guard' && !guardOf(workload);
   const seeWhy = `It is not guarded, so its own controller updates it. See: kubectl describe stay ${rolloutName(target)} -n ${target.namespace}`;
   const retry = `Its template was rolled back, and is not tried again until it changes, or: stayput rollout ${commandLineName(target)}`;
   const revisions = adapterFor(target.kind)
@@ -64,8 +64,8 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
     template: desired.template,
     held: hold !== undefined,
     upToDate,
-    watched: watched !== undefined,
-    problem: watched?.problem ?? (rejected ? retry : unguarded ? seeWhy : undefined),
+    watched: managed !== undefined,
+    problem: managed?.problem ?? (rejected ? retry : unguarded ? seeWhy : undefined),
     onTemplate: plan.input.layout.slots
       .filter(({ pod, runs }) => pod && runs === desired.template)
       .map(({ name }) => name),

@@ -1,8 +1,8 @@
 import type { PlannedStep } from '../api/contract.js';
 import { formatDuration } from '../api/duration.js';
 import { listOf, plural } from '../api/text.js';
-import type { Template } from '../kube/objects.js';
-import { imagesOf } from '../kube/template.js';
+import type { Template } from '../objects/objects.js';
+import { imagesOf } from '../objects/template.js';
 import { inOrder } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';

@@ -1,6 +1,6 @@
 import { formatDuration } from '../api/duration.js';
 import { listOf } from '../api/text.js';
-import { SINCE, lacks } from '../kube/features.js';
+import { SINCE, lacks } from '../objects/features.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot } from '../planner/slot-state.js';
 import { KEYS } from '../stored/keys.js';

@@ -1,12 +1,12 @@
 import { type Options, options } from '../api/spec.js';
 import type { Kind, Target } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { readWatched } from '../api/watched.js';
+import { readManaged } from '../api/managed.js';
 import { guardOf } from '../guard/role.js';
 import { adapterFor } from '../kinds/index.js';
-import type { ServerInfo } from '../kube/features.js';
-import type { Container, KubeObject, Pod, Template, Workload } from '../kube/objects.js';
-import { withRequests } from '../kube/resources.js';
+import type { ServerInfo } from '../objects/features.js';
+import type { Container, KubeObject, Pod, Template, Workload } from '../objects/objects.js';
+import { withRequests } from '../objects/resources.js';
 import { describeMethodReason } from '../reasons/method.js';
 import { type Method, chooseMethod, disrupts } from '../update/method.js';
 import { type TemplateChanges, liftedBy, templateChangesOf } from '../update/template-changes.js';
@@ -57,13 +57,13 @@ export function surveyWorkload(
     return [{ revision: number, ...judgeChange(before.template, template, server, surges) }];
   });
   const { name, namespace = '' } = workload.metadata;
-  const watched = readWatched(workload);
+  const managed = readManaged(workload);
   return {
     target: { kind, name, namespace },
-    watched: watched?.options !== undefined,
-    source: watched?.source,
-    guarded: watched?.way === 'guard' ? guardOf(workload) !== undefined : undefined,
-    problem: watched?.problem,
+    watched: managed?.options !== undefined,
+    source: managed?.source,
+    guarded: managed?.way === 'guard' ? guardOf(workload) !== undefined : undefined,
+    problem: managed?.problem,
     changes,
   };
 }

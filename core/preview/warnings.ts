@@ -1,7 +1,7 @@
 import { listOf } from '../api/text.js';
 import { describeOpening } from '../api/windows.js';
-import { hasGate, hasReadyCondition } from '../kube/pod.js';
-import { containerNamed, isSidecar } from '../kube/template.js';
+import { hasGate, hasReadyCondition } from '../objects/pod.js';
+import { containerNamed, isSidecar } from '../objects/template.js';
 import { allowedBy, budgetsFor, maxUnavailableOf, whyDown } from '../planner/budget.js';
 import { isNamedBy } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';

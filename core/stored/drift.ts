@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import { mapOf } from './stored-json.js';
 
 /** One way in which a running pod differs from what admission now makes of a new one. */

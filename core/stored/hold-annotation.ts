@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { bytesOf } from '../api/text.js';
-import { mapValues } from '../kube/template.js';
+import { mapValues } from '../objects/template.js';
 import { isAmount } from '../progress/steps.js';
 import { driftSchema } from './drift.js';
 import type { Hold } from './hold.js';

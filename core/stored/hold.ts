@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { Attached, KubeObject, Template } from '../kube/objects.js';
-import { templateKey } from '../kube/template.js';
+import type { Attached, KubeObject, Template } from '../objects/objects.js';
+import { templateKey } from '../objects/template.js';
 import type { Amount } from '../progress/steps.js';
 import type { Admitted } from '../update/method.js';
 import type { Drift } from './drift.js';
@@ -148,7 +148,7 @@ export function wasTerminatingBefore(lineage: Lineage, pod: KubeObject | undefin
   return pod !== undefined && lineage.terminating?.includes(pod.metadata.uid) === true;
 }
 
-/** The annotation `stayput.dev/handled`: what became of a watched workload's latest template. */
+/** The annotation `stayput.dev/handled`: what became of a managed workload's latest template. */
 export interface Handled {
   template: string;
   rejected?: boolean;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Pod, Resources } from '../kube/objects.js';
+import type { Pod, Resources } from '../objects/objects.js';
 import { KEYS } from './keys.js';
 import { type StoredValue, mapOf, readStored } from './stored-json.js';
 import { resourcesSchema } from './template-schema.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Resources, Template } from '../kube/objects.js';
+import type { Resources, Template } from '../objects/objects.js';
 import { mapOf } from './stored-json.js';
 
 const text = z.string().optional();

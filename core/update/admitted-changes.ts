@@ -1,6 +1,6 @@
-import { isSpellingOf } from '../kube/image.js';
-import type { Pod, Template } from '../kube/objects.js';
-import { allContainers, containerNamed, longRunningContainers } from '../kube/template.js';
+import { isSpellingOf } from '../objects/image.js';
+import type { Pod, Template } from '../objects/objects.js';
+import { allContainers, containerNamed, longRunningContainers } from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import { type Drift, differencesOf } from '../stored/drift.js';
 import { KEYS } from '../stored/keys.js';

@@ -1,8 +1,8 @@
 /* Which requests and limits of a pod a change writes. The others may be a right-sizer's, and stay. */
-import type { Pod, Resources, Template } from '../kube/objects.js';
-import { amountOf } from '../kube/quantity.js';
-import { RESIZABLE, SIDES, withRequests } from '../kube/resources.js';
-import { containerNamed, longRunningContainers } from '../kube/template.js';
+import type { Pod, Resources, Template } from '../objects/objects.js';
+import { amountOf } from '../objects/quantity.js';
+import { RESIZABLE, SIDES, withRequests } from '../objects/resources.js';
+import { containerNamed, longRunningContainers } from '../objects/template.js';
 import { recordOf } from '../stored/pod-record.js';
 import type { Admitted } from './method.js';
 import type { TemplateChanges } from './template-changes.js';

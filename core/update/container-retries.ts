@@ -1,6 +1,6 @@
-import type { ContainerStatus, Pod } from '../kube/objects.js';
-import { statusesOf } from '../kube/pod.js';
-import { containerNamed } from '../kube/template.js';
+import type { ContainerStatus, Pod } from '../objects/objects.js';
+import { statusesOf } from '../objects/pod.js';
+import { containerNamed } from '../objects/template.js';
 import { KEYS } from '../stored/keys.js';
 
 /** What watching one container has shown of the kubelet's attempts to start it. */

@@ -1,5 +1,5 @@
-import type { Container, PodSpec } from '../kube/objects.js';
-import { allContainers, isSidecar, longRunningContainers } from '../kube/template.js';
+import type { Container, PodSpec } from '../objects/objects.js';
+import { allContainers, isSidecar, longRunningContainers } from '../objects/template.js';
 
 type Volume = NonNullable<PodSpec['volumes']>[number];
 

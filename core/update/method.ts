@@ -1,14 +1,14 @@
-import { type Versions, lacks } from '../kube/features.js';
-import { isSpellingOf, respell } from '../kube/image.js';
-import type { Pod, Resources, Template, Toleration } from '../kube/objects.js';
-import { statusOf } from '../kube/pod.js';
-import { changedBy, restartsOnResize, whyNoResize, whyNotResizable } from '../kube/resources.js';
+import { type Versions, lacks } from '../objects/features.js';
+import { isSpellingOf, respell } from '../objects/image.js';
+import type { Pod, Resources, Template, Toleration } from '../objects/objects.js';
+import { statusOf } from '../objects/pod.js';
+import { changedBy, restartsOnResize, whyNoResize, whyNotResizable } from '../objects/resources.js';
 import {
   allContainers,
   containerNamed,
   isSidecar,
   longRunningContainers,
-} from '../kube/template.js';
+} from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import type { MethodReason } from '../reasons/method.js';
 import { recordOf } from '../stored/pod-record.js';

@@ -1,11 +1,11 @@
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import {
   conditionOf,
   hasReadyCondition,
   reportsGeneration,
   statusOf,
   statusesOf,
-} from '../kube/pod.js';
+} from '../objects/pod.js';
 import { recordOf } from '../stored/pod-record.js';
 import { type Tries, triesOf } from './container-retries.js';
 

@@ -1,7 +1,7 @@
-import type { Pod, Resources } from '../kube/objects.js';
-import { statusOf } from '../kube/pod.js';
-import { merged } from '../kube/resources.js';
-import { containerNamed, containerPatch, mapValues } from '../kube/template.js';
+import type { Pod, Resources } from '../objects/objects.js';
+import { statusOf } from '../objects/pod.js';
+import { merged } from '../objects/resources.js';
+import { containerNamed, containerPatch, mapValues } from '../objects/template.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { KEYS } from '../stored/keys.js';
 import { type PodRecord, recordOf } from '../stored/pod-record.js';

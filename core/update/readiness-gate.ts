@@ -1,5 +1,5 @@
-import type { Pod } from '../kube/objects.js';
-import { conditionOf, gracePeriodMs, isDraining, isLeaving, statusOf } from '../kube/pod.js';
+import type { Pod } from '../objects/objects.js';
+import { conditionOf, gracePeriodMs, isDraining, isLeaving, statusOf } from '../objects/pod.js';
 import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';
 

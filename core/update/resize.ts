@@ -1,7 +1,7 @@
-import type { Pod } from '../kube/objects.js';
-import { conditionOf, reportsGeneration, statusOf } from '../kube/pod.js';
-import { changedBy } from '../kube/resources.js';
-import { containerNamed } from '../kube/template.js';
+import type { Pod } from '../objects/objects.js';
+import { conditionOf, reportsGeneration, statusOf } from '../objects/pod.js';
+import { changedBy } from '../objects/resources.js';
+import { containerNamed } from '../objects/template.js';
 import type { FallbackReason } from '../reasons/method.js';
 import { recordOf } from '../stored/pod-record.js';
 

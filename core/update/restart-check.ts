@@ -1,7 +1,7 @@
-import { digestOf } from '../kube/image.js';
-import type { ContainerStatus, Pod } from '../kube/objects.js';
-import { gracePeriodMs, reportsGeneration, statusOf } from '../kube/pod.js';
-import { containerNamed } from '../kube/template.js';
+import { digestOf } from '../objects/image.js';
+import type { ContainerStatus, Pod } from '../objects/objects.js';
+import { gracePeriodMs, reportsGeneration, statusOf } from '../objects/pod.js';
+import { containerNamed } from '../objects/template.js';
 import type { PodFailure } from '../reasons/pod.js';
 import { type Replacement, recordOf } from '../stored/pod-record.js';
 import { type Tries, namesImage } from './container-retries.js';

@@ -1,6 +1,6 @@
-import { SINCE } from '../kube/features.js';
-import type { Container, PodSpec } from '../kube/objects.js';
-import { longRunningContainers } from '../kube/template.js';
+import { SINCE } from '../objects/features.js';
+import type { Container, PodSpec } from '../objects/objects.js';
+import { longRunningContainers } from '../objects/template.js';
 
 /** Time for the kubelet to publish the probe's first result. */
 const PUBLISH_MS = 2000;

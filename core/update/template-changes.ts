@@ -1,17 +1,17 @@
 import { same } from '../api/fingerprint.js';
 import type { Options } from '../api/spec.js';
-import { type Delta, diff } from '../kube/diff.js';
-import { hasDigest } from '../kube/image.js';
-import type { Container, Template, Toleration } from '../kube/objects.js';
-import { RESIZABLE } from '../kube/resources.js';
-import { matchesAny } from '../kube/selector.js';
+import { type Delta, diff } from '../objects/diff.js';
+import { hasDigest } from '../objects/image.js';
+import type { Container, Template, Toleration } from '../objects/objects.js';
+import { RESIZABLE } from '../objects/resources.js';
+import { matchesAny } from '../objects/selector.js';
 import {
   allContainers,
   containerNamed,
   isSidecar,
   longRunningContainers,
   withoutRevisionMarks,
-} from '../kube/template.js';
+} from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import { KEYS } from '../stored/keys.js';
 import {

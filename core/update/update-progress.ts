@@ -1,4 +1,4 @@
-import type { Pod } from '../kube/objects.js';
+import type { Pod } from '../objects/objects.js';
 import {
   conditionOf,
   containersReady,
@@ -8,7 +8,7 @@ import {
   reportsGeneration,
   startProblemOf,
   statusesOf,
-} from '../kube/pod.js';
+} from '../objects/pod.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { hookKey } from '../progress/hook-calls.js';
 import type { FallbackReason } from '../reasons/method.js';

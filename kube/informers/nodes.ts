@@ -1,7 +1,7 @@
 import { same } from '../../core/api/fingerprint.js';
-import { minorOf } from '../../core/kube/features.js';
-import type { Node } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import { minorOf } from '../../core/objects/features.js';
+import type { Node } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { NodeInfo } from '../../core/planner/cluster-state.js';
 import type { Kube } from '../client.js';
 import { Watch } from '../watch.js';

@@ -1,5 +1,5 @@
 import { same } from '../../core/api/fingerprint.js';
-import { type ServerInfo, minorOf } from '../../core/kube/features.js';
+import { type ServerInfo, minorOf } from '../../core/objects/features.js';
 import type { Kube } from '../client.js';
 import { unless } from '../errors.js';
 

@@ -1,4 +1,4 @@
-import type { Container, ContainerStatus, Node, Pod } from '../../core/kube/objects.js';
+import type { Container, ContainerStatus, Node, Pod } from '../../core/objects/objects.js';
 
 /**
  * A pod without its env, mounts and probes: most of its size, and nothing that a decision reads.

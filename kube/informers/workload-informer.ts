@@ -1,9 +1,15 @@
 import type { Target } from '../../core/api/target.js';
 import { attach, guardName } from '../../core/guard/role.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type { DisruptionBudget, KubeObject, Pod, Role, Workload } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
-import { selectorQuery } from '../../core/kube/selector.js';
+import type {
+  DisruptionBudget,
+  KubeObject,
+  Pod,
+  Role,
+  Workload,
+} from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
+import { selectorQuery } from '../../core/objects/selector.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type PodObservation, observePod } from '../../core/update/pod-observation.js';

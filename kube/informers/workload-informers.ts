@@ -1,5 +1,5 @@
 import { type Target, nameOf } from '../../core/api/target.js';
-import { selectorQuery } from '../../core/kube/selector.js';
+import { selectorQuery } from '../../core/objects/selector.js';
 import type { Kube } from '../client.js';
 import { readWorkload } from '../workloads.js';
 import { Nodes } from './nodes.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { StatefulSet } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { StatefulSet } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { annotationsFor } from '../nodes/knobs.js';

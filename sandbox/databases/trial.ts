@@ -1,6 +1,6 @@
 import type { Stayput } from '../../client/stayput.js';
 import type { SpecInput } from '../../core/api/spec.js';
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import type { Database } from './database.js';
 import { Load, type Writes } from './load.js';
 import { type Site, eventually, imageOf } from './site.js';

@@ -1,5 +1,5 @@
-import type { Container, Pod } from '../../core/kube/objects.js';
-import { quantity } from '../../core/kube/resources.js';
+import type { Container, Pod } from '../../core/objects/objects.js';
+import { quantity } from '../../core/objects/resources.js';
 import type { SimulatedCluster } from './cluster.js';
 import type { Knobs } from './knobs.js';
 import { changedResources, longRunning } from './spec.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { Kube, RequestOptions } from '../../kube/client.js';
 import { KubeError, hasCode } from '../../kube/errors.js';
 

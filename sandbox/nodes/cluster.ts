@@ -1,4 +1,4 @@
-import type { Container, Node, Pod } from '../../core/kube/objects.js';
+import type { Container, Node, Pod } from '../../core/objects/objects.js';
 import type { ApiWriter } from './api-writer.js';
 import type { Faults } from './faults.js';
 import type { Journal } from './journal.js';

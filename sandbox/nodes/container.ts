@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Container, Resources } from '../../core/kube/objects.js';
+import type { Container, Resources } from '../../core/objects/objects.js';
 import { type Image, imageIdOf } from './images.js';
 import type { PodEvent } from './journal.js';
 import { type PodContext, ignoreAbort, pause, waitAtHolds } from './pod-context.js';

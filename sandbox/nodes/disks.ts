@@ -1,6 +1,6 @@
-import type { Claim } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
-import { quantity } from '../../core/kube/resources.js';
+import type { Claim } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
+import { quantity } from '../../core/objects/resources.js';
 import type { ApiWriter } from './api-writer.js';
 
 export const DISK_DRIVER = 'sandbox.stayput.dev';

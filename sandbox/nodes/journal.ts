@@ -1,4 +1,4 @@
-import type { Resources } from '../../core/kube/objects.js';
+import type { Resources } from '../../core/objects/objects.js';
 import type { Stage } from './faults.js';
 
 export interface PodEvent {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { KubeObject } from '../../core/kube/objects.js';
+import type { KubeObject } from '../../core/objects/objects.js';
 
 const PREFIX = 'sandbox.stayput.dev/';
 

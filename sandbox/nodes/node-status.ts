@@ -1,5 +1,5 @@
-import type { Node } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Node } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { ApiWriter } from './api-writer.js';
 import type { SimulatorSettings } from './cluster.js';
 import type { Knobs } from './knobs.js';

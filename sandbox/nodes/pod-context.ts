@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod } from '../../core/objects/objects.js';
 import type { Faults, Stage } from './faults.js';
 import type { PodEvent } from './journal.js';
 import type { Knobs } from './knobs.js';

@@ -1,4 +1,4 @@
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod } from '../../core/objects/objects.js';
 import { Allocation } from './allocation.js';
 import type { SimulatedCluster } from './cluster.js';
 import type { Faults } from './faults.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { ApiWriter } from './api-writer.js';
 import type { Condition, Status } from './status.js';
 

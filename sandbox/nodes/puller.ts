@@ -1,4 +1,4 @@
-import type { Container } from '../../core/kube/objects.js';
+import type { Container } from '../../core/objects/objects.js';
 import { BackOff } from './back-off.js';
 import { type Image, resolveImage } from './images.js';
 import { type PodContext, ignoreAbort, pause, waitAtHolds } from './pod-context.js';

@@ -1,4 +1,4 @@
-import type { Container, Pod } from '../../core/kube/objects.js';
+import type { Container, Pod } from '../../core/objects/objects.js';
 import { PROGRAM_REGISTRY } from '../programs/servers.js';
 import type { ApiWriter } from './api-writer.js';
 import { BackOff } from './back-off.js';

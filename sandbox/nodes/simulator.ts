@@ -1,5 +1,5 @@
-import type { Claim, Container, KubeObject, Node, Pod } from '../../core/kube/objects.js';
-import { path } from '../../core/kube/paths.js';
+import type { Claim, Container, KubeObject, Node, Pod } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import { Kube } from '../../kube/client.js';
 import { Watch } from '../../kube/watch.js';
 import { ApiWriter } from './api-writer.js';

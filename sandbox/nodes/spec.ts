@@ -1,5 +1,5 @@
-import type { Container, Pod, Resources } from '../../core/kube/objects.js';
-import { quantity } from '../../core/kube/quantity.js';
+import type { Container, Pod, Resources } from '../../core/objects/objects.js';
+import { quantity } from '../../core/objects/quantity.js';
 
 export function isSidecar(container: Container): boolean {
   return container.restartPolicy === 'Always';

@@ -1,4 +1,4 @@
-import type { Container, ContainerStatus, Pod, Resources } from '../../core/kube/objects.js';
+import type { Container, ContainerStatus, Pod, Resources } from '../../core/objects/objects.js';
 import type { PendingResize } from './allocation.js';
 import type { ContainerInstance } from './container.js';
 import { type Knobs, isAtLeast } from './knobs.js';

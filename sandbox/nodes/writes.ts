@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod } from '../../core/objects/objects.js';
 import type { PodEvent } from './journal.js';
 import { closedGates, longRunning, needsRestart } from './spec.js';
 

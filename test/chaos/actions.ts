@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { guardName } from '../../core/guard/role.js';
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod } from '../../core/objects/objects.js';
 import { hasCode, unless } from '../../kube/errors.js';
 import type { Context } from './context.js';
 import { forgeSecondArgument } from './forgery.js';

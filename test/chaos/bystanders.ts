@@ -1,6 +1,6 @@
 import type { Target } from '../../core/api/target.js';
-import type { Claim, KubeObject, Pod } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { Claim, KubeObject, Pod } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { pullLabelOf } from '../../core/pre-pull.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { unless } from '../../kube/errors.js';

@@ -1,6 +1,6 @@
 import type { Target } from '../../core/api/target.js';
 import { guardPath } from '../../core/guard/role.js';
-import type { Role } from '../../core/kube/objects.js';
+import type { Role } from '../../core/objects/objects.js';
 import type { Cluster } from '../harness/index.js';
 import type { Stage } from './stage.js';
 

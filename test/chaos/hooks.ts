@@ -1,7 +1,7 @@
 import { type Server, createServer } from 'node:http';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { SpecInput } from '../../core/api/spec.js';
-import type { Pod } from '../../core/kube/objects.js';
+import type { Pod } from '../../core/objects/objects.js';
 import type { HookInput } from '../../core/progress/hook-calls.js';
 import { freePort } from '../../sandbox/index.js';
 import type { Cluster } from '../harness/index.js';

@@ -1,5 +1,5 @@
 import type { SpecInput } from '../../core/api/spec.js';
-import type { Workload } from '../../core/kube/objects.js';
+import type { Workload } from '../../core/objects/objects.js';
 import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
 import { type Scenario, isManaged } from './scenario.js';
 
@@ -48,7 +48,7 @@ export function changeTo(scenario: Scenario, version: Version): SpecInput['chang
   return { patch: { spec: { ...patchTo(version).spec, ...immutableFieldsOf(scenario) } } };
 }
 
-/** `options` are those of a watched workload's rollouts. */
+/** `options` are those of a managed workload's rollouts. */
 export function manifestOf(scenario: Scenario, { image, mode, cpu }: Version, options: object) {
   const { kind, replicas, gate, claims, parallel, infeasible } = scenario;
   const watched = isManaged(scenario) &&

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { KubeObject } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { KubeObject } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { findPrograms } from '../../sandbox/index.js';
 import type { CommandOptions } from '../harness/command.js';
 import type { Cluster } from '../harness/index.js';

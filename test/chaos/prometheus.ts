@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PATIENCE_MS } from '../harness/changes.js';
-import { type Prometheus, startPrometheus } from '../safety/prometheus.js';
+import { type Prometheus, startPrometheus } from '../sandbox/safety/prometheus.js';
 
 /** It is 1 once Prometheus has scraped its one target. */
 export const CHECKED = 'count(up)';

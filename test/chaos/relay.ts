@@ -9,7 +9,7 @@ import { type ClientHttp2Session, connect, constants } from 'node:http2';
 import { type Agent, request } from 'node:https';
 import { type Duplex, pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { DRAINING } from '../../core/kube/pod.js';
+import { DRAINING } from '../../core/objects/pod.js';
 import { Connection } from '../../kube/connection/connection.js';
 import { writeKubeconfigFor } from '../harness/kubeconfig.js';
 

@@ -149,7 +149,7 @@ function withMishaps(setting: Setting, dice: Dice): Scenario {
         const early = index === 0 && dice.oneIn(isPause(name) ? 1 : 10);
         return {
           name,
-          // A watched workload that is changed back at once would have no rollout at all.
+          // A managed workload that is changed back at once would have no rollout at all.
           when:
             early && !isManaged(setting)
               ? 'start'

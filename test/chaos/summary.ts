@@ -14,7 +14,7 @@ const FEATURES = [
   'resize that fell back to recreation',
   'fresh volumes',
   'StatefulSet object replaced',
-  'watched workload',
+  'managed workload',
   'guarded workload',
   'fleet',
   'continue-as-new',

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { guardName } from '../../core/guard/role.js';
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import type { Cluster } from '../harness/index.js';
 import { clock } from '../harness/journal.js';
 import type { Expectations } from '../harness/observer/evidence.js';
-import { addPolicy } from '../managed/policy.js';
+import { addPolicy } from '../sandbox/managed/policy.js';
 import { Actor } from './actor.js';
 import { addBystanders } from './bystanders.js';
 import type { Context } from './context.js';
@@ -17,7 +17,7 @@ import { GuardedOperator } from './operators/guarded.js';
 import type { Operator, Sighting } from './operators/operator.js';
 import { ReplaceOperator } from './operators/replace.js';
 import { RolloutOperator } from './operators/rollout.js';
-import { WatchedOperator } from './operators/watched.js';
+import { OnDeleteOperator } from './operators/on-delete.js';
 import { FAILED_CHECK, rolloutOptions } from './options.js';
 import { Owner } from './owner.js';
 import { whenReady } from './ready.js';
@@ -261,7 +261,7 @@ function within<T>(ms: number, work: Promise<T>): Promise<T> {
 function operatorFor(context: Context): Operator {
   const { change, via } = context.scenario;
   if (change === 'replace') return new ReplaceOperator(context);
-  if (via === 'watch') return new WatchedOperator(context);
+  if (via === 'watch') return new OnDeleteOperator(context);
   if (via === 'guard') return new GuardedOperator(context);
   return via === 'fleet' ? new FleetOperator(context) : new RolloutOperator(context);
 }

@@ -1,4 +1,4 @@
-import type { Container, PodSpec } from '../../core/kube/objects.js';
+import type { Container, PodSpec } from '../../core/objects/objects.js';
 import { type Knobs, annotationsFor } from '../../sandbox/index.js';
 
 export interface PodOptions {

@@ -3,8 +3,8 @@ import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import type { Kind } from '../../core/api/target.js';
-import type { KubeObject, Node, Pod } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { KubeObject, Node, Pod } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
@@ -140,7 +140,7 @@ export class Cluster {
     return workload;
   }
 
-  /** Every DaemonSet sees the node, so this is for tests under test/alone. */
+  /** Every DaemonSet sees the node, so this is for tests under test/sandbox/alone. */
   async addNode(node: NodeDescription): Promise<Node> {
     const created = await this.kube.create<Node>(path('nodes'), nodeManifest(node));
     this.afterwards(() => unless([404], this.kube.delete(path('nodes', undefined, node.name))));
@@ -238,7 +238,7 @@ export class Cluster {
     return (await workflowService.listWorkflowExecutions({ namespace, query })).executions;
   }
 
-  /** For tests under test/alone. */
+  /** For tests under test/sandbox/alone. */
   async restart(server: 'api-server' | 'temporal'): Promise<void> {
     const response = await fetch(`${this.sandbox.restartUrl}/${server}`, { method: 'POST' });
     if (!response.ok) throw new Error(await response.text());

@@ -3,7 +3,7 @@ import { inject, test as base } from 'vitest';
 import { Cluster } from './cluster.js';
 
 export { expect } from 'vitest';
-export { path } from '../../core/kube/paths.js';
+export { path } from '../../core/objects/paths.js';
 export { annotationsFor } from '../../sandbox/index.js';
 export { container, daemonSet, deployment, pod, sidecar, statefulSet } from './builders.js';
 export type { Cluster } from './cluster.js';

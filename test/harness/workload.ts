@@ -1,7 +1,7 @@
 import type { SpecInput } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
-import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import { type Entry, type Knobs, annotationsFor } from '../../sandbox/index.js';
 import type { Cluster } from './cluster.js';

@@ -8,8 +8,8 @@ import { freePort } from '../../sandbox/index.js';
 import { daemonSet, deployment, statefulSet } from '../harness/builders.js';
 import type { Cluster } from '../harness/index.js';
 import { Run } from '../harness/run.js';
-import { newImage, watched } from '../kinds/changes.js';
-import { startPrometheus } from '../safety/prometheus.js';
+import { newImage, onDelete } from '../sandbox/kinds/changes.js';
+import { startPrometheus } from '../sandbox/safety/prometheus.js';
 import { save } from './store.js';
 
 export type Stories = Record<string, (cluster: Cluster) => Promise<void>>;
@@ -72,7 +72,7 @@ export const STORIES: Stories = {
 
   async 'a guarded rollback, and its repair'(cluster) {
     const worker = await cluster.startWorker();
-    const options = watched({ onFailure: 'Rollback' }).metadata;
+    const options = onDelete({ onFailure: 'Rollback' }).metadata;
     const app = await cluster.deploy(statefulSet({ ...small, metadata: options }));
     await cluster.kubectl('wait', '--for=create', 'stay/statefulset-app');
     await cluster.kubectl('wait', '--for=condition=Guarded', 'stay/statefulset-app');
@@ -185,11 +185,11 @@ export const STORIES: Stories = {
     await keep('rollout-deleted', run, 'RolledBack');
   },
 
-  async 'a watched workload of a group, with a check'(cluster) {
+  async 'a managed workload of a group, with a check'(cluster) {
     const prometheus = await startPrometheus();
     cluster.afterwards(() => prometheus.stop());
     const checks = [{ name: 'errors', query: 'vector(0)', max: 1 }];
-    const options = watched({ group: 'all', steps: [1, '2s'], checks });
+    const options = onDelete({ group: 'all', steps: [1, '2s'], checks });
     const [app, worker] = await Promise.all([
       cluster.deploy(statefulSet({ ...small, ...options })),
       cluster.startWorker(['--prometheus-url', prometheus.url]),

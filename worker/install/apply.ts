@@ -1,4 +1,4 @@
-import { type Resource, path } from '../../core/kube/paths.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 
 export function apply(

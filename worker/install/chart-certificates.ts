@@ -1,5 +1,5 @@
 import { Refusal } from '../../core/api/refusal.js';
-import { path } from '../../core/kube/paths.js';
+import { path } from '../../core/objects/paths.js';
 import { Kube } from '../../kube/client.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import { isValidFor, makeKeyPair, makeSignedKeyPair, withCertificate } from './certificate.js';

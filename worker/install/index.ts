@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../../core/api/refusal.js';
 import { listOf } from '../../core/api/text.js';
 import { DEFAULT_INSTALLATION } from '../../core/guard/role.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { Kube } from '../../kube/client.js';
 import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
 import { apply } from './apply.js';
 import { CRDS } from './crds.js';
-import { guardObjects } from './guard.js';
+import { guardObjects } from '../../admission/policies.js';
 import { type WebhookOptions, parseUrl, prepareWebhook } from './webhook.js';
 
 export interface InstallOptions extends WebhookOptions {

@@ -1,5 +1,5 @@
 import { PIN_ACCOUNT } from '../../activities/pins/webhook-role.js';
-import { PINNABLE_KINDS } from '../webhook/review.js';
+import { PINNABLE_KINDS } from '../../admission/pin-review.js';
 
 export const WEBHOOK_PATH = '/pin';
 

@@ -9,8 +9,8 @@ import {
   guardOf,
 } from '../../core/guard/role.js';
 import { guardedAdapterFor, pathOf } from '../../core/kinds/index.js';
-import type { KubeObject, Role, Workload } from '../../core/kube/objects.js';
-import { type Resource, path } from '../../core/kube/paths.js';
+import type { KubeObject, Role, Workload } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { holdTextOf, rejectsTemplate, storedHold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
 import { Kube } from '../../kube/client.js';

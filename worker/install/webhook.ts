@@ -1,8 +1,8 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Refusal } from '../../core/api/refusal.js';
-import { path } from '../../core/kube/paths.js';
-import { mapValues } from '../../core/kube/template.js';
+import { path } from '../../core/objects/paths.js';
+import { mapValues } from '../../core/objects/template.js';
 import type { Kube } from '../../kube/client.js';
 import { apply } from './apply.js';
 import {

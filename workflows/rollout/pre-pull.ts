@@ -8,7 +8,7 @@ import {
 import { milliseconds } from '../../core/api/duration.js';
 import { LIMITS } from '../../core/api/limits.js';
 import { listOf, shorten } from '../../core/api/text.js';
-import type { Template } from '../../core/kube/objects.js';
+import type { Template } from '../../core/objects/objects.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { BEST_EFFORT, activity } from '../activities.js';
 

@@ -1,11 +1,11 @@
-import type { Workload } from '../../../core/kube/objects.js';
+import type { Workload } from '../../../core/objects/objects.js';
 import type { Expectations } from '../../harness/observer/evidence.js';
 import { readGuard } from '../guard.js';
 import type { Sighting } from './operator.js';
-import { WatchedOperator } from './watched.js';
+import { OnDeleteOperator } from './on-delete.js';
 
 /** The same for a guarded workload, whose controller is excused only while the guard is lifted. */
-export class GuardedOperator extends WatchedOperator {
+export class GuardedOperator extends OnDeleteOperator {
   private startedUnguarded = false;
 
   override expectations(): Expectations {

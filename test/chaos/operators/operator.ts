@@ -112,7 +112,7 @@ export abstract class Operator {
   }
 
   supersede(): Promise<boolean> {
-    // A watched workload's next run is started by the workers, and may stall in its turn.
+    // A managed workload's next run is started by the workers, and may stall in its turn.
     this.superseding = !isManaged(this.context.scenario);
     return this.send((run) => run.supersede());
   }

@@ -1,4 +1,4 @@
-import type { Pod } from '../../../core/kube/objects.js';
+import type { Pod } from '../../../core/objects/objects.js';
 import type { Run } from '../../harness/index.js';
 import type { Expectations } from '../../harness/observer/evidence.js';
 import { commonOptions } from '../options.js';

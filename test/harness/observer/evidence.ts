@@ -1,5 +1,5 @@
 import type { Kind } from '../../../core/api/target.js';
-import type { KubeObject, Pod, Workload } from '../../../core/kube/objects.js';
+import type { KubeObject, Pod, Workload } from '../../../core/objects/objects.js';
 import type { Entry } from '../../../sandbox/index.js';
 
 /** One version of the workload. */

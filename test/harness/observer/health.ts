@@ -1,7 +1,7 @@
 // What Argo CD and Flux make of a workload's status, written from the rules in their source:
 // gitops-engine's pkg/health, and cli-utils' kstatus. Neither program is run.
 import type { Kind } from '../../../core/api/target.js';
-import type { Workload } from '../../../core/kube/objects.js';
+import type { Workload } from '../../../core/objects/objects.js';
 import { fieldsOf, replicasOf, strategyOf } from './workloads.js';
 
 function countsOf(kind: Kind, workload: Workload) {

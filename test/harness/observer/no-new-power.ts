@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeObject } from '../../../core/kube/objects.js';
+import type { KubeObject } from '../../../core/objects/objects.js';
 import type { Bystander, Evidence } from './evidence.js';
 
 export function judgeNoNewPower({ bystanders = [] }: Evidence): string[] {

@@ -81,7 +81,7 @@ export function stopsOf(evidence: Evidence, expected: Expectations): Stop[] {
 
 /**
  * At a second new template, a Parallel StatefulSet's own update starts again from the top, and does
- * not wait for the lower pod that it was replacing. test/no-worse/own-update.test.ts shows that.
+ * not wait for the lower pod that it was replacing. test/sandbox/no-worse/own-update.test.ts shows that.
  */
 function overlookedBy({ before }: Evidence, { pod }: Entry, replacing: Set<string>): number {
   if (fieldsOf(before).spec.podManagementPolicy !== 'Parallel') return 0;

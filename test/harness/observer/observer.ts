@@ -1,6 +1,12 @@
 import type { Target } from '../../../core/api/target.js';
-import type { Claim, KubeObject, Pod, ReplicaSet, Workload } from '../../../core/kube/objects.js';
-import { type Resource, path } from '../../../core/kube/paths.js';
+import type {
+  Claim,
+  KubeObject,
+  Pod,
+  ReplicaSet,
+  Workload,
+} from '../../../core/objects/objects.js';
+import { type Resource, path } from '../../../core/objects/paths.js';
 import type { Watch } from '../../../kube/watch.js';
 import type { Cluster } from '../cluster.js';
 import type { Bystander, Evidence, Expectations, Sample } from './evidence.js';

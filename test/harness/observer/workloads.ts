@@ -5,7 +5,7 @@ import type {
   Pod,
   StatefulSet,
   Workload,
-} from '../../../core/kube/objects.js';
+} from '../../../core/objects/objects.js';
 
 interface Strategy {
   type?: string;

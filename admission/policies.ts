@@ -1,0 +1,203 @@
+/* The guard's admission policies. They run inside the API server, so they hold with no worker alive. */
+import { KINDS } from '../core/api/target.js';
+import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../core/guard/objects.js';
+import { GUARD_GROUP, ROLE_PREFIX } from '../core/guard/role.js';
+import { adapterFor } from '../core/kinds/index.js';
+import { KEYS } from '../core/stored/keys.js';
+
+/** How every denial of the guard begins. */
+export const DENIAL = 'Stayput manages this workload';
+
+interface Expression {
+  name: string;
+  expression: string;
+}
+
+export interface AdmissionObject {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; labels: Record<string, string> };
+  spec: object;
+}
+
+const cel = (text: string): string => text.trim().replace(/\s+/g, ' ');
+
+const has = (field: string): string =>
+  `object.spec.?rollout.?${field.replaceAll('.', '.?')}.hasValue()`;
+/** Every way in which a RolloutPolicy can have a command run in a pod. */
+const RUNS_COMMANDS = [
+  ...['recipe', 'shell', 'leader.probe.exec', 'leader.shard.exec'].map(has),
+  `(${has('leader.handOver')} && object.spec.rollout.leader.handOver.exists(hook, has(hook.exec)))`,
+  `(${has('hooks')} && object.spec.rollout.hooks.exists(stage,
+    object.spec.rollout.hooks[stage].exists(hook, has(hook.exec))))`,
+];
+
+function madeBy(...controllers: string[]): Expression {
+  const accounts = controllers.map((name) => `'system:serviceaccount:kube-system:${name}'`);
+  return {
+    name: 'by-its-controller',
+    expression: `request.userInfo.username in [${accounts.join(', ')}]`,
+  };
+}
+
+const BY_POD_CONTROLLER = madeBy(
+  ...KINDS.map(adapterFor).flatMap(({ podOwner, controller }) => (podOwner ? [] : controller)),
+);
+
+/** `kind` and `name` are CEL, and say which workload the request is about. */
+function guardVariables(installation: string, kind: string, name: string): Expression[] {
+  const has = (verb: string): string =>
+    cel(`authorizer.group('${GUARD_GROUP}').resource(variables.kind + 's').subresource('${installation}')
+      .namespace(request.namespace).name(variables.name).check('${verb}').allowed()`);
+  return [
+    { name: 'kind', expression: `${kind}.lowerAscii()` },
+    { name: 'name', expression: name },
+    // An authorizer that allows everything must not guard every workload.
+    { name: 'guarded', expression: `${has('guard')} && !${has('never-granted')}` },
+    { name: 'held', expression: has('hold') },
+  ];
+}
+
+/** The request passes if `allowed` is true, or if the workload is not guarded. */
+function denyUnless(allowed: string): object[] {
+  const messageExpression =
+    cel(`'${DENIAL}. To lift its guard: kubectl delete rolebinding ${ROLE_PREFIX}' +
+    variables.kind + '-' + variables.name + ' -n ' + request.namespace`);
+  const expression = `${cel(allowed)} || !variables.guarded`;
+  return [{ expression, reason: 'Forbidden', message: DENIAL, messageExpression }];
+}
+
+function rule(group: string, resources: string[], operations: string[], version = 'v1'): object {
+  return { resourceRules: [{ apiGroups: [group], apiVersions: [version], operations, resources }] };
+}
+
+function ownerOf(object: string): string {
+  return `${object}.metadata.ownerReferences.filter(owner, owner.?controller.orValue(false))[0]`;
+}
+
+function specs(installation: string): Record<PolicyPurpose, object> {
+  const ofOwner = (object: string): Expression[] =>
+    guardVariables(installation, `${ownerOf(object)}.kind`, `${ownerOf(object)}.name`);
+  const mark = (object: string, name: string): string =>
+    `${object}.metadata.?annotations[?'deployment.kubernetes.io/${name}'].orValue('')`;
+  const hasEveryPod = (object: string): string =>
+    `string(${object}.spec.replicas) == ${mark(object, 'desired-replicas')}`;
+  // Beside ReplicaSets that have every pod, a new one gets maxSurge pods at most.
+  const replacesLostPods = `${hasEveryPod('object')} &&
+    2 * object.spec.replicas > int(${mark('object', 'max-replicas')})`;
+  const may = (verb: string, group: string, resource: string, sub = ''): string =>
+    cel(`authorizer.group('${group}').resource('${resource}')${sub && `.subresource('${sub}')`}
+      .namespace(request.namespace).check('${verb}').allowed()`);
+  // With Ignore, an expression that fails leaves the workload to its own controller.
+  return {
+    pods: {
+      failurePolicy: 'Ignore',
+      matchConstraints: rule('', ['pods'], ['DELETE']),
+      matchConditions: [BY_POD_CONTROLLER],
+      variables: ofOwner('oldObject'),
+      validations: denyUnless(`
+        oldObject.status.?phase.orValue('') in ['Failed', 'Succeeded'] ||
+        !has(oldObject.spec.nodeName) || has(oldObject.metadata.deletionTimestamp) ||
+        oldObject.metadata.?annotations[?'${KEYS.removable}'].hasValue()`),
+    },
+    // The controller may make the first ReplicaSet, and scale one that has every pod. Outside a
+    // rollout it may also give every pod to one, which heals a ReplicaSet that was deleted or
+    // scaled. During a rollout it may only adopt one that Stayput hides from it.
+    replicasets: {
+      failurePolicy: 'Ignore',
+      matchConstraints: rule('apps', ['replicasets'], ['CREATE', 'UPDATE']),
+      matchConditions: [madeBy(adapterFor('Deployment').controller)],
+      variables: ofOwner('object'),
+      validations: denyUnless(`
+        (oldObject == null ?
+        ${mark('object', 'revision')} == '1' || ${replacesLostPods} && !variables.held :
+        ${mark('object', 'revision')} == ${mark('oldObject', 'revision')} &&
+        (object.spec.replicas == oldObject.spec.replicas ||
+        ${hasEveryPod('object')} && (${hasEveryPod('oldObject')} || !variables.held)) &&
+        !(oldObject.spec.template.metadata.?annotations[?'${KEYS.record}'].hasValue() &&
+        has(oldObject.metadata.ownerReferences) && variables.held))`),
+    },
+    // A pod gets its new revision label while its old container still says Ready, and before any
+    // hook has run. Helm and kubectl must not take that for the end of the rollout.
+    status: {
+      failurePolicy: 'Ignore',
+      matchConstraints: rule('apps', ['statefulsets/status', 'daemonsets/status'], ['UPDATE']),
+      matchConditions: [BY_POD_CONTROLLER],
+      variables: guardVariables(installation, 'request.kind.kind', 'request.name'),
+      validations: denyUnless(`
+        (variables.kind == 'daemonset' ?
+        object.status.?updatedNumberScheduled.orValue(0) < object.status.desiredNumberScheduled :
+        object.status.?readyReplicas.orValue(0) < object.spec.replicas ||
+        object.status.?updatedReplicas.orValue(0) <
+        object.spec.replicas - object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0)) ||
+        !variables.held`),
+    },
+    authors: {
+      failurePolicy: 'Fail',
+      matchConstraints: rule(GUARD_GROUP, ['rolloutpolicies'], ['CREATE', 'UPDATE'], '*'),
+      matchConditions: [
+        { name: 'sets-the-spec', expression: 'oldObject == null || object.spec != oldObject.spec' },
+      ],
+      validations: [
+        {
+          expression: "request.namespace != 'kube-system'",
+          message: 'No RolloutPolicy reaches into kube-system.',
+        },
+        {
+          expression:
+            "object.spec.selector.all(field, field in ['matchLabels', 'matchExpressions'])",
+          message: 'A selector has only matchLabels and matchExpressions.',
+        },
+        ...KINDS.map(adapterFor).map(({ resource }) => ({
+          expression: may('patch', 'apps', resource),
+          message: `To write a RolloutPolicy you need the right to patch ${resource} in its namespace.`,
+        })),
+        {
+          expression: cel(`!(${RUNS_COMMANDS.join(' || ')}) ||
+            ${may('create', '', 'pods', 'exec')}`),
+          message:
+            'To write a RolloutPolicy with exec hooks, a shell or a recipe you need the right to create pods/exec in its namespace.',
+        },
+      ].map((validation) => ({ ...validation, reason: 'Forbidden' })),
+    },
+    // A backup is restored with another user's signal, so workers ignore one that is there at creation.
+    signals: {
+      failurePolicy: 'Fail',
+      matchConstraints: rule(GUARD_GROUP, ['rollouts'], ['UPDATE'], '*'),
+      matchConditions: [
+        {
+          name: 'sets-the-signal',
+          expression:
+            'object.?spec.?signal.hasValue() && object.?spec.?signal != oldObject.?spec.?signal',
+        },
+      ],
+      validations: [
+        {
+          expression: 'object.spec.signal.by == request.userInfo.username',
+          reason: 'Forbidden',
+          message: 'spec.signal.by must be your own user name.',
+          messageExpression:
+            "'spec.signal.by must be your own user name, which is ' + request.userInfo.username",
+        },
+      ],
+    },
+  };
+}
+
+/** Every ValidatingAdmissionPolicy of one installation, each followed by its binding. */
+export function guardObjects(installation: string): AdmissionObject[] {
+  const all = specs(installation);
+  return POLICY_PURPOSES.flatMap((purpose) => {
+    const name = admissionPolicyName(installation, purpose);
+    const object = (kind: string, spec: object): AdmissionObject => ({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind,
+      metadata: { name, labels: { [KEYS.guard]: installation } },
+      spec,
+    });
+    return [
+      object('ValidatingAdmissionPolicy', all[purpose]),
+      object('ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] }),
+    ];
+  });
+}

@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { Refusal } from '../core/api/refusal.js';
+import type { Kube } from '../kube/client.js';
+import { defaultCertDir } from '../worker/install/certificate.js';
+import { type AdmissionRequest, pinPatch } from './pin-review.js';
+
+export interface WebhookOptions {
+  kube: Kube;
+  port: number;
+  /** Default: loopback. */
+  host?: string;
+  certDir?: string;
+  log: Pick<Logger, 'info' | 'warn'>;
+}
+
+/** The API server accepts no larger object. */
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
+const RELOAD_MS = 2000;
+
+/** Serves the admission webhook that gives a recreated pod affinity for its node. */
+export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
+  const { port, host = '127.0.0.1', certDir = defaultCertDir(), log } = options;
+  let pair = await readKeyPair(certDir).catch((error: Error) => {
+    throw new Refusal(
+      `The webhook has no certificate in ${certDir} (${error.message}). Make one with: stayput install --webhook-url URL`,
+    );
+  });
+  const server = createServer((request, response) => {
+    handleRequest(options, request, response).catch(() => response.destroy());
+  });
+  try {
+    server.setSecureContext(pair);
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw new Refusal(`Cannot serve the webhook on ${host}:${port}: ${(error as Error).message}`);
+  }
+
+  // Polled, because a mounted Secret changes by a swap of links, which a file watch misses.
+  const reload = async (): Promise<void> => {
+    const next = await readKeyPair(certDir);
+    if (next.cert === pair.cert && next.key === pair.key) return;
+    pair = next;
+    server.setSecureContext(next);
+    log.info('webhook certificate reloaded');
+  };
+  const timer = setInterval(() => {
+    reload().catch((error: Error) => log.warn({ err: error }, 'webhook certificate not reloaded'));
+  }, RELOAD_MS).unref();
+
+  return {
+    async close() {
+      clearInterval(timer);
+      const forceClose = setTimeout(() => server.closeAllConnections(), 1000);
+      await new Promise((resolve) => server.close(resolve));
+      clearTimeout(forceClose);
+    },
+  };
+}
+
+async function readKeyPair(dir: string): Promise<{ cert: string; key: string }> {
+  return {
+    cert: await readFile(join(dir, 'tls.crt'), 'utf8'),
+    key: await readFile(join(dir, 'tls.key'), 'utf8'),
+  };
+}
+
+async function handleRequest(
+  { kube, log }: WebhookOptions,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const review = request.method === 'POST' ? await readReview(request) : undefined;
+  if (!review) return void response.writeHead(400).end('Expected an AdmissionReview.\n');
+  const patch = await pinPatch(kube, review).catch((error: Error) => {
+    log.warn({ err: error, namespace: review.namespace }, 'pod admitted without its pin');
+  });
+  const change = patch && {
+    patchType: 'JSONPatch',
+    patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
+  };
+  response.writeHead(200, { 'Content-Type': 'application/json' }).end(
+    JSON.stringify({
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      response: { uid: review.uid, allowed: true, ...change },
+    }),
+  );
+}
+
+async function readReview(request: IncomingMessage): Promise<AdmissionRequest | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) return undefined;
+    chunks.push(chunk);
+  }
+  try {
+    const review = JSON.parse(Buffer.concat(chunks).toString()) as { request?: AdmissionRequest };
+    return typeof review.request?.uid === 'string' ? review.request : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,138 @@
+import type * as z from 'zod';
+import type { Attached, KubeObject, RolloutPolicy } from '../objects/objects.js';
+import { selects } from '../objects/selector.js';
+import { templateKey } from '../objects/template.js';
+import { allHooksOf } from '../progress/hook-calls.js';
+import type { Hold } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import type { Fields } from './json.js';
+import { overlay, pickKeys } from './option-keys.js';
+import { Refusal } from './refusal.js';
+import { parseRolloutAnnotation } from './rollout-annotation.js';
+import { parse } from './schema.js';
+import { type Options, options as optionsSchema, managedSpec, workloadOptions } from './spec.js';
+import { listOf, shorten } from './text.js';
+
+export type ManagedOptions = z.output<typeof managedSpec>;
+
+/** The keys that one policy, annotation or request gives. */
+export interface OptionLayer {
+  source: string;
+  options: Fields;
+}
+
+/** A managed workload: one whose rollouts a worker starts, for its annotation or a policy. */
+export interface Managed {
+  /** What keeps its controller from replacing pods. */
+  way: 'guard' | 'OnDelete';
+  /** Where its options come from, in words. */
+  source: string;
+  /** Absent when they cannot be read. */
+  options?: ManagedOptions;
+  /** What they are made of, the policy first. */
+  layers?: OptionLayer[];
+  problem?: string;
+}
+
+type Manageable = KubeObject & Attached & { spec: { updateStrategy?: { type?: string } } | object };
+
+const LONGEST_PROBLEM = 500;
+/** A rollout of these could stop the very workers, or the server, that it runs on. */
+const OWN_APPLICATIONS = ['stayput', 'temporal'];
+
+const cache = new WeakMap<KubeObject, Managed | undefined>();
+
+/** Undefined if the workload is not managed. */
+export function readManaged(workload: Manageable): Managed | undefined {
+  if (!cache.has(workload)) cache.set(workload, read(workload));
+  return cache.get(workload);
+}
+
+/** The same for a command, which takes the annotation even of a workload that is never guarded. */
+export function readOwnOptions(workload: Manageable): Managed | undefined {
+  return readManaged(workload) ?? read(workload, true);
+}
+
+export function policiesSelecting({ metadata }: KubeObject, all: RolloutPolicy[]): RolloutPolicy[] {
+  if (metadata.namespace === 'kube-system' || isOwnApplication(metadata.labels)) return [];
+  return all.filter(
+    (policy) =>
+      policy.metadata.namespace === metadata.namespace &&
+      selects(policy.spec?.selector, metadata.labels),
+  );
+}
+
+/** The options with which a worker rolls out the template of that key. */
+export function optionsToRollOut(
+  managed: ManagedOptions,
+  hold: Hold | undefined,
+  template: string,
+): Options {
+  const options = { ...managed };
+  delete options.group;
+  // Reverting the template is how its owner rolls back, and a rollback waits for nothing.
+  const reverts = hold !== undefined && templateKey(hold.good) === template;
+  return reverts ? withoutWaits(options) : options;
+}
+
+export function withoutWaits(options: Options): Options {
+  const leader = options.leader && { ...options.leader, pauseBefore: false };
+  return { ...options, steps: [], checks: [], after: undefined, windows: undefined, leader };
+}
+
+/** A group is what a workload belongs to, and no request can give one. */
+function isOption(key: string): boolean {
+  return key !== 'group';
+}
+
+function isOwnApplication(labels: Record<string, string> = {}): boolean {
+  return OWN_APPLICATIONS.includes(labels['app.kubernetes.io/name'] ?? '');
+}
+
+function read(workload: Manageable, byCommand = false): Managed | undefined {
+  const { metadata, spec, attached } = workload;
+  const text = metadata.annotations?.[KEYS.watch];
+  const policies = policiesSelecting(workload, attached?.policies ?? []);
+  const onDelete = 'updateStrategy' in spec && spec.updateStrategy?.type === 'OnDelete';
+  const isAnnotated =
+    text !== undefined && (onDelete || byCommand || !isOwnApplication(metadata.labels));
+  if (!isAnnotated && policies.length === 0) return undefined;
+
+  const way = onDelete ? 'OnDelete' : 'guard';
+  const names = policies.map((policy) => `RolloutPolicy ${policy.metadata.name}`).sort();
+  const source = [...(isAnnotated ? [`annotation ${KEYS.watch}`] : []), ...names].join(' and ');
+  if (policies.length > 1) {
+    return { way, source, problem: `Only one policy may select it, not ${listOf(names)}.` };
+  }
+  try {
+    const what = `annotation ${KEYS.watch}`;
+    const written = policies.map((policy) => layerOfPolicy(policy, attached?.policyQueues));
+    if (isAnnotated) {
+      const own = parse(workloadOptions, parseRolloutAnnotation(text), what);
+      written.push({ source: 'annotation', options: own });
+    }
+    const merged = written.reduce<Fields>((base, { options }) => overlay(base, options), {});
+    const layers = written.map((each) => ({ ...each, options: pickKeys(each.options, isOption) }));
+    return { way, source, layers, options: parse(managedSpec, merged, source) };
+  } catch (error) {
+    const { message } = error as Error;
+    const [cause] = message.split('\n');
+    const problem =
+      error instanceof Refusal ? message : `Invalid annotation ${KEYS.watch}: ${cause}`;
+    return { way, source, problem: shorten(problem, LONGEST_PROBLEM) };
+  }
+}
+
+/** Kubernetes cannot tell who may use a task queue, so a policy gets only those that the worker lists. */
+function layerOfPolicy({ metadata, spec }: RolloutPolicy, queues?: string[]): OptionLayer {
+  const what = `RolloutPolicy ${metadata.name}`;
+  const written = parse(workloadOptions, spec?.rollout ?? {}, what);
+  const { hooks, leader } = written;
+  const queue = allHooksOf(optionsSchema.parse({ hooks, leader }))
+    .flatMap(({ hook }) => hook.activity?.taskQueue ?? [])
+    .find((each) => queues?.includes(each) === false);
+  if (queue === undefined) return { source: what, options: written };
+  throw new Refusal(
+    `${what} has a hook on the task queue ${queue}, which the worker's --policy-queues does not list.`,
+  );
+}

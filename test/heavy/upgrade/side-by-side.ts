@@ -1,0 +1,91 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { built } from '../../../sandbox/built.js';
+import type { Child } from '../../../sandbox/child.js';
+import { WORKER_NAMESPACE } from '../../../sandbox/credentials.js';
+import { Processes } from '../../../sandbox/processes.js';
+import { Cluster } from '../../harness/cluster.js';
+import type { SharedSandbox } from '../../harness/global-setup.js';
+
+export interface Stage {
+  cluster: Cluster;
+  /** The released worker until `upgrade`, and this checkout's afterwards. */
+  worker: { taskQueue: string };
+  /** Waits for all the other stories, then kills the released worker and starts this one. */
+  upgrade(): Promise<void>;
+  /** The folder of the release's build. */
+  release: string;
+}
+
+export type Story = (stage: Stage) => Promise<void>;
+
+/** Plays stories in a namespace each, around one change of worker that they all share. */
+export class SideBySide {
+  private readonly taskQueue = `upgrade-${randomBytes(4).toString('hex')}`;
+  private readonly processes: Processes;
+  private readonly plays = new Map<string, { cluster: Cluster; end: Promise<void> }>();
+  private readonly clusters: Cluster[] = [];
+  private readonly workers: Child[] = [];
+
+  constructor(private readonly sandbox: SharedSandbox) {
+    this.processes = new Processes(sandbox.dir);
+  }
+
+  async start(stories: Record<string, Story>, release: string, args: string[] = []): Promise<void> {
+    const all = Object.entries(stories);
+    this.clusters.push(...(await Promise.all(all.map(() => Cluster.open(this.sandbox)))));
+    const released = await this.startWorker('released', join(release, 'cli/main.js'), ...args);
+    const worker = { taskQueue: this.taskQueue };
+    const arrivals = all.map(
+      ([name, story], index) =>
+        new Promise<void>((arrive) => {
+          const cluster = this.clusters[index] as Cluster;
+          const upgrade = async () => {
+            arrive();
+            await upgraded;
+          };
+          const end = story({ cluster, worker, upgrade, release });
+          // A story that fails early must not keep the others waiting. `outcome` reports it.
+          end.then(arrive, () => arrive());
+          this.plays.set(name, { cluster, end });
+        }),
+    );
+    const upgraded = Promise.all(arrivals).then(async () => {
+      await released.kill('SIGKILL');
+      await this.startWorker(
+        'upgraded',
+        built('cli/main.js'),
+        '--probe-namespace',
+        WORKER_NAMESPACE,
+      );
+    });
+  }
+
+  async outcome(name: string): Promise<void> {
+    const { cluster, end } = this.plays.get(name)!;
+    await end.catch(async (error: unknown) => {
+      const logs = this.workers.flatMap((worker) => worker.output().split('\n'));
+      const own = logs.filter((line) => line.includes(cluster.namespace)).slice(-10);
+      console.error([await cluster.postMortem(), ...own].join('\n'));
+      throw error;
+    });
+  }
+
+  async stop(): Promise<void> {
+    await this.processes.stop();
+    await Promise.all(this.clusters.map((cluster) => cluster.close()));
+  }
+
+  private async startWorker(name: string, main: string, ...args: string[]): Promise<Child> {
+    const namespaces = this.clusters.map(({ namespace }) => namespace).join();
+    const worker = this.processes.start(
+      `${this.taskQueue}-${name}`,
+      process.execPath,
+      [main, 'worker', '--task-queue', this.taskQueue, '--namespaces', namespaces, ...args],
+      { ...this.sandbox.env, KUBECONFIG: this.sandbox.workerKubeconfig },
+    );
+    this.workers.push(worker);
+    await worker.until(() => worker.output().includes('"msg":"worker ready"'));
+    return worker;
+  }
+}

@@ -1,3 +1,0 @@
-import { fileURLToPath } from 'node:url';
-
-export const CHART = fileURLToPath(new URL('../../chart', import.meta.url));

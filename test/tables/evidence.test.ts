@@ -1,0 +1,56 @@
+import { expect, test } from 'vitest';
+import { evidenceOf, failingContainerOf } from '../../core/evidence.js';
+import type { Pod } from '../../core/objects/objects.js';
+
+const podOf = (...containerStatuses: object[]) =>
+  ({ metadata: { name: 'app-0' }, status: { containerStatuses } }) as Pod;
+const container = (name: string, state: object, exitCode?: number, ready = false) => ({
+  name,
+  ready,
+  state,
+  lastState: exitCode === undefined ? {} : { terminated: { exitCode } },
+});
+const waiting = (reason: string) => ({ waiting: { reason } });
+const running = { running: {} };
+
+test.for([
+  ['crashes', [container('app', waiting('CrashLoopBackOff'), 137)], 'app', 137],
+  ['keeps ending with success', [container('app', waiting('CrashLoopBackOff'), 0)], 'app', 0],
+  ['was only stopped for its update', [container('app', running, 143)], 'app', undefined],
+  ['never got its image', [container('app', waiting('ErrImagePull'), 137)], 'app', undefined],
+  ['crashes with no probe', [container('app', running, 1, true)], 'app', 1],
+  [
+    'crashes beside one that waits for it',
+    [container('app', running), container('db', running, 2)],
+    'db',
+    2,
+  ],
+] as const)('the evidence of a container that %s', ([, statuses, name, exitCode]) => {
+  expect(evidenceOf(podOf(...statuses), [])).toMatchObject({ container: name, exitCode });
+});
+
+test.for([
+  ['waits to restart', container('app', waiting('CrashLoopBackOff'), 1), 'previous'],
+  ['runs again', container('app', running, 1), 'previous'],
+  ['has just crashed again', container('app', { terminated: { exitCode: 1 } }, 1), 'previous'],
+  [
+    'has crashed for the first time',
+    container('app', { terminated: { exitCode: 1 } }, 143),
+    'current',
+  ],
+  ['runs and is not ready', container('app', running, 143), 'current'],
+  ['never got its image', container('app', waiting('ErrImagePull'), 137), undefined],
+] as const)('the log that is read of a container that %s', ([, status, log]) => {
+  expect(failingContainerOf(podOf(status))?.log).toBe(log);
+});
+
+test('it has the latest five Warning Events, each once and on one line', () => {
+  const events = [7, 1, 2, 3, 4, 5, 6, 7].map((second) => ({
+    reason: 'Unhealthy',
+    message: `probe\n${second}`,
+    lastTimestamp: `2030-01-01T00:00:0${second}Z`,
+  }));
+  expect(evidenceOf(podOf(), events).events).toEqual(
+    [3, 4, 5, 6, 7].map((n) => `Unhealthy: probe ${n}`),
+  );
+});
