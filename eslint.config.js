@@ -7,7 +7,9 @@ const layers = {
   kube: ['core'],
   activities: ['core', 'kube'],
   workflows: ['core'],
-  worker: ['core', 'kube', 'activities', 'client'],
+  admission: ['core', 'kube', 'activities'],
+  controllers: ['core', 'kube', 'activities', 'admission', 'client'],
+  worker: ['core', 'kube', 'activities', 'admission', 'controllers', 'client'],
   client: ['core'],
   sandbox: ['core', 'kube', 'activities', 'worker'],
   local: ['core', 'kube', 'activities', 'worker', 'client', 'sandbox'],
@@ -54,7 +56,7 @@ function restrictImports(files, ...patterns) {
   return { files, rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] } };
 }
 
-/** `depth` is how many folders down the importing file is, which tells kube/ from core/objects/. */
+/** `depth` is how many folders down the importing file is. */
 function otherLayers(layer, depth = 1) {
   const allowed = layers[layer];
   const others = Object.keys(layers).filter((name) => name !== layer && !allowed.includes(name));

@@ -15,7 +15,7 @@ export default defineConfig({
     projects: [
       {
         test: {
-          name: 'unit',
+          name: 'tables',
           include: ['test/tables/**/*.test.ts'],
           isolate,
           restoreMocks: true,
@@ -27,8 +27,8 @@ export default defineConfig({
         test: {
           ...onSandbox,
           name: 'sandbox',
-          include: ['test/**/*.test.ts'],
-          exclude: ['test/tables/**', 'test/sandbox/alone/**'],
+          include: ['test/{sandbox,heavy}/**/*.test.ts'],
+          exclude: ['test/sandbox/alone/**'],
           maxWorkers: 2,
           maxConcurrency: 5,
           sequence: { groupOrder: 1 },
