@@ -25,6 +25,18 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'engine',
+          include: ['test/engine/**/*.test.ts'],
+          isolate,
+          globalSetup: ['test/harness/temporal-setup.ts'],
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+          maxWorkers: 2,
+          maxConcurrency: 10,
+        },
+      },
+      {
+        test: {
           ...onSandbox,
           name: 'sandbox',
           include: ['test/{sandbox,heavy}/**/*.test.ts'],

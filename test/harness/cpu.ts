@@ -2,6 +2,12 @@
 import { availableParallelism } from 'node:os';
 import { SMALL_SERVER } from '../../sandbox/temporal.js';
 
+export const TEST_TEMPORAL = {
+  ...SMALL_SERVER,
+  // SQLite takes IDs of any length. This is the most that MySQL and PostgreSQL store.
+  'limit.maxIDLength': 255,
+};
+
 /** The chaos run keeps Temporal's default of passing every activity through the task queue. */
 export const THRIFTY_TEMPORAL = { ...SMALL_SERVER, 'system.enableActivityEagerExecution': false };
 

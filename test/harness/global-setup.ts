@@ -1,11 +1,10 @@
-import { execSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { TestProject } from 'vitest/node';
 import { type Sandbox, type SandboxAddress, startSandbox } from '../../sandbox/index.js';
-import { SMALL_SERVER } from '../../sandbox/temporal.js';
-import { saveCpu } from './cpu.js';
+import { TEST_TEMPORAL } from './cpu.js';
+import { prepare, skipped } from './prepare.js';
 
 export interface SharedSandbox extends SandboxAddress {
   /** Tests run in other processes, so they ask for a restart over HTTP. */
@@ -23,15 +22,12 @@ const shared = globalThis as { stayputSandbox?: SharedSandbox };
 
 export default async function setup(project: TestProject) {
   if (shared.stayputSandbox) return project.provide('sandbox', shared.stayputSandbox);
-  const skip = process.env.STAYPUT_TEST_SKIP?.split(',') ?? [];
-  if (!skip.includes('build')) execSync('npm run --silent build', { stdio: 'inherit' });
-  saveCpu();
+  prepare();
   const sandbox = await startSandbox({
     // The flag is of use only in a namespace whose test has granted the right.
-    worker: !skip.includes('worker') && ['--no-watch', '--allow-exec'],
+    worker: !skipped.includes('worker') && ['--no-watch', '--allow-exec'],
     audit: true,
-    // SQLite takes IDs of any length. This is the most that MySQL and PostgreSQL store.
-    temporalSettings: { ...SMALL_SERVER, 'limit.maxIDLength': 255 },
+    temporalSettings: TEST_TEMPORAL,
     onProgress: console.log,
   });
   const server = await serveRestarts(sandbox);
