@@ -1,6 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
-import type { Advance, SignalName } from '../core/api/contract.js';
+import {
+  ApplicationFailure,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import { type Advance, IGNORED, type SignalName } from '../core/api/contract.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { SignalRecord } from '../core/api/status.js';
 import { type Subject, argumentOf, idOf, titleOf } from '../core/api/subject.js';
@@ -46,7 +50,11 @@ export async function sendSignal(
   try {
     record = await temporal.call(
       ({ workflow }) =>
-        workflow.getHandle(run.id).executeUpdate<SignalRecord, [Advance]>(name, { args: [signed] }),
+        recordOf(
+          workflow
+            .getHandle(run.id)
+            .executeUpdate<SignalRecord, [Advance]>(name, { args: [signed] }),
+        ),
       temporal.workerTimeoutMs / 2,
     );
   } catch (error) {
@@ -57,6 +65,17 @@ export async function sendSignal(
   }
   const after = await readReport(temporal, await describeRun(temporal, run.id, run.runId));
   return { ...after, signal: name, ignored: noteOn(record) };
+}
+
+/** The answer of a signal's Update, which fails if the signal had no effect. */
+export async function recordOf<T>(update: Promise<T>): Promise<T | SignalRecord> {
+  try {
+    return await update;
+  } catch (error) {
+    const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+    if (!(cause instanceof ApplicationFailure) || cause.type !== IGNORED) throw error;
+    return cause.details?.[0] as SignalRecord;
+  }
 }
 
 /** Why the signal had no effect, if it had none. */

@@ -1,5 +1,6 @@
 export { fleet } from './fleet/index.js';
 export { notify } from './notify.js';
+export { ping } from './ping.js';
 export { pin, unpin } from './pins.js';
 export { inspect, plan, release, replace, rollout } from './rollout/index.js';
 export { scale } from './scale.js';

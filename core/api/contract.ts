@@ -10,7 +10,7 @@ import type {
   UnpinInput,
 } from './requests.js';
 import type { SpecInput } from './spec.js';
-import type { FleetStatus, OptionSources, PodStatus, Status } from './status.js';
+import type { FleetStatus, OptionSources, PodStatus, SignalName, Status } from './status.js';
 import type { Target } from './target.js';
 import { fitted } from './temporal-names.js';
 
@@ -31,8 +31,9 @@ export interface Workflows {
   unpin(request: UnpinInput): Promise<Pins>;
 }
 
-export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
-export type SignalName = (typeof SIGNALS)[number];
+export { SIGNALS, type SignalName } from './status.js';
+/** The type of the failure of an Update that had no effect. Its first detail is the SignalRecord. */
+export const IGNORED = 'Ignored';
 /** An Update that completes once the run has been accepted, or has ended. */
 export const ACCEPTED_UPDATE = 'accepted';
 /** An Update that makes a run read `spec.signal` from its workload's Rollout object. */

@@ -1,5 +1,7 @@
-import type { SignalName } from './contract.js';
 import type { Target } from './target.js';
+
+export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
+export type SignalName = (typeof SIGNALS)[number];
 
 const END_PHASES = ['Succeeded', 'RolledBack', 'Superseded', 'Refused'] as const;
 export const PHASES = [
@@ -116,9 +118,23 @@ export interface FleetStatus extends Status {
   members: MemberStatus[];
 }
 
+/** The write to a managed workload that made a worker start a run. */
+export interface Origin {
+  /** The field manager that last wrote the template, such as `helm`. */
+  manager?: string;
+  time?: string;
+  /** The annotation `kubernetes.io/change-cause`. */
+  changeCause?: string;
+}
+
 /** The memo of `rollout`, `replace`, `release`, `scale` and `fleet`. */
 export interface Memo {
   status?: StatusSummary;
+  /** See `podsForMemo`. */
+  pods?: PodStatus[];
+  /** A fleet has these in place of `pods`. */
+  members?: MemberStatus[];
+  previousRevision?: number;
   target?: Target;
   /** The fingerprint of the request, by which a repeated one finds its run. */
   request?: string;
@@ -135,8 +151,22 @@ export interface Memo {
   repair?: string;
   /** Who started it, by their own claim. */
   startedBy?: string;
+  origin?: Origin;
   /** The length of the history when `status` was written, which tells the newer of two. */
   historyLength?: number;
+}
+
+export const PODS_IN_MEMO = 25;
+
+/**
+ * Each write of the memo is copied into the history, so a large workload lists only pods that have
+ * failed or are being updated. Clients read the others from the cluster.
+ */
+export function podsForMemo(pods: PodStatus[]): PodStatus[] {
+  if (pods.length <= PODS_IN_MEMO) return pods;
+  const failed = pods.filter(({ state }) => state === 'Failed');
+  const updating = pods.filter(({ state }) => state === 'Updating');
+  return [...failed, ...updating].slice(0, PODS_IN_MEMO);
 }
 
 export function hasEnded(phase: Phase): phase is EndPhase {
