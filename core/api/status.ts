@@ -1,3 +1,4 @@
+import type { Progress } from '../progress/progress.js';
 import type { Target } from './target.js';
 
 export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
@@ -149,6 +150,8 @@ export interface Memo {
   heldBy?: string;
   /** Present if a worker started the run to put pods back after a rollback. */
   repair?: string;
+  /** How far it has come, for the run that replaces it after a reset. */
+  checkpoint?: Progress;
   /** Who started it, by their own claim. */
   startedBy?: string;
   origin?: Origin;

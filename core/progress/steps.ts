@@ -16,6 +16,12 @@ export function isAmount(value: unknown): value is Amount {
   return typeof value === 'string' && (PERCENT.test(value) || /^\d{1,9}$/.test(value));
 }
 
+export function isStep(value: unknown): value is Amount {
+  return (
+    isAmount(value) || value === 'pause' || (typeof value === 'string' && DURATION.test(value))
+  );
+}
+
 /** The steps as they run: 100% is implied at the end. */
 export function readSteps(written: Amount[]): Step[] {
   const steps = written.map((step): Step => {

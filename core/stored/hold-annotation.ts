@@ -5,6 +5,7 @@ import { isAmount } from '../progress/steps.js';
 import { driftSchema } from './drift.js';
 import type { Hold } from './hold.js';
 import { type JsonChange, changesBetween, withChanges } from './json-changes.js';
+import { progressSchema } from './progress-schema.js';
 import { type StoredValue, mapOf, readStored } from './stored-json.js';
 import { resourcesSchema, templateSchema } from './template-schema.js';
 
@@ -56,6 +57,7 @@ const schema = z.object({
   admitted: mapOf(z.object({ image: z.string(), resources: resourcesSchema })),
   drift: driftSchema.optional(),
   injectorLabels: names,
+  progress: progressSchema.optional(),
   replicaSets: z
     .object({
       home: z.string().min(1),

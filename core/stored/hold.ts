@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Attached, KubeObject, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
+import type { Progress } from '../progress/progress.js';
 import type { Amount } from '../progress/steps.js';
 import type { Admitted } from '../update/method.js';
 import type { Drift } from './drift.js';
@@ -62,6 +63,8 @@ export interface Hold {
   /** Labels that decide which mutating webhooks see a new pod. */
   injectorLabels: string[];
   replicaSets?: ReplicaSetHold;
+  /** Where the run is in its steps. It means nothing once `writer` is `NO_WRITER`. */
+  progress?: Progress;
 }
 
 /** What a Deployment's hold adds, since its ReplicaSets do not say what a patched pod runs. */

@@ -6,6 +6,7 @@ import type { InspectInput, ReleaseInput, ReplaceInput } from '../../core/api/re
 import type { SpecInput } from '../../core/api/spec.js';
 import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
+import type { RunStart } from '../../core/progress/run-start.js';
 import { BRIEFLY, activity } from '../activities.js';
 import { carriedOver, guarded, requestOrigin, singleActivity } from '../entry.js';
 import { startReporting } from '../reporting.js';
@@ -15,15 +16,18 @@ import { restoringIfMissing } from './restore-workload.js';
 import type { SavedState } from './saved-state.js';
 import { RolloutState } from './state.js';
 
-function callerOf(startedAt: string = requestOrigin().startedAt): Caller & RequestOrigin {
+function callerOf(
+  startedAt: string = requestOrigin().startedAt,
+  start?: RunStart,
+): Caller & RequestOrigin {
   const { firstExecutionRunId: rollout, memo } = workflowInfo();
   return {
     ...requestOrigin(),
     rollout,
     startedAt,
-    needsGuard: memo?.heldBy === 'guard' || undefined,
-    byWorker: typeof memo?.trigger === 'string' || undefined,
-    repairs: typeof memo?.repair === 'string' || undefined,
+    needsGuard: start?.byWorker?.holder === 'guard' || memo?.heldBy === 'guard' || undefined,
+    byWorker: !!start?.byWorker || typeof memo?.trigger === 'string' || undefined,
+    repairs: start?.byWorker?.repairs || typeof memo?.repair === 'string' || undefined,
   };
 }
 
@@ -37,7 +41,7 @@ function runEngine(
   return guarded(input, () => {
     const settingsRead = startReporting();
     const state = new RolloutState(carried);
-    const caller = callerOf(state.startedAt);
+    const caller = callerOf(state.startedAt, saved as RunStart | undefined);
     const target = (input as { target?: Target } | null | undefined)?.target;
     const summary = 'Check the request against the cluster';
     const prepare: Prepare = (options, lastHold) => {
