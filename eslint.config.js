@@ -11,8 +11,8 @@ const layers = {
   controllers: ['core', 'kube', 'activities', 'admission', 'client'],
   worker: ['core', 'kube', 'activities', 'admission', 'controllers', 'client'],
   client: ['core'],
-  sandbox: ['core', 'kube', 'activities', 'worker'],
-  local: ['core', 'kube', 'activities', 'worker', 'client', 'sandbox'],
+  sandbox: ['core', 'kube', 'activities', 'worker', 'client', 'local', 'cli'],
+  local: ['core', 'kube', 'activities', 'worker', 'client', 'controllers'],
   cli: ['core', 'kube', 'client'],
 };
 

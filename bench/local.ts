@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Pod } from '../core/objects/objects.js';
-import { built } from '../sandbox/built.js';
+import { built } from '../local/processes/built.js';
 import type { Scenario } from './comparisons.js';
 import { median, medianAndRange, repeat, seconds } from './figures.js';
 import { QUICK } from './rig.js';

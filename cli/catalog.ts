@@ -24,10 +24,12 @@ export type AddCommand = <Name extends string>(
   load: () => Promise<Record<NoInfer<Name>, Handler>>,
 ) => Command;
 
+/** The sandbox is built on the product, so the command knows only where its entry point is. */
+const SANDBOX_ENTRY = new URL('../sandbox/commands/index.js', import.meta.url).href;
+
 // Commands are imported when they run, so that `--help` and `status` start quickly.
 const load = {
-  demo: () => import('./commands/demo.js'),
-  sandbox: () => import('./commands/sandbox.js'),
+  sandbox: (): Promise<Record<'demo' | 'sandbox', Handler>> => import(SANDBOX_ENTRY),
   survey: () => import('./commands/survey.js'),
   plan: () => import('./commands/plan.js'),
   rollout: () => import('./commands/rollout.js'),
@@ -42,7 +44,7 @@ const load = {
 /** Every command and its flags, under its heading in `--help`. */
 export const CATALOG: Record<string, (add: AddCommand) => void> = {
   'Try it:': (add) => {
-    const demo = add('demo', '', 'Run a short canary in a sandbox', load.demo);
+    const demo = add('demo', '', 'Run a short canary in a sandbox', load.sandbox);
     demo.option('--database', "upgrade a real Redis under load, beside Kubernetes' own update");
     demo.option('--keep', 'keep the sandbox up afterwards, until Ctrl-C');
     const sandbox = add('sandbox', '', 'Run a local cluster, Temporal and a worker', load.sandbox);

@@ -7,7 +7,7 @@ import { once } from 'node:events';
 import { readFile, readdir, rm } from 'node:fs/promises';
 import { type Socket, connect } from 'node:net';
 import { join } from 'node:path';
-import { isAlive } from '../sandbox/programs/cache.js';
+import { isAlive } from './programs/cache.js';
 import { createOnce } from './state-folder.js';
 
 export interface Holder {

@@ -10,8 +10,8 @@ import { delimiter } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { Refusal } from '../core/api/refusal.js';
-import { built } from '../sandbox/built.js';
-import { freePort } from '../sandbox/ports.js';
+import { built } from './processes/built.js';
+import { freePort } from './processes/ports.js';
 import { IS_SINGLE_USER, listenForOwnUser } from './own-user.js';
 
 /** Which of Temporal's ports a connection is for. It is sent together with the socket. */

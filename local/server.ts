@@ -2,8 +2,9 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from '../client/errors.js';
-import { built } from '../sandbox/built.js';
-import { findPrograms } from '../sandbox/programs/find.js';
+import { built } from './processes/built.js';
+import { findProgram } from './programs/find.js';
+import { TEMPORAL } from './temporal/program.js';
 import { reachHolder } from './lock.js';
 import { type Answer, type Request, messagesOf, send } from './messages.js';
 
@@ -30,7 +31,7 @@ export class LocalServer {
     drives: boolean,
     onProgress: (message: string) => void,
   ): Promise<{ joined: Promise<Joined> }> {
-    const { temporal } = await findPrograms(['temporal'], { onProgress });
+    const temporal = await findProgram('temporal', TEMPORAL, { onProgress });
     const start = (): ChildProcess => startSupervisor(dir, temporal);
     return { joined: LocalServer.join(dir, drives, start) };
   }

@@ -1,8 +1,8 @@
 // Runs Temporal, and joins to its ports the connections that the parent process passes in. It ends
 // with its parent or with Temporal. Arguments: the state folder and the program.
 import { type Socket, connect } from 'node:net';
-import { Processes } from '../sandbox/processes.js';
-import { startTemporal } from '../sandbox/temporal.js';
+import { Processes } from './processes/processes.js';
+import { startTemporal } from './temporal/dev-server.js';
 import type { Service, Started } from './private-temporal.js';
 
 const [dir = '', program = ''] = process.argv.slice(2);

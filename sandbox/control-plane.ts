@@ -2,10 +2,10 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { path } from '../core/objects/paths.js';
 import { Kube } from '../kube/client.js';
-import type { Child } from './child.js';
+import type { Child } from '../local/processes/child.js';
 import { type Credentials, writeCredentials } from './credentials.js';
-import { freePort } from './ports.js';
-import { type Processes, without } from './processes.js';
+import { freePort } from '../local/processes/ports.js';
+import { type Processes, without } from '../local/processes/processes.js';
 
 export interface ControlPlaneOptions {
   /** For example `{ MaxUnavailableStatefulSet: true }`. */

@@ -4,19 +4,20 @@ import { delimiter, join } from 'node:path';
 import { Kube } from '../kube/client.js';
 import { type ControlPlaneOptions, startControlPlane } from './control-plane.js';
 import { WORKER_USER } from './credentials.js';
-import { freePort } from './ports.js';
-import { Processes } from './processes.js';
+import { freePort } from '../local/processes/ports.js';
+import { Processes } from '../local/processes/processes.js';
 import { kubernetesVersionOf } from './programs/catalog.js';
 import { type FindOptions, findPrograms } from './programs/find.js';
 import { type OptionalRight, WorkerRights } from './rights.js';
 import { type SimulationOptions, startSimulation } from './simulation.js';
-import { existingTemporal, startTemporal, temporalEnv } from './temporal.js';
+import { startTemporal } from '../local/temporal/dev-server.js';
+import { existingTemporal, temporalEnv } from './temporal.js';
 import { installPins, startWorker } from './worker.js';
 
 export { NodeControl, type Hold } from './node-control.js';
 export type { Entry } from './nodes/journal.js';
 export { annotationsFor, type Knobs } from './nodes/knobs.js';
-export { freePort } from './ports.js';
+export { freePort } from '../local/processes/ports.js';
 export { findPrograms } from './programs/find.js';
 export { nodeManifest, type NodeDescription } from './simulation.js';
 

@@ -1,13 +1,13 @@
 import { path } from '../core/objects/paths.js';
 import { Kube } from '../kube/client.js';
-import { built } from './built.js';
+import { built } from '../local/processes/built.js';
 import type { Credentials } from './credentials.js';
 import type { SimulatorSettings } from './nodes/cluster.js';
 import { DISK_DRIVER } from './nodes/disks.js';
 import { type Knobs, annotationsFor } from './nodes/knobs.js';
 import { DEFAULT_CAPACITY } from './nodes/node-status.js';
-import { freePort } from './ports.js';
-import type { Processes } from './processes.js';
+import { freePort } from '../local/processes/ports.js';
+import type { Processes } from '../local/processes/processes.js';
 
 export interface NodeDescription {
   name: string;

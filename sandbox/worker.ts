@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
-import { built } from './built.js';
-import type { Child } from './child.js';
-import type { Processes } from './processes.js';
+import { built } from '../local/processes/built.js';
+import type { Child } from '../local/processes/child.js';
+import type { Processes } from '../local/processes/processes.js';
 
 export interface WorkerLaunch {
   /** Names the log file. */

@@ -1,7 +1,7 @@
 import { parseSpec } from '../../core/api/spec.js';
 import type { Database } from '../../sandbox/databases/database.js';
 import { NodeControl, type SandboxAddress } from '../../sandbox/index.js';
-import { Processes } from '../../sandbox/processes.js';
+import { Processes } from '../../local/processes/processes.js';
 import { startWorker } from '../../sandbox/worker.js';
 
 /** Gives `use` a worker that is killed as the first hand-over begins, and then started again. */

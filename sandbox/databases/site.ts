@@ -6,7 +6,7 @@ import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { annotationsFor } from '../nodes/knobs.js';
 import { FIRST_ADDRESS, addressOf } from '../nodes/programs/host.js';
-import { freePort } from '../ports.js';
+import { freePort } from '../../local/processes/ports.js';
 import { PROGRAM_REGISTRY } from '../programs/servers.js';
 import type { Database } from './database.js';
 

@@ -1,3 +1,6 @@
+import { type Release, type Source, arch, atLeast, os } from '../../local/programs/source.js';
+import { TEMPORAL } from '../../local/temporal/program.js';
+
 const DEFAULT_KUBERNETES_VERSION = '1.34.3';
 export const OLDEST_KUBERNETES_VERSION = '1.29.4';
 
@@ -11,26 +14,6 @@ export type ProgramName =
   | 'helm'
   | 'helm3'
   | 'prometheus';
-
-export interface Release {
-  url: string;
-  checksumsUrl: string;
-  /** The program's path inside the archive. Absent when the download is the program. */
-  member?: string;
-}
-
-export interface Source {
-  /** The program's file name, if it differs from the name that it is asked for by. */
-  file?: string;
-  versionArgs: string[];
-  /** Whether a copy on PATH will do, given what it prints for `versionArgs`. */
-  isSuitable: (output: string) => boolean;
-  conda: string;
-  release: Release;
-}
-
-const os = process.platform;
-const arch = process.arch === 'x64' ? 'amd64' : process.arch;
 
 export function kubernetesVersionOf(asked: string | undefined): string {
   const version = asked || process.env.STAYPUT_KUBERNETES_VERSION || DEFAULT_KUBERNETES_VERSION;
@@ -74,19 +57,8 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
         },
       };
     }
-    case 'temporal': {
-      const base = 'https://github.com/temporalio/cli/releases/download/v1.7.0';
-      return {
-        versionArgs: ['--version'],
-        isSuitable: atLeast(/Server ([\d.]+)/, '1.29.0'),
-        conda: 'temporalio-cli=1.7.0',
-        release: {
-          url: `${base}/temporal_cli_1.7.0_${os}_${arch}.tar.gz`,
-          checksumsUrl: `${base}/checksums.txt`,
-          member: 'temporal',
-        },
-      };
-    }
+    case 'temporal':
+      return TEMPORAL;
     case 'helm': {
       const url = `https://get.helm.sh/helm-v4.2.0-${os}-${arch}.tar.gz`;
       return {
@@ -126,9 +98,4 @@ export function sourceOf(name: ProgramName, kubernetes: string): Source {
 function kubernetesRelease(name: string, version: string): Release {
   const url = `https://dl.k8s.io/release/v${version}/bin/${os}/${arch}/${name}`;
   return { url, checksumsUrl: `${url}.sha256` };
-}
-
-function atLeast(pattern: RegExp, least: string): (output: string) => boolean {
-  return (output) =>
-    (pattern.exec(output)?.[1] ?? '0').localeCompare(least, 'en', { numeric: true }) >= 0;
 }

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { fillEntry } from './cache.js';
-import { install } from './conda.js';
-import { type FindOptions, cacheOf, installerOf } from './find.js';
+import { fillEntry } from '../../local/programs/cache.js';
+import { install } from '../../local/programs/conda.js';
+import { type FindOptions, cacheOf, installerOf } from '../../local/programs/find.js';
 
 /** An image of this registry is a real program, and its tag is the version. */
 export const PROGRAM_REGISTRY = 'programs.sandbox';

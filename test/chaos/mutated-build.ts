@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { cp, mkdtemp, readFile, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { built } from '../../sandbox/built.js';
+import { built } from '../../local/processes/built.js';
 
 /** The file is in `dist/`. */
 export type Cut = [file: string, code: RegExp, replacement: string];

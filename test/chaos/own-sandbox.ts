@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { startSandbox } from '../../sandbox/index.js';
-import { Processes } from '../../sandbox/processes.js';
+import { Processes } from '../../local/processes/processes.js';
 import { installPins } from '../../sandbox/worker.js';
 import { THRIFTY_TEMPORAL, saveCpu } from '../harness/cpu.js';
 import type { Environment } from './stage.js';

@@ -1,4 +1,4 @@
-import { built } from '../../sandbox/built.js';
+import { built } from '../../local/processes/built.js';
 import type { Cluster } from '../harness/index.js';
 import { replayFailures } from './replay.js';
 import type { Scenario } from './scenario.js';

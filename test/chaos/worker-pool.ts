@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Child } from '../../sandbox/child.js';
+import type { Child } from '../../local/processes/child.js';
 import { WORKER_NAMESPACE } from '../../sandbox/credentials.js';
 import type { SandboxAddress } from '../../sandbox/index.js';
-import { Processes } from '../../sandbox/processes.js';
+import { Processes } from '../../local/processes/processes.js';
 import { type Meddling, Relay, type Write } from './relay.js';
 
 export type Meddler = (write: Write, worker: number) => Meddling | undefined;

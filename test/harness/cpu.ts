@@ -1,6 +1,6 @@
 // CPU is what limits the suite and the chaos run.
 import { availableParallelism } from 'node:os';
-import { SMALL_SERVER } from '../../sandbox/temporal.js';
+import { SMALL_SERVER } from '../../local/temporal/dev-server.js';
 
 export const TEST_TEMPORAL = {
   ...SMALL_SERVER,

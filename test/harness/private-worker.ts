@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import type { Child } from '../../sandbox/child.js';
-import type { Processes } from '../../sandbox/processes.js';
+import type { Child } from '../../local/processes/child.js';
+import type { Processes } from '../../local/processes/processes.js';
 import { type WorkerLaunch, startWorker } from '../../sandbox/worker.js';
 
 /** A worker process that one test may kill and freeze. */

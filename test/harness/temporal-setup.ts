@@ -2,9 +2,9 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
-import { Processes } from '../../sandbox/processes.js';
+import { Processes } from '../../local/processes/processes.js';
 import { findPrograms } from '../../sandbox/programs/find.js';
-import { startTemporal } from '../../sandbox/temporal.js';
+import { startTemporal } from '../../local/temporal/dev-server.js';
 import { TEST_TEMPORAL } from './cpu.js';
 import { prepare } from './prepare.js';
 

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { built } from '../../sandbox/built.js';
+import { built } from '../../local/processes/built.js';
 import { type Cluster, expect, test } from '../harness/index.js';
 
 /** Runs a command that starts a sandbox of its own, in a temporary folder of its own. */

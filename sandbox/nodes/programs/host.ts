@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import type { Container, KubeObject, Pod } from '../../../core/objects/objects.js';
 import { path } from '../../../core/objects/paths.js';
 import type { Kube } from '../../../kube/client.js';
-import { Processes } from '../../processes.js';
+import { Processes } from '../../../local/processes/processes.js';
 import { findServer } from '../../programs/servers.js';
 import type { Launch } from './process.js';
 

@@ -3,7 +3,7 @@ import { readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import type { Readable } from 'node:stream';
-import type { Processes } from '../../processes.js';
+import type { Processes } from '../../../local/processes/processes.js';
 
 const LOG_CHARACTERS = 64 * 1024;
 

@@ -5,7 +5,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { IMAGE_ENV } from '../../../bench/rig.js';
 import { SEARCH_ATTRIBUTES } from '../../../core/api/temporal-names.js';
 import { findPrograms } from '../../../sandbox/index.js';
-import { SMALL_SERVER } from '../../../sandbox/temporal.js';
+import { SMALL_SERVER } from '../../../local/temporal/dev-server.js';
 import { CRDS } from '../../../worker/install/crds.js';
 import { guardObjects } from '../../../admission/policies.js';
 import { WEBHOOK_PATH, webhookConfiguration } from '../../../worker/install/objects.js';

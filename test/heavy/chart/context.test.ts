@@ -1,7 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { built } from '../../../sandbox/built.js';
+import { built } from '../../../local/processes/built.js';
 import { freePort } from '../../../sandbox/index.js';
 import { expect, test } from '../../harness/index.js';
 

@@ -1,7 +1,7 @@
 import { mkdtemp, symlink } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { built } from '../../../sandbox/built.js';
+import { built } from '../../../local/processes/built.js';
 import { type Cluster, expect, test } from '../../harness/index.js';
 
 async function runExample(cluster: Cluster, script: string, env: object = {}) {

@@ -2,7 +2,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { freePort } from '../../../sandbox/index.js';
-import { without } from '../../../sandbox/processes.js';
+import { without } from '../../../local/processes/processes.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { type Cluster, expect, path } from '../../harness/index.js';
 import type { Release } from './release.js';

@@ -5,7 +5,7 @@ import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { defaultCache, fillEntry } from '../../../sandbox/programs/cache.js';
+import { defaultCache, fillEntry } from '../../../local/programs/cache.js';
 
 const COMMITS = {
   '0.1.0': '5a4280fc16fd33ce5786690b0b1c9974ca6144e7',

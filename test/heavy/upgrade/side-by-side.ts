@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
-import { built } from '../../../sandbox/built.js';
-import type { Child } from '../../../sandbox/child.js';
+import { built } from '../../../local/processes/built.js';
+import type { Child } from '../../../local/processes/child.js';
 import { WORKER_NAMESPACE } from '../../../sandbox/credentials.js';
-import { Processes } from '../../../sandbox/processes.js';
+import { Processes } from '../../../local/processes/processes.js';
 import { Cluster } from '../../harness/cluster.js';
 import type { SharedSandbox } from '../../harness/global-setup.js';
 

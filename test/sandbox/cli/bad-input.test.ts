@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
-import { built } from '../../../sandbox/built.js';
+import { built } from '../../../local/processes/built.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 import { json, text, writesOf } from './stayput.js';
 

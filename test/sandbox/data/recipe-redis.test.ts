@@ -2,8 +2,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type TestContext, describe, expect, test, vi } from 'vitest';
-import { freePort } from '../../../sandbox/ports.js';
-import { Processes } from '../../../sandbox/processes.js';
+import { freePort } from '../../../local/processes/ports.js';
+import { Processes } from '../../../local/processes/processes.js';
 import { PROGRAM_REGISTRY, findServer } from '../../../sandbox/programs/servers.js';
 import { command } from '../../harness/command.js';
 import { HAS_BUSYBOX, recipeShell } from './recipe-shell.js';

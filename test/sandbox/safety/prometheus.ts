@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { vi } from 'vitest';
 import { findPrograms, freePort } from '../../../sandbox/index.js';
-import { Processes } from '../../../sandbox/processes.js';
+import { Processes } from '../../../local/processes/processes.js';
 
 export interface Prometheus {
   url: string;

@@ -11,7 +11,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { queryRange } from '../../../activities/checks/prometheus.js';
 import { CheckEvaluator } from '../../../core/checks.js';
 import type { Kube } from '../../../kube/client.js';
-import { freePort } from '../../../sandbox/ports.js';
+import { freePort } from '../../../local/processes/ports.js';
 import { makeKeyPair } from '../../../worker/install/certificate.js';
 import { serveWebhook } from '../../../admission/webhook-server.js';
 import { expectBothOutcomes, expectClear, forAllAsync } from './fuzzing.js';

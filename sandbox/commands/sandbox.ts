@@ -1,13 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Refusal } from '../../core/api/refusal.js';
-import type { Sandbox } from '../../sandbox/index.js';
-import type { OptionalRight } from '../../sandbox/rights.js';
-import { EXIT } from '../exit.js';
-import type { GlobalFlags } from '../flags.js';
-import { interruptibly, untilAborted } from '../interrupt.js';
-import { print, printError, printJson } from '../view/output.js';
-import { paint, sanitize, shellQuoted } from '../view/text.js';
+import { deploySample } from '../demo-workload.js';
+import { type Sandbox, startSandbox } from '../index.js';
+import { OPTIONAL_RIGHTS, type OptionalRight } from '../rights.js';
+import { EXIT } from '../../cli/exit.js';
+import type { GlobalFlags } from '../../cli/flags.js';
+import { interruptibly, untilAborted } from '../../cli/interrupt.js';
+import { print, printError, printJson } from '../../cli/view/output.js';
+import { paint, sanitize, shellQuoted } from '../../cli/view/text.js';
 
 export const SIMULATED =
   'Kubernetes and Temporal are real. The nodes and their disks are simulated: no container runs.';
@@ -19,11 +20,8 @@ export async function sandbox(
   _words: string[],
   flags: GlobalFlags & { sample: boolean; rights?: string[] },
 ): Promise<number> {
-  await withSandbox(await rightsNamed(flags.rights), async (started, signal) => {
-    if (flags.sample) {
-      const { deploySample } = await import('../../sandbox/demo-workload.js');
-      await deploySample(started, signal);
-    }
+  await withSandbox(rightsNamed(flags.rights), async (started, signal) => {
+    if (flags.sample) await deploySample(started, signal);
     if (flags.output === 'json') printJson({ ...started, env: envOf(started) }, { oneLine: true });
     else print(['', SIMULATED, '', ...(await instructions(started, flags.sample))]);
     await untilAborted(signal);
@@ -31,8 +29,7 @@ export async function sandbox(
   return EXIT.done;
 }
 
-async function rightsNamed(names: string[] = []): Promise<OptionalRight[]> {
-  const { OPTIONAL_RIGHTS } = await import('../../sandbox/rights.js');
+function rightsNamed(names: string[] = []): OptionalRight[] {
   return names.map((name) => {
     const right = OPTIONAL_RIGHTS.find((each) => each === name);
     if (!right) throw new Refusal(`--rights takes ${OPTIONAL_RIGHTS.join(', ')} (got "${name}").`);
@@ -47,7 +44,6 @@ export async function withSandbox(
 ): Promise<void> {
   // The sandbox's worker would inherit the codec that is meant for the user's own Temporal.
   delete process.env.STAYPUT_CODEC;
-  const { startSandbox } = await import('../../sandbox/index.js');
   const onProgress = (line: string): void => printError(sanitize(line));
   await interruptibly(async (signal) => {
     const started = await startSandbox({ signal, onProgress, timing: TIMING, rights });

@@ -1,13 +1,13 @@
 import { Client, Connection } from '@temporalio/client';
 import { type Report, type RunSummary, Stayput } from '../../client/index.js';
-import type { SamplePod } from '../../sandbox/demo-workload.js';
-import type { Sandbox } from '../../sandbox/index.js';
-import { EXIT } from '../exit.js';
-import { untilAborted } from '../interrupt.js';
-import { narrate, print } from '../view/output.js';
-import { renderPlan } from '../view/plan.js';
-import { showProgress } from '../view/progress.js';
-import { paint, table } from '../view/text.js';
+import { type SamplePod, deploySample, readSample } from '../demo-workload.js';
+import type { Sandbox } from '../index.js';
+import { EXIT } from '../../cli/exit.js';
+import { untilAborted } from '../../cli/interrupt.js';
+import { narrate, print } from '../../cli/view/output.js';
+import { renderPlan } from '../../cli/view/plan.js';
+import { showProgress } from '../../cli/view/progress.js';
+import { paint, table } from '../../cli/view/text.js';
 import { SIMULATED, instructions, withSandbox } from './sandbox.js';
 
 const target = { kind: 'StatefulSet', name: 'cache' } as const;
@@ -19,9 +19,9 @@ export async function demo(
   _words: string[],
   flags: { keep?: boolean; database?: boolean },
 ): Promise<number> {
-  const { deploySample, readSample } = await import('../../sandbox/demo-workload.js');
   await withSandbox(flags.database ? ['exec'] : [], async (sandbox, signal) => {
     if (flags.database) {
+      // Only this needs ioredis, which is an optional dependency.
       const { compareOnRedis } = await import('./demo-database.js');
       await compareOnRedis(sandbox, signal);
       return flags.keep ? keepUp(sandbox, signal, false) : undefined;

@@ -16,7 +16,7 @@ export class Processes {
     private readonly directory: string,
     { removeDirectory = false } = {},
   ) {
-    const args = [built('sandbox/reaper.js'), ...(removeDirectory ? [directory] : [])];
+    const args = [built('local/processes/reaper.js'), ...(removeDirectory ? [directory] : [])];
     this.reaper = spawn(process.execPath, args, {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
@@ -28,7 +28,8 @@ export class Processes {
 
   /** `env` is added to this process's own; an undefined value removes a variable. */
   start(name: string, command: string, args: string[], env: NodeJS.ProcessEnv = {}): Child {
-    if (this.stopped) throw new Error(`Cannot start ${name}: the sandbox has stopped.`);
+    if (this.stopped)
+      throw new Error(`Cannot start ${name}: its group of processes has been stopped.`);
     const log = join(this.directory, `${name}.log`);
     const child = new Child(name, command, args, { ...process.env, ...env }, log);
     if (child.pid === undefined) return child;

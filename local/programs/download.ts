@@ -5,7 +5,7 @@ import { chmod, mkdir, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import type { Release } from './catalog.js';
+import type { Release } from './source.js';
 
 export interface DownloadOptions {
   /** A server that has each release URL under `<mirror>/<host>/<path>`. */

@@ -1,4 +1,4 @@
-import { Processes } from '../processes.js';
+import { Processes } from '../processes/processes.js';
 
 const REPORT_EVERY_MS = 10_000;
 

@@ -1,20 +1,26 @@
 import { Client, Connection } from '@temporalio/client';
 import { Stayput } from '../../client/index.js';
 import { Kube } from '../../kube/client.js';
-import type { Outcome } from '../../sandbox/databases/index.js';
-import type { Sandbox } from '../../sandbox/index.js';
-import { narrate, print, printError } from '../view/output.js';
-import { renderPlan } from '../view/plan.js';
-import { showProgress } from '../view/progress.js';
-import { table } from '../view/text.js';
+import {
+  type Outcome,
+  Site,
+  byKubernetes,
+  findServer,
+  imageOf,
+  redisSentinel as redis,
+  specFor,
+  underLoad,
+} from '../databases/index.js';
+import type { Sandbox } from '../index.js';
+import { narrate, print, printError } from '../../cli/view/output.js';
+import { renderPlan } from '../../cli/view/plan.js';
+import { showProgress } from '../../cli/view/progress.js';
+import { table } from '../../cli/view/text.js';
 
 const POD_START_MS = 2000;
 
 /** Upgrades two equal Redis sets under load, one by Kubernetes and one by Stayput. */
 export async function compareOnRedis(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
-  const databases = await import('../../sandbox/databases/index.js');
-  const { redisSentinel: redis, Site, findServer, imageOf } = databases;
-  const { byKubernetes, specFor, underLoad } = databases;
   for (const version of [redis.from, redis.to]) {
     await findServer(imageOf(redis, version), { signal, onProgress: printError });
   }
