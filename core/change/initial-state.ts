@@ -39,7 +39,7 @@ export function initialDesiredState(
     partitions: ['100%'],
     retriedAt: 0,
     hooks: {},
-    deafNodes: [],
+    unresponsiveNodes: [],
     vacated: [],
     unconfirmed: [],
     versions: {},

@@ -51,11 +51,11 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
   switch (next.kind) {
     case 'writePods': {
       const actions = next.writes.map(podActionOf);
-      return { kind: 'act', actions, summary: describePodWrites(next.writes) };
+      return { kind: 'writePods', actions, summary: describePodWrites(next.writes) };
     }
     case 'writeWorkload':
       return {
-        kind: 'chore',
+        kind: 'writeWorkload',
         name: next.name,
         id: fingerprint(next.write),
         summary: describeWorkloadWrite(next.write),
@@ -74,7 +74,7 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
         why,
         blocked,
         until,
-        foreign: external,
+        external,
         opensAt,
         needsAdvance,
         openEnded,
@@ -94,12 +94,12 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
  */
 export function isStillPlanned(plan: PlannerOutput, { name, basis, id }: WorkloadAction): boolean {
   const next = nextOf(plan);
-  if (next.kind !== 'chore' || next.basis !== basis || next.name !== name) return false;
+  if (next.kind !== 'writeWorkload' || next.basis !== basis || next.name !== name) return false;
   return id === undefined || id === next.id;
 }
 
 export function failedDecision(reason: FailureReason, external?: boolean): Decision {
-  return { kind: 'failed', why: describeFailure(reason), foreign: external };
+  return { kind: 'failed', why: describeFailure(reason), external };
 }
 
 export function podActionOf({ verb, slot, pod, outdated }: PodWrite): PodAction {
@@ -111,7 +111,7 @@ export function podActionOf({ verb, slot, pod, outdated }: PodWrite): PodAction 
     ...action,
     method: kind,
     why: describeMethodReason(reason),
-    deafNode: reason.kind === 'patchIgnored' ? slot.node : undefined,
+    unresponsiveNode: reason.kind === 'patchIgnored' ? slot.node : undefined,
   };
 }
 
@@ -154,7 +154,9 @@ export function blockedSince(
 ): number | undefined {
   if (next.kind === 'wait') return next.blocked ? (desired.blockedSince ?? now) : undefined;
   // A write that is refused again and again is no progress. The time is cleared when one succeeds.
-  return next.kind === 'act' || next.kind === 'chore' ? desired.blockedSince : undefined;
+  return next.kind === 'writePods' || next.kind === 'writeWorkload'
+    ? desired.blockedSince
+    : undefined;
 }
 
 /** The keys of hooks whose pod is gone or has finished its update. */

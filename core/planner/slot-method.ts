@@ -10,7 +10,7 @@ const cache = new WeakMap<Pod, { key: string; method: Method }>();
 
 /** The least disruptive method that the pod allows, unless the run or the workload rules it out. */
 export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
-  const { options, deafNodes: nodesIgnoringPatches } = input.desired;
+  const { options, unresponsiveNodes } = input.desired;
   if (input.policy.podsToReplace) return recreate({ kind: 'requested' });
   const method = leastDisruptiveMethod(input, slot, pod);
   if (method.kind === 'Recreate') return method;
@@ -24,7 +24,7 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
     return input.recreationBan ? method : recreate({ kind: 'recreateStrategy', inPlace });
   }
   const { node = '' } = slot;
-  if (method.restarts.length > 0 && nodesIgnoringPatches.includes(node)) {
+  if (method.restarts.length > 0 && unresponsiveNodes.includes(node)) {
     return recreate({ kind: 'nodeIgnoresPatches', inPlace, node });
   }
   return method;

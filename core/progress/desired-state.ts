@@ -55,7 +55,7 @@ export interface DesiredState {
   /** By `hookKey`. */
   hooks: Record<string, HookState>;
   /** Nodes that accepted a patch and never acted on it. */
-  deafNodes: string[];
+  unresponsiveNodes: string[];
   /** Slots whose pod was evicted and whose successor is not ready yet. */
   vacated: string[];
   /** Pods whose write got no answer. The activity may still be running, so they must be fenced. */

@@ -22,23 +22,23 @@ export interface PodAction {
   method?: MethodKind;
   why?: string;
   /** Set when the pod is recreated because this node ignored its patch. */
-  deafNode?: string;
+  unresponsiveNode?: string;
 }
 
 /** What to do next about the pods. */
 export type Decision =
-  | { kind: 'act'; actions: PodAction[]; summary: string }
+  | { kind: 'writePods'; actions: PodAction[]; summary: string }
   | { kind: 'hooks'; calls: HookCall[] }
   /**
    * `blocked`: no pod is being updated. `until`: when to look again if nothing changes.
-   * `foreign`: the new template is not the cause of the wait. `opensAt`: it waits for a window.
+   * `external`: the new template is not the cause of the wait. `opensAt`: it waits for a window.
    */
   | {
       kind: 'wait';
       why: string;
       blocked: boolean;
       until?: number;
-      foreign?: boolean;
+      external?: boolean;
       opensAt?: number;
       /** It waits before the first hand-over. */
       needsAdvance?: boolean;
@@ -47,12 +47,12 @@ export type Decision =
     }
   /** Every pod up to the partition is updated. */
   | { kind: 'reached' }
-  /** `foreign`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
-  | { kind: 'failed'; why: string; foreign?: boolean };
+  /** `external`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
+  | { kind: 'failed'; why: string; external?: boolean };
 
 /** A write to the workload or its ReplicaSets. */
 export interface WorkloadAction {
-  kind: 'chore';
+  kind: 'writeWorkload';
   /** The activity that makes the write. */
   name: 'fence' | 'park' | 'unpark' | 'balance' | 'handBack' | 'takeTurn';
   summary: string;

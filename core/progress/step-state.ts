@@ -6,7 +6,7 @@ import { type Amount, EVERY_POD, type Step, amountsOf, isAmount, partitionOf } f
 export interface Stall {
   why: string;
   /** Someone else changed the workload, so trying again means applying the change again. */
-  foreign?: boolean;
+  external?: boolean;
   /** Nothing has failed. The run is being stopped. */
   stopping?: boolean;
 }
@@ -101,7 +101,7 @@ export function advance(state: StepState, payload: unknown, total: number): Step
   if (!state.stall && !state.paused && !waitingStepOf(state)) return 'pods are moving';
   const resumed = { ...state, paused: false, stall: undefined };
   // Someone else's template may have undone the partition that this step waits at.
-  if (to === undefined && state.stall?.foreign && waitingStepOf(state)) {
+  if (to === undefined && state.stall?.external && waitingStepOf(state)) {
     return { ...resumed, catchingUp: true };
   }
   if (to === undefined) return waitingStepOf(state) && !state.stall ? nextStep(resumed) : resumed;

@@ -92,7 +92,7 @@ function hasNoDeadline(last: Decision): boolean {
 
 /** The reason that the status shows, so that the activity returns when it has another. */
 function watchedReason(last: Decision): string | undefined {
-  return last.kind === 'wait' || (last.kind === 'failed' && last.foreign) ? last.why : undefined;
+  return last.kind === 'wait' || (last.kind === 'failed' && last.external) ? last.why : undefined;
 }
 
 function awaited(stepState: StepState, last: Decision): string {

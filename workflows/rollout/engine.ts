@@ -69,7 +69,7 @@ export class Engine {
     const { state } = this;
     let next: Next | undefined;
     for (;;) {
-      const slack = next?.kind === 'act' ? EVENTS_FOR_PLANNED_WRITES : 0;
+      const slack = next?.kind === 'writePods' ? EVENTS_FOR_PLANNED_WRITES : 0;
       if (isHistoryFull(slack)) await this.continueAsNew();
       await this.renewHoldIfNeeded();
       // Nothing is awaited from here until `next` is used, so no signal or timer can outdate it.
@@ -90,7 +90,7 @@ export class Engine {
 
   private isFinished(next: Next | undefined): boolean {
     if (this.nothingToDo !== undefined) return true;
-    if (!next || next.kind === 'act' || next.kind === 'chore') return false;
+    if (!next || next.kind === 'writePods' || next.kind === 'writeWorkload') return false;
     const { isStopping, stepState } = this.state;
     return isStopping || (next.kind === 'reached' && modeOf(stepState) === 'end');
   }
@@ -102,16 +102,16 @@ export class Engine {
       case undefined:
       case 'wait':
         return observe(state, next);
-      case 'act':
+      case 'writePods':
         return writePods(state, next.actions, next.summary);
-      case 'chore':
+      case 'writeWorkload':
         return writeWorkload(state, next);
       case 'hooks':
         this.tasks.startHooks(next.calls);
         return undefined;
       case 'failed':
         if (state.stepState.stall) return observe(state, next);
-        this.fail(next.why, next.foreign);
+        this.fail(next.why, next.external);
         return undefined;
       case 'reached':
         if (modeOf(state.stepState) !== 'move') return observe(state, next);
@@ -123,10 +123,10 @@ export class Engine {
   }
 
   /** Stalls, or rolls back if the options ask for that and the new template is to blame. */
-  private fail(cause: string, foreign?: boolean): void {
+  private fail(cause: string, external?: boolean): void {
     const { state } = this;
     const { onFailure, rollback } = state.options;
-    const wouldRollBack = onFailure === 'Rollback' && state.policy.changesTemplate && !foreign;
+    const wouldRollBack = onFailure === 'Rollback' && state.policy.changesTemplate && !external;
     const rollsBack = wouldRollBack && rollback !== 'Never';
     const why =
       wouldRollBack && !rollsBack
@@ -134,7 +134,7 @@ export class Engine {
         : cause;
     this.publisher.reportStall(why);
     if (rollsBack && !state.isAborted) state.rollBackAfterFailure(why);
-    else state.stall({ why, foreign });
+    else state.stall({ why, external });
   }
 
   /** An error of Stayput's own is no failure of the new template, so it starts no rollback. */
@@ -184,16 +184,16 @@ export class Engine {
       const { why, opensAt, needsAdvance } = next;
       state.working({ kind: 'waitingForCluster', why, opensAt, needsAdvance });
     }
-    if (next.kind === 'act' || next.kind === 'chore') {
+    if (next.kind === 'writePods' || next.kind === 'writeWorkload') {
       state.working({ kind: 'writing', summary: next.summary });
     }
     if (next.kind === 'reached') state.workFinished();
     if (next.kind === 'reached' || (stall && (waits || next.kind === 'failed'))) {
       state.podsSettled();
     }
-    if (next.kind === 'failed' && next.foreign) this.updateStallCause(next);
+    if (next.kind === 'failed' && next.external) this.updateStallCause(next);
     if (state.isStopping) return;
-    publisher.publish(next.kind === 'act' || (waits && !next.blocked && !stall));
+    publisher.publish(next.kind === 'writePods' || (waits && !next.blocked && !stall));
     if (index !== this.reportedStep) {
       publisher.recordEvent('RolloutStep', `Step ${index + 1} of ${steps.length}`);
     }
@@ -205,7 +205,7 @@ export class Engine {
     const { stall } = this.state.stepState;
     const changed = this.foreignFailure !== undefined && this.foreignFailure !== why;
     this.foreignFailure = why;
-    if (!stall || (stall.foreign && !(changed && patched('stall-shows-new-cause')))) return;
+    if (!stall || (stall.external && !(changed && patched('stall-shows-new-cause')))) return;
     this.fail(why, true);
     if (patched('stall-shows-new-cause')) this.state.podsSettled();
   }

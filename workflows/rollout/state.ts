@@ -66,7 +66,7 @@ export class RolloutState {
   constructor(private readonly saved: SavedState = initialState()) {
     this.podStatuses = new PodStatusCache(saved.ledger);
     this.signals = new SignalLog((saved.signals ??= { latest: [], ids: [] }));
-    this.changedByOthers = saved.course.stall?.foreign === true;
+    this.changedByOthers = saved.course.stall?.external === true;
   }
 
   // What can be read
@@ -345,7 +345,7 @@ export class RolloutState {
   }
 
   stall(stall: Stall): void {
-    this.changedByOthers ||= stall.foreign === true;
+    this.changedByOthers ||= stall.external === true;
     this.textChanges++;
     this.saved.stalls = (this.saved.stalls ?? 0) + 1;
     this.updateSteps({ stall });
@@ -414,9 +414,9 @@ export class RolloutState {
 
   podWritesStarted(actions: PodAction[]): void {
     const desired = this.storedDesired;
-    const nodes = actions.flatMap(({ deafNode }) => deafNode ?? []);
+    const nodes = actions.flatMap(({ unresponsiveNode }) => unresponsiveNode ?? []);
     this.podStatuses.recordActions(actions);
-    desired.deafNodes = [...new Set([...desired.deafNodes, ...nodes])];
+    desired.unresponsiveNodes = [...new Set([...desired.unresponsiveNodes, ...nodes])];
   }
 
   /** The activity gave no answer, so its writes may still take effect. */

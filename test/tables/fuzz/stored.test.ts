@@ -94,7 +94,7 @@ describe('holds and pod records', () => {
   test.for(KINDS)('the undamaged %s of these tests is held, and its pods are updated', (kind) => {
     const hold = formatHold(holdOf(kind, false));
     const situation = { kind, hold, record: '{}', rollingBack: false, patched: false };
-    expect(expectDecision({ ...situation, mode: 'move' })).toBe('act');
+    expect(expectDecision({ ...situation, mode: 'move' })).toBe('writePods');
     for (const record of records) expect(recordIn(json(record)).value).toEqual(record);
   });
 

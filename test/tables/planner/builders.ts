@@ -306,7 +306,7 @@ export function desiredOf(kind: Kind, changes: DesiredOptions = {}, template = N
     partitions: ['100%'],
     retriedAt: 0,
     hooks: {},
-    deafNodes: [],
+    unresponsiveNodes: [],
     vacated: [],
     unconfirmed: [],
     versions: {},

@@ -103,7 +103,7 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)('a guarded %s', (kind) => {
 
   test('does not take a lifted guard for its own hand-back', () => {
     const { next } = planOn(clusterOf(kind, { ...done, hold: null }), { guarded: true });
-    expect(next).toMatchObject({ kind: 'failed', foreign: true });
+    expect(next).toMatchObject({ kind: 'failed', external: true });
     expect(next.why).toContain('lifted the guard');
   });
 });
@@ -143,8 +143,8 @@ describe('after', () => {
   };
 
   test.for([
-    ['is up to date', first({}), 'first', {}, 'act'],
-    ['is named with its kind', first({}), 'sts/first', {}, 'act'],
+    ['is up to date', first({}), 'first', {}, 'writePods'],
+    ['is named with its kind', first({}), 'sts/first', {}, 'writePods'],
     ['may not have been written yet', first({}), 'first', { settledAt: NOW + 1 }, 'wait'],
     ['is held', first({ hold: {} }), 'first', {}, 'wait'],
     ['has an old pod', first({ pods: [old, updated, updated] }), 'first', {}, 'wait'],

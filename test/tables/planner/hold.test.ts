@@ -54,7 +54,7 @@ describe.for(KINDS)('the hold of a %s', (kind) => {
     ],
   ])('%s is fenced before anything is written', ([, cluster, desired, summary]) => {
     const { next, request } = planFor(kind, cluster, desired);
-    expect(next).toMatchObject({ kind: 'chore', name: 'fence', summary });
+    expect(next).toMatchObject({ kind: 'writeWorkload', name: 'fence', summary });
     expect(request).toBeUndefined();
   });
 
@@ -68,7 +68,7 @@ describe.for(KINDS)('the hold of a %s', (kind) => {
     ['changed the template', { spec: { template: templateOf('app:3') } }],
   ])('someone who %s is not fought (%#)', ([what, cluster]) => {
     const { next, request, pods } = planFor(kind, cluster, { template: templateKey(NEW) });
-    expect(next).toEqual({ kind: 'failed', why: expect.stringContaining(what), foreign: true });
+    expect(next).toEqual({ kind: 'failed', why: expect.stringContaining(what), external: true });
     expect(request).toBeUndefined();
     // The pods' statuses go on, unless they would be about someone else's template.
     expect(pods?.length).toBe(what === 'changed the template' ? undefined : 3);
@@ -77,14 +77,14 @@ describe.for(KINDS)('the hold of a %s', (kind) => {
   test('tells a workflow that was reset of its rollback', () => {
     expect(planFor(kind, { hold: { rollingBack: true } })).toMatchObject({
       rollingBack: true,
-      next: { kind: 'failed', why: expect.stringContaining('reset'), foreign: true },
+      next: { kind: 'failed', why: expect.stringContaining('reset'), external: true },
     });
   });
 
   test("is not trusted over a pod's damaged record", () => {
     expect(planFor(kind, { pods: [old, old, { record: '{' }] }).next).toMatchObject({
       why: expect.stringContaining(`damaged annotation ${KEYS.record}`),
-      foreign: true,
+      external: true,
     });
   });
 

@@ -51,7 +51,8 @@ function planWith(pods: PodOptions[], roles: string | undefined, more = {}) {
 function outcomeOf(output) {
   const next = nextOf(output);
   if (output.batch.question) return `ask ${output.batch.question.kind}`;
-  if (next.kind === 'act') return next.actions.map(({ verb, pod }) => `${verb} ${pod}`).join();
+  if (next.kind === 'writePods')
+    return next.actions.map(({ verb, pod }) => `${verb} ${pod}`).join();
   if (next.kind !== 'hooks') return `${next.kind} ${next.why}`;
   return next.calls
     .map(({ stage, pod, successor }) => `${stage} ${pod} to ${successor?.pod}`)
@@ -232,7 +233,7 @@ describe('beforeRollout', () => {
     [undefined, { kind: 'hooks', calls: [{ stage: 'beforeRollout', pod: '' }] }],
     ['running', { kind: 'wait' }],
     [{ failed: 'failed its hook' }, { kind: 'failed', why: 'it failed its hook' }],
-    ['passed', { kind: 'act' }],
+    ['passed', { kind: 'writePods' }],
   ])('that is %j', ([state, next]) => {
     const hooks = state ? { 'beforeRollout/': state } : {};
     expect(planFor('DaemonSet', {}, { options, hooks })).toMatchObject({ next, spentHooks: [] });
@@ -242,14 +243,16 @@ describe('beforeRollout', () => {
 test('with rollback: Never, a template that is reverted moves no pod', () => {
   const hold = { good: NEW, abandoned: [templateKey(OLD)] };
   const nextWith = (rollback) => planFor('StatefulSet', { hold }, { options: { rollback } }).next;
-  expect(nextWith('Allowed').kind).toBe('act');
-  expect(nextWith('Never')).toMatchObject({ kind: 'failed', foreign: true });
-  expect(planFor('StatefulSet', {}, { options: { rollback: 'Never' } }).next.kind).toBe('act');
+  expect(nextWith('Allowed').kind).toBe('writePods');
+  expect(nextWith('Never')).toMatchObject({ kind: 'failed', external: true });
+  expect(planFor('StatefulSet', {}, { options: { rollback: 'Never' } }).next.kind).toBe(
+    'writePods',
+  );
 });
 
 test('with rollback: Never, of two revisions from one second the lower number is the earlier', () => {
   const cluster = clusterOf('StatefulSet', {});
   const revisions = cluster.revisions.map((each, index) => ({ ...each, revision: 2 - index }));
   const { next } = planOn({ ...cluster, revisions }, { options: { rollback: 'Never' } });
-  expect(next).toMatchObject({ kind: 'failed', foreign: true });
+  expect(next).toMatchObject({ kind: 'failed', external: true });
 });

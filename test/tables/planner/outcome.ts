@@ -23,7 +23,8 @@ export function planOn(cluster: ClusterState, changes: DesiredOptions = {}, run 
     ...result,
     pods: report && unpack(report),
     /** Such as `patch app-2`. */
-    podWrites: next.kind === 'act' ? next.actions.map(({ verb, pod }) => `${verb} ${pod}`) : [],
+    podWrites:
+      next.kind === 'writePods' ? next.actions.map(({ verb, pod }) => `${verb} ${pod}`) : [],
     request,
     /** Such as `PATCH replicasets/app-old`. */
     sends: request && `${request.method} ${request.path.split('/namespaces/default/')[1]}`,

@@ -273,7 +273,7 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)("the method for a %s's pod",
       'evict',
       'Recreate',
       {},
-      { deafNodes: ['n0'] },
+      { unresponsiveNodes: ['n0'] },
     ],
   ])('%s: %s', ([why, verb, method, cluster, desired]) => {
     const { next } = planFor(kind, { ...cluster, pods: [old] }, desired);
