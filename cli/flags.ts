@@ -1,6 +1,15 @@
 import { type Command, Option } from 'commander';
+import type { Stayput } from '../client/stayput.js';
+import type { Target } from '../core/api/target.js';
+import type { Role } from '../local/session.js';
 import { duration, list, once, oneOf, shortValue } from './flag-values.js';
-import type { Local } from './local.js';
+
+/** The Temporal server and worker that `--local` runs for one command. */
+export interface LocalStayput {
+  connect(target: Target | undefined, role: Role): Promise<Stayput>;
+  /** Starts to move the run on. False if another command does that already. */
+  drive(): Promise<boolean>;
+}
 
 export interface GlobalFlags {
   namespace?: string;
@@ -11,8 +20,8 @@ export interface GlobalFlags {
   codec?: string;
   workerTimeout?: number;
   /** Set for `--local`, in place of the flag's value. */
-  local?: Local;
-  /** Reads the kubeconfig. Set unless there is `-n`. */
+  local?: LocalStayput;
+  /** Reads the namespace of the kubeconfig's context. Absent if the user gave `-n`. */
   contextNamespace?: () => string | undefined;
 }
 

@@ -3,14 +3,14 @@ import type { Stayput } from '../client/stayput.js';
 import { type Target, commandLineName } from '../core/api/target.js';
 import { Kube } from '../kube/client.js';
 import type { Role, Session } from '../local/session.js';
-import type { GlobalFlags, LocalFlags, ViaFlags } from './flags.js';
+import type { GlobalFlags, LocalFlags, LocalStayput, ViaFlags } from './flags.js';
 import { addToCommands } from './view/commands.js';
 import { printError } from './view/output.js';
 import { sanitize, shellQuoted } from './view/text.js';
 
 type Flags = GlobalFlags & LocalFlags & ViaFlags & { by?: string };
 
-export class Local {
+export class Local implements LocalStayput {
   private readonly kube: Kube;
   private session?: Session;
   private target?: Target;
@@ -41,7 +41,6 @@ export class Local {
     return this.session.stayput;
   }
 
-  /** False if another command drives the run already. */
   async drive(): Promise<boolean> {
     return (await this.session?.drive()) === true;
   }

@@ -1,19 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '@temporalio/client';
-import { ACCEPTED_UPDATE } from '../core/api/contract.js';
 import { Unreachable } from './errors.js';
-import { readReport } from './report.js';
 import { type Run, type RunKey, describeRun, isAccepted } from './runs.js';
 import type { Temporal } from './temporal.js';
-import { noWorkerMessage, withdrawIfNotStarted } from './withdraw.js';
+import { findObstacle, noWorkerMessage, withdrawIfNotStarted } from './workers.js';
 
-const POLL_MS = 50;
-/** How many worker timeouts to wait, so that Temporal can give a dead worker's task to another. */
-const MAX_WORKER_TIMEOUTS = 4;
+const POLL_MS = { first: 50, longest: 250 };
+/** Leaves Temporal the time to hand the task of a worker that has died to another. */
+const MOST_WORKER_TIMEOUTS = 4;
 
 /**
- * Waits until a run has been accepted or has closed. If the caller started it (`own`) and no worker
- * picks it up, it is withdrawn.
+ * Waits until a run has been accepted or has closed. If the caller started the run (`own`) and no
+ * worker picks it up, the run is withdrawn.
  */
 export async function untilAcceptedOrClosed(
   temporal: Temporal,
@@ -21,46 +18,28 @@ export async function untilAcceptedOrClosed(
   { own, signal }: { own: boolean; signal?: AbortSignal },
 ): Promise<Run> {
   const { workerTimeoutMs } = temporal;
-  let lastAnswerAt = Date.now();
+  let workerSeenAt = Date.now();
   let mayWithdraw = own;
-  for (let polls = 1; ; polls++) {
-    if (polls === 1 && own) await askIfAccepted(temporal, key, signal);
+  for (let pause = POLL_MS.first; ; pause = Math.min(pause * 1.2, POLL_MS.longest)) {
     const run = await describeRun(temporal, key.id, key.runId);
     if (run.state !== 'Running' || isAccepted(run)) return run;
-    const overdue = Date.now() - lastAnswerAt > workerTimeoutMs;
-    if (mayWithdraw && (overdue || signal?.aborted)) {
-      if (await withdrawIfNotStarted(temporal, key)) {
+    const isOverdue = Date.now() - workerSeenAt > workerTimeoutMs;
+    if (mayWithdraw && (isOverdue || signal?.aborted)) {
+      if (await withdrawIfNotStarted(temporal, key))
         throw new Unreachable(noWorkerMessage(temporal));
-      }
       mayWithdraw = false;
     }
     signal?.throwIfAborted();
-    if (overdue) {
-      const limit = run.memo.status || own ? MAX_WORKER_TIMEOUTS * workerTimeoutMs : 0;
-      if (!(await readReport(temporal, run)).warning) lastAnswerAt = Date.now();
-      else if (Date.now() - lastAnswerAt > limit) {
+    if (isOverdue) {
+      const obstacle = await findObstacle(temporal, run);
+      const patienceMs = run.memo.status || own ? MOST_WORKER_TIMEOUTS * workerTimeoutMs : 0;
+      if (!obstacle) workerSeenAt = Date.now();
+      else if (Date.now() - workerSeenAt > patienceMs) {
         throw new Unreachable(
-          `${temporal.noWorker}. The ${run.type} ${run.id} has not been checked yet, and goes on when a worker returns.`,
+          `${obstacle.cause}. The ${run.type} ${run.id} has not been checked yet, and goes on when ${obstacle.until}.`,
         );
       }
     }
-    // Polling is left for a worker or a server that has no such Update.
-    const pause = sleep(POLL_MS * Math.ceil(Math.min(polls, 100) / 20));
-    await Promise.all([pause, askIfAccepted(temporal, key, signal)]);
+    await sleep(pause);
   }
-}
-
-/** Returns at the run's answer, or after the worker timeout. The caller then reads the run. */
-async function askIfAccepted(temporal: Temporal, run: RunKey, signal?: AbortSignal): Promise<void> {
-  const ask = ({ workflow }: Client): Promise<unknown> =>
-    workflow
-      .getHandle(run.id, run.runId)
-      // Every client waits on the same Update, so the history gets only one.
-      .executeUpdate(ACCEPTED_UPDATE, { updateId: ACCEPTED_UPDATE });
-  await temporal
-    .call(
-      (client) => (signal ? client.withAbortSignal(signal, () => ask(client)) : ask(client)),
-      temporal.workerTimeoutMs + POLL_MS,
-    )
-    .catch(() => undefined);
 }

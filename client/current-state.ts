@@ -1,25 +1,9 @@
 import type { Inspection } from '../core/api/contract.js';
-import { Refusal } from '../core/api/refusal.js';
 import type { Memo, PodStatus } from '../core/api/status.js';
-import { type Target, commandLineName, nameOf } from '../core/api/target.js';
+import { commandLineName, nameOf } from '../core/api/target.js';
 import { listOf } from '../core/api/text.js';
-import { Unreachable, causeOf } from './errors.js';
+import { causeOf } from './errors.js';
 import type { RunReport } from './report.js';
-import { runShortWorkflow } from './short-workflow.js';
-import type { Temporal } from './temporal.js';
-
-/** The workload as it is now, or why that cannot be known. */
-export async function tryToInspect(
-  temporal: Temporal,
-  target: Target,
-): Promise<Inspection | Refusal | Unreachable> {
-  try {
-    return await runShortWorkflow(temporal, 'inspect', { target });
-  } catch (error) {
-    if (error instanceof Refusal || error instanceof Unreachable) return error;
-    throw error;
-  }
-}
 
 /** The report of a run that has ended, corrected for later changes to the workload. */
 export function withCurrentState(ended: RunReport, memo: Memo, now: Inspection | Error): RunReport {

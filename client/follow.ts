@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from './errors.js';
-import { type Report, type RunReport, readReport } from './report.js';
+import { memoOmitsPods, readOpenRun, withPods } from './open-run.js';
+import { type Report, type RunReport, readReport, reportFromMemo } from './report.js';
 import { type Run, type RunKey, describeRun } from './runs.js';
 import type { Temporal } from './temporal.js';
 
@@ -18,42 +19,33 @@ export interface FollowOptions {
 
 export const POLL_MS = 200;
 const MAX_OUTAGE_MS = 120_000;
-const LONGEST_QUERY_GAP_MS = 300_000;
-const STOP_PHASES: Record<NonNullable<FollowOptions['until']>, Report['phase'][]> = {
-  end: [],
-  stalled: ['Stalled'],
-  waiting: ['Stalled', 'Waiting', 'Paused'],
-  signal: ['Stalled', 'Waiting', 'Paused'],
-};
+/** Temporal Cloud bills each check for a worker, so they become rare while a run waits. */
+const CHECK_GAP_MS = { shortest: 5000, longest: 300_000 };
+/** An inspection reads every pod, so the gap between two grows with the workload. */
+const INSPECTION_GAP_MS = { shortest: 2000, perPod: 1 };
 
 export function stopsAt(
   { phase, waitsUntil }: Pick<Report, 'phase' | 'waitsUntil'>,
   until: NonNullable<FollowOptions['until']>,
 ): boolean {
-  return STOP_PHASES[until].includes(phase) && !(until === 'signal' && waitsUntil);
+  if (until === 'end') return false;
+  if (phase === 'Stalled') return true;
+  const waits = phase === 'Waiting' || phase === 'Paused';
+  return waits && (until === 'waiting' || (until === 'signal' && !waitsUntil));
 }
 
-interface Poll {
-  at: number;
-  /** When the memo last changed. */
-  changedAt: number;
-  run: Run;
-  report: RunReport;
-}
-
-/** Polls the memo, which is cheap, and queries a worker for the pods' statuses less often. */
+/** Polls a run's memo. It goes on to the next run if the workflow continues as new or is reset. */
 export async function follow(
   temporal: Temporal,
   { id, runId }: RunKey,
   { until = 'stalled', onUpdate, signal }: FollowOptions = {},
 ): Promise<RunReport> {
-  let last: Poll | undefined;
-  let shown = '';
+  const reader = new OpenRunReader(temporal);
+  let shown: RunReport | undefined;
   let reachedAt = Date.now();
-  const show = (report: Report): void => {
-    const text = JSON.stringify(report);
-    if (text !== shown) onUpdate?.(report);
-    shown = text;
+  const show = (report: RunReport): void => {
+    if (JSON.stringify(report) !== JSON.stringify(shown)) onUpdate?.(report);
+    shown = report;
   };
   for (;;) {
     signal?.throwIfAborted();
@@ -61,44 +53,56 @@ export async function follow(
       const run = await describeRun(temporal, id, runId);
       runId = run.runId;
       reachedAt = Date.now();
-      if (!last || isQueryDue(last, run)) {
-        const report = await readReport(temporal, run);
-        // A query in flight at a continue-as-new or a close can fail with a worker alive.
-        if (report.warning && (await hasContinuedOrClosed(temporal, run))) continue;
-        if (report.warning && last) report.pods = last.report.pods;
-        const changedAt = last && !hasChanged(last, run) ? last.changedAt : Date.now();
-        last = { at: Date.now(), changedAt, run, report };
-        show(report);
-        if (run.state !== 'Running' || stopsAt(report, until)) return report;
-      }
+      const isOpen = run.state === 'Running';
+      const stops = !isOpen || stopsAt(reportFromMemo(run), until);
+      const report = await (isOpen ? reader.read(run, stops) : readReport(temporal, run));
+      show(report);
+      if (stops) return report;
     } catch (error) {
-      if (!(error instanceof Unreachable) || !last) throw error;
+      if (!(error instanceof Unreachable) || !shown) throw error;
       if (Date.now() - reachedAt > MAX_OUTAGE_MS) throw error;
-      last.at = 0;
-      show({ ...last.report, warning: 'Temporal is not answering. Trying again.' });
+      show({ ...shown, warning: 'Temporal is not answering. Trying again.' });
     }
     await sleep(POLL_MS, undefined, { signal });
   }
 }
 
-function isQueryDue(last: Poll, run: Run): boolean {
-  const [before, now] = [last.run.memo.status, run.memo.status];
-  if (run.state !== 'Running' || now?.phase !== before?.phase) return true;
-  const age = Date.now() - last.at;
-  // A status grows with the workload, so a large one is queried less often: for 5,000 pods, at most
-  // every 2.5 s.
-  if (age < last.report.total / 2) return false;
-  const moving = ['Progressing', 'RollingBack'].includes(last.report.phase);
-  // Temporal Cloud bills each query, so they become rare while a run waits.
-  const whileWaiting = Math.min(Math.max(5000, last.at - last.changedAt), LONGEST_QUERY_GAP_MS);
-  return hasChanged(last, run) || age > (moving ? 1000 : whileWaiting);
-}
+/** Reports on an open run at every poll, but asks a worker only now and then. */
+class OpenRunReader {
+  private last?: RunReport;
+  private memo = '';
+  private memoChangedAt = 0;
+  private askedAt = 0;
 
-function hasChanged(last: Poll, run: Run): boolean {
-  return JSON.stringify(run.memo.status) !== JSON.stringify(last.run.memo.status);
-}
+  constructor(private readonly temporal: Temporal) {}
 
-async function hasContinuedOrClosed(temporal: Temporal, run: Run): Promise<boolean> {
-  const now = await describeRun(temporal, run.id, run.runId);
-  return now.runId !== run.runId || now.state !== run.state;
+  async read(run: Run, isFinal: boolean): Promise<RunReport> {
+    const { pods = [], warning } = this.last ?? {};
+    const memo = JSON.stringify(run.memo);
+    const hasChanged = memo !== this.memo;
+    this.memo = memo;
+    if (hasChanged) this.memoChangedAt = Date.now();
+    if (isFinal || this.isTimeToAsk(run)) {
+      this.last = await readOpenRun(this.temporal, run, pods);
+      this.askedAt = Date.now();
+    } else {
+      // Only a worker can change the memo, so a change disproves the warning.
+      this.last = {
+        ...withPods(reportFromMemo(run), pods),
+        warning: hasChanged ? undefined : warning,
+      };
+    }
+    return this.last;
+  }
+
+  private isTimeToAsk(run: Run): boolean {
+    const { askedAt, memoChangedAt } = this;
+    if (memoOmitsPods(run) && memoChangedAt > askedAt) {
+      const { shortest, perPod } = INSPECTION_GAP_MS;
+      return Date.now() - askedAt > Math.max(shortest, perPod * (run.memo.status?.total ?? 0));
+    }
+    const quietMs = this.last?.warning ? 0 : askedAt - memoChangedAt;
+    const gap = Math.min(Math.max(CHECK_GAP_MS.shortest, quietMs), CHECK_GAP_MS.longest);
+    return Date.now() - Math.max(askedAt, memoChangedAt) > gap;
+  }
 }

@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
 import type { Revision } from '../core/api/contract.js';
 import { type Target, lockId } from '../core/api/target.js';
-import { tryToInspect, withCurrentState } from './current-state.js';
+import { withCurrentState } from './current-state.js';
 import { Unreachable } from './errors.js';
 import { type RunReport, reportFromMemo } from './report.js';
 import { type Run, findRuns, latestRun, quoted, wasWithdrawn } from './runs.js';
-import { runShortWorkflow } from './short-workflow.js';
+import { runShortWorkflow, tryToInspect } from './short-workflow.js';
 import type { Temporal } from './temporal.js';
 
-/** A run's report as read from its memo, which has no pods. */
+/** A run's report without its pods or members. */
 export type Listed = Omit<RunReport, 'pods'>;
 
 export interface ListOptions {
@@ -86,5 +86,6 @@ export async function history(temporal: Temporal, target: Target): Promise<Histo
 function withoutPods(whole: RunReport): Listed {
   const report: Listed & { pods?: unknown } = { ...whole };
   delete report.pods;
+  delete report.members;
   return report;
 }

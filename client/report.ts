@@ -1,7 +1,8 @@
 import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
-import { type Inspection, STATUS_QUERY } from '../core/api/contract.js';
+import type { Inspection } from '../core/api/contract.js';
 import {
   type MemberStatus,
+  type Origin,
   type Phase,
   type Status,
   blankStatus,
@@ -17,8 +18,10 @@ import type { Temporal } from './temporal.js';
 export interface RunSummary extends Omit<Run, 'memo' | 'subject' | 'firstRunId' | 'taskFailures'> {
   change?: string;
   reason?: string;
-  /** By their own claim. */
+  /** The name that the sender gave. Temporal does not check it. */
   startedBy?: string;
+  /** What made a worker start the run, if the workload is managed. */
+  origin?: Origin;
 }
 
 /** A status, with where it came from. */
@@ -33,43 +36,38 @@ export interface Report extends Omit<Status, 'phase'> {
   run?: RunSummary;
   /** Why this may be out of date: a worker or Temporal is not answering. */
   warning?: string;
-  /** How the run ended, where the workload has changed since and this describes it as it is now. */
+  /** The run's last phase. Set if the workload has changed since, and the report describes that. */
   endedAs?: Report['phase'];
-  /** A `scale` that runs beside it. */
+  /** A `scale` that runs beside the rollout. */
   scale?: Report;
 }
 
 export type RunReport = Report & { run: RunSummary };
 
-/** The full report: by a query while the run is open, and from its result once it has closed. */
+/** An open run's report from its memo, or a closed run's from its result. It needs no worker. */
 export async function readReport(temporal: Temporal, run: Run): Promise<RunReport> {
-  if (run.state !== 'Running') return readClosedReport(temporal, run);
-  const status = await queryStatus(temporal, run);
-  if (status) return reportOf(run, status);
-  const { cause, until } = whyNoAnswer(temporal, run);
-  const warning = `${cause}. This is the last status recorded; the ${run.type} goes on when ${until}.`;
-  return { ...reportFromMemo(run), warning };
+  if (['Running', 'Terminated', 'TimedOut'].includes(run.state)) return reportFromMemo(run);
+  try {
+    const result = await temporal.call(({ workflow }) => workflow.result(run.id, run.runId));
+    const status = readStatus(result);
+    return status ? reportOf(run, status) : reportFromMemo(run);
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const status = statusIn(error);
+    const isOutage =
+      error.cause instanceof ApplicationFailure && error.cause.type === 'Unreachable';
+    if (status && !isOutage) return reportOf(run, status);
+    if (run.state !== 'Failed') return reportFromMemo(run);
+    return { ...reportFromMemo(run), phase: 'Failed', message: causeOf(error.cause) };
+  }
 }
 
-/** One failure is what a lost worker leaves. After the second, Temporal itself refuses queries. */
-export function whyNoAnswer(
-  { noWorker }: Temporal,
-  { taskFailures = 0 }: Run,
-): { cause: string; until: string } {
-  return taskFailures > 1
-    ? {
-        cause: 'Its workflow task keeps failing, and the Temporal UI shows why',
-        until: 'that task succeeds',
-      }
-    : { cause: noWorker, until: 'a worker returns' };
-}
-
-/** Needs no worker, and has no pods. */
 export function reportFromMemo(run: Run): RunReport {
   const blank = blankStatus('Progressing', 'Waiting for a worker to begin');
   const ended = run.state !== 'Running' && { accepts: undefined, waitsUntil: undefined };
-  const report = reportOf(run, { ...blank, ...run.memo.status, ...ended });
-  const { phase } = run.memo.status ?? blank;
+  const { status = blank, pods = [], members, previousRevision } = run.memo;
+  const report = { ...reportOf(run, { ...status, pods, previousRevision, ...ended }), members };
+  const { phase } = status;
   if (run.state === 'Running' || hasEnded(phase)) return report;
   if (run.state === 'Terminated' || run.state === 'TimedOut') {
     return { ...report, phase: 'Terminated', message: terminatedMessage(run) };
@@ -82,40 +80,17 @@ export function inspectionReport({ status, target }: Inspection): Report {
   return { ...status, target };
 }
 
-export function summaryOf(run: Run): RunSummary {
+function summaryOf(run: Run): RunSummary {
   const { id, runId, type, state, startedAt, closedAt, memo } = run;
   const [change, reason] = [memo.change || undefined, memo.reason || undefined];
-  return { id, runId, type, state, startedAt, closedAt, change, reason, startedBy: memo.startedBy };
+  const { startedBy, origin } = memo;
+  return { id, runId, type, state, startedAt, closedAt, change, reason, startedBy, origin };
 }
 
 /** The status that a failed or cancelled workflow left as its first detail. */
 export function statusIn({ cause }: WorkflowFailedError): Status | undefined {
   const hasDetails = cause instanceof ApplicationFailure || cause instanceof CancelledFailure;
   return hasDetails ? readStatus(cause.details?.[0]) : undefined;
-}
-
-async function readClosedReport(temporal: Temporal, run: Run): Promise<RunReport> {
-  if (run.state === 'Terminated' || run.state === 'TimedOut') return reportFromMemo(run);
-  try {
-    const result = await temporal.call(({ workflow }) => workflow.result(run.id, run.runId));
-    const status = readStatus(result);
-    return status ? reportOf(run, status) : reportFromMemo(run);
-  } catch (error) {
-    if (!(error instanceof WorkflowFailedError)) throw error;
-    const status = statusIn(error);
-    const unreachable = (error.cause as ApplicationFailure | undefined)?.type === 'Unreachable';
-    if (status && !unreachable) return reportOf(run, status);
-    const fromMemo = reportFromMemo(run);
-    if (run.state === 'Failed') {
-      return { ...fromMemo, phase: 'Failed', message: causeOf(error.cause) };
-    }
-    // Temporal may drop a cancellation's details, but a worker can still replay the run.
-    return { ...fromMemo, pods: (await queryStatus(temporal, run))?.pods ?? [] };
-  }
-}
-
-async function queryStatus(temporal: Temporal, run: Run): Promise<Status | undefined> {
-  return readStatus(await temporal.tryToQuery(run, STATUS_QUERY));
 }
 
 function reportOf(run: Run, status: Status): RunReport {
@@ -127,10 +102,13 @@ function reportOf(run: Run, status: Status): RunReport {
 function terminatedMessage({ type, state, subject, memo }: Run): string {
   const ending = `The ${type} ${state === 'TimedOut' ? 'timed out' : 'was terminated'}`;
   if (!memo.status) return `${ending} before a worker began it.`;
-  // Its message is left out, since that may ask for a signal.
-  const { updated, total, phase } = memo.status;
-  const last = `${phase}, ${updated} of ${total} updated`;
-  const stale = `${ending}, so its last status may be out of date: ${last}.`;
+  const { updated, total, phase, message } = memo.status;
+  // A stall's cause still matters, but no signal can be sent any more.
+  const last =
+    phase === 'Stalled'
+      ? message.replace(/\.( Send advance to try again.*)?$/, '')
+      : `${updated} of ${total} updated`;
+  const stale = `${ending}, so its last status may be out of date: ${phase}, ${last}.`;
   if (!subject || 'fleet' in subject || type === 'scale') return `${stale} Run it again to go on.`;
   const target = argumentOf(subject);
   return `${stale} The workload may still be held. Go on with: stayput rollout ${target}, or hand it back with: stayput release ${target}`;

@@ -33,8 +33,12 @@ export async function rollout(
     if (refused) throw new Refusal(refused);
     options.signal?.throwIfAborted();
     options.onSupersede?.();
-    const { ignored } = await sendSignal(temporal, other, 'supersede');
-    if (ignored) throw new Refusal(`The running ${other.type} cannot be replaced: ${ignored}`);
+    const answer = await sendSignal(temporal, other, 'supersede');
+    requireWorker(answer);
+    if (answer.run.state !== 'Running') return;
+    if (answer.ignored) {
+      throw new Refusal(`The running ${other.type} cannot be replaced: ${answer.ignored}`);
+    }
     await follow(temporal, other, {
       until: 'end',
       signal: options.signal,
@@ -42,14 +46,11 @@ export async function rollout(
     });
   };
   const requireWorker = ({ warning }: { warning?: string }): void => {
-    if (!warning) return;
-    throw new Unreachable(
-      `${temporal.noWorker}. The running rollout ends when one returns; then run this again.`,
-    );
+    if (warning) throw new Unreachable(`${warning} Once it has ended, run this again.`);
   };
   const memo = { request: requestFingerprint(spec), target, reason };
   const id = idOf(temporal.taskQueue, target);
-  // With no change and no option, it asks for the very rollout that a worker starts.
+  // A request with no change and no option asks for the same rollout as a worker starts by itself.
   const joinsWorker = !options.supersede && memo.request === requestFingerprint({ target });
   const launch = {
     type: 'rollout',
@@ -105,7 +106,7 @@ export async function unpin(temporal: Temporal, input: schemas.UnpinInput): Prom
   return runShortWorkflow(temporal, 'unpin', parse(schemas.unpinRequest, input, 'unpin request'));
 }
 
-/** Leaves out consent and the reason, so that a retried job attaches to the run that it started. */
+/** Leaves out `deleteClaims` and the reason, so that a retried job attaches to the run that it started. */
 function operationFingerprint(request: object): string {
   return fingerprint({
     ...request,

@@ -1,4 +1,5 @@
 import {
+  type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
   type WorkflowExecutionStatusName,
   WorkflowNotFoundError,
@@ -16,9 +17,9 @@ export interface RunKey {
   runId: string;
 }
 
-/** A workflow execution as the Temporal server describes it, with no query to a worker. */
+/** A workflow execution as the Temporal server describes it. Reading one needs no worker. */
 export interface Run extends RunKey {
-  /** It stays the same when the workflow continues as new or is reset. */
+  /** The ID of the first run, which stays the same when the workflow continues as new or is reset. */
   firstRunId: string;
   type: string;
   state: RunState;
@@ -44,19 +45,16 @@ export function isAccepted({ memo }: Run): boolean {
   return (memo.status?.step ?? 0) > 0;
 }
 
-/** Ended before any worker saw it, so it says nothing about the workload. */
+/** Whether the run ended before any worker saw it. Such a run says nothing about the workload. */
 export function wasWithdrawn({ state, memo }: Run): boolean {
   return state === 'Terminated' && !memo.status;
 }
 
-/** Describes a run, following any continue-as-new or reset. With no run ID, the latest. */
+/** Describes a run, or the one that has replaced it. With no run ID, the latest. */
 export async function describeRun(temporal: Temporal, id: string, runId?: string): Promise<Run> {
   for (;;) {
     const info = await temporal.call(({ workflow }) => workflow.getHandle(id, runId).describe());
-    const next =
-      info.status.name === 'CONTINUED_AS_NEW'
-        ? await continuationOf(temporal, id, info.runId)
-        : info.raw.workflowExtendedInfo?.resetRunId;
+    const next = await successorOf(temporal, info);
     if (!next) {
       const { workflowExecutionInfo, pendingWorkflowTask } = info.raw;
       const taskFailures = (pendingWorkflowTask?.attempt ?? 1) - 1;
@@ -91,7 +89,7 @@ export async function latestRunMatching(
   return earlier && describeRun(temporal, id, earlier.runId);
 }
 
-/** Running ones first, then the most recently closed. */
+/** Running ones first, then the most recently closed. A run that another replaced is left out. */
 export async function findRuns(
   temporal: Temporal,
   filter: string,
@@ -105,7 +103,9 @@ export async function findRuns(
     const next = await temporal.call(() => pages.next());
     if (next.done) break;
     const run = runOf(temporal, next.value, next.value.raw.firstRunId);
-    if (matches(run)) runs.push(run);
+    // A reset terminates the run that it replaces, and a list does not tell that from a termination.
+    const wasReset = run.state === 'Terminated' && (await isReplaced(temporal, run));
+    if (!wasReset && matches(run)) runs.push(run);
   }
   return runs;
 }
@@ -113,6 +113,19 @@ export async function findRuns(
 /** A string literal of Temporal's query language. */
 export function quoted(text: string): string {
   return `'${text.replace(/['"\\]/g, '\\$&')}'`;
+}
+
+async function isReplaced(temporal: Temporal, { id, runId }: RunKey): Promise<boolean> {
+  return (await describeRun(temporal, id, runId)).runId !== runId;
+}
+
+/** The run that goes on in place of this one, after a continue-as-new or a reset. */
+async function successorOf(
+  temporal: Temporal,
+  { workflowId, runId, status, raw }: WorkflowExecutionDescription,
+): Promise<string | null | undefined> {
+  if (status.name === 'CONTINUED_AS_NEW') return continuationOf(temporal, workflowId, runId);
+  return raw.workflowExtendedInfo?.resetRunId;
 }
 
 async function continuationOf(

@@ -6,7 +6,7 @@ import {
   WorkflowFailedError,
   type WorkflowHandleWithFirstExecutionRunId,
 } from '@temporalio/client';
-import type { Workflows } from '../core/api/contract.js';
+import type { Inspection, Workflows } from '../core/api/contract.js';
 import { formatDuration } from '../core/api/duration.js';
 import { Refusal } from '../core/api/refusal.js';
 import { type Target, lockId, nameOf } from '../core/api/target.js';
@@ -14,7 +14,7 @@ import { type Keyword, idUnder, startUnlisted } from '../core/api/temporal-names
 import { Unreachable, causeOf } from './errors.js';
 import { statusIn } from './report.js';
 import type { Temporal } from './temporal.js';
-import { noWorkerMessage, withdrawIfNotStarted } from './withdraw.js';
+import { AHEAD_OF_ROLLOUTS, noWorkerMessage, withdrawIfNotStarted } from './workers.js';
 
 type ShortWorkflow = 'plan' | 'inspect' | 'pin' | 'unpin';
 type Result<Type extends ShortWorkflow> = Awaited<ReturnType<Workflows[Type]>>;
@@ -41,8 +41,7 @@ export async function runShortWorkflow<Type extends ShortWorkflow>(
       taskQueue,
       args: [request],
       workflowExecutionTimeout: timeoutMs,
-      // A user is waiting, so it goes ahead of rollouts. Servers without priorities ignore this.
-      priority: { priorityKey: 1 },
+      priority: AHEAD_OF_ROLLOUTS,
       memo: { target: request.target },
       staticSummary: `${type} ${nameOf(request.target)}`,
       typedSearchAttributes,
@@ -66,4 +65,17 @@ export async function runShortWorkflow<Type extends ShortWorkflow>(
     const timedOut = `A worker began the ${type} but gave no answer within ${formatDuration(timeoutMs)}. Check its log.`;
     throw new Unreachable(error.cause instanceof TimeoutFailure ? timedOut : causeOf(error.cause));
   });
+}
+
+/** The workload as it is now, or why that cannot be known. */
+export async function tryToInspect(
+  temporal: Temporal,
+  target: Target,
+): Promise<Inspection | Refusal | Unreachable> {
+  try {
+    return await runShortWorkflow(temporal, 'inspect', { target });
+  } catch (error) {
+    if (error instanceof Refusal || error instanceof Unreachable) return error;
+    throw error;
+  }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ApplicationFailure,
   WorkflowNotFoundError,
@@ -9,10 +10,11 @@ import { Refusal } from '../core/api/refusal.js';
 import type { SignalRecord } from '../core/api/status.js';
 import { type Subject, argumentOf, idOf, titleOf } from '../core/api/subject.js';
 import { isAmount } from '../core/progress/steps.js';
-import { queryIgnoredSignals, whyIgnored } from './ignored-signals.js';
-import { type RunReport, readReport, whyNoAnswer } from './report.js';
+import { POLL_MS } from './follow.js';
+import { type RunReport, readReport } from './report.js';
 import { type Run, describeRun, latestRun } from './runs.js';
 import type { Temporal } from './temporal.js';
+import { obstacleOf } from './workers.js';
 
 /** The status just after the signal. */
 export interface Signalled extends RunReport {
@@ -37,34 +39,55 @@ export async function signal(
   throw new Refusal(`No rollout of ${titleOf(subject)} is running. ${advice}`);
 }
 
-/** Sends the Update of that name. With no answer it sends the signal, which waits for a worker. */
+/** Sends the Update of that name, which answers whether it counted. */
 export async function sendSignal(
   temporal: Temporal,
   run: Run,
   name: SignalName,
   payload: Advance = {},
 ): Promise<Signalled> {
-  // The ID makes it count once, also if both the Update and the signal arrive.
   const signed = { ...payload, by: payload.by ?? temporal.user, id: payload.id ?? randomUUID() };
-  let record: SignalRecord;
+  // With no run ID, it also arrives if the run has just continued as new or been reset.
+  const handle = temporal.client.workflow.getHandle(run.id);
+  const update = (): Promise<SignalRecord> =>
+    recordOf(handle.executeUpdate(name, { args: [signed] }));
+  const record = await temporal
+    .call(update, temporal.workerTimeoutMs / 2)
+    .catch(() => storeSignal(temporal, run, name, signed));
+  const after = await describeRun(temporal, run.id, run.runId);
+  const report = { ...(await readReport(temporal, after)), signal: name };
+  if (record) return { ...report, ignored: noteOn(record) };
+  if (after.state !== 'Running')
+    return { ...report, ignored: `${name} ignored: the run has ended` };
+  const { cause, until } = obstacleOf(temporal, after);
+  return {
+    ...report,
+    warning: `${cause}. Temporal has the ${name}, which takes effect when ${until}.`,
+  };
+}
+
+/**
+ * Temporal drops an Update that no worker takes, but keeps a signal until one does. Both have the
+ * same `id`, so only one counts. Returns the run's answer, if one comes soon.
+ */
+async function storeSignal(
+  temporal: Temporal,
+  { id, runId }: Run,
+  name: SignalName,
+  payload: Advance,
+): Promise<SignalRecord | undefined> {
   try {
-    record = await temporal.call(
-      ({ workflow }) =>
-        recordOf(
-          workflow
-            .getHandle(run.id)
-            .executeUpdate<SignalRecord, [Advance]>(name, { args: [signed] }),
-        ),
-      temporal.workerTimeoutMs / 2,
-    );
+    await temporal.call(({ workflow }) => workflow.getHandle(id).signal(name, payload));
   } catch (error) {
-    // A worker of release 0.1 rejects the Update, and would ignore an `advance` that is signed.
-    const isOldWorker = error instanceof WorkflowUpdateFailedError && name === 'advance';
-    const { step, to } = payload;
-    return sendPlainSignal(temporal, run, name, isOldWorker ? { step, to } : signed);
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
-  const after = await readReport(temporal, await describeRun(temporal, run.id, run.runId));
-  return { ...after, signal: name, ignored: noteOn(record) };
+  const deadline = Date.now() + temporal.workerTimeoutMs / 2;
+  for (;;) {
+    const { state, memo } = await describeRun(temporal, id, runId);
+    const record = memo.status?.signals?.findLast((each) => each.id === payload.id);
+    if (record || state !== 'Running' || Date.now() > deadline) return record;
+    await sleep(POLL_MS);
+  }
 }
 
 /** The answer of a signal's Update, which fails if the signal had no effect. */
@@ -81,43 +104,6 @@ export async function recordOf<T>(update: Promise<T>): Promise<T | SignalRecord>
 /** Why the signal had no effect, if it had none. */
 export function noteOn({ name, counted, why }: SignalRecord): string | undefined {
   return counted ? undefined : `${name} ignored: ${why}`;
-}
-
-async function sendPlainSignal(
-  temporal: Temporal,
-  run: Run,
-  name: SignalName,
-  payload: Advance,
-): Promise<Signalled> {
-  const [before, ignoredBefore] = await Promise.all([
-    readReport(temporal, run),
-    queryIgnoredSignals(temporal, run),
-  ]);
-  try {
-    // With no run ID, the signal still arrives if the run has just continued as new.
-    await temporal.call(({ workflow }) => workflow.getHandle(run.id).signal(name, payload));
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
-  if (before.warning) {
-    const { cause, until } = whyNoAnswer(temporal, run);
-    const warning = `${cause}. Temporal has the ${name}, which takes effect when ${until}.`;
-    return { ...before, signal: name, warning };
-  }
-  // Temporal answers a query only after the signals that were sent before it.
-  const current = await describeRun(temporal, run.id, run.runId);
-  const [after, ignoredAfter] = await Promise.all([
-    readReport(temporal, current),
-    queryIgnoredSignals(temporal, current),
-  ]);
-  const record = payload.id && after.signals?.findLast(({ id }) => id === payload.id);
-  if (record) return { ...after, signal: name, ignored: noteOn(record) };
-  const ignored = whyIgnored(
-    name,
-    { ignored: ignoredBefore, notes: before.notes },
-    { ignored: ignoredAfter, notes: after.notes },
-  );
-  return { ...after, signal: name, ignored };
 }
 
 export function checkAdvance({ step, to }: Advance): void {

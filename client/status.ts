@@ -1,9 +1,10 @@
 import { Refusal } from '../core/api/refusal.js';
 import { type Subject, idOf, scaleId, titleOf } from '../core/api/subject.js';
-import { tryToInspect, withCurrentState } from './current-state.js';
-import { type Report, inspectionReport, readReport } from './report.js';
+import { withCurrentState } from './current-state.js';
+import { readOpenRun } from './open-run.js';
+import { type Report, inspectionReport, readReport, reportFromMemo } from './report.js';
 import { latestRun, latestRunMatching, wasWithdrawn } from './runs.js';
-import { runShortWorkflow } from './short-workflow.js';
+import { runShortWorkflow, tryToInspect } from './short-workflow.js';
 import type { Temporal } from './temporal.js';
 
 /** The latest run, with any running `scale`. With none running, the workload's current state. */
@@ -14,21 +15,18 @@ export async function status(temporal: Temporal, subject: Subject): Promise<Repo
     'fleet' in subject ? undefined : latestRun(temporal, scaleId(taskQueue, subject)),
   ]);
   const scaling = scale?.state === 'Running' ? scale : undefined;
-  if (scaling && run?.state !== 'Running') return readReport(temporal, scaling);
-  if (run && run.state !== 'Running' && !('fleet' in subject)) {
-    const ended = await readReport(temporal, run);
-    const now = await tryToInspect(temporal, subject);
-    // A run that started meanwhile may have changed the workload, so it is reported instead.
-    const latest = await latestRun(temporal, run.id);
-    if (latest?.state === 'Running') return readReport(temporal, latest);
-    return withCurrentState(ended, run.memo, now);
+  if (run?.state === 'Running') {
+    return { ...(await readOpenRun(temporal, run)), scale: scaling && reportFromMemo(scaling) };
   }
+  if (scaling) return readOpenRun(temporal, scaling);
   if (run) {
-    const [report, scaleReport] = await Promise.all([
-      readReport(temporal, run),
-      scaling && readReport(temporal, scaling),
-    ]);
-    return { ...report, scale: scaleReport };
+    const ended = await readReport(temporal, run);
+    if ('fleet' in subject) return ended;
+    const now = await tryToInspect(temporal, subject);
+    // A run that started meanwhile may have changed the workload, so that run is reported instead.
+    const latest = await latestRun(temporal, run.id);
+    if (latest?.state === 'Running') return readOpenRun(temporal, latest);
+    return withCurrentState(ended, run.memo, now);
   }
   if ('fleet' in subject) {
     throw new Refusal(`Task queue ${taskQueue} has no ${titleOf(subject)}. See: stayput list`);

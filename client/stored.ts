@@ -1,6 +1,7 @@
 import { isFields } from '../core/api/json.js';
 import {
   type Memo,
+  type Origin,
   PHASES,
   type Status,
   type StatusSummary,
@@ -27,23 +28,25 @@ const STRINGS = [
 export function readMemo(memo: Record<string, unknown> = {}): Memo {
   const strings = STRINGS.filter((key) => isString(memo[key])).map((key) => [key, memo[key]]);
   const status = readSummary(memo.status);
-  const { historyLength } = memo;
+  const { pods, members, origin, previousRevision, historyLength } = memo;
   return {
     ...Object.fromEntries(strings),
     ...(status && { status }),
+    ...(isListOf(pods, isPod) && { pods }),
+    ...(isListOf(members, isMember) && { members }),
+    ...(isOrigin(origin) && { origin }),
+    ...(typeof previousRevision === 'number' && { previousRevision }),
     ...(typeof historyLength === 'number' && { historyLength }),
   } as Memo;
 }
 
-/** A workflow's result or a query's answer, if it is a valid status. */
+/** A workflow's result, if it is a valid status. */
 export function readStatus(value: unknown): Status | undefined {
   const summary = readSummary(value);
   if (!summary || !isFields(value)) return undefined;
   const { pods = [], members = [], unconfirmedClaims = [] } = value;
   const isValid =
-    isListOf(pods, hasStrings('name', 'state', 'method')) &&
-    isListOf(members, hasStrings('id', 'phase', 'message')) &&
-    isListOf(unconfirmedClaims, isString);
+    isListOf(pods, isPod) && isListOf(members, isMember) && isListOf(unconfirmedClaims, isString);
   return isValid ? ({ ...value, ...summary, pods } as Status) : undefined;
 }
 
@@ -68,6 +71,13 @@ function readSummary(value: unknown): StatusSummary | undefined {
       isFields(optionsFrom) && Object.values(optionsFrom).every(isString) ? optionsFrom : undefined,
   } as Partial<StatusSummary>;
   return { ...summary, held: value.held === true, notes, ...optional };
+}
+
+const isPod = hasStrings('name', 'node', 'state', 'method', 'why');
+const isMember = hasStrings('id', 'phase', 'message');
+
+function isOrigin(value: unknown): value is Origin {
+  return isFields(value) && Object.values(value).every(isString);
 }
 
 function isEvidence(value: unknown): boolean {

@@ -7,7 +7,6 @@ import {
 import { formatDuration } from '../core/api/duration.js';
 import { Refusal } from '../core/api/refusal.js';
 import { Unreachable, causeOf } from './errors.js';
-import type { RunKey } from './runs.js';
 
 const CALL_TIMEOUT_MS = 8000;
 const GRPC = { deadline: 4, invalid: 3, denied: 7, unavailable: 14, unauthenticated: 16 };
@@ -30,16 +29,6 @@ export class Temporal {
     }
   }
 
-  /** A query's answer, or undefined if no worker gives one in time. */
-  tryToQuery({ id, runId }: RunKey, name: string): Promise<unknown> {
-    const query = ({ workflow }: Client): Promise<unknown> =>
-      workflow.getHandle(id, runId).query(name);
-    // A worker rejects a query that arrives ahead of a workflow task, and answers the next one.
-    const withRetry = (client: Client): Promise<unknown> =>
-      query(client).catch(() => query(client));
-    return this.call(withRetry, this.workerTimeoutMs / 2).catch(() => undefined);
-  }
-
   get noWorker(): string {
     return `No worker is answering on task queue ${this.taskQueue}`;
   }
@@ -60,7 +49,8 @@ export class Temporal {
     }
     const failure = [error, (error as Error | undefined)?.cause].find(isGrpcServiceError);
     if (!failure) return error;
-    const detail = causeOf(failure.details)
+    // On a worker's native connection `details` is empty, and the cause is in the message.
+    const detail = causeOf(failure.details || failure.message)
       .replace(/^No connection established\. Last error: (Error: )?/, '')
       .replace(/[.\s]*(Resolution note:.*)?$/, '');
     const advice = 'Check TEMPORAL_ADDRESS, or try Stayput out with: stayput sandbox';

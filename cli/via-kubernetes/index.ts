@@ -15,12 +15,11 @@ import { path } from '../../core/objects/paths.js';
 import { Kube, type KubeOptions } from '../../kube/client.js';
 import { Unreachable as ClusterUnreachable, hasCode, isRejection } from '../../kube/errors.js';
 import { rolloutPath } from '../../kube/rollout-object.js';
-import type { Way } from '../connect.js';
 import { type Reported, isReported, reportOf } from './report.js';
 import { watchObject } from './watch-object.js';
 
 /** Reads and steers rollouts through their Rollout objects, with the user's own Kubernetes rights. */
-export class ViaKubernetes implements Way {
+export class ViaKubernetes {
   private readonly kube: Kube;
 
   constructor(

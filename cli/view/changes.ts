@@ -1,4 +1,3 @@
-import { addedNotes } from '../../client/notes.js';
 import type { Report } from '../../client/report.js';
 import type { PodStatus } from '../../core/api/status.js';
 import { plural } from '../../core/api/text.js';
@@ -24,6 +23,16 @@ export function renderChanges(before: Report | undefined, now: Report): string[]
     ...(now.warning && now.warning !== before?.warning ? [`Warning: ${now.warning}`] : []),
     ...(before && summary(before) === summary(now) ? [] : [summary(now)]),
   ].map(sanitize);
+}
+
+/** The notes that `after` adds. Repeats are counted, since the same note can be added twice. */
+export function addedNotes(before: string[], after: string[]): string[] {
+  const unmatched = [...before];
+  return after.filter((note) => {
+    const index = unmatched.indexOf(note);
+    if (index >= 0) unmatched.splice(index, 1);
+    return index < 0;
+  });
 }
 
 function factsOf({ signals = [], evidence = [] }: Partial<Report> = {}): string[] {

@@ -4,7 +4,7 @@ import {
   isOfPresentTemplate,
   isStillAccurate,
 } from '../../../client/choose-run.js';
-import { addedNotes } from '../../../client/notes.js';
+import { addedNotes } from '../../../cli/view/changes.js';
 import { reportFromMemo } from '../../../client/report.js';
 import type { Run } from '../../../client/runs.js';
 import type { Inspection } from '../../../core/api/contract.js';
