@@ -1,10 +1,9 @@
+import { readOwnOptions } from '../core/api/managed.js';
 import { type PolicyReading, countedPolicies, vetPolicies } from '../core/api/policy-reading.js';
 import { type RunKind, resolveOptions } from '../core/api/resolve-options.js';
 import type { Options, WrittenOptions } from '../core/api/spec.js';
 import type { OptionSources } from '../core/api/status.js';
-import { readOwnOptions } from '../core/api/managed.js';
-import { attach, guardOf } from '../core/guard/role.js';
-import type { Workload } from '../core/objects/objects.js';
+import type { ObservedWorkload } from '../core/objects/objects.js';
 import { readPolicies } from '../kube/attachments.js';
 import type { Runtime } from './runtime.js';
 
@@ -35,18 +34,14 @@ export async function policiesOf(
 /** The one place where a run gets its options. */
 export function optionsOfRun(
   { policy: { policyQueues } }: Runtime,
-  workload: Workload,
+  observed: ObservedWorkload,
   reading: PolicyReading,
   { run, written, ignoreWorkloadOptions, byWorker, kept }: OptionsRequest,
 ): RunOptions {
   if (kept) return { options: kept, notes: [] };
-  const attachments = {
-    guard: guardOf(workload),
-    policies: countedPolicies(reading),
-    policyQueues,
-  };
-  const notes = ignoreWorkloadOptions ? [] : vetPolicies(workload, reading);
-  const own = ignoreWorkloadOptions ? undefined : readOwnOptions(attach(workload, attachments));
+  const counted = { ...observed, policies: countedPolicies(reading), policyQueues };
+  const notes = ignoreWorkloadOptions ? [] : vetPolicies(observed, reading);
+  const own = ignoreWorkloadOptions ? undefined : readOwnOptions(counted);
   const { options, from } = resolveOptions(own, byWorker && own ? {} : written, run);
   return { options, optionsFrom: from, notes };
 }

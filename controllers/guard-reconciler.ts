@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { latestRun } from '../client/runs.js';
+import { readManaged } from '../core/api/managed.js';
 import { conditionOf } from '../core/api/rollout-object.js';
 import { type Target, lockId } from '../core/api/target.js';
 import { listOf } from '../core/api/text.js';
-import { readManaged } from '../core/api/managed.js';
 import { guardedCondition } from '../core/guard/condition.js';
 import { lateGuardNotes } from '../core/guard/late-guard.js';
 import {
@@ -14,9 +14,9 @@ import {
   isSettled,
   nextGuardStep,
 } from '../core/guard/next-step.js';
-import { hasOrphans } from '../core/guard/orphans.js';
 import { guardRules, ownedBy, rulesPatch } from '../core/guard/objects.js';
-import { attach, guardPath, hasHold, installationOf, isInForce } from '../core/guard/role.js';
+import { hasOrphans } from '../core/guard/orphans.js';
+import { guardOf, guardPath, hasHold, installationOf, isInForce } from '../core/guard/role.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
 import type {
   KubeObject,
@@ -48,7 +48,7 @@ import {
   triggerOf,
 } from './start-workflow.js';
 import { Warnings } from './warnings.js';
-import type { WorkloadWatches } from './workloads.js';
+import { type Summary, type WorkloadWatches, summarise } from './workloads.js';
 
 export type GuardContext = ControllerContext & {
   workloads: WorkloadWatches;
@@ -70,12 +70,12 @@ const LASTING: (Unguarded | undefined)[] = [
   'UnknownStrategy',
 ];
 
-export function cachedState(context: GuardContext, target: Target, workload: Workload): GuardState {
+export function cachedState(context: GuardContext, target: Target, workload: Summary): GuardState {
   const { role, binding } = context.guards.objectsOf(target);
   const installation = context.runtime.policy.guardName;
   const admission = context.admission.now;
   const policyProblem = context.guards.policyProblemOf(workload);
-  return { kind: target.kind, workload, role, binding, installation, admission, policyProblem };
+  return { ...workload, kind: target.kind, role, binding, installation, admission, policyProblem };
 }
 
 /** One workload's Role, RoleBinding and `Guarded` condition. At rest it makes no request. */
@@ -140,7 +140,12 @@ export class GuardReconciler {
         : [],
     ]);
     if (!workload || workload.metadata.deletionTimestamp) return undefined;
-    const attached = attach(workload, { guard: role, policies, policyQueues: policy.policyQueues });
+    const attached = summarise({
+      workload,
+      guard: guardOf(workload, role),
+      policies,
+      policyQueues: policy.policyQueues,
+    });
     return { ...cachedState(context, target, attached), role, binding };
   }
 
@@ -179,9 +184,10 @@ export class GuardReconciler {
 
   private async warnOfSkippedSteps(): Promise<void> {
     const { target } = this;
-    const { workload } = (await this.read()) ?? {};
-    if (!workload || !readManaged(workload)?.options?.steps.length) return;
-    const cluster = await readOwned(this.context.runtime.kube, target, workload);
+    const state = await this.read();
+    if (!state || !readManaged(state)?.options?.steps.length) return;
+    const { workload } = state;
+    const cluster = await readOwned(this.context.runtime.kube, target, state);
     const [note] = lateGuardNotes(target.kind, cluster);
     if (note) await this.warnings.warn(workload, 'NotGuarded', note);
   }
@@ -227,10 +233,10 @@ export class GuardReconciler {
     // A hold in its own annotation belongs to a run that marks ReplicaSets for itself.
     if (!hasHold(workload) && !isAboutToBeGuarded) {
       await tidyAfterGuard(kube, target, workload, {
-        removeMarks: step.kind === 'remove' && !readManaged(workload),
+        removeMarks: step.kind === 'remove' && !readManaged(state),
       });
       if (!isSettled(target.kind, workload)) {
-        await wakeController(kube, target, await readOwned(kube, target, workload));
+        await wakeController(kube, target, await readOwned(kube, target, state));
       }
     }
     // This comes last, so that the controller does not wait for a Temporal that is down.
@@ -299,8 +305,8 @@ export class GuardReconciler {
     return false;
   }
 
-  private async warnOfRights(workload: Workload | undefined): Promise<false> {
-    if (!workload || readManaged(workload)?.way !== 'guard') return false;
+  private async warnOfRights(workload: Summary | undefined): Promise<false> {
+    if (!workload || readManaged(workload)?.holder !== 'guard') return false;
     const resources = listOf(this.context.guards.forbidden, 6);
     return this.warnings.warn(
       workload,

@@ -1,21 +1,16 @@
 import type { Logger } from 'pino';
 import type { Runtime } from '../activities/runtime.js';
+import { policiesSelecting, readManaged } from '../core/api/managed.js';
 import type { Target } from '../core/api/target.js';
 import { listOf } from '../core/api/text.js';
-import { policiesSelecting, readManaged } from '../core/api/managed.js';
 import type { Admission } from '../core/guard/next-step.js';
 import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../core/guard/objects.js';
 import { guardName, guardedBy } from '../core/guard/role.js';
-import type {
-  KubeObject,
-  Role,
-  RoleBinding,
-  RolloutPolicy,
-  Workload,
-} from '../core/objects/objects.js';
+import type { KubeObject, Role, RoleBinding, RolloutPolicy } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
 import { KEYS } from '../core/stored/keys.js';
 import { Watch } from '../kube/watch.js';
+import type { Summary } from './workloads.js';
 
 /** The workloads that a change concerns: one, a namespace's, or with neither, all. */
 export interface Scope {
@@ -114,7 +109,7 @@ export class GuardWatches {
   }
 
   /** Why a policy that selects the workload, or may have, cannot be used now. */
-  policyProblemOf(workload: Workload): string | undefined {
+  policyProblemOf(workload: Summary): string | undefined {
     const { namespace = '' } = workload.metadata;
     if (!this.isServed('rolloutpolicies')) {
       return readManaged(workload)

@@ -1,17 +1,18 @@
 import { fingerprint } from '../core/api/fingerprint.js';
-import type { Target } from '../core/api/target.js';
 import { readManaged } from '../core/api/managed.js';
+import type { Target } from '../core/api/target.js';
 import { isSettled } from '../core/guard/next-step.js';
 import { ownGuardOf } from '../core/guard/role.js';
-import { guardedAdapterFor, pathOf } from '../core/kinds/index.js';
+import { guardAdapterFor } from '../core/holders/index.js';
+import { pathOf } from '../core/kinds/index.js';
 import type { Workload } from '../core/objects/objects.js';
 import { templateKey } from '../core/objects/template.js';
 import type { ClusterState } from '../core/planner/cluster-state.js';
-import { holdTextOf, storedHold } from '../core/stored/hold.js';
+import { holdTextOf, storedHold, writesSpec } from '../core/stored/hold.js';
 import { markSurplusPods, readOwned, wakeController } from '../kube/guard.js';
 import { reconcileWorkloads, sleepUnlessAborted } from './reconcile-loops.js';
 import type { ClusterContext } from './start-workflow.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 type Context = ClusterContext & { workloads: WorkloadWatches };
 
@@ -25,11 +26,11 @@ const WAITS_AFTER_WAKE_MS = [1000, 5000, 0];
  * pods that it has too many of, and report a finished rollout.
  */
 export function unblockControllers(context: Context): { stop(): void } {
-  const fingerprintOf = (target: Target, workload: Workload | undefined): string | undefined => {
+  const fingerprintOf = (target: Target, workload: Summary | undefined): string | undefined => {
     const guard = workload && ownGuardOf(workload, context.runtime.policy.guardName);
     if (!guard) return undefined;
     const { status, metadata } = workload;
-    const surplus = guardedAdapterFor(target.kind).mayHaveSurplus?.(workload);
+    const surplus = guardAdapterFor(target.kind).mayHaveSurplus?.(workload);
     const allowRemoval = readManaged(workload)?.options?.allowRemoval;
     const isHeld = holdTextOf(workload) !== undefined;
     return fingerprint([metadata.generation, surplus && status, allowRemoval, isHeld]);
@@ -51,7 +52,7 @@ class Unblocker {
   async reconcile(changed: AbortSignal): Promise<boolean> {
     const { target } = this;
     const { kube } = this.context.runtime;
-    const adapter = guardedAdapterFor(target.kind);
+    const adapter = guardAdapterFor(target.kind);
     const summary = this.context.workloads.get(target);
     if (!summary) return false;
     const isHeld = holdTextOf(summary) !== undefined;
@@ -64,7 +65,9 @@ class Unblocker {
       // A command that changed this template has had its own allowRemoval checked.
       const hold = storedHold(summary);
       const byCommand =
-        !hold?.podsOnly && hold?.template === templateKey(cluster.workload.spec.template);
+        hold &&
+        writesSpec(hold.holder) &&
+        hold.template === templateKey(cluster.workload.spec.template);
       const allowRemoval = byCommand || readManaged(summary)?.options?.allowRemoval === true;
       this.hasMarks = (await markSurplusPods(kube, target, cluster, allowRemoval)) > 0;
     }
@@ -89,6 +92,6 @@ class Unblocker {
   private async read(): Promise<ClusterState | undefined> {
     const { kube } = this.context.runtime;
     const workload = await kube.find<Workload>(pathOf(this.target));
-    return workload && readOwned(kube, this.target, workload);
+    return workload && readOwned(kube, this.target, { workload });
   }
 }

@@ -1,14 +1,14 @@
 import { type Run, isAccepted, latestRun } from '../client/runs.js';
 import type { Temporal } from '../client/temporal.js';
 import { fingerprint } from '../core/api/fingerprint.js';
+import { optionsToRollOut, readManaged, withoutWaits } from '../core/api/managed.js';
 import { type Options, specFingerprint } from '../core/api/spec.js';
 import { type Target, lockId } from '../core/api/target.js';
-import { optionsToRollOut, readManaged, withoutWaits } from '../core/api/managed.js';
 import { isSettled, stopsController } from '../core/guard/next-step.js';
-import { guardOf, ownGuardOf } from '../core/guard/role.js';
+import { ownGuardOf } from '../core/guard/role.js';
 import { repairOf } from '../core/hold/repair.js';
-import { fieldsOf, guardedAdapterFor } from '../core/kinds/index.js';
-import type { Workload } from '../core/objects/objects.js';
+import { guardAdapterFor } from '../core/holders/index.js';
+import { fieldsOf } from '../core/kinds/index.js';
 import { templateKey } from '../core/objects/template.js';
 import {
   type Hold,
@@ -23,6 +23,7 @@ import { readOwned } from '../kube/guard.js';
 import type { GuardAdmission } from './guard-admission.js';
 import type { GuardWatches } from './guard-watches.js';
 import { findLostRun, pauseAfter } from './lost-runs.js';
+import { hasNewerTemplate, specVersionOf } from './on-delete-rollouts.js';
 import { reconcileWorkloads, sleepUnlessAborted } from './reconcile-loops.js';
 import { type Attempt, delayBeforeStart } from './start-delay.js';
 import {
@@ -35,8 +36,7 @@ import {
   untilClosed,
 } from './start-workflow.js';
 import { Warnings } from './warnings.js';
-import { hasNewerTemplate, specVersionOf } from './on-delete-rollouts.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 type Context = ControllerContext & {
   workloads: WorkloadWatches;
@@ -50,7 +50,7 @@ const RESTARTED = 'Temporal has lost a run: rollout started again';
 
 /** Starts a rollout whenever the template of a guarded workload changes. */
 export function rollOutGuarded(context: Context): { stop(): void } {
-  const fingerprintOf = (target: Target, workload: Workload | undefined): string | undefined => {
+  const fingerprintOf = (target: Target, workload: Summary | undefined): string | undefined => {
     const guard = workload && ownGuardOf(workload, context.runtime.policy.guardName);
     if (!guard) return undefined;
     // A run would fight the controller, or go on without the steps of a policy.
@@ -77,8 +77,8 @@ export function rollOutGuarded(context: Context): { stop(): void } {
 }
 
 /** False only if its status and its guard show that there is nothing to roll out. */
-function mayBeBehind({ kind }: Target, workload: Workload): boolean {
-  const { statusHidesOldPods = false } = guardedAdapterFor(kind);
+function mayBeBehind({ kind }: Target, workload: Summary): boolean {
+  const { statusHidesOldPods = false } = guardAdapterFor(kind);
   return statusHidesOldPods || holdTextOf(workload) !== undefined || !isSettled(kind, workload);
 }
 
@@ -114,10 +114,10 @@ class GuardedRollouts {
     const latest = await latestRun(this.temporal, this.id);
     const workload = await this.context.workloads.read(target);
     this.isFollowing = latest?.state === 'Running';
-    if (!workload || !guardOf(workload) || workload.metadata.deletionTimestamp) return false;
+    if (!workload || !workload.guard || workload.metadata.deletionTimestamp) return false;
     const managed = readManaged(workload);
     if (latest?.state === 'Running') return this.follow(latest, workload, changed);
-    if (managed?.way !== 'guard' || !managed.options) return false;
+    if (managed?.holder !== 'guard' || !managed.options) return false;
 
     const { value: hold, damage } = readHold(workload);
     if (damage) {
@@ -134,7 +134,7 @@ class GuardedRollouts {
     if (last && last.memo.template !== template) this.outdatedRunId = last.runId;
     if (fieldsOf(workload).paused) return false;
     if (!hold) {
-      const adapter = guardedAdapterFor(target.kind);
+      const adapter = guardAdapterFor(target.kind);
       const cluster = await readOwned(kube, target, workload);
       // What healing puts right is no reason for a rollout, and it wakes this loop when it is done.
       if (!adapter.isBehind(cluster) || adapter.nextHealing?.(cluster)) return false;
@@ -164,7 +164,7 @@ class GuardedRollouts {
   }
 
   /** A command writes its template before its hold, so its run is superseded only once it stalls. */
-  private async follow(run: Run, workload: Workload, changed: AbortSignal): Promise<boolean> {
+  private async follow(run: Run, workload: Summary, changed: AbortSignal): Promise<boolean> {
     const hasBegun = triggerOf(run) !== undefined || storedHold(workload) !== undefined;
     const isOutdated = run.type === 'rollout' && hasBegun && hasNewerTemplate(run, workload);
     const mayBeEnded = triggerOf(run) ? isAccepted(run) : run.memo.status?.phase === 'Stalled';
@@ -180,7 +180,7 @@ class GuardedRollouts {
 
   /** Watches the pods for as long as the workload has a template that was rolled back. */
   private contain(
-    workload: Workload,
+    workload: Summary,
     options: Options,
     hold: Hold,
     latest: Run | undefined,
@@ -189,7 +189,7 @@ class GuardedRollouts {
     const { target } = this;
     const versions = {
       workload: workload.metadata.resourceVersion,
-      guard: guardOf(workload)?.metadata.resourceVersion,
+      guard: workload.guard?.metadata.resourceVersion,
     };
     return this.context.runtime.informers.use(target, async (informer) => {
       await informer.catchUp(versions);
@@ -198,7 +198,7 @@ class GuardedRollouts {
         const next = informer.changed(LOOK_AGAIN_MS, changed);
         const isSame =
           cluster &&
-          storedHold(cluster.workload)?.rollout === hold.rollout &&
+          storedHold(cluster)?.rollout === hold.rollout &&
           templateKey(cluster.workload.spec.template) === hold.template;
         const repair =
           isSame && repairOf(cluster, { target, options, rollout: hold.rollout }, hold);

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fingerprint } from '../core/api/fingerprint.js';
 import type { Target } from '../core/api/target.js';
 import { stopsController } from '../core/guard/next-step.js';
-import { attach, guardOf, guardPath, ownGuardOf } from '../core/guard/role.js';
-import { fieldsOf, guardedAdapterFor, pathOf } from '../core/kinds/index.js';
+import { guardOf, guardPath, ownGuardOf } from '../core/guard/role.js';
+import { guardAdapterFor } from '../core/holders/index.js';
+import { fieldsOf, pathOf } from '../core/kinds/index.js';
 import type { Role, Workload } from '../core/objects/objects.js';
 import type { ClusterState } from '../core/planner/cluster-state.js';
 import { describeWorkloadWrite } from '../core/reasons/workload-write.js';
@@ -12,7 +13,7 @@ import { sendRequest } from '../kube/send-request.js';
 import type { GuardAdmission } from './guard-admission.js';
 import { reconcileWorkloads, sleepUnlessAborted } from './reconcile-loops.js';
 import type { ClusterContext } from './start-workflow.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 type Context = ClusterContext & { workloads: WorkloadWatches; admission: GuardAdmission };
 
@@ -23,7 +24,7 @@ const SLOWEST_POLL_MS = 15_000;
 
 /** Keeps each guarded Deployment at its replicas. It never calls Temporal. */
 export function healGuarded(context: Context): { stop(): void } {
-  const fingerprintOf = (target: Target, workload: Workload | undefined): string | undefined => {
+  const fingerprintOf = (target: Target, workload: Summary | undefined): string | undefined => {
     const guard = workload && ownGuardOf(workload, context.runtime.policy.guardName);
     const revisions = context.workloads.revisionsOf(target);
     if (!guard || !revisions || !stopsController(target.kind, context.admission.now)) {
@@ -32,7 +33,7 @@ export function healGuarded(context: Context): { stop(): void } {
     return fingerprint([
       [fieldsOf(workload).replicas, guard.metadata.resourceVersion],
       revisions.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`).sort(),
-      guardedAdapterFor(target.kind).mayNeedHealing?.({ workload, revisions }),
+      guardAdapterFor(target.kind).mayNeedHealing?.({ ...workload, revisions }),
     ]);
   };
   return reconcileWorkloads(context, fingerprintOf, (target) => new Healer(context, target));
@@ -57,7 +58,7 @@ class Healer {
     const { target, context } = this;
     for (;;) {
       const cluster = await this.read();
-      const request = cluster && guardedAdapterFor(target.kind).nextHealing?.(cluster);
+      const request = cluster && guardAdapterFor(target.kind).nextHealing?.(cluster);
       if (!request || !(await sendRequest(context.runtime.kube, request))) break;
       context.log.info({ target }, describeWorkloadWrite(request.write));
     }
@@ -76,7 +77,7 @@ class Healer {
     this.revisionUids = revisions.flatMap(({ metadata, spec }) =>
       spec.replicas ? [metadata.uid] : [],
     );
-    const isOff = guardedAdapterFor(target.kind).mayNeedHealing?.({ workload, revisions });
+    const isOff = guardAdapterFor(target.kind).mayNeedHealing?.({ ...workload, revisions });
     if (!isOff) this.polls = 0;
     return isOff === true || this.hasLostRevision;
   }
@@ -87,7 +88,7 @@ class Healer {
     const { kube } = this.context.runtime;
     const found = await kube.find<Workload>(pathOf(target));
     if (!found) return undefined;
-    const cluster = await readOwned(kube, target, found);
+    const cluster = await readOwned(kube, target, { workload: found });
     const [latest, guard] = await Promise.all([
       kube.find<Workload>(pathOf(target)),
       kube.find<Role>(guardPath(target)),
@@ -96,7 +97,6 @@ class Healer {
     if (latest?.metadata.uid !== found.metadata.uid || latest.metadata.deletionTimestamp) {
       return undefined;
     }
-    const workload = attach(latest, { guard });
-    return guardOf(workload) && { ...cluster, workload };
+    return guardOf(latest, guard) && { ...cluster, workload: latest, guard };
   }
 }

@@ -2,9 +2,9 @@ import type { Runtime } from '../activities/runtime.js';
 import { type LostRun, type RolloutObject, lostRunOf } from '../core/api/rollout-object.js';
 import type { Target } from '../core/api/target.js';
 import { templateKey } from '../core/objects/template.js';
-import type { Workload } from '../core/objects/objects.js';
 import { NO_WRITER, storedHold } from '../core/stored/hold.js';
 import { rolloutPath } from '../kube/rollout-object.js';
+import type { Summary } from './workloads.js';
 
 /**
  * For a managed workload of which Temporal has no run: the rollout that a worker may start again.
@@ -13,7 +13,7 @@ import { rolloutPath } from '../kube/rollout-object.js';
 export async function findLostRun(
   { kube }: Runtime,
   target: Target,
-  workload: Workload,
+  workload: Summary,
 ): Promise<LostRun | undefined> {
   const hold = storedHold(workload);
   if (!hold || hold.rollingBack || hold.writer === NO_WRITER) return undefined;

@@ -1,26 +1,25 @@
 import { withFreshState } from '../activities/prepare/request-context.js';
 import { type Report, reportFromMemo } from '../client/report.js';
 import { type Run, isAccepted, latestRunMatching } from '../client/runs.js';
+import { readManaged } from '../core/api/managed.js';
 import { linkTo } from '../core/api/notification.js';
 import { type RolloutObject, conditionOf } from '../core/api/rollout-object.js';
 import { blankStatus, hasEnded } from '../core/api/status.js';
 import { type Target, lockId, nameOf } from '../core/api/target.js';
-import { readManaged } from '../core/api/managed.js';
 import { isSettled } from '../core/guard/next-step.js';
 import { installationOf } from '../core/guard/role.js';
 import { adapterFor, fieldsOf, pathOf } from '../core/kinds/index.js';
-import type { Workload } from '../core/objects/objects.js';
 import { inspectionOf } from '../core/preview/inspection.js';
 import { holdTextOf } from '../core/stored/hold.js';
 import { deliverSignal } from './deliver-signal.js';
 import { type Facts, isWorthWriting, reportWithNoneOpen, statusOf } from './object-status.js';
+import { hasNewerTemplate } from './on-delete-rollouts.js';
 import { ORPHAN_AFTER_MS, sleepUnlessAborted } from './reconcile-loops.js';
 import { RolloutObjectWriter } from './rollout-object.js';
 import type { RolloutWatches } from './rollout-watches.js';
 import type { News } from './run-news.js';
 import { type ControllerContext, temporalOf, triggerOf } from './start-workflow.js';
-import { hasNewerTemplate } from './on-delete-rollouts.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 export type ObjectContext = ControllerContext & {
   workloads: WorkloadWatches;
@@ -42,7 +41,7 @@ const WRITE_EVERY_MS = 1000;
 const POLL_MS = 10_000;
 const SOON_MS = 50;
 
-export function sizeOf(workload: Workload): number | undefined {
+export function sizeOf(workload: Summary): number | undefined {
   const { desiredNumberScheduled } = (workload.status ?? {}) as { desiredNumberScheduled?: number };
   return desiredNumberScheduled ?? (fieldsOf(workload).replicas as number | undefined);
 }
@@ -111,10 +110,10 @@ export class ObjectReconciler {
     return isAhead ? own : watched;
   }
 
-  private needsLook(object: RolloutObject | undefined, workload: Workload): boolean {
+  private needsLook(object: RolloutObject | undefined, workload: Summary): boolean {
     const { context } = this;
     const watched = context.watch ? readManaged(workload) : undefined;
-    if (!object) return watched?.way === 'OnDelete' && !context.guard;
+    if (!object) return watched?.holder === 'OnDelete' && !context.guard;
     const { status = {}, metadata } = object;
     if (status.taskQueue === undefined) {
       return watched !== undefined && installationOf(object) === context.runtime.policy.guardName;
@@ -138,13 +137,13 @@ export class ObjectReconciler {
   }
 
   /** A workload that has stopped being managed gets none back because of the runs that then end. */
-  private shouldCreate(workload: Workload, run: Run | undefined): boolean {
-    const isOnDelete = this.context.watch && readManaged(workload)?.way === 'OnDelete';
+  private shouldCreate(workload: Summary, run: Run | undefined): boolean {
+    const isOnDelete = this.context.watch && readManaged(workload)?.holder === 'OnDelete';
     return isOnDelete || (run !== undefined && run.type !== 'release' && !triggerOf(run));
   }
 
   /** The latest run, unless that is a command's request which was never accepted. */
-  private async readRun({ metadata }: Workload, news: News | undefined): Promise<Run | undefined> {
+  private async readRun({ metadata }: Summary, news: News | undefined): Promise<Run | undefined> {
     const { shown } = news ?? {};
     const withNews = (run: Run): Run => {
       const isNewer = (shown?.memo.historyLength ?? 0) >= (run.memo.historyLength ?? 0);
@@ -176,7 +175,7 @@ export class ObjectReconciler {
 
   private async whileOpen(
     object: RolloutObject,
-    summary: Workload,
+    summary: Summary,
     run: Run,
   ): Promise<Pick<Facts, 'report' | 'workloadGeneration'>> {
     const { status = {} } = object;
@@ -207,7 +206,7 @@ export class ObjectReconciler {
   }
 
   private async withNoneOpen(
-    summary: Workload,
+    summary: Summary,
     ended: Run | undefined,
   ): Promise<Pick<Facts, 'report' | 'workloadGeneration'>> {
     const { target } = this;

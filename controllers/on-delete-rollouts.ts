@@ -2,14 +2,12 @@ import { readReport } from '../client/report.js';
 import { type Run, isAccepted, latestRun } from '../client/runs.js';
 import type { Temporal } from '../client/temporal.js';
 import { fingerprint } from '../core/api/fingerprint.js';
+import { optionsToRollOut, policiesSelecting, readManaged } from '../core/api/managed.js';
 import { type Spec, specFingerprint } from '../core/api/spec.js';
 import { type Kind, type Target, lockId } from '../core/api/target.js';
-import { optionsToRollOut, policiesSelecting, readManaged } from '../core/api/managed.js';
-import { guardOf } from '../core/guard/role.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
 import { conditionalPatch } from '../core/kinds/object-edit.js';
 import { hasObserved } from '../core/kinds/revisions.js';
-import type { Workload } from '../core/objects/objects.js';
 import { templateKey } from '../core/objects/template.js';
 import { handledOf, storedHold } from '../core/stored/hold.js';
 import { KEYS } from '../core/stored/keys.js';
@@ -26,7 +24,7 @@ import {
   untilClosed,
 } from './start-workflow.js';
 import { Warnings } from './warnings.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 const POLL_MS = 250;
 /** The delay before retrying a run that failed because of an outage, not of its template. */
@@ -43,17 +41,17 @@ export function watchTemplates(context: Context): { stop(): void } {
   );
 }
 
-function relevantFingerprint(_target: Target, workload: Workload | undefined): string | undefined {
-  if (!workload || readManaged(workload)?.way !== 'OnDelete') return undefined;
+function relevantFingerprint(_target: Target, workload: Summary | undefined): string | undefined {
+  if (!workload || readManaged(workload)?.holder !== 'OnDelete') return undefined;
   const { annotations = {} } = workload.metadata;
-  const progress = [annotations[KEYS.handled], KEYS.hold in annotations, !guardOf(workload)];
+  const progress = [annotations[KEYS.handled], KEYS.hold in annotations, !workload.guard];
   return fingerprint([specVersionOf(workload), hasObserved(workload), progress]);
 }
 
 /** Changes whenever its owner changes the workload's spec or its options. */
-export function specVersionOf(workload: Workload): string {
+export function specVersionOf(workload: Summary): string {
   const { uid, generation, annotations } = workload.metadata;
-  const policies = policiesSelecting(workload, workload.attached?.policies ?? []);
+  const policies = policiesSelecting(workload, workload.policies ?? []);
   const versions = policies.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`).sort();
   return fingerprint([uid, generation, annotations?.[KEYS.watch], ...versions]);
 }
@@ -84,8 +82,8 @@ class TemplateWatcher {
     const managed = workload && readManaged(workload);
     if (
       !workload ||
-      managed?.way !== 'OnDelete' ||
-      guardOf(workload) ||
+      managed?.holder !== 'OnDelete' ||
+      workload.guard ||
       workload.metadata.deletionTimestamp
     ) {
       return false;
@@ -117,7 +115,7 @@ class TemplateWatcher {
     return refused && this.warnings.warn(workload, 'RolloutRefused', message);
   }
 
-  private async follow(run: Run, workload: Workload, changed: AbortSignal): Promise<boolean> {
+  private async follow(run: Run, workload: Summary, changed: AbortSignal): Promise<boolean> {
     if (run.type === 'rollout' && hasNewerTemplate(run, workload)) {
       // A run that has not been accepted yet may still read the new template.
       if (!isAccepted(run)) return sleepUnlessAborted(POLL_MS, changed).then(() => true);
@@ -135,7 +133,7 @@ class TemplateWatcher {
   }
 
   /** A rejected template gets another chance once the workload has had a different one. */
-  private async clearRejection(workload: Workload): Promise<boolean> {
+  private async clearRejection(workload: Summary): Promise<boolean> {
     const handled = handledOf(workload);
     if (!handled?.rejected || handled.template === templateKey(workload.spec.template)) {
       return false;
@@ -155,7 +153,7 @@ class TemplateWatcher {
   }
 
   private async start(
-    workload: Workload,
+    workload: Summary,
     spec: Spec,
     last: Run | undefined,
     pausedBecause?: string,
@@ -179,7 +177,7 @@ class TemplateWatcher {
 }
 
 /** Whether the workload's template has changed since the run began. */
-export function hasNewerTemplate(run: Run, workload: Workload): boolean {
+export function hasNewerTemplate(run: Run, workload: Summary): boolean {
   const template = templateKey(workload.spec.template);
   // A command's rollback changes the template, and only its hold tells. A worker's run changes
   // none, and while it pulls images the hold is still an earlier run's.
@@ -187,13 +185,13 @@ export function hasNewerTemplate(run: Run, workload: Workload): boolean {
   return (hold ?? run.memo).template !== template;
 }
 
-function needsRollout(kind: Kind, workload: Workload): boolean {
+function needsRollout(kind: Kind, workload: Summary): boolean {
   if (handledOf(workload)?.rejected) return false;
   return adapterFor(kind).hasOutdatedPods(workload) || storedHold(workload) !== undefined;
 }
 
 /** Whether a run has already tried this template with these options. */
-function wasTried(workload: Workload, spec: Spec, last: Run | undefined): boolean {
+function wasTried(workload: Summary, spec: Spec, last: Run | undefined): boolean {
   const template = templateKey(workload.spec.template);
   const hold = storedHold(workload);
   const handled = handledOf(workload)?.template === template;

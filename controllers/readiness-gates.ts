@@ -2,7 +2,6 @@ import pLimit from 'p-limit';
 import { latestRun } from '../client/runs.js';
 import { lockId, nameOf } from '../core/api/target.js';
 import { isSettled } from '../core/guard/next-step.js';
-import { guardOf } from '../core/guard/role.js';
 import type { Pod } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import { conditionOf, hasGate, isDraining, isLeaving } from '../core/objects/pod.js';
@@ -51,7 +50,7 @@ export function openGates(
     const id = lockId(context.taskQueue, target);
     // Until a guarded workload's rollout has begun, no hold tells that its old template has the gate.
     const hadGate =
-      watched.has(key) && workload && guardOf(workload) && !isSettled(target.kind, workload);
+      watched.has(key) && workload && workload.guard && !isSettled(target.kind, workload);
     const wanted = workload && (isGated(workload) || hadGate) && !stopped;
     const labelSelector = wanted ? selectorQuery(workload.spec.selector) : undefined;
     if (watched.get(key)?.labelSelector === labelSelector) return;

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { type Target, nameOf } from '../core/api/target.js';
-import type { Workload } from '../core/objects/objects.js';
-import type { WorkloadWatches } from './workloads.js';
+import type { Summary, WorkloadWatches } from './workloads.js';
 
 /** Resolves to whether to reconcile again. `changed` aborts once the object has changed. */
 export type Reconcile = (changed: AbortSignal) => Promise<boolean>;
@@ -68,7 +67,7 @@ export interface Reconciler {
  */
 export function reconcileWorkloads(
   { workloads, log }: { workloads: WorkloadWatches; log: Logger },
-  fingerprintOf: (target: Target, workload: Workload | undefined) => string | undefined,
+  fingerprintOf: (target: Target, workload: Summary | undefined) => string | undefined,
   create: (target: Target) => Reconciler,
 ): { stop(): void } {
   const loops = new ReconcileLoops(log);

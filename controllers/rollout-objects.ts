@@ -1,14 +1,13 @@
 import { fingerprint } from '../core/api/fingerprint.js';
+import { readManaged } from '../core/api/managed.js';
 import { conditionOf } from '../core/api/rollout-object.js';
 import { hasEnded } from '../core/api/status.js';
 import { type Target, nameOf } from '../core/api/target.js';
-import { readManaged } from '../core/api/managed.js';
-import { guardOf } from '../core/guard/role.js';
-import type { Workload } from '../core/objects/objects.js';
 import { holdTextOf } from '../core/stored/hold.js';
 import { type ObjectContext, ObjectReconciler, sizeOf } from './object-reconciler.js';
 import { reconcileWorkloads } from './reconcile-loops.js';
 import type { News, RunNews } from './run-news.js';
+import type { Summary } from './workloads.js';
 
 /** Keeps each Rollout object's status true, and delivers its signals. */
 export function keepRolloutObjects(context: ObjectContext, runNews: RunNews): { stop(): void } {
@@ -26,7 +25,7 @@ export function keepRolloutObjects(context: ObjectContext, runNews: RunNews): { 
     workloads.notifyAll({ target });
   });
 
-  const fingerprintOf = (target: Target, workload: Workload | undefined): string | undefined => {
+  const fingerprintOf = (target: Target, workload: Summary | undefined): string | undefined => {
     const object = rollouts.get(target);
     const latest = news.get(nameOf(target));
     const managed = workload && context.watch ? readManaged(workload) : undefined;
@@ -40,8 +39,8 @@ export function keepRolloutObjects(context: ObjectContext, runNews: RunNews): { 
       workload && [workload.metadata.uid, workload.metadata.generation, sizeOf(workload)],
       workload && [
         holdTextOf(workload),
-        guardOf(workload) !== undefined,
-        managed?.way,
+        workload.guard !== undefined,
+        managed?.holder,
         managed?.problem,
       ],
       // With no run to tell of progress, the workload's own status does.

@@ -14,7 +14,6 @@ import type { Heartbeats } from '../activities/heartbeats.js';
 import type { Activities } from '../activities/index.js';
 import { findRuns, quoted } from '../client/runs.js';
 import { type Target, lockId } from '../core/api/target.js';
-import { guardOf } from '../core/guard/role.js';
 import { HEARTBEAT_TIMEOUT_MS } from '../core/progress/heartbeats.js';
 import { holdTextOf } from '../core/stored/hold.js';
 import { ReconcileLoops } from './reconcile-loops.js';
@@ -46,7 +45,7 @@ export function retrySilentWaits(
     const id = lockId(taskQueue, target);
     const before = known.get(id);
     const isHeld = workload !== undefined && holdTextOf(workload) !== undefined;
-    const version = [workload, workload && guardOf(workload)]
+    const version = [workload, workload && workload.guard]
       .map((each) => each?.metadata.resourceVersion)
       .join();
     if ((!before && !isHeld) || before?.version === version) return;

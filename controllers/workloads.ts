@@ -1,9 +1,10 @@
 import type { Logger } from 'pino';
 import type { Runtime } from '../activities/runtime.js';
 import { KINDS, type Kind, type Target, nameOf } from '../core/api/target.js';
-import { attach } from '../core/guard/role.js';
-import { adapterFor, fieldsOf, pathOf, strategyOf, withTrueCounts } from '../core/kinds/index.js';
-import type { Attachments, ReplicaSet, Workload } from '../core/objects/objects.js';
+import { guardOf } from '../core/guard/role.js';
+import { withTrueCounts } from '../core/holders/index.js';
+import { adapterFor, fieldsOf, pathOf, strategyOf } from '../core/kinds/index.js';
+import type { ObservedWorkload, ReplicaSet, Workload } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import { hasGate } from '../core/objects/pod.js';
 import { standingFor } from '../core/objects/template.js';
@@ -14,14 +15,21 @@ import { Watch } from '../kube/watch.js';
 import type { GuardWatches, Scope } from './guard-watches.js';
 import type { ReplicaSetWatches } from './replicaset-watches.js';
 
+/** A workload's own fields, beside its guard and policies. */
+export type Summary = Workload & ObservedWorkload;
+
+export function summarise(observed: ObservedWorkload): Summary {
+  return { ...observed.workload, ...observed };
+}
+
 /** `workload` is only a summary, whose template has little but its key. It is undefined once it is gone. */
-export type Listener = (target: Target, workload: Workload | undefined) => void;
+export type Listener = (target: Target, workload: Summary | undefined) => void;
 
 /**
  * Whether its pods may have the readiness gate. The hold counts too: during a rollout that removes
  * the gate, a lost pod can be recreated from the earlier template.
  */
-export function isGated(workload: Workload): boolean {
+export function isGated(workload: Summary): boolean {
   return hasGate(workload.spec.template.spec) || Boolean(holdTextOf(workload)?.includes(KEYS.gate));
 }
 
@@ -29,8 +37,6 @@ export function isGated(workload: Workload): boolean {
 export class WorkloadWatches {
   private readonly watches: Watch<Workload>[];
   private readonly known = new Map<string, { target: Target; workload: Workload }>();
-  /** What is derived from a workload is cached by object, so `get` keeps returning the same one. */
-  private readonly recounted = new WeakMap<Workload, { revisions: object; workload: Workload }>();
   private readonly listeners: Listener[] = [];
 
   constructor(
@@ -46,21 +52,17 @@ export class WorkloadWatches {
     replicaSets?.subscribe((scope) => this.notifyAll(scope));
   }
 
-  get(target: Target): Workload | undefined {
+  get(target: Target): Summary | undefined {
     const workload = this.known.get(nameOf(target))?.workload;
     if (!workload) return undefined;
-    const attached = attach(workload, {
-      guard: this.guards?.objectsOf(target).role,
+    const observed = {
+      workload,
+      guard: guardOf(workload, this.guards?.objectsOf(target).role),
       policies: this.guards?.policiesIn(target.namespace),
       policyQueues: this.runtime.policy.policyQueues,
-    });
+    };
     const revisions = this.revisionsOf(target);
-    if (!revisions) return attached;
-    if (this.recounted.get(attached)?.revisions !== revisions) {
-      const counted = withTrueCounts(target.kind, attached, () => revisions);
-      this.recounted.set(attached, { revisions, workload: counted });
-    }
-    return this.recounted.get(attached)?.workload;
+    return summarise(revisions ? withTrueCounts(target.kind, observed, () => revisions) : observed);
   }
 
   /** Summaries of a Deployment's ReplicaSets, for a worker that keeps guards. */
@@ -69,18 +71,24 @@ export class WorkloadWatches {
   }
 
   /** The workload as it is now. A rollout must start with all of its options, so none are cached. */
-  async read(target: Target): Promise<Workload | undefined> {
+  async read(target: Target): Promise<Summary | undefined> {
     const { guards } = this;
     const { kube, policy } = this.runtime;
     await guards?.listed;
     const hasGuard = guards?.forbidden.length === 0;
     const [workload, { guard, policies }] = await Promise.all([
       kube.find<Workload>(pathOf(target)),
-      hasGuard ? readAttachments(kube, target) : ({} as Attachments),
+      hasGuard ? readAttachments(kube, target) : { guard: undefined, policies: [] },
     ]);
     const counted = guards?.policiesCount ? policies : [];
     return (
-      workload && attach(workload, { guard, policies: counted, policyQueues: policy.policyQueues })
+      workload &&
+      summarise({
+        workload,
+        guard: guardOf(workload, guard),
+        policies: counted,
+        policyQueues: policy.policyQueues,
+      })
     );
   }
 

@@ -5,7 +5,7 @@ import type { Slot } from './kinds/layout.js';
 import type { Pod } from './objects/objects.js';
 import { startProblemOf, statusesOf } from './objects/pod.js';
 import { describePodFailure, describePodProblem } from './reasons/pod.js';
-import { type Lineage, wasCreatedDuring } from './stored/hold.js';
+import { type HoldStart, wasCreatedDuring } from './stored/hold.js';
 import type { PodObservation } from './update/pod-observation.js';
 import { containerFailureOf } from './update/restart-check.js';
 
@@ -16,7 +16,7 @@ export interface Scaling {
   to: number;
   timeoutMs: number;
   /** Tells new pods from old ones, for a kind whose pods have no ordinals. */
-  lineage: Lineage;
+  start: HoldStart;
   /** The claims that the user agreed to lose. */
   claims: ClaimsByPod;
   /** The run that the user started. Any other is a reset or a retry of it. */
@@ -45,12 +45,12 @@ export interface BatchProgress {
 
 export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProgress {
   const { slots, surplus } = scaled;
-  const { from, to, lineage } = scaling;
+  const { from, to, start } = scaling;
   // A repeated request (from equals to) waits for every pod, since it cannot tell which the first
   // one added.
   const isAwaited = ({ ordinal, pod }: Slot, index: number): boolean => {
     if (from >= to) return from === to;
-    return ordinal === undefined ? !pod || wasCreatedDuring(lineage, pod) : index >= from;
+    return ordinal === undefined ? !pod || wasCreatedDuring(start, pod) : index >= from;
   };
   const statuses = slots.map((slot, index) => podStatusOf(slot, isAwaited(slot, index), scaled));
   const leaving = surplus.map((pod): PodStatus => ({

@@ -6,11 +6,11 @@ import type { RolloutObject } from '../core/api/rollout-object.js';
 import { type Target, nameOf } from '../core/api/target.js';
 import { type GuardEvidence, mayBeGuarded } from '../core/guard/may-be-guarded.js';
 import { admissionPolicyName } from '../core/guard/objects.js';
-import { attach, guardPath, installationOf } from '../core/guard/role.js';
+import { guardOf, guardPath, installationOf } from '../core/guard/role.js';
 import { pathOf } from '../core/kinds/index.js';
 import type {
-  Attachments,
   KubeObject,
+  ObservedWorkload,
   Role,
   RolloutPolicy,
   Workload,
@@ -81,7 +81,10 @@ async function checksAuthors(kube: Kube): Promise<boolean> {
 }
 
 /** For a worker that keeps guards, and so has the rights to read all of this. */
-export async function readAttachments(kube: Kube, target: Target): Promise<Attachments> {
+export async function readAttachments(
+  kube: Kube,
+  target: Target,
+): Promise<{ guard?: Role; policies?: RolloutPolicy[] }> {
   const [guard, policies] = await Promise.all([
     kube.find<Role>(guardPath(target)),
     listPolicies(kube, target.namespace),
@@ -117,10 +120,13 @@ async function readGuardEvidence(kube: Kube, target: Target): Promise<GuardEvide
 }
 
 /** The workload as it is now, with its guard. */
-export async function findWithGuard(kube: Kube, target: Target): Promise<Workload | undefined> {
-  const [workload, guard] = await Promise.all([
+export async function findWithGuard(
+  kube: Kube,
+  target: Target,
+): Promise<ObservedWorkload | undefined> {
+  const [workload, role] = await Promise.all([
     kube.find<Workload>(pathOf(target)),
     findGuardRole(kube, target),
   ]);
-  return workload && attach(workload, { guard });
+  return workload && { workload, guard: guardOf(workload, role) };
 }

@@ -4,7 +4,7 @@ import { adapterFor, pathOf } from '../core/kinds/index.js';
 import type { Workload } from '../core/objects/objects.js';
 import { withoutStayput } from '../core/ownership/field-managers.js';
 import type { Entry } from '../core/ownership/managed-fields.js';
-import { storedHold, strategyToHandBack } from '../core/stored/hold.js';
+import { readHoldOn, strategyToHandBack } from '../core/stored/hold.js';
 import { KEYS } from '../core/stored/keys.js';
 import type { Kube } from './client.js';
 import { hasCode, isRejection } from './errors.js';
@@ -62,7 +62,7 @@ export async function writeAndDisown(
 
 function managersAfter({ kind }: Target, now: Workload, before?: Workload): Entry[] | undefined {
   const { strategyField, immutable } = adapterFor(kind);
-  const lifted = before && !storedHold(now) ? storedHold(before) : undefined;
+  const lifted = before && !readHoldOn(now).value ? readHoldOn(before).value : undefined;
   const isScalingIn = now.metadata.annotations?.[KEYS.retention] !== undefined;
   return withoutStayput({
     now: now.metadata.managedFields ?? [],

@@ -4,8 +4,16 @@ import type { Target } from '../core/api/target.js';
 import { marksOf, ownPods } from '../core/guard/marks.js';
 import { guardBinding, ownedBy } from '../core/guard/objects.js';
 import { guardName, guardPath } from '../core/guard/role.js';
-import { adapterFor, guardedAdapterFor } from '../core/kinds/index.js';
-import type { KubeObject, Node, Pod, Role, Workload } from '../core/objects/objects.js';
+import { guardAdapterFor } from '../core/holders/index.js';
+import { adapterFor } from '../core/kinds/index.js';
+import type {
+  KubeObject,
+  Node,
+  ObservedWorkload,
+  Pod,
+  Role,
+  Workload,
+} from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
 import { isControlledBy } from '../core/objects/pod.js';
 import { selectorQuery } from '../core/objects/selector.js';
@@ -22,8 +30,9 @@ const CONCURRENT_WRITES = 16;
 export async function readOwned(
   kube: Kube,
   { kind, namespace }: Target,
-  workload: Workload,
+  observed: ObservedWorkload,
 ): Promise<ClusterState> {
+  const { workload } = observed;
   const query = { labelSelector: selectorQuery(workload.spec.selector) };
   const [pods, revisions] = await Promise.all([
     kube.list<Pod>(path('pods', namespace), query),
@@ -31,8 +40,8 @@ export async function readOwned(
   ]);
   const now = Date.now();
   return {
+    ...observed,
     now,
-    workload,
     pods,
     revisions,
     nodes: new Map(),
@@ -79,7 +88,7 @@ export async function markSurplusPods(
   cluster: ClusterState,
   allowRemoval: boolean,
 ): Promise<number> {
-  const { followsNodes, surplusPods } = guardedAdapterFor(target.kind);
+  const { followsNodes, surplusPods } = guardAdapterFor(target.kind);
   const nodes = followsNodes ? await kube.list<Node>(path('nodes')) : [];
   const surplus = new Set(surplusPods?.(cluster, nodes, allowRemoval));
   const wrong = ownPods(cluster).filter(
@@ -118,8 +127,8 @@ export async function tidyAfterGuard(
   workload: Workload,
   { removeMarks }: { removeMarks: boolean },
 ): Promise<void> {
-  const cluster = await readOwned(kube, target, workload);
-  for (const { method, path: at, body } of guardedAdapterFor(target.kind).afterGuard?.(cluster) ??
+  const cluster = await readOwned(kube, target, { workload });
+  for (const { method, path: at, body } of guardAdapterFor(target.kind).afterGuard?.(cluster) ??
     []) {
     await unless([404], kube.request(method, at, body, { as: 'json' }));
   }

@@ -1,5 +1,5 @@
 import { KINDS } from '../core/api/target.js';
-import { attach, guardName } from '../core/guard/role.js';
+import { guardName, guardOf } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
 import type { KubeObject, Role, Workload } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
@@ -29,9 +29,9 @@ export async function surveyCluster(kube: Kube, namespace?: string): Promise<Sur
   const surveyed = adapters.flatMap(({ kind }, index) =>
     (workloads[index] ?? []).map((workload) => {
       const { name, namespace: own, uid } = workload.metadata;
-      const guard = guards.get(`${own}/${guardName({ kind, name })}`);
-      const attached = attach(workload, { guard, policies });
-      const surveyed = surveyWorkload(kind, attached, owned.get(uid) ?? [], server);
+      const guard = guardOf(workload, guards.get(`${own}/${guardName({ kind, name })}`));
+      const observed = { workload, guard, policies };
+      const surveyed = surveyWorkload(kind, observed, owned.get(uid) ?? [], server);
       return {
         ...surveyed,
         // A policy that may not be read could select it.

@@ -2,17 +2,18 @@ import { activityInfo, log } from '@temporalio/activity';
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Target } from '../../core/api/target.js';
+import { guardPath } from '../../core/guard/role.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import { lastAppliedAfter } from '../../core/hold/last-applied.js';
-import { guardOf, guardPath } from '../../core/guard/role.js';
+import { activeHold } from '../../core/holders/index.js';
 import { holdWrite } from '../../core/kinds/hold-write.js';
-import { activeHold, adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
+import { adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
 import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { KubeObject, Template, Workload } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
 import { guardVersionOf, preconditionOf } from '../../core/planner/plan.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
-import { type Hold, storedHold } from '../../core/stored/hold.js';
+import { type Hold, type Holder, storedHold } from '../../core/stored/hold.js';
 import { findWithGuard } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
@@ -28,17 +29,18 @@ export async function findHold(
   { kube }: Runtime,
   target: Target,
   rollout: string,
-  unconfirmed?: Pick<Hold, 'guarded' | 'podsOnly'>,
+  unconfirmed?: Holder,
 ): Promise<Hold | undefined> {
   // An abort has to get through even while the API server takes no writes.
   const stamp = (at: string): Promise<unknown> =>
     kube.patch(at, { metadata: { annotations: newFencingToken() } }).catch((error: Error) => {
       log.warn('An unanswered write of the hold could not be fenced', { cause: error.message });
     });
-  if (unconfirmed?.guarded) await stamp(guardPath(target));
-  if (unconfirmed && !(unconfirmed.guarded && unconfirmed.podsOnly)) await stamp(pathOf(target));
-  const workload = await findWithGuard(kube, target);
-  const hold = workload && activeHold(target.kind, workload);
+  if (unconfirmed?.kind === 'guard') await stamp(guardPath(target));
+  if (unconfirmed && (unconfirmed.kind !== 'guard' || unconfirmed.writesSpec))
+    await stamp(pathOf(target));
+  const observed = await findWithGuard(kube, target);
+  const hold = observed && activeHold(target.kind, observed);
   return hold?.rollout === rollout ? hold : undefined;
 }
 
@@ -52,7 +54,11 @@ export async function holdWorkload(
   write: HoldWrite,
 ): Promise<string | DesiredState['versions'] | undefined> {
   try {
-    return await (write.hold.guarded ? holdOnRole : holdInSpec)(kube, target, write);
+    return await (write.hold.holder.kind === 'guard' ? holdOnRole : holdInSpec)(
+      kube,
+      target,
+      write,
+    );
   } catch (error) {
     throw isRejection(error)
       ? new Refusal(`The API server rejects the change: ${error.message}`)
@@ -67,24 +73,24 @@ async function holdOnRole(
   { basis, edit, hold }: HoldWrite,
 ): Promise<DesiredState['versions'] | undefined> {
   for (;;) {
-    const workload = await findWithGuard(kube, target);
-    const guard = workload && guardOf(workload);
-    if (!workload || !guard) return undefined;
+    const observed = await findWithGuard(kube, target);
+    if (!observed?.guard) return undefined;
+    const { workload, guard } = observed;
     const isEdited =
       hasEdit(workload, edit) && templateKey(workload.spec.template) === hold.template;
     const versions = { workload: workload.metadata.resourceVersion };
-    if (isEdited && same(storedHold(workload), hold)) {
+    if (isEdited && same(storedHold(observed), hold)) {
       return { ...versions, guard: guard.metadata.resourceVersion };
     }
     if (isEdited) {
-      if (!basis.endsWith(guardVersionOf(workload))) return undefined;
-      const { path, body } = holdWrite(adapterFor(target.kind).resource, workload, hold);
+      if (!basis.endsWith(guardVersionOf(observed))) return undefined;
+      const { path, body } = holdWrite(adapterFor(target.kind).resource, observed, hold);
       const held = await unless([404, 409], kube.patch<KubeObject>(path, body, { as: 'json' }));
       if (held) return { ...versions, guard: held.metadata.resourceVersion };
       continue;
     }
-    if (preconditionOf(workload) !== basis) return undefined;
-    const lastApplied = lastAppliedAfter(target.kind, workload, { edit, hold });
+    if (preconditionOf(observed) !== basis) return undefined;
+    const lastApplied = lastAppliedAfter(target.kind, observed, { edit, hold });
     const annotations = { ...edit.annotations, ...lastApplied };
     const patch = conditionalPatch(workload, { ...edit, annotations });
     const after = await unless([409], kube.patch<Workload>(pathOf(target), patch, { as: 'json' }));
@@ -114,7 +120,7 @@ function hasEdit(workload: Workload, { spec, labels, annotations }: ObjectEdit):
  */
 function lostItsAnnotation({ kind }: Target, workload: Workload, hold: Hold): boolean {
   return (
-    !storedHold(workload) &&
+    !storedHold({ workload }) &&
     templateKey(workload.spec.template) === hold.template &&
     adapterFor(kind).showsHold(workload, hold.strategy)
   );
@@ -130,9 +136,9 @@ async function holdInSpec(
     const workload = await kube.find<Workload>(pathOf(target));
     if (!workload) return undefined;
     const isWritten =
-      same(activeHold(target.kind, workload), hold) &&
+      same(activeHold(target.kind, { workload }), hold) &&
       templateKey(workload.spec.template) === hold.template;
-    const hasChanged = preconditionOf(workload) !== precondition;
+    const hasChanged = preconditionOf({ workload }) !== precondition;
     if (isWritten || (mayBeWritten && hasChanged && lostItsAnnotation(target, workload, hold))) {
       return (await disown(kube, target, { after: workload }))?.metadata.resourceVersion;
     }
@@ -141,7 +147,7 @@ async function holdInSpec(
       ...edit,
       annotations: {
         ...edit.annotations,
-        ...lastAppliedAfter(target.kind, workload, { edit, hold }),
+        ...lastAppliedAfter(target.kind, { workload }, { edit, hold }),
         ...holdAnnotation(hold),
       },
     });

@@ -1,10 +1,9 @@
 import type { Plan } from '../../core/api/contract.js';
+import { readManaged } from '../../core/api/managed.js';
 import type { PolicyReading } from '../../core/api/policy-reading.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type SpecRequest, parseRequest } from '../../core/api/spec.js';
-import { readManaged } from '../../core/api/managed.js';
 import { rolloutName } from '../../core/guard/objects.js';
-import { guardOf } from '../../core/guard/role.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
 import { templatesOf } from '../../core/hooks.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
@@ -19,12 +18,7 @@ export async function makePlan(runtime: Runtime, input: unknown, caller: Caller)
   const { target, takeOver } = request;
   return withFreshState(runtime, target, async (cluster, policies) => {
     const plan = await planRequest(runtime, cluster, policies, request, caller);
-    const refused = whyAnothersToDrive(
-      target,
-      cluster.workload,
-      runtime.policy.guardName,
-      takeOver,
-    );
+    const refused = whyAnothersToDrive(target, cluster, runtime.policy.guardName, takeOver);
     return refused ? { ...plan, refused } : plan;
   });
 }
@@ -66,11 +60,10 @@ async function planResolved(
   };
   // A manifest is what Helm or kubectl would apply, after which a worker starts the rollout.
   const mayBeWorkers = (!change || change.manifest) && !spec.ignoreWorkloadOptions;
-  const { attached } = cluster.workload;
-  const managed = mayBeWorkers && readManaged({ ...resolved.workload, attached });
+  const managed = mayBeWorkers && readManaged({ ...cluster, workload: resolved.workload });
   if (!managed) return planFor(false);
 
-  const isUnguarded = managed.way === 'guard' && !guardOf(cluster.workload);
+  const isUnguarded = managed.holder === 'guard' && !cluster.guard;
   const planningByCommand = planFor(false).catch(asRefusal);
   // `refused` must describe the command's own rollout, since a fleet and --supersede rely on it.
   const [byWorker, byCommand] = await Promise.all([

@@ -1,5 +1,4 @@
 import { KINDS, type Target } from '../../core/api/target.js';
-import { attach } from '../../core/guard/role.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { RolloutPolicy, Workload } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
@@ -31,7 +30,7 @@ export async function refuseCycleOf(
   const neighbours = await Promise.all(
     KINDS.map(async (kind) => {
       const all = await kube.list<Workload>(path(adapterFor(kind).resource, target.namespace));
-      return all.map((workload) => ({ kind, workload: attach(workload, { policies }) }));
+      return all.map((workload) => ({ kind, workload, policies }));
     }),
   );
   refuseCycle(target, after, neighbours.flat());

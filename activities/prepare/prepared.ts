@@ -57,6 +57,6 @@ export function usesOf({
     prePull,
     claims: Object.keys(policy.claimsToDelete).length > 0,
     group: policy.group !== undefined,
-    guard: desired.guarded === true,
+    guard: desired.holder.kind === 'guard',
   };
 }

@@ -5,9 +5,10 @@ import { options } from '../../core/api/spec.js';
 import { nameOf } from '../../core/api/target.js';
 import { initialDesiredState } from '../../core/change/initial-state.js';
 import { guardRules, rulesPatch } from '../../core/guard/objects.js';
-import { guardOf, guardPath } from '../../core/guard/role.js';
+import { guardPath } from '../../core/guard/role.js';
 import { liftedHoldRemoval, releaseWrite } from '../../core/hold/release.js';
-import { activeHold, pathOf } from '../../core/kinds/index.js';
+import { activeHold } from '../../core/holders/index.js';
+import { pathOf } from '../../core/kinds/index.js';
 import { conditionalPatch } from '../../core/kinds/object-edit.js';
 import { planPods } from '../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../core/planner/planner-input.js';
@@ -20,7 +21,7 @@ import { clearSnapshot } from '../volumes/replace-statefulset.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
-  newLineage,
+  newStart,
   refuseAnothers,
   refuseLiftedGuard,
   withFreshState,
@@ -38,23 +39,23 @@ export async function prepareRelease(
     refuseLiftedGuard(cluster, { ...caller, needsGuard: false });
     refuseAnothers(runtime, cluster, target, request.takeOver && !caller.lastHold);
     const { workload } = cluster;
-    const earlier = activeHold(target.kind, workload);
-    const lineage = earlier?.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
+    const earlier = activeHold(target.kind, cluster);
+    const start = earlier?.start ?? (await newStart(runtime, cluster, caller.rollout));
     const initial = initialDesiredState(cluster, {
       target,
       purpose: { kind: 'release', force },
       options: options.parse({ timeout }),
       rollout: caller.rollout,
-      lineage,
+      start,
     });
     const desired = { ...initial, rollingBack: earlier?.rollingBack === true };
     const plan = planPods(new PlannerInput(cluster, desired, earlier));
     const memo = { target, request: fingerprint(request), change: 'release' };
     const prepared = { ...initialStatusOf(plan), memo, notes: [] };
     if (!earlier) {
-      const guard = guardOf(workload);
+      const { guard } = cluster;
       // It drops a hold that is damaged, and with `force` it also lifts the guard.
-      if (guard && (force || holdTextOf(workload) !== undefined)) {
+      if (guard && (force || holdTextOf(cluster) !== undefined)) {
         const rules = force ? [] : guardRules(target, runtime.policy.guardName);
         await runtime.kube.patch(guardPath(target), rulesPatch(guard, rules), { as: 'json' });
       }

@@ -19,7 +19,7 @@ export async function prepareRepair(
   { rollout }: Caller,
 ): Promise<Prepared> {
   const { target, ...options } = spec;
-  const hold = storedHold(cluster.workload);
+  const hold = storedHold(cluster);
   const template = templateKey(cluster.workload.spec.template);
   const repair =
     hold?.template === template &&

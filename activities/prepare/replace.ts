@@ -6,7 +6,8 @@ import { nameOf } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import { initialDesiredState } from '../../core/change/initial-state.js';
 import { consentOf } from '../../core/claims.js';
-import { activeHold, adapterFor, adapterOf } from '../../core/kinds/index.js';
+import { activeHold, holderAdapterOf } from '../../core/holders/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
 import { planPods } from '../../core/planner/plan-pods.js';
@@ -15,13 +16,13 @@ import { warningsOf } from '../../core/preview/warnings.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { type RequestOrigin, firstResult } from '../consent.js';
 import { pinPolicyFor } from '../pins/rollout.js';
+import { optionsOfRun } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
 import { claimsToDrop } from '../volumes/claims.js';
-import { optionsOfRun } from '../run-options.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
-  newLineage,
+  newStart,
   refuseAnothers,
   refuseBadHooksAndChecks,
   refuseOwned,
@@ -57,15 +58,15 @@ export async function prepareReplace(
       options,
       optionsFrom,
       notes: onOptions,
-    } = optionsOfRun(runtime, workload, policies, {
+    } = optionsOfRun(runtime, cluster, policies, {
       run: 'replace',
       written,
       ignoreWorkloadOptions,
       kept: caller.options,
     });
     refuseOwned(cluster, target, options.allowOwned);
-    const hold = activeHold(target.kind, workload);
-    const { slots } = adapterOf(target.kind, workload).layout(cluster, {
+    const hold = activeHold(target.kind, cluster);
+    const { slots } = holderAdapterOf(target.kind, cluster).layout(cluster, {
       key: templateKey(workload.spec.template),
       hold,
       vacated: [],
@@ -93,13 +94,13 @@ export async function prepareReplace(
     // After a reset, only the pods and claims of the first run count, not later ones of the same
     // name.
     const purpose = firstRun?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
-    const lineage = firstRun?.goal.lineage ?? (await newLineage(runtime, cluster, caller.rollout));
+    const start = firstRun?.goal.start ?? (await newStart(runtime, cluster, caller.rollout));
     const desired = initialDesiredState(cluster, {
       target,
       purpose,
       options,
       rollout: caller.rollout,
-      lineage,
+      start,
     });
     const plan = planPods(new PlannerInput(cluster, { ...desired, pin: pins.policy }, hold));
     await requireRights(kube, writeRights(target, usesOf(plan)));

@@ -3,13 +3,13 @@ import { type PolicyReading, countedPolicies } from '../../core/api/policy-readi
 import { Refusal } from '../../core/api/refusal.js';
 import type { Options } from '../../core/api/spec.js';
 import { type Target, nameOf } from '../../core/api/target.js';
-import { lineageAt } from '../../core/change/initial-state.js';
-import { attach, guardOf } from '../../core/guard/role.js';
+import { startAt } from '../../core/change/initial-state.js';
+import { guardOf, isTemporary } from '../../core/guard/role.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
 import { fieldsOf } from '../../core/kinds/index.js';
 import type { Template } from '../../core/objects/objects.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
-import type { Hold, Lineage } from '../../core/stored/hold.js';
+import type { Hold, HoldStart } from '../../core/stored/hold.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import { hasCode } from '../../kube/errors.js';
 import { readRights, requireRights } from '../../kube/rights.js';
@@ -17,8 +17,8 @@ import { NoSuchWorkload } from '../../kube/workloads.js';
 import { refuseBadChecks } from '../checks/preflight.js';
 import { refuseBadHooks } from '../hooks/preflight.js';
 import { refuseStayputQueues } from '../hooks/task-queues.js';
-import type { Runtime } from '../runtime.js';
 import { policiesOf } from '../run-options.js';
+import type { Runtime } from '../runtime.js';
 
 /**
  * Runs `work` on the workload as it is now, not as a watch from an earlier activity last saw it.
@@ -30,7 +30,7 @@ export async function withFreshState<T>(
 ): Promise<T> {
   try {
     return await runtime.informers.use(target, async (informer, isNew) => {
-      const [guard, reading] = await Promise.all([
+      const [role, reading] = await Promise.all([
         findGuardRole(runtime.kube, target),
         policiesOf(runtime, target.namespace),
         isNew ? undefined : informer.refresh(),
@@ -39,8 +39,8 @@ export async function withFreshState<T>(
       if (!watched) throw new NoSuchWorkload(target);
       const { policyQueues } = runtime.policy;
       const policies = countedPolicies(reading);
-      const workload = attach(watched.workload, { guard, policies, policyQueues });
-      const cluster = { ...watched, workload };
+      const guard = guardOf(watched.workload, role);
+      const cluster = { ...watched, guard, policies, policyQueues };
       const replicas = Number(fieldsOf(cluster.workload).replicas ?? 0);
       if (Math.max(cluster.pods.length, replicas) > LIMITS.pods) {
         throw new Refusal(
@@ -56,12 +56,12 @@ export async function withFreshState<T>(
   }
 }
 
-export async function newLineage(
+export async function newStart(
   { kube }: Runtime,
   { pods }: ClusterState,
   id: string,
-): Promise<Lineage> {
-  return lineageAt(await kube.serverTime(), pods, id);
+): Promise<HoldStart> {
+  return startAt(await kube.serverTime(), pods, id);
 }
 
 /** The workflow that prepares a request. It may prepare the same request more than once. */
@@ -81,24 +81,28 @@ export interface Caller {
   repairs?: boolean;
 }
 
-export function refuseLiftedGuard({ workload }: ClusterState, caller: Caller): void {
-  if (guardOf(workload) || !(caller.needsGuard || caller.lastHold?.guarded)) return;
+export function refuseLiftedGuard({ guard }: ClusterState, caller: Caller): void {
+  if (guard || !(caller.needsGuard || caller.lastHold?.holder.kind === 'guard')) return;
   throw new Refusal('Its guard has been lifted, so its own controller updates it.');
 }
 
 export function refuseAnothers(
   { policy }: Runtime,
-  { workload }: ClusterState,
+  cluster: ClusterState,
   target: Target,
   takeOver?: boolean,
 ): void {
-  const why = whyAnothersToDrive(target, workload, policy.guardName, takeOver);
+  const why = whyAnothersToDrive(target, cluster, policy.guardName, takeOver);
   if (why) throw new Refusal(why);
 }
 
-export function refuseOwned({ workload }: ClusterState, target: Target, allowOwned: boolean): void {
+export function refuseOwned(
+  { workload, guard }: ClusterState,
+  target: Target,
+  allowOwned: boolean,
+): void {
   const owner = workload.metadata.ownerReferences?.find(({ controller }) => controller);
-  if (!owner || allowOwned || guardOf(workload)) return;
+  if (!owner || allowOwned || (guard && !isTemporary(guard))) return;
   throw new Refusal(
     `${nameOf(target)} is controlled by ${owner.kind} ${owner.name}, which may undo the change or rely on ` +
       'seeing its pods deleted. Change it there, or set allowOwned.',

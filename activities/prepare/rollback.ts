@@ -1,7 +1,7 @@
 import { Refusal } from '../../core/api/refusal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import { resumedHold, rollbackWrite } from '../../core/hold/rollback.js';
-import { activeHold } from '../../core/kinds/index.js';
+import { activeHold } from '../../core/holders/index.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Hold } from '../../core/stored/hold.js';
 import { currentRun } from '../reconcile/current-plan.js';
@@ -21,9 +21,8 @@ export function prepareRollback(
   }
   return withFreshState(runtime, desired.target, async (cluster) => {
     refuseAnothers(runtime, cluster, desired.target);
-    const { workload } = cluster;
     const earlier =
-      activeHold(desired.target.kind, workload) ?? resumedHold(desired, workload, saved);
+      activeHold(desired.target.kind, cluster) ?? resumedHold(desired, cluster, saved);
     const { good } = earlier;
     const { admitted, drift } = await admissionOf(
       runtime.kube,

@@ -39,7 +39,7 @@ import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import { prepareRepair } from './repair.js';
 import {
   type Caller,
-  newLineage,
+  newStart,
   refuseAnothers,
   refuseBadHooksAndChecks,
   refuseLiftedGuard,
@@ -64,7 +64,7 @@ export async function resolveRequest(
   caller: Caller,
 ): Promise<ResolvedRequest> {
   const { target, change, takeOver, ignoreWorkloadOptions, ...written } = request;
-  const earlier = earlierHold(target, cluster.workload, caller.lastHold);
+  const earlier = earlierHold(target, cluster, caller.lastHold);
   const resolved = await resolveChange(runtime.kube, {
     target,
     change: change ?? {},
@@ -72,10 +72,13 @@ export async function resolveRequest(
     hold: earlier,
     startedAt: caller.startedAt,
   });
-  const changed = { ...resolved.workload, attached: cluster.workload.attached };
+  const changed = { ...cluster, workload: resolved.workload };
   const previous = previousRevision(target.kind, cluster)?.key;
   const { options, ...rest } = optionsOfRun(runtime, changed, policies, {
-    run: caller.repairs || goesBack(change, changed, previous, earlier) ? 'revert' : 'rollout',
+    run:
+      caller.repairs || goesBack(change, resolved.workload, previous, earlier)
+        ? 'revert'
+        : 'rollout',
     written,
     ignoreWorkloadOptions,
     byWorker: caller.byWorker,
@@ -98,16 +101,16 @@ export async function propose(
   const { workload: live } = cluster;
   refuseOwned(cluster, target, spec.allowOwned);
   const { template } = resolved.workload.spec;
-  const [admission, webhooks, lineage, pins, replacement] = await Promise.all([
+  const [admission, webhooks, start, pins, replacement] = await Promise.all([
     admissionOf(kube, target, cluster, template, earlier?.good ?? live.spec.template),
     readWebhooks(kube, live.spec.template, template),
-    earlier?.lineage ?? newLineage(runtime, cluster, caller.rollout),
+    earlier?.start ?? newStart(runtime, cluster, caller.rollout),
     pinPolicyFor(kube, target, spec.pin),
     Object.keys(resolved.immutableFields).length > 0
       ? planObjectReplacement(kube, target, live, resolved.immutableFields)
       : undefined,
     refuseBadHooksAndChecks(runtime, spec, target, template),
-    refuseCycleOf(kube, target, spec.after, live.attached?.policies),
+    refuseCycleOf(kube, target, spec.after, cluster.policies),
   ]);
   const request: RolloutRequest = {
     cluster,
@@ -119,7 +122,7 @@ export async function propose(
     installation: runtime.policy.guardName,
     earlier,
     lastHold: caller.lastHold,
-    lineage,
+    start,
     resolved,
     admission,
     webhooks,
@@ -129,7 +132,11 @@ export async function propose(
   const drafted = draftRollout(request);
   const { hold } = drafted.write;
   const [removal, quotaShortfall] = await Promise.all([
-    nodesThatLosePods(kube, drafted.plan, hold.guarded ? hold.good : live.spec.template),
+    nodesThatLosePods(
+      kube,
+      drafted.plan,
+      hold.holder.kind === 'guard' ? hold.good : live.spec.template,
+    ),
     whyQuotaIsTooSmall(kube, drafted.plan),
   ]);
   return proposalOf(request, drafted, { removal, quotaShortfall });
@@ -156,7 +163,7 @@ export async function prepareRollout(
     const { plan, write, replacement, recordsPins } = proposal;
     if (proposal.refusal) throw new Refusal(proposal.refusal);
     const { template } = plan.input.target;
-    const from = write.hold.podsOnly
+    const from = plan.input.onlyMovesPods
       ? templateLeft(plan, write.hold)
       : cluster.workload.spec.template;
     const memo = {
@@ -166,7 +173,7 @@ export async function prepareRollout(
       reason: spec.reason,
       fallback: templateKey(write.hold.good),
       change: describeChange(from, template),
-      ...(write.hold.guarded && { heldBy: 'guard' }),
+      ...(write.hold.holder.kind === 'guard' && { heldBy: 'guard' }),
     };
     const prepared = {
       ...initialStatusOf(plan),
@@ -183,7 +190,7 @@ export async function prepareRollout(
 
     await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
     await requireSightOfNeighbours(runtime, plan.input.desired);
-    if (!write.hold.guarded) {
+    if (write.hold.holder.kind !== 'guard') {
       const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };
       await dryRun(runtime.kube, target, patchOf(cluster.workload, { ...write.edit, annotations }));
     }

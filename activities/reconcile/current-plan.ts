@@ -1,7 +1,8 @@
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { KINDS } from '../../core/api/target.js';
-import { attach, guardName } from '../../core/guard/role.js';
-import { adapterFor, withTrueCounts } from '../../core/kinds/index.js';
+import { guardName, guardOf } from '../../core/guard/role.js';
+import { withTrueCounts } from '../../core/holders/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type {
   DisruptionBudget,
   KubeObject,
@@ -36,7 +37,7 @@ export function currentPlan(
   desired: DesiredState,
   { budgets, answers }: { budgets?: DisruptionBudget[]; answers?: Answers } = {},
 ): PlannerOutput | undefined {
-  if (desired.guarded) informer.followGuard();
+  if (desired.holder.kind === 'guard') informer.followGuard();
   const watched = informer.cluster();
   if (!watched) return undefined;
   const { group } = purposePolicyOf(desired.purpose);
@@ -84,12 +85,12 @@ function neighboursOf(informer: WorkloadInformer): Neighbour[] {
   const policies = informer.also<RolloutPolicy>('rolloutpolicies', undefined, { optional: true });
   return KINDS.flatMap((kind) =>
     informer.also<Workload>(adapterFor(kind).resource).map((workload) => {
-      const guard = guards.get(guardName({ kind, name: workload.metadata.name }));
+      const guard = guardOf(
+        workload,
+        guards.get(guardName({ kind, name: workload.metadata.name })),
+      );
       const revisions = (): KubeObject[] => informer.also(adapterFor(kind).revisionResource);
-      return {
-        kind,
-        workload: withTrueCounts(kind, attach(workload, { guard, policies }), revisions),
-      };
+      return { kind, ...withTrueCounts(kind, { workload, guard, policies }, revisions) };
     }),
   );
 }

@@ -69,8 +69,8 @@ async function becomeWriter(
   { cluster, adapter }: PlannerInput,
   hold: Hold,
 ): Promise<void> {
-  const workload = informer.cluster()?.workload ?? cluster.workload;
-  if (holdTextOf(workload) !== holdTextOf(cluster.workload)) return;
-  const write = holdWrite(adapter.resource, workload, { ...hold, writer: currentRun() });
+  const latest = informer.cluster() ?? cluster;
+  if (holdTextOf(latest) !== holdTextOf(cluster)) return;
+  const write = holdWrite(adapter.resource, latest, { ...hold, writer: currentRun() });
   await unless([404, 409], kube.patch(write.path, write.body, { as: 'json' }));
 }

@@ -28,7 +28,8 @@ export function applyWorkloadAction(
   return runtime.informers.use(desired.target, async (informer) => {
     // These come with every batch and take no serving pod down, so the watches are fresh enough.
     // Under the guard, `balance` also scales ReplicaSets down.
-    const routine = (action.name === 'balance' && !desired.guarded) || action.name === 'unpark';
+    const routine =
+      (action.name === 'balance' && desired.holder.kind !== 'guard') || action.name === 'unpark';
     await (routine ? informer.catchUp(desired.versions) : informer.refresh());
     // Some writes prepare for the next pod, and which that is can depend on the pods' answers.
     const plan = await withAnswers(runtime, await livePlan(informer, desired), (answers) =>

@@ -47,7 +47,7 @@ export async function prepareScale(
     );
   }
 
-  const { options } = optionsOfRun(runtime, workload, await policiesOf(runtime, namespace), {
+  const { options } = optionsOfRun(runtime, { workload }, await policiesOf(runtime, namespace), {
     run: 'scale',
     written: { timeout: request.timeout },
     // The timeout is all that the workload could add.
@@ -74,7 +74,7 @@ export async function prepareScale(
     from,
     to,
     timeoutMs: milliseconds(options.timeout),
-    lineage: firstRun?.lineage ?? { id: 'scale', since, elders: uidsCreatedSince(since, pods) },
+    start: firstRun?.start ?? { id: 'scale', since, olderPods: uidsCreatedSince(since, pods) },
     askedIn: origin?.askedIn,
     claims: deleted,
     notes: kept.length > 0 ? [`The claims of ${listOf(kept)} are kept (${KEYS.keepVolumes}).`] : [],

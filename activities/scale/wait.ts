@@ -1,6 +1,6 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
-import { activeHold, adapterOf } from '../../core/kinds/index.js';
+import { activeHold, holderAdapterOf } from '../../core/holders/index.js';
 import type { StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot, ordinalIn } from '../../core/objects/ordinals.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
@@ -74,8 +74,8 @@ function progressOf(
   const { kind, name } = scaling.target;
   const workload = cluster.workload as StatefulSet;
   const { replicas = 1, minReadySeconds = 0, template } = workload.spec;
-  const adapter = adapterOf(kind, workload);
-  const aim = { key: templateKey(template), hold: activeHold(kind, workload), vacated: [] };
+  const adapter = holderAdapterOf(kind, cluster);
+  const aim = { key: templateKey(template), hold: activeHold(kind, cluster), vacated: [] };
   const { slots, departing, controllerLag, surges } = adapter.layout(cluster, aim);
   const surplus = adapter.stableNames
     ? cluster.pods.filter((pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name))

@@ -54,7 +54,7 @@ export async function setReplicas(
 async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulSet): Promise<void> {
   const labelSelector = selectorQuery(workload.spec.selector);
   const pods = await kube.list<Pod>(path('pods', scaling.target.namespace), { labelSelector });
-  const later = pods.find((pod) => wasCreatedDuring(scaling.lineage, pod));
+  const later = pods.find((pod) => wasCreatedDuring(scaling.start, pod));
   if (!later) return;
   throw new Refusal(
     `This workflow was reset or retried, and ${later.metadata.name} is newer than its request.`,

@@ -2,12 +2,13 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Target, commandLineName } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
+import { activeHold } from '../../core/holders/index.js';
 import {
   type ImmutableFields,
   differences,
   immutableChangesOf,
 } from '../../core/immutable-fields.js';
-import { activeHold, adapterFor } from '../../core/kinds/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import { REVISION_LABEL } from '../../core/kinds/revisions.js';
 import type { StatefulSet, Workload } from '../../core/objects/objects.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
@@ -68,7 +69,7 @@ export async function requireReplaceable(
   if (finalizers.length > 0) refuse(`its finalizer ${listOf(finalizers)} would hold that up.`);
 
   // A new StatefulSet makes its template the current revision, and forgets the earlier one.
-  const hold = activeHold(kind, workload);
+  const hold = activeHold(kind, { workload });
   const own = (hold?.strategy ?? workload.spec.updateStrategy) as Strategy;
   if (own?.type !== 'OnDelete' && (!hold || own?.rollingUpdate?.partition)) {
     const behind = (await listMembers(kube, workload))

@@ -1,7 +1,8 @@
 import { Refusal } from '../../core/api/refusal.js';
 import type { Kind, Target } from '../../core/api/target.js';
+import { activeHold } from '../../core/holders/index.js';
 import { type ImmutableFields, specWithImmutableFields } from '../../core/immutable-fields.js';
-import { activeHold, adapterFor } from '../../core/kinds/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
@@ -80,7 +81,7 @@ export async function createSuccessor(
 
 function successorOf(kind: Kind, workload: StatefulSet, changes: ImmutableFields): object {
   const { name, labels, annotations, ownerReferences } = workload.metadata;
-  const hold = activeHold(kind, workload);
+  const hold = activeHold(kind, { workload });
   // A new object forgets the earlier revision, so below a partition it would recreate pods from the
   // wrong one.
   const parked = hold?.parkedAt === undefined ? undefined : hold;

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { Attached, KubeObject, RolloutPolicy } from '../objects/objects.js';
+import type { KubeObject, ObservedWorkload, RolloutPolicy, Workload } from '../objects/objects.js';
 import { selects } from '../objects/selector.js';
 import { templateKey } from '../objects/template.js';
 import { allHooksOf } from '../progress/hook-calls.js';
@@ -10,7 +10,7 @@ import { overlay, pickKeys } from './option-keys.js';
 import { Refusal } from './refusal.js';
 import { parseRolloutAnnotation } from './rollout-annotation.js';
 import { parse } from './schema.js';
-import { type Options, options as optionsSchema, managedSpec, workloadOptions } from './spec.js';
+import { type Options, managedSpec, options as optionsSchema, workloadOptions } from './spec.js';
 import { listOf, shorten } from './text.js';
 
 export type ManagedOptions = z.output<typeof managedSpec>;
@@ -24,7 +24,7 @@ export interface OptionLayer {
 /** A managed workload: one whose rollouts a worker starts, for its annotation or a policy. */
 export interface Managed {
   /** What keeps its controller from replacing pods. */
-  way: 'guard' | 'OnDelete';
+  holder: 'guard' | 'OnDelete';
   /** Where its options come from, in words. */
   source: string;
   /** Absent when they cannot be read. */
@@ -34,23 +34,29 @@ export interface Managed {
   problem?: string;
 }
 
-type Manageable = KubeObject & Attached & { spec: { updateStrategy?: { type?: string } } | object };
-
 const LONGEST_PROBLEM = 500;
 /** A rollout of these could stop the very workers, or the server, that it runs on. */
 const OWN_APPLICATIONS = ['stayput', 'temporal'];
 
-const cache = new WeakMap<KubeObject, Managed | undefined>();
+/** Options are parsed once for each version of a workload and of its namespace's policies. */
+const cache = new WeakMap<Workload, { inputs: unknown[]; managed?: Managed }>();
 
 /** Undefined if the workload is not managed. */
-export function readManaged(workload: Manageable): Managed | undefined {
-  if (!cache.has(workload)) cache.set(workload, read(workload));
-  return cache.get(workload);
+export function readManaged(observed: ObservedWorkload): Managed | undefined {
+  const { workload, policies = [], policyQueues } = observed;
+  const inputs = [policyQueues, ...policies];
+  const known = cache.get(workload);
+  if (known?.inputs.length === inputs.length && known.inputs.every((x, i) => x === inputs[i])) {
+    return known.managed;
+  }
+  const managed = read(observed);
+  cache.set(workload, { inputs, managed });
+  return managed;
 }
 
 /** The same for a command, which takes the annotation even of a workload that is never guarded. */
-export function readOwnOptions(workload: Manageable): Managed | undefined {
-  return readManaged(workload) ?? read(workload, true);
+export function readOwnOptions(observed: ObservedWorkload): Managed | undefined {
+  return readManaged(observed) ?? read(observed, true);
 }
 
 export function policiesSelecting({ metadata }: KubeObject, all: RolloutPolicy[]): RolloutPolicy[] {
@@ -89,37 +95,38 @@ function isOwnApplication(labels: Record<string, string> = {}): boolean {
   return OWN_APPLICATIONS.includes(labels['app.kubernetes.io/name'] ?? '');
 }
 
-function read(workload: Manageable, byCommand = false): Managed | undefined {
-  const { metadata, spec, attached } = workload;
+function read(observed: ObservedWorkload, byCommand = false): Managed | undefined {
+  const { workload, policyQueues } = observed;
+  const { metadata, spec } = workload;
   const text = metadata.annotations?.[KEYS.watch];
-  const policies = policiesSelecting(workload, attached?.policies ?? []);
+  const policies = policiesSelecting(workload, observed.policies ?? []);
   const onDelete = 'updateStrategy' in spec && spec.updateStrategy?.type === 'OnDelete';
   const isAnnotated =
     text !== undefined && (onDelete || byCommand || !isOwnApplication(metadata.labels));
   if (!isAnnotated && policies.length === 0) return undefined;
 
-  const way = onDelete ? 'OnDelete' : 'guard';
+  const holder = onDelete ? 'OnDelete' : 'guard';
   const names = policies.map((policy) => `RolloutPolicy ${policy.metadata.name}`).sort();
   const source = [...(isAnnotated ? [`annotation ${KEYS.watch}`] : []), ...names].join(' and ');
   if (policies.length > 1) {
-    return { way, source, problem: `Only one policy may select it, not ${listOf(names)}.` };
+    return { holder, source, problem: `Only one policy may select it, not ${listOf(names)}.` };
   }
   try {
     const what = `annotation ${KEYS.watch}`;
-    const written = policies.map((policy) => layerOfPolicy(policy, attached?.policyQueues));
+    const written = policies.map((policy) => layerOfPolicy(policy, policyQueues));
     if (isAnnotated) {
       const own = parse(workloadOptions, parseRolloutAnnotation(text), what);
       written.push({ source: 'annotation', options: own });
     }
     const merged = written.reduce<Fields>((base, { options }) => overlay(base, options), {});
     const layers = written.map((each) => ({ ...each, options: pickKeys(each.options, isOption) }));
-    return { way, source, layers, options: parse(managedSpec, merged, source) };
+    return { holder, source, layers, options: parse(managedSpec, merged, source) };
   } catch (error) {
     const { message } = error as Error;
     const [cause] = message.split('\n');
     const problem =
       error instanceof Refusal ? message : `Invalid annotation ${KEYS.watch}: ${cause}`;
-    return { way, source, problem: shorten(problem, LONGEST_PROBLEM) };
+    return { holder, source, problem: shorten(problem, LONGEST_PROBLEM) };
   }
 }
 

@@ -1,7 +1,6 @@
-import { guardOf } from '../guard/role.js';
-import type { RolloutPolicy, Workload } from '../objects/objects.js';
-import { refusalOverOptions } from './resolve-options.js';
+import type { ObservedWorkload, RolloutPolicy } from '../objects/objects.js';
 import { policiesSelecting } from './managed.js';
+import { refusalOverOptions } from './resolve-options.js';
 
 /** A namespace's policies. They count only while an admission policy checks who writes them. */
 export type PolicyReading =
@@ -13,7 +12,10 @@ export function countedPolicies(reading: PolicyReading): RolloutPolicy[] {
 }
 
 /** Refuses if the workload may have options that cannot be used. Returns what its user should know. */
-export function vetPolicies(workload: Workload, reading: PolicyReading): string[] {
+export function vetPolicies(
+  { workload, guard }: ObservedWorkload,
+  reading: PolicyReading,
+): string[] {
   const { namespace } = workload.metadata;
   if (reading.kind === 'forbidden') {
     throw refusalOverOptions(
@@ -30,6 +32,6 @@ export function vetPolicies(workload: Workload, reading: PolicyReading): string[
   }
   const why = `${selects}, but counts only while the guard's admission policies are installed (see stayput install).`;
   // A guard shows that the check was installed, and so that the policy's owner relies on it.
-  if (guardOf(workload)) throw refusalOverOptions(why);
+  if (guard) throw refusalOverOptions(why);
   return [why];
 }

@@ -22,7 +22,7 @@ export function certainFailure(
     (each) => each.state === 'failed' && each.failure.kind === 'goesBack',
   );
   // A template that someone else has reverted is there already, so that run stalls instead.
-  if (back && !input.hold?.podsOnly) {
+  if (back && !input.onlyMovesPods) {
     return `${back.slot.name} ${describePodFailure({ kind: 'goesBack' })}.`;
   }
   if (newPodRejection && recreated.length > 0) return newPodRejection;

@@ -1,20 +1,20 @@
-import { guardOf } from '../guard/role.js';
+import { isTemporary } from '../guard/role.js';
 import type { Pod } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import type { Lineage } from '../stored/hold.js';
+import type { HoldStart } from '../stored/hold.js';
 
 /** The UIDs of terminating pods are stored in the hold, which has to stay small. */
 const MOST_TERMINATING = 200;
 
 /** The lineage of a run that starts at `since`, by the API server's clock. */
-export function lineageAt(since: number, pods: Pod[], id: string): Lineage {
+export function startAt(since: number, pods: Pod[], id: string): HoldStart {
   const terminating = pods.filter(({ metadata }) => metadata.deletionTimestamp);
   return {
     id,
     since,
-    elders: uidsCreatedSince(since, pods),
+    olderPods: uidsCreatedSince(since, pods),
     terminating: terminating.slice(0, MOST_TERMINATING).map(({ metadata }) => metadata.uid),
   };
 }
@@ -26,13 +26,15 @@ export function uidsCreatedSince(since: number, pods: Pod[]): string[] {
 }
 
 export function initialDesiredState(
-  { workload }: ClusterState,
-  request: Pick<DesiredState, 'target' | 'purpose' | 'options' | 'rollout' | 'lineage'>,
+  { workload, guard }: ClusterState,
+  request: Pick<DesiredState, 'target' | 'purpose' | 'options' | 'rollout' | 'start'>,
 ): DesiredState {
   return {
     ...request,
     template: templateKey(workload.spec.template),
-    guarded: guardOf(workload) && true,
+    holder: guard
+      ? { kind: 'guard', writesSpec: false, temporary: isTemporary(guard) || undefined }
+      : { kind: 'spec' },
     pin: 'None',
     mode: 'end',
     rollingBack: false,

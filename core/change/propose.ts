@@ -1,21 +1,27 @@
 import { same } from '../api/fingerprint.js';
-import type { PinPolicy, Spec } from '../api/spec.js';
 import { readManaged } from '../api/managed.js';
-import { guardOf } from '../guard/role.js';
+import type { PinPolicy, Spec } from '../api/spec.js';
 import { type Draft, draft, editOf } from '../hold/draft.js';
 import { holdFor } from '../hold/next-hold.js';
 import { whyTooLarge } from '../hold/size.js';
-import { guardedAdapterFor, strategyOf } from '../kinds/index.js';
+import { guardAdapterFor } from '../holders/index.js';
+import { strategyOf } from '../kinds/index.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
 import { SETTLING_MS } from '../planner/predecessors.js';
 import { droppedFieldWarnings } from '../preview/dropped-fields.js';
+import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
 import { outdatedOf } from '../preview/planned-steps.js';
 import { warningsOf } from '../preview/warnings.js';
-import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
-import { type Hold, type Lineage, storedHold, strategyToHandBack } from '../stored/hold.js';
+import {
+  type Hold,
+  type HoldStart,
+  type Holder,
+  storedHold,
+  strategyToHandBack,
+} from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
 import type { Admission, Webhooks } from './admission.js';
 import { certainFailure } from './certain-failures.js';
@@ -38,7 +44,7 @@ export interface RolloutRequest {
   earlier?: Hold;
   /** The workflow's copy of its own hold, when it holds the workload again. */
   lastHold?: Hold;
-  lineage: Lineage;
+  start: HoldStart;
   resolved: ResolvedChange;
   admission: Admission;
   webhooks: Webhooks;
@@ -59,19 +65,16 @@ export interface Obstacles {
 }
 
 export function draftRollout(request: RolloutRequest): RolloutDraft {
-  const { cluster, byWorker, rollout, run, earlier, lineage, resolved } = request;
+  const { cluster, rollout, run, start, resolved } = request;
   const { target, change, ...options } = request.spec;
   const { workload: live } = cluster;
-  const managed = readManaged(live);
-  // Without OnDelete or a guard, only a write to the spec can hold the controller.
-  const needsNoWrite = guardOf(live) ?? (managed?.way === 'OnDelete' && managed.options);
-  const keepsTemplate = !change && (!earlier || earlier.podsOnly || earlier.guarded);
-  const podsOnly = byWorker || Boolean(needsNoWrite && keepsTemplate) || undefined;
+  const managed = readManaged(cluster);
   const group = options.ignoreWorkloadOptions ? undefined : managed?.options?.group;
   const purpose = { kind: 'rollout', group } as const;
   const changed = {
-    ...initialDesiredState(cluster, { target, purpose, options, rollout, lineage }),
+    ...initialDesiredState(cluster, { target, purpose, options, rollout, start }),
     template: templateKey(resolved.workload.spec.template),
+    holder: holderFor(request),
     pin: request.pins.policy,
     settledAt: options.after?.length ? Date.parse(request.startedAt) + SETTLING_MS : undefined,
   };
@@ -80,13 +83,20 @@ export function draftRollout(request: RolloutRequest): RolloutDraft {
     admitted: request.admission.admitted,
     drift: request.admission.drift,
     injectorLabels: request.webhooks.injectorLabels,
-    podsOnly,
     installation: request.installation,
   });
   const strategies = [hold.strategy, strategyToHandBack(hold)];
   const desired = { ...changed, request: { template: changed.template, strategies } };
   const changes = Object.values(edit).some((part) => Object.keys(part).length > 0);
   return { ...draft(cluster, desired, edit, hold), changes };
+}
+
+function holderFor({ cluster, spec, earlier, byWorker }: RolloutRequest): Holder {
+  const onlyMovesPods = byWorker || (!spec.change && earlier?.holder.kind !== 'spec');
+  if (cluster.guard) return { kind: 'guard', writesSpec: !onlyMovesPods };
+  const managed = readManaged(cluster);
+  const isOnDelete = byWorker || (managed?.holder === 'OnDelete' && managed.options);
+  return { kind: isOnDelete && onlyMovesPods ? 'OnDelete' : 'spec' };
 }
 
 export function proposalOf(
@@ -98,11 +108,11 @@ export function proposalOf(
   const { write, plan } = drafted;
   const done = isUpToDate(request, drafted);
   const refusal =
-    removal && !spec.allowRemoval && (!byWorker || write.hold.guarded)
+    removal && !spec.allowRemoval && (!byWorker || write.hold.holder.kind === 'guard')
       ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
       : (certainFailure(plan, admission.newPodRejection) ??
         quotaShortfall ??
-        (done ? undefined : whyTooLarge(cluster.workload, write.edit, write.hold)));
+        (done ? undefined : whyTooLarge(cluster, write.edit, write.hold)));
   const warnings = [...(removal ? [removal] : []), ...warningsFor(request, drafted)];
   const recordsPins = request.pins.record;
   return { write, plan, resolved, warnings, refusal, done, replacement, recordsPins };
@@ -111,8 +121,8 @@ export function proposalOf(
 function isUpToDate({ cluster, spec, earlier }: RolloutRequest, drafted: RolloutDraft): boolean {
   const { workload } = cluster;
   const { write, plan, changes } = drafted;
-  if (changes || earlier || storedHold(workload)) return false;
-  if (guardOf(workload) && guardedAdapterFor(spec.target.kind).isBehind(cluster)) return false;
+  if (changes || earlier || storedHold(cluster)) return false;
+  if (cluster.guard && guardAdapterFor(spec.target.kind).isBehind(cluster)) return false;
   if (!same(strategyToHandBack(write.hold), strategyOf(spec.target.kind, workload))) return false;
   // Without its group, since a workload that is up to date need not wait for its turn.
   const desired = { ...plan.input.desired, purpose: { kind: 'rollout' } } as const;
@@ -128,7 +138,7 @@ function warningsFor(request: RolloutRequest, { write, plan, changes }: RolloutD
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, resolved.workload.spec.template),
     ...(replacement?.warnings ?? []),
-    ...(byWorker ? [] : managedWarnings(cluster.workload, spec, changes)),
+    ...(byWorker ? [] : managedWarnings(cluster, spec, changes)),
     ...guardWarnings(plan),
   ];
 }

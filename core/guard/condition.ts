@@ -17,7 +17,7 @@ export function guardedCondition(
   if (reason) {
     return { type: 'Guarded', status: 'False', reason, message: why(target, state, reason) };
   }
-  const managed = readManaged(state.workload);
+  const managed = readManaged(state);
   const problem = state.policyProblem ?? managed?.problem;
   const inForce = (reason: string, message: string): GuardedCondition => ({
     type: 'Guarded',
@@ -32,7 +32,7 @@ export function guardedCondition(
       `A change of its template waits until this is corrected: ${problem}`,
     );
   }
-  if (managed?.way !== 'guard') {
+  if (managed?.holder !== 'guard') {
     const stays =
       'It stays guarded until its template changes, since that template was rolled back.';
     return inForce('RolledBack', `${stays} ${lift}`);

@@ -1,24 +1,22 @@
+import { readManaged } from '../api/managed.js';
 import type { Kind } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { readManaged } from '../api/managed.js';
-import { guardedAdapterFor } from '../kinds/index.js';
+import { guardAdapterFor } from '../holders/index.js';
 import type { KubeObject } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { ownPods } from './marks.js';
-import { guardOf } from './role.js';
 
 /**
  * A workload that is created around older pods, as by a restore, updates them itself until it is
  * guarded. This names the pods that skipped its steps in that way.
  */
 export function lateGuardNotes(kind: Kind, cluster: ClusterState): string[] {
-  const { workload } = cluster;
-  const guard = guardOf(workload);
-  const steps = readManaged(workload)?.options?.steps ?? [];
+  const { workload, guard } = cluster;
+  const steps = readManaged(cluster)?.options?.steps ?? [];
   if (!guard || workload.metadata.generation !== 1 || steps.length === 0) return [];
   const createdAt = ({ metadata }: KubeObject): string => metadata.creationTimestamp;
-  const hasAdopted = guardedAdapterFor(kind)
+  const hasAdopted = guardAdapterFor(kind)
     .revisions(cluster)
     .some((each) => each.key !== templateKey(workload.spec.template));
   const early = ownPods(cluster)

@@ -1,8 +1,7 @@
-import { type RolloutObject, conditionOf } from '../api/rollout-object.js';
 import { readManaged } from '../api/managed.js';
+import { type RolloutObject, conditionOf } from '../api/rollout-object.js';
 import type { RolloutPolicy, Workload } from '../objects/objects.js';
 import { KEYS } from '../stored/keys.js';
-import { attach } from './role.js';
 
 /** What someone who may not read Roles, such as a user with the role `edit`, can learn instead. */
 export type GuardEvidence =
@@ -16,6 +15,6 @@ export function mayBeGuarded(workload: Workload, evidence: GuardEvidence): boole
   if (workload.metadata.annotations?.[KEYS.hold]) return false;
   if (evidence.kind !== 'read') return evidence.kind === 'forbidden';
   // The Rollout object lags a new guard, and a guard outlasts the annotation or policy.
-  const isManaged = readManaged(attach(workload, { policies: evidence.policies }))?.way === 'guard';
+  const isManaged = readManaged({ workload, policies: evidence.policies })?.holder === 'guard';
   return isManaged || conditionOf(evidence.object, 'Guarded')?.status === 'True';
 }

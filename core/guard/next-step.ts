@@ -1,8 +1,9 @@
-import type { Kind } from '../api/target.js';
 import { readManaged } from '../api/managed.js';
-import { adapterFor, guardedAdapterFor, strategyOf } from '../kinds/index.js';
+import type { Kind } from '../api/target.js';
+import { guardAdapterFor } from '../holders/index.js';
+import { adapterFor, strategyOf } from '../kinds/index.js';
 import { hasObserved } from '../kinds/revisions.js';
-import type { Role, RoleBinding, Workload } from '../objects/objects.js';
+import type { ObservedWorkload, Role, RoleBinding, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import { readHoldOn, rejectsTemplate } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
@@ -18,9 +19,8 @@ export type Admission =
   /** These admission policies, or their bindings, do not exist. */
   | { kind: 'notInstalled'; why: string; missing: PolicyPurpose[] };
 
-export interface GuardState {
+export interface GuardState extends ObservedWorkload {
   kind: Kind;
-  workload: Workload;
   role?: Role;
   binding?: RoleBinding;
   installation: string;
@@ -129,10 +129,11 @@ export function stopsController(kind: Kind, admission: Admission): boolean {
 }
 
 /** What in the workload itself, or in its options, rules the guard out. */
-function whyUnwanted({ kind, workload }: GuardState): Unguarded | undefined {
-  const way = readManaged(workload)?.way;
-  if (way !== 'guard') return way ?? 'NotManaged';
-  const adapter = guardedAdapterFor(kind);
+function whyUnwanted(state: GuardState): Unguarded | undefined {
+  const { kind, workload } = state;
+  const holder = readManaged(state)?.holder;
+  if (holder !== 'guard') return holder ?? 'NotManaged';
+  const adapter = guardAdapterFor(kind);
   const { type = 'RollingUpdate' } = (strategyOf(kind, workload) ?? {}) as { type?: string };
   if (!adapter.strategyTypes.includes(type)) return 'UnknownStrategy';
   if (hasHold(workload)) return 'HeldByCommand';
@@ -150,5 +151,5 @@ function whyNotToGuard(state: GuardState): Unguarded | undefined {
 
 /** Whether its status shows that its controller has no pod left to replace. */
 export function isSettled(kind: Kind, workload: Workload): boolean {
-  return hasObserved(workload) && !guardedAdapterFor(kind).hasOutdatedPods(workload);
+  return hasObserved(workload) && !guardAdapterFor(kind).hasOutdatedPods(workload);
 }

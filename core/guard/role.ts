@@ -4,7 +4,7 @@
  * workload's own metadata, which an operator may overwrite.
  */
 import { KINDS, type Target } from '../api/target.js';
-import type { Attachments, KubeObject, Role, Workload } from '../objects/objects.js';
+import type { KubeObject, ObservedWorkload, Role, Workload } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
 import { KEYS } from '../stored/keys.js';
 
@@ -50,37 +50,22 @@ export function hasHold({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[KEYS.hold] !== undefined;
 }
 
-// What is derived from a workload is cached by object, so the same inputs must give the same one.
-const attachedCache = new WeakMap<Workload, Workload>();
-
 /**
- * The workload with what other objects say about it. A hold in its own annotation comes before a
- * guard, unless the guard has a hold too.
+ * The Role, if it guards the workload. A hold in the workload's own annotation comes before a guard,
+ * unless the guard has a hold too.
  */
-export function attach<W extends Workload>(workload: W, attachments: Attachments): W {
-  const { guard: role, policies = [], policyQueues } = attachments;
+export function guardOf(workload: Workload, role: Role | undefined): Role | undefined {
   const isGuarded =
     isInForce(role) && belongsTo(role, workload) && (hasHold(role) || !hasHold(workload));
-  const guard = isGuarded ? role : undefined;
-  const known = attachedCache.get(workload);
-  const before = known?.attached;
-  const isSame =
-    before?.policies?.length === policies.length &&
-    before.policies.every((policy, index) => policy === policies[index]) &&
-    before.guard === guard &&
-    before.policyQueues === policyQueues;
-  if (isSame) return known as W;
-  const result = { ...workload, attached: { guard, policies, policyQueues } };
-  attachedCache.set(workload, result);
-  return result;
-}
-
-export function guardOf({ attached }: Workload): Role | undefined {
-  return attached?.guard;
+  return isGuarded ? role : undefined;
 }
 
 /** The workload's guard, if it is this installation's. */
-export function ownGuardOf(workload: Workload, installation: string): Role | undefined {
-  const guard = guardOf(workload);
+export function ownGuardOf({ guard }: ObservedWorkload, installation: string): Role | undefined {
   return guard && installationOf(guard) === installation ? guard : undefined;
+}
+
+/** Whether a command made this Role or RoleBinding, for the length of its own hold. */
+export function isTemporary(object: KubeObject | undefined): boolean {
+  return object?.metadata.annotations?.[KEYS.temporary] !== undefined;
 }

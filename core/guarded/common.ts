@@ -1,10 +1,10 @@
 import { same } from '../api/fingerprint.js';
+import type { Adapter, HoldChanges, LayoutTarget } from '../kinds/adapter.js';
+import { hasObserved } from '../kinds/revisions.js';
 import type { DaemonSet, StatefulSet, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
-import type { Hold } from '../stored/hold.js';
-import type { Adapter, HoldChanges, LayoutTarget } from '../kinds/adapter.js';
-import { hasObserved } from '../kinds/revisions.js';
+import { type Hold, writesSpec } from '../stored/hold.js';
 
 /** What the guard changes for every kind: the workload keeps its own strategy throughout. */
 export function underGuard<W extends Workload>(adapter: Adapter<W>): Adapter<W> {
@@ -29,9 +29,9 @@ function liveStrategy<W extends Workload>({ strategyField }: Adapter<W>, { spec 
 export function strategyChange<W extends Workload>(
   adapter: Adapter<W>,
   workload: W,
-  { podsOnly, nextStrategy, rollingBack, strategy }: Hold,
+  { holder, nextStrategy, rollingBack, strategy }: Hold,
 ): HoldChanges['fields'] {
-  if (podsOnly || !nextStrategy) return {};
+  if (!writesSpec(holder) || !nextStrategy) return {};
   const wanted = rollingBack ? strategy : nextStrategy;
   return same(wanted, liveStrategy(adapter, workload)) ? {} : { [adapter.strategyField]: wanted };
 }

@@ -106,9 +106,9 @@ function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequest | u
     return setTargetTemplate(plan, destination, 'balance');
   }
   const step = stepOf(plan);
-  if (held.shifting && !same(held.step, step)) {
+  if (held.spansSets && !same(held.step, step)) {
     const stored = { ...hold, replicaSets: { ...held, step } };
-    const request = holdWrite(deployment.resource, cluster.workload, stored);
+    const request = holdWrite(deployment.resource, cluster, stored);
     return { name: 'balance', write: { kind: 'storeStep' }, ...request };
   }
   return resize(plan, hold, destination, others);

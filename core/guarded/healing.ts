@@ -37,7 +37,7 @@ export function mayNeedHealing(history: RevisionHistory<Deployment>): boolean {
   const size = replicasOf(workload);
   const active = replicaSetsOf(history).filter((set) => replicasOf(set) > 0);
   const total = totalOf(active);
-  if (!storedHold(workload)?.replicaSets?.shifting) return total !== size || active.length > 1;
+  if (!storedHold(history)?.replicaSets?.spansSets) return total !== size || active.length > 1;
   const isWithinSurge = total >= size && total <= size + surgeOf(workload, undefined);
   return !isWithinSurge || active.some((set) => !isSizedFor(set, size));
 }
@@ -45,7 +45,7 @@ export function mayNeedHealing(history: RevisionHistory<Deployment>): boolean {
 export function nextHealing(cluster: Cluster): ApiRequest | undefined {
   // The controller is about to adopt it, and it may have every pod.
   if (cluster.revisions.some(isOrphan)) return undefined;
-  const hold = storedHold(cluster.workload);
+  const hold = storedHold(cluster);
   if (!hold) return withNoHold(cluster);
   return controllerHasTakenOver(cluster, hold) ? undefined : keepReplicas(cluster, hold);
 }
@@ -69,7 +69,7 @@ function withNoHold(cluster: Cluster): ApiRequest | undefined {
   const most = active.length > 1 ? size + surgeOf(workload, undefined) : size;
   const change = Math.min(Math.max(total, size), most) - total;
   if (change !== 0) return scale(workload, largest, Math.max(0, replicasOf(largest) + change));
-  return own && holdTextOf(workload) === undefined ? adoptOrphan(cluster, own) : undefined;
+  return own && holdTextOf(cluster) === undefined ? adoptOrphan(cluster, own) : undefined;
 }
 
 function isLatest(set: ReplicaSet, sets: ReplicaSet[]): boolean {

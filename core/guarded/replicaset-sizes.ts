@@ -50,10 +50,10 @@ export function createDestination(cluster: Cluster, hold: Hold, held: ReplicaSet
   const { template: present } = cluster.workload.spec;
   const withKey = (key: string): Template | undefined =>
     [hold.good, present].find((each) => templateKey(each) === key) ?? held.templates[key];
-  const base = held.bases[held.home];
+  const base = held.bases[held.destination];
   // Its lost pods come back as they were before the rollout, so that none passes the step.
   const template = withKey(base ?? (hold.rollingBack ? '' : hold.template)) ?? hold.good;
-  return createHeld(cluster, held.home, template, templateKey(template) !== base);
+  return createHeld(cluster, held.destination, template, templateKey(template) !== base);
 }
 
 /** The next write that gives a held Deployment its replicas, with no new pod beyond the step. */
@@ -65,7 +65,7 @@ export function keepReplicas(cluster: Cluster, hold: Hold): ApiRequest | undefin
   if (!destination) return createDestination(cluster, hold, held);
   const size = replicasOf(workload);
   const old = others.filter((set) => replicasOf(set) > 0);
-  if (!held.shifting) {
+  if (!held.spansSets) {
     if (replicasOf(destination) !== size) return scale(workload, destination, size);
     return old[0] && scale(workload, old[0], 0);
   }
@@ -91,7 +91,7 @@ export function resize(
 ): ApiRequest | undefined {
   const { cluster } = plan.input;
   const old = others.filter((set) => replicasOf(set) > 0);
-  if (hold.replicaSets?.shifting) {
+  if (hold.replicaSets?.spansSets) {
     const mayStart = startsPods(plan) && !wouldOverlap(cluster, others);
     return keepReplicas(cluster, hold) ?? (mayStart ? surge(plan, destination, old) : undefined);
   }
@@ -168,11 +168,11 @@ function fillGap(
   const room = addsNewPods ? partitionOf(partitions, size) - replicasOf(destination) : 0;
   if (room > 0) return scale(workload, destination, replicasOf(destination) + Math.min(gap, room));
   if (fallback) return scale(workload, fallback, replicasOf(fallback) + gap);
-  const { goodHome = '', bases = {} } = hold.replicaSets ?? {};
+  const { goodDestination = '', bases = {} } = hold.replicaSets ?? {};
   const good = templateKey(hold.good);
   // Under its old name it adopts the pods that a deletion with --cascade=orphan has left.
-  const isFree = bases[goodHome] === good && goodHome !== destination.metadata.name;
-  const name = isFree ? goodHome : nameFor(workload, good, hold.rollout);
+  const isFree = bases[goodDestination] === good && goodDestination !== destination.metadata.name;
+  const name = isFree ? goodDestination : nameFor(workload, good, hold.rollout);
   return createHeld(cluster, name, hold.good, false);
 }
 

@@ -1,8 +1,8 @@
 import { same } from '../api/fingerprint.js';
 import { OPERATOR_FIELDS } from '../change/fields.js';
-import { guardOf } from '../guard/role.js';
+import { holderAdapterOf } from '../holders/index.js';
 import type { ApiRequest } from '../kinds/adapter.js';
-import { adapterFor, adapterOf, fieldsOf } from '../kinds/index.js';
+import { adapterFor, fieldsOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
 import type { ClusterState } from '../planner/cluster-state.js';
@@ -82,7 +82,6 @@ export function draft(
     } as Workload;
     return planPods(new PlannerInput({ ...cluster, workload: after }, desired, hold));
   };
-  const wanted = { ...incomplete, guarded: guardOf(workload) && true };
   const methods = (hold: Hold): Method[] =>
     planWith(hold, {}).slotStates.flatMap((each) =>
       each.state === 'outdated' ? [each.method] : [],
@@ -91,10 +90,15 @@ export function draft(
     hold: completed,
     fields,
     first,
-  } = adapterOf(desired.target.kind, workload).hold(cluster, wanted, desired.options, methods);
-  const hold = fitHold(completed, roomForHold(workload, edit));
+  } = holderAdapterOf(desired.target.kind, cluster).hold(
+    cluster,
+    incomplete,
+    desired.options,
+    methods,
+  );
+  const hold = fitHold(completed, roomForHold(cluster, edit));
   const write = {
-    basis: preconditionOf(workload),
+    basis: preconditionOf(cluster),
     edit: { ...edit, spec: { ...edit.spec, ...fields } },
     hold,
     first,

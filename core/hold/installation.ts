@@ -1,8 +1,8 @@
 /* The workflow ID locks a workload within one Temporal. Between installations, the hold does. */
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import { shorten } from '../api/text.js';
-import { guardOf, installationOf } from '../guard/role.js';
-import type { Workload } from '../objects/objects.js';
+import { installationOf } from '../guard/role.js';
+import type { ObservedWorkload } from '../objects/objects.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
 
 /** No `--guard-name` has a colon. */
@@ -11,12 +11,12 @@ export const LOCAL_PREFIX = 'local:';
 /** Why `installation` may not move this workload's pods, if it may not. */
 export function whyAnothersToDrive(
   target: Target,
-  workload: Workload,
+  observed: ObservedWorkload,
   installation: string,
   takeOver = false,
 ): string | undefined {
   const isLocal = installation.startsWith(LOCAL_PREFIX);
-  const guard = guardOf(workload);
+  const { guard } = observed;
   if (guard) {
     const owner = installationOf(guard);
     if (owner === installation) return undefined;
@@ -24,7 +24,7 @@ export function whyAnothersToDrive(
       ? `It is guarded by the installation ${owner}, whose workers roll out every change of its template. Change that with Helm or kubectl, without --local.`
       : `It is guarded by the installation ${owner}, and this worker's --guard-name is ${installation}. Use that installation's task queue.`;
   }
-  const hold = storedHold(workload);
+  const hold = storedHold(observed);
   if (!hold || hold.writer === NO_WRITER || takeOver) return undefined;
   // Release 0.1 named no installation, and had no --local.
   const isOwn = hold.installation === undefined ? !isLocal : hold.installation === installation;

@@ -3,14 +3,15 @@ import { same } from '../api/fingerprint.js';
 import { isFields } from '../api/json.js';
 import type { Kind } from '../api/target.js';
 import { bytesOf } from '../api/text.js';
-import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import { activeHold } from '../holders/index.js';
+import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
-import type { Template, Workload } from '../objects/objects.js';
+import type { ObservedWorkload, Template } from '../objects/objects.js';
 import { without } from '../objects/template.js';
 import { LAST_APPLIED } from '../ownership/field-managers.js';
 import { withChange } from '../ownership/last-applied.js';
 import { ANNOTATION_BYTES } from '../stored/hold-annotation.js';
-import { strategyToHandBack } from '../stored/hold.js';
+import { strategyToHandBack, writesSpec } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import { readStored } from '../stored/stored-json.js';
 import type { HoldWrite } from './draft.js';
@@ -21,14 +22,15 @@ const MOST_BYTES = ANNOTATION_BYTES / 2;
 /** The annotation of a client-side `kubectl apply`, brought up to date with a hold's write. */
 export function lastAppliedAfter(
   kind: Kind,
-  workload: Workload,
+  observed: ObservedWorkload,
   { edit, hold }: Pick<HoldWrite, 'edit' | 'hold'>,
 ): Record<string, string> {
+  const { workload } = observed;
   const { labels = {}, annotations = {} } = workload.metadata;
   const applied = readStored(z.looseObject({}), annotations[LAST_APPLIED]).value;
-  if (!applied || hold.podsOnly) return {};
+  if (!applied || !writesSpec(hold.holder)) return {};
   const { strategyField } = adapterFor(kind);
-  const earlier = activeHold(kind, workload);
+  const earlier = activeHold(kind, observed);
   const manifestOf = (change: ObjectEdit, strategy: object): object => {
     const spec = { ...fieldsOf(workload), ...change.spec };
     const template = withoutRestart(spec.template as Template);

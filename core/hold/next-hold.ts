@@ -1,8 +1,9 @@
 import { Refusal } from '../api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import type { ResolvedChange } from '../change/request.js';
-import { activeHold, adapterOf, fieldsOf, strategyOf, withLaterWrites } from '../kinds/index.js';
-import type { Workload } from '../objects/objects.js';
+import { activeHold, holderAdapterOf, withLaterWrites } from '../holders/index.js';
+import { fieldsOf, strategyOf } from '../kinds/index.js';
+import type { ObservedWorkload } from '../objects/objects.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { lastGoodTemplateOf } from '../planner/last-good-template.js';
@@ -17,13 +18,14 @@ import { editOf } from './draft.js';
  */
 export function earlierHold(
   target: Target,
-  workload: Workload,
+  observed: ObservedWorkload,
   lastHold: Hold | undefined,
 ): Hold | undefined {
-  const { value, damage } = readHold(workload);
-  if (value) return activeHold(target.kind, workload);
+  const { workload } = observed;
+  const { value, damage } = readHold(observed);
+  if (value) return activeHold(target.kind, observed);
   if (lastHold) {
-    return adapterOf(target.kind, workload).showsHold(workload, lastHold.strategy)
+    return holderAdapterOf(target.kind, observed).showsHold(workload, lastHold.strategy)
       ? withLaterWrites(target.kind, workload, lastHold)
       : undefined;
   }
@@ -41,7 +43,7 @@ export function holdFor(
   resolved: ResolvedChange,
   { earlier, lastHold }: { earlier?: Hold; lastHold?: Hold },
   run: string,
-  rest: Pick<Hold, 'admitted' | 'drift' | 'injectorLabels' | 'podsOnly' | 'installation'>,
+  rest: Pick<Hold, 'admitted' | 'drift' | 'injectorLabels' | 'installation'>,
 ): Hold {
   const { kind } = desired.target;
   const { workload } = cluster;
@@ -61,10 +63,11 @@ export function holdFor(
   return {
     ...first,
     ...rest,
-    format: 1,
+    format: 2,
+    holder: desired.holder,
     rollout: desired.rollout,
-    writer: writerAfter(storedHold(workload), desired, run),
-    lineage: desired.lineage,
+    writer: writerAfter(storedHold(cluster), desired, run),
+    start: desired.start,
     nextStrategy: resolved.setsStrategy ? strategyOf(kind, resolved.workload) : earlierNextStrategy,
     goodFields: { ...before, ...earlier?.goodFields },
     template: desired.template,
@@ -84,7 +87,7 @@ function firstHold(
   cluster: ClusterState,
   lastHold: Hold | undefined,
 ): Pick<Hold, 'strategy' | 'good' | 'goodRevision'> {
-  const adapter = adapterOf(desired.target.kind, cluster.workload);
+  const adapter = holderAdapterOf(desired.target.kind, cluster);
   const { template } = cluster.workload.spec;
   const versions = adapter.revisions(cluster);
   const { slots } = adapter.layout(cluster, { key: templateKey(template), vacated: [] });
@@ -94,7 +97,7 @@ function firstHold(
   const version = versions.find((each) => each.key === key);
   // If someone lifted a hold by hand, the live strategy may still have what that hold wrote.
   const lifted =
-    storedHold(cluster.workload) ??
+    storedHold(cluster) ??
     (lastHold && withLaterWrites(desired.target.kind, cluster.workload, lastHold));
   const strategy =
     (lifted && adapter.userStrategy?.(cluster.workload, lifted)) ??

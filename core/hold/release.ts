@@ -13,7 +13,7 @@ import { writerAfter } from './next-hold.js';
 export function releaseWrite({ input }: PlannerOutput, earlier: Hold, run: string): HoldWrite {
   const { cluster, desired, adapter, layout, policy } = input;
   const atRisk = adapter.wouldReplace(cluster, layout.slots, strategyToHandBack(earlier));
-  if (earlier.guarded && rejectsTemplate(earlier) && !policy.forcesHandBack) {
+  if (earlier.holder.kind === 'guard' && rejectsTemplate(earlier) && !policy.forcesHandBack) {
     throw new Refusal(
       'It still has the template that was rolled back, which its own controller would roll out. ' +
         'Revert that at its source, or let it with --force.',
@@ -31,7 +31,7 @@ export function releaseWrite({ input }: PlannerOutput, earlier: Hold, run: strin
     writer: writerAfter(earlier, desired, run),
     template: desired.template,
   };
-  return { basis: preconditionOf(cluster.workload), edit: {}, hold };
+  return { basis: preconditionOf(cluster), edit: {}, hold };
 }
 
 /** Removes what is left of a hold that someone has lifted by hand, or damaged. */
@@ -39,7 +39,7 @@ export function liftedHoldRemoval({ input }: PlannerOutput): ObjectEdit | undefi
   const { workload } = input.cluster;
   if (workload.metadata.annotations?.[KEYS.hold] === undefined) return undefined;
   const { adapter } = input;
-  const lifted = storedHold(workload);
+  const lifted = storedHold(input.cluster);
   const strategy = lifted && adapter.userStrategy?.(workload, lifted);
   const spec = strategy && { [adapter.strategyField]: strategy };
   return { spec, annotations: holdAnnotation(undefined) };

@@ -25,7 +25,7 @@ export function repairOf(
   { target, options, rollout }: { target: Target; options: Options; rollout: string },
   hold: Hold,
 ): Repair | undefined {
-  const request = { target, options, rollout, lineage: hold.lineage };
+  const request = { target, options, rollout, start: hold.start };
   const initial = initialDesiredState(cluster, { ...request, purpose: { kind: 'rollout' } });
   const plan = planPods(new PlannerInput(cluster, { ...initial, rollingBack: true }, hold));
   const { input, slotStates } = plan;

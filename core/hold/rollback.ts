@@ -1,11 +1,11 @@
 import { Refusal } from '../api/refusal.js';
-import { guardOf } from '../guard/role.js';
-import { adapterOf, strategyOf, withLaterWrites } from '../kinds/index.js';
-import type { Workload } from '../objects/objects.js';
+import { holderAdapterOf, withLaterWrites } from '../holders/index.js';
+import { strategyOf } from '../kinds/index.js';
+import type { ObservedWorkload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { type Hold, storedHold } from '../stored/hold.js';
+import { type Hold, storedHold, writesSpec } from '../stored/hold.js';
 import { type HoldWrite, draft } from './draft.js';
 import { writerAfter } from './next-hold.js';
 
@@ -17,16 +17,17 @@ export function rollbackWrite(
   run: string,
 ): HoldWrite {
   const { workload } = cluster;
-  const { good, podsOnly } = earlier;
+  const { good, holder } = earlier;
+  const podsOnly = !writesSpec(holder);
   const present = templateKey(workload.spec.template);
   // The hold would name the new template as the one that failed, and it would never be tried.
-  if (earlier.guarded && podsOnly && present !== earlier.template) {
+  if (holder.kind === 'guard' && podsOnly && present !== earlier.template) {
     throw new Refusal('Its template has changed again, and a worker rolls that one out instead.');
   }
   const hold: Hold = {
     ...earlier,
     rollout: desired.rollout,
-    writer: writerAfter(storedHold(workload), desired, run),
+    writer: writerAfter(storedHold(cluster), desired, run),
     rollingBack: true,
     template: podsOnly ? present : templateKey(good),
     abandoned: [...new Set([...earlier.abandoned, present])].filter(
@@ -42,16 +43,17 @@ export function rollbackWrite(
  */
 export function resumedHold(
   { target: { kind } }: DesiredState,
-  workload: Workload,
+  observed: ObservedWorkload,
   saved: Hold,
 ): Hold {
-  if (saved.guarded && !guardOf(workload)) {
+  const { workload, guard } = observed;
+  if (saved.holder.kind === 'guard' && !guard) {
     throw new Refusal(
       'Its guard has been lifted, so its own controller updates it. Revert the template at its source.',
     );
   }
-  const adapter = adapterOf(kind, workload);
-  const lifted = storedHold(workload);
+  const adapter = holderAdapterOf(kind, observed);
+  const lifted = storedHold(observed);
   const copy = withLaterWrites(kind, workload, saved);
   if (!lifted && adapter.showsHold(workload, saved.strategy)) return copy;
   // Only a hand-back removes the annotation, and it may have given the workload a new strategy.

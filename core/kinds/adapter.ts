@@ -1,6 +1,14 @@
 import type { Options } from '../api/spec.js';
 import type { Kind } from '../api/target.js';
-import type { KubeObject, Node, Pod, PodSpec, Template, Workload } from '../objects/objects.js';
+import type {
+  KubeObject,
+  Node,
+  ObservedWorkload,
+  Pod,
+  PodSpec,
+  Template,
+  Workload,
+} from '../objects/objects.js';
 import type { Resource } from '../objects/paths.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
@@ -23,7 +31,10 @@ export interface TemplateRevision {
   createdAt: string;
 }
 
-export type RevisionHistory<W extends Workload> = Pick<ClusterState<W>, 'workload' | 'revisions'>;
+export type RevisionHistory<W extends Workload> = Pick<
+  ClusterState<W>,
+  'workload' | 'guard' | 'revisions'
+>;
 
 /** One conditional write to the workload or to what it owns. */
 export interface ApiRequest {
@@ -102,7 +113,7 @@ export interface Adapter<W extends Workload = Workload> {
   scales?: boolean;
 
   /** Its own strategy lets no pod be down, so it goes in place only with a `maxUnavailable`. */
-  surgesByDefault?(workload: W): boolean;
+  surgesByDefault?(observed: ObservedWorkload<W>): boolean;
   /** The ordinal of its first pod, if its pods have ordinals. */
   firstOrdinal?(workload: W): number;
   revisions(cluster: RevisionHistory<W>): TemplateRevision[];

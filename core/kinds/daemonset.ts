@@ -53,7 +53,10 @@ export const daemonSet: Adapter<DaemonSet> = {
   hasOutdatedPods: ({ status }) =>
     (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0),
   isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
-  hold: (_cluster, hold) => ({ hold, fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE } }),
+  hold: (_cluster, hold) => ({
+    hold,
+    fields: hold.holder.kind === 'OnDelete' ? {} : { updateStrategy: ON_DELETE },
+  }),
 
   warnings(hold) {
     const { maxUnavailable = 1 } = (strategyToHandBack(hold) as Strategy).rollingUpdate ?? {};

@@ -11,8 +11,6 @@ export function userStrategy({ spec }: Deployment, hold: Hold | undefined): Stra
   const live = spec.strategy ?? {};
   if (!hold?.replicaSets) return live;
   const before: Strategy = hold.strategy;
-  const { shifting, keepsRollingUpdate } = hold.replicaSets;
-  if (shifting && !keepsRollingUpdate && live.type === 'Recreate') return before;
   const written: Strategy | undefined = hold.replicaSets.strategy;
   if (same(live, written)) return before;
   if (!written || !live.rollingUpdate) return live;
@@ -32,7 +30,8 @@ export function userStrategy({ spec }: Deployment, hold: Hold | undefined): Stra
 export function withLiveSurge(workload: Deployment, copy: Hold): Hold {
   const live = workload.spec.strategy;
   const maxSurge = live?.rollingUpdate?.maxSurge;
-  if (copy.guarded || !copy.replicaSets?.shifting || typeof maxSurge !== 'number') return copy;
+  if (copy.holder.kind === 'guard' || !copy.replicaSets?.spansSets || typeof maxSurge !== 'number')
+    return copy;
   const strategy = strategyWithSurge(copy.strategy, maxSurge, replicasOf(workload));
   return same(live, strategy) ? { ...copy, replicaSets: { ...copy.replicaSets, strategy } } : copy;
 }

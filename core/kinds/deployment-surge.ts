@@ -104,11 +104,7 @@ function setSurge({ input }: PlannerOutput<Deployment>, hold: Hold, surge: numbe
   const { workload } = input.cluster;
   const own = userStrategy(workload, hold);
   const strategy = strategyWithSurge(own, surge, replicasOf(workload));
-  const replicaSets = hold.replicaSets && {
-    ...hold.replicaSets,
-    keepsRollingUpdate: true,
-    strategy,
-  };
+  const replicaSets = hold.replicaSets && { ...hold.replicaSets, strategy };
   return {
     name: 'balance',
     write: { kind: 'setMaxSurge', maxSurge: surge },
@@ -214,7 +210,7 @@ export function removal(
   pods: Pod[],
 ): PodRemoval | undefined {
   const sets = replicaSetsOf(cluster);
-  const destination = hold?.replicaSets?.home ?? '';
+  const destination = hold?.replicaSets?.destination ?? '';
   const annotations = deletedFirst(now);
   for (const from of sets) {
     const own = pods.filter((pod) => isControlledBy(pod, from));

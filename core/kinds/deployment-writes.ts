@@ -1,4 +1,4 @@
-import type { Deployment, ReplicaSet } from '../objects/objects.js';
+import type { Deployment, ObservedWorkload, ReplicaSet } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
 import { templateKey, without } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
@@ -33,7 +33,7 @@ export function replicaSetsOfHold(
   hold: Hold,
 ): { destination?: ReplicaSet; others: ReplicaSet[]; latest: number } {
   const sets = replicaSetsOf(cluster);
-  const destination = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.home);
+  const destination = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.destination);
   const others = sets.filter((set) => set !== destination);
   return { destination, others, latest: Math.max(0, ...others.map(revisionOf)) };
 }
@@ -70,12 +70,12 @@ export function beforePods(plan: PlannerOutput<Deployment>, hold: Hold): ApiRequ
   if (rival) {
     const { name } = rival.metadata;
     const bases = { [name]: target.key, ...hold.replicaSets.bases };
-    const replicaSets = { ...hold.replicaSets, home: name, bases };
+    const replicaSets = { ...hold.replicaSets, destination: name, bases };
     const write: WorkloadWrite = { kind: 'useControllersReplicaSet', replicaSet: name };
-    return writeHold(cluster.workload, { name: 'balance', write }, { ...hold, replicaSets });
+    return writeHold(cluster, { name: 'balance', write }, { ...hold, replicaSets });
   }
   if (!destination) {
-    const replicaSet = hold.replicaSets.home;
+    const replicaSet = hold.replicaSets.destination;
     const label: RequestLabel = {
       name: 'balance',
       write: { kind: 'createReplicaSet', replicaSet },
@@ -121,7 +121,7 @@ export function beforeHandBack(
       !others.some((set) => templateKeyOf(set) === base)
     ) {
       return createSet(workload, forHandBack({ kind: 'keepOldTemplate' }), {
-        name: nameFor(workload, base, hold.lineage.id),
+        name: nameFor(workload, base, hold.start.id),
         template: old,
         revision: revisionOf(destination),
         maxSurge: surgeOf(workload, hold),
@@ -130,11 +130,11 @@ export function beforeHandBack(
     }
     const replicaSets = { ...hold.replicaSets, bases: without(hold.replicaSets.bases, name) };
     const label = forHandBack({ kind: 'recordPodsUpdated', replicaSet: name });
-    return writeHold(workload, label, { ...hold, replicaSets });
+    return writeHold(plan.input.cluster, label, { ...hold, replicaSets });
   }
   // Under the guard, one with the Deployment's own template must stay hidden from the controller.
   const staysHidden = (set: ReplicaSet): boolean =>
-    hold.guarded === true && templateKeyOf(set) === templateKey(workload.spec.template);
+    hold.holder.kind === 'guard' && templateKeyOf(set) === templateKey(workload.spec.template);
   const abandoned = others.find(
     (set) => isMarked(set) && replicasOf(set) === 0 && !staysHidden(set),
   );
@@ -158,8 +158,8 @@ export function beforeHandBack(
   return makeLatest(workload, destination, latest + 1, surgeOf(workload, hold));
 }
 
-function writeHold(workload: Deployment, label: RequestLabel, hold: Hold): ApiRequest {
-  return { ...label, ...holdWrite('deployments', workload, hold) };
+function writeHold(observed: ObservedWorkload, label: RequestLabel, hold: Hold): ApiRequest {
+  return { ...label, ...holdWrite('deployments', observed, hold) };
 }
 
 function forHandBack(write: WorkloadWrite): RequestLabel {
@@ -185,7 +185,7 @@ export function cleanUp(cluster: ClusterState<Deployment>): ApiRequest | undefin
 export function createsPods({ batch }: PlannerOutput<Deployment>, hold: Hold): boolean {
   return Boolean(
     hold.rollingBack ||
-    hold.replicaSets?.shifting ||
+    hold.replicaSets?.spansSets ||
     batch.selected.some(({ outdated }) => outdated.method.kind === 'Recreate'),
   );
 }

@@ -59,8 +59,9 @@ export const deployment: Adapter<Deployment> = {
   controllerAnnotations: [REVISION],
   podOwner: { apiVersion: 'apps/v1', kind: 'ReplicaSet' },
   scales: true,
-  surgesByDefault(workload) {
-    const hold = storedHold(workload);
+  surgesByDefault(observed) {
+    const { workload } = observed;
+    const hold = storedHold(observed);
     const mayGoDown = ownMaxUnavailable(workload, hold, replicasOf(workload)) > 0;
     return surgeOf(workload, hold) > 0 && !mayGoDown;
   },
@@ -119,7 +120,7 @@ function layout(cluster: ClusterState<Deployment>, { hold }: LayoutTarget): Layo
     slots.push({ id, name: 'a new pod', runs, surgeReason, labelled: true });
   };
   for (const set of sets) {
-    const surgeReason = held && held.home !== set.metadata.name ? storedReason : undefined;
+    const surgeReason = held && held.destination !== set.metadata.name ? storedReason : undefined;
     const base = baseOf(cluster, set, held);
     const pods = podsOf(cluster, set);
     for (const pod of pods) {
@@ -227,7 +228,9 @@ function hold(
   const active = sets.filter((set) => replicasOf(set) > 0);
   const nameOfSetWith = (key: string): string | undefined =>
     [...active, ...sets].find((set) => templateKeyOf(set) === key)?.metadata.name;
-  const rollbackDestination = earlier ? earlier.goodHome : nameOfSetWith(templateKey(draft.good));
+  const rollbackDestination = earlier
+    ? earlier.goodDestination
+    : nameOfSetWith(templateKey(draft.good));
   const templates = {
     ...earlier?.templates,
     [templateKey(workload.spec.template)]: withoutRevisionMarks(workload.spec.template),
@@ -237,7 +240,7 @@ function hold(
   }
   delete templates[templateKey(draft.good)];
   const size = replicasOf(workload);
-  const wroteRecreate = earlier?.shifting === true && !earlier.keepsRollingUpdate;
+  const wroteRecreate = same(earlier?.strategy, { type: 'Recreate' });
   const { strategy: live } = workload.spec;
   const leftByLiftedHold = same(live, draft.strategy) ? undefined : live;
   const holdWith = (destination: string, reason?: SurgeReason): HoldChanges => {
@@ -247,12 +250,9 @@ function hold(
     );
     const spansSets = active.some((set) => set.metadata.name !== destination);
     const replicaSets = {
-      home: destination,
-      goodHome: rollbackDestination,
-      shifting: spansSets,
-      // Release 0.1 set the strategy to Recreate. Until that is replaced, it must not pass for the
-      // user's.
-      keepsRollingUpdate: !wroteRecreate || undefined,
+      destination: destination,
+      goodDestination: rollbackDestination,
+      spansSets: spansSets,
       strategy: earlier ? earlier.strategy : leftByLiftedHold,
       why: reason && describeSurgeReason(reason),
       bases,
@@ -280,7 +280,7 @@ function hold(
   if (!only || active.length > 1) return holdWith(newDestination);
   const inPlace = holdWith(only.metadata.name);
   // With no surge a paused Deployment's pods are evicted. Under the guard they can always be moved.
-  if (surgeOf(workload, draft) === 0 && !draft.guarded) return inPlace;
+  if (surgeOf(workload, draft) === 0 && draft.holder.kind !== 'guard') return inPlace;
   const needed = methods(inPlace.hold);
   if (needed.some(({ kind }) => kind === 'Recreate')) {
     return holdWith(newDestination, { kind: 'othersNeedRecreation' });

@@ -83,7 +83,7 @@ export const statefulSet: Adapter<StatefulSet> = {
 
   hold: (_cluster, hold) => ({
     hold: { ...hold, parkedAt: undefined },
-    fields: hold.podsOnly ? {} : { updateStrategy: ON_DELETE },
+    fields: hold.holder.kind === 'OnDelete' ? {} : { updateStrategy: ON_DELETE },
   }),
 
   beforePods({ input: { cluster }, batch }, hold) {

@@ -29,9 +29,9 @@ type WithSpec<T extends { spec?: unknown }> = Stored<T> & { spec: NonNullable<Wi
 export type Pod = WithSpec<k8s.V1Pod>;
 export type Node = Stored<k8s.V1Node>;
 export type Claim = WithSpec<k8s.V1PersistentVolumeClaim>;
-export type StatefulSet = WithSpec<k8s.V1StatefulSet> & Attached;
-export type DaemonSet = WithSpec<k8s.V1DaemonSet> & Attached;
-export type Deployment = WithSpec<k8s.V1Deployment> & Attached;
+export type StatefulSet = WithSpec<k8s.V1StatefulSet>;
+export type DaemonSet = WithSpec<k8s.V1DaemonSet>;
+export type Deployment = WithSpec<k8s.V1Deployment>;
 export type ReplicaSet = WithSpec<k8s.V1ReplicaSet>;
 export type ControllerRevision = Stored<k8s.V1ControllerRevision>;
 export type DisruptionBudget = WithSpec<k8s.V1PodDisruptionBudget>;
@@ -46,18 +46,15 @@ export interface RolloutPolicy extends KubeObject {
   spec?: { selector?: LabelSelector; rollout?: object };
 }
 
-/** What other objects say about a workload. `attach` adds it, and it is never written back. */
-export interface Attachments {
-  /** The Role that marks the workload as guarded, and stores its hold. */
+/** A workload, with what other objects say about it. */
+export interface ObservedWorkload<W extends Workload = Workload> {
+  workload: W;
+  /** The Role that marks the workload as guarded and stores its hold, if it is in force. */
   guard?: Role;
   /** The policies of its namespace. */
   policies?: RolloutPolicy[];
   /** The task queues on which the worker lets a policy's hooks run. Absent: any. */
   policyQueues?: string[];
-}
-
-export interface Attached {
-  attached?: Attachments;
 }
 
 export type Template = Wire<k8s.V1PodTemplateSpec>;

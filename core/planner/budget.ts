@@ -33,7 +33,7 @@ export function allowedBy({ metadata, status }: DisruptionBudget): number {
 }
 
 export function whyDown(input: PlannerInput, { slot }: SlotState): PodProblem {
-  if (wasTerminatingBefore(input.desired.lineage, slot.leaving)) {
+  if (wasTerminatingBefore(input.desired.start, slot.leaving)) {
     return { kind: 'terminatingBeforeRollout' };
   }
   if (slot.leaving) return { kind: 'terminating' };

@@ -1,6 +1,13 @@
 import type { Kind } from '../api/target.js';
 import type { ServerInfo } from '../objects/features.js';
-import type { DisruptionBudget, KubeObject, Node, Pod, Workload } from '../objects/objects.js';
+import type {
+  DisruptionBudget,
+  KubeObject,
+  Node,
+  ObservedWorkload,
+  Pod,
+  Workload,
+} from '../objects/objects.js';
 import type { Member } from '../progress/hook-calls.js';
 import type { PodObservation } from '../update/pod-observation.js';
 
@@ -16,9 +23,8 @@ export interface NodeInfo {
 export type Lease = KubeObject & { spec?: { holderIdentity?: string } };
 
 /** Everything that the planner reads of the cluster, at one moment. */
-export interface ClusterState<W extends Workload = Workload> {
+export interface ClusterState<W extends Workload = Workload> extends ObservedWorkload<W> {
   now: number;
-  workload: W;
   pods: Pod[];
   /** ControllerRevisions, or a Deployment's ReplicaSets. */
   revisions: KubeObject[];
@@ -44,9 +50,8 @@ export interface ClusterState<W extends Workload = Workload> {
   lease?: Lease;
 }
 
-export interface Neighbour {
+export interface Neighbour extends ObservedWorkload {
   kind: Kind;
-  workload: Workload;
 }
 
 export interface Answers {

@@ -1,6 +1,6 @@
 import { readManaged } from '../api/managed.js';
+import { holderAdapterOf } from '../holders/index.js';
 import type { ApiRequest } from '../kinds/adapter.js';
-import { adapterOf } from '../kinds/index.js';
 import { path } from '../objects/paths.js';
 import type { GroupWait } from '../reasons/wait.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
@@ -19,20 +19,20 @@ export function groupWaitOf({ cluster, desired, policy }: PlannerInput): GroupWa
   const { group } = policy;
   if (!group || !cluster.neighbours) return undefined;
   const others = cluster.neighbours.filter(
-    ({ workload }) =>
-      workload.metadata.uid !== cluster.workload.metadata.uid &&
-      readManaged(workload)?.options?.group === group,
+    (other) =>
+      other.workload.metadata.uid !== cluster.workload.metadata.uid &&
+      readManaged(other)?.options?.group === group,
   );
   const holder = cluster.lease?.spec?.holderIdentity;
-  const rollingOut = others.find(({ workload }) => {
-    const hold = storedHold(workload);
+  const rollingOut = others.find((other) => {
+    const hold = storedHold(other);
     return hold !== undefined && hold.rollout === holder && hold.writer !== NO_WRITER;
   });
   if (rollingOut) {
     return { kind: 'groupRollout', group, workload: rollingOut.workload.metadata.name };
   }
   const unready = others.find(
-    ({ kind, workload }) => !adapterOf(kind, workload).isFullyReady(workload),
+    (other) => !holderAdapterOf(other.kind, other).isFullyReady(other.workload),
   );
   if (unready) return { kind: 'groupNotReady', group, workload: unready.workload.metadata.name };
   return holder === desired.rollout ? undefined : { kind: 'groupLease' };

@@ -1,9 +1,10 @@
 import { readManaged } from '../api/managed.js';
 import { rulesPatch } from '../guard/objects.js';
-import { guardOf, guardPath } from '../guard/role.js';
+import { guardPath } from '../guard/role.js';
+import { strategyAfterHold } from '../holders/index.js';
 import type { ApiRequest } from '../kinds/adapter.js';
 import { holdWrite } from '../kinds/hold-write.js';
-import { pathOf, strategyAfterHold } from '../kinds/index.js';
+import { pathOf } from '../kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
 import { type Handled, type Hold, NO_WRITER, rejectsTemplate } from '../stored/hold.js';
@@ -14,14 +15,13 @@ import type { PlannerOutput } from './plan-pods.js';
 /** The next step in giving the workload back to its controller, once no pod is left to update. */
 export function handBack(plan: PlannerOutput, hold: Hold): ApiRequest | PlannerDecision {
   const { cluster, adapter, policy, layout, desired } = plan.input;
-  const { workload } = cluster;
+  const { workload, guard } = cluster;
   const { target } = desired;
-  const guard = guardOf(workload);
   const strategy = strategyAfterHold(target.kind, workload, hold);
   const storing = (write: WorkloadWrite, next: Hold | undefined): ApiRequest => ({
     name: 'handBack',
     write,
-    ...holdWrite(adapter.resource, workload, next),
+    ...holdWrite(adapter.resource, cluster, next),
   });
   const patching = (write: WorkloadWrite, path: string, body: object): ApiRequest => ({
     name: 'handBack',
@@ -50,13 +50,17 @@ export function handBack(plan: PlannerOutput, hold: Hold): ApiRequest | PlannerD
   if (awaitsRevert) return storing({ kind: 'stayRolledBack' }, idle);
   if (guard) return storing({ kind: 'endGuardedHold' }, undefined);
 
-  const isManaged = hold.podsOnly || readManaged(workload)?.way === 'OnDelete';
-  const handled: Handled = { template: hold.template, rejected: hold.podsOnly && hold.rollingBack };
+  const isOnDelete = hold.holder.kind === 'OnDelete';
+  const isManaged = isOnDelete || readManaged(cluster)?.holder === 'OnDelete';
+  const handled: Handled = {
+    template: hold.template,
+    rejected: isOnDelete ? hold.rollingBack : undefined,
+  };
   const annotations = {
     ...holdAnnotation(undefined),
     ...(isManaged && { [KEYS.handled]: JSON.stringify(handled) }),
   };
-  const spec = hold.podsOnly ? {} : adapter.lift(strategy);
+  const spec = isOnDelete ? {} : adapter.lift(strategy);
   const body = conditionalPatch(workload, { spec, annotations });
   return patching({ kind: 'handBack' }, pathOf(target), body);
 }

@@ -197,7 +197,7 @@ function isCauseExternal(input: PlannerInput, slotStates: SlotState[]): boolean 
 function whyUnfinished(input: PlannerInput, slotStates: SlotState[]): WaitReason | undefined {
   const { desired, layout } = input;
   if (desired.mode !== 'end' || !input.policy.updatesPods) return undefined;
-  const departing = layout.departing.find((pod) => !wasTerminatingBefore(desired.lineage, pod));
+  const departing = layout.departing.find((pod) => !wasTerminatingBefore(desired.start, pod));
   if (departing) return { kind: 'podTerminating', pod: departing.metadata.name };
   if (desired.rollingBack) return undefined;
   const down = slotStates.find((each) => each.state === 'updated' && each.down);

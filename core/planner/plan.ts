@@ -1,14 +1,13 @@
 import { fingerprint } from '../api/fingerprint.js';
-import { guardOf } from '../guard/role.js';
+import { activeHold } from '../holders/index.js';
 import type { ApiRequest } from '../kinds/adapter.js';
-import { activeHold } from '../kinds/index.js';
-import type { KubeObject, Workload } from '../objects/objects.js';
+import type { KubeObject, ObservedWorkload } from '../objects/objects.js';
 import { fencingTokenOf } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { FailureReason, Tampering } from '../reasons/failure.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
-import { type Hold, NO_WRITER, holdTextOf, holderOf } from '../stored/hold.js';
+import { type Hold, NO_WRITER, holdObjectOf, holdTextOf } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import type { ClusterState } from './cluster-state.js';
 import type { PlannerDecision } from './decision.js';
@@ -26,7 +25,7 @@ type Step = ApiRequest | PlannerDecision;
  * Temporal run that asks, since only one run may write.
  */
 export function plan(cluster: ClusterState, desired: DesiredState, run: string): PlannerOutput {
-  const hold = activeHold(desired.target.kind, cluster.workload);
+  const hold = activeHold(desired.target.kind, cluster);
   const pods = planPods(new PlannerInput(cluster, desired, hold));
   if (desired.unconfirmed.length > 0) {
     return fence(pods, { kind: 'fencePods', pods: desired.unconfirmed });
@@ -34,7 +33,7 @@ export function plan(cluster: ClusterState, desired: DesiredState, run: string):
   if (!pods.input.policy.usesHold) return proceed(pods, pods.decision);
   if (!hold) {
     if (wasHandedBack(pods)) return afterHandBack(pods);
-    return tampered(pods, whyNotHeld(cluster.workload, desired));
+    return tampered(pods, whyNotHeld(cluster, desired));
   }
   const tampering = tamperingOf(cluster.workload, hold, desired.rollout);
   if (tampering) return tampered(pods, tampering);
@@ -52,19 +51,20 @@ export function plan(cluster: ClusterState, desired: DesiredState, run: string):
 }
 
 /** Changes with anything that a write to the workload depends on, but not with its status. */
-export function preconditionOf(workload: Workload): string {
+export function preconditionOf(observed: ObservedWorkload): string {
+  const { workload, guard } = observed;
   const { uid, generation, annotations = {} } = workload.metadata;
   // A Deployment's generation also rises with its annotations, which an operator may keep rewriting.
-  if (guardOf(workload)) return `${fingerprint([uid, workload.spec])} ${guardVersionOf(workload)}`;
+  if (guard) return `${fingerprint([uid, workload.spec])} ${guardVersionOf(observed)}`;
   const stored = [annotations[KEYS.hold], annotations[KEYS.handled]];
   return fingerprint([uid, generation, ...stored, ...tokenOf(workload)]);
 }
 
 /** The part of a guarded workload's precondition that a write to its spec leaves as it is. */
-export function guardVersionOf(workload: Workload): string {
+export function guardVersionOf(observed: ObservedWorkload): string {
   // Its content would not do: after a whole rollout the Role reads as it did before.
-  const { uid, resourceVersion } = holderOf(workload).metadata;
-  return fingerprint([workload.metadata.uid, uid, resourceVersion]);
+  const { uid, resourceVersion } = holdObjectOf(observed).metadata;
+  return fingerprint([observed.workload.metadata.uid, uid, resourceVersion]);
 }
 
 /** Empty without a fencing token, so that open runs keep the preconditions that they have. */
@@ -93,9 +93,10 @@ function whileHeld(pods: PlannerOutput, hold: Hold): Step {
  */
 function wasHandedBack({ input, slotStates }: PlannerOutput): boolean {
   const { desired, adapter, policy } = input;
-  const { workload } = input.cluster;
+  const { workload, guard } = input.cluster;
   if (!policy.updatesPods) return true;
-  if (holdTextOf(workload) !== undefined || (desired.guarded && !guardOf(workload))) return false;
+  if (holdTextOf(input.cluster) !== undefined || (desired.holder.kind === 'guard' && !guard))
+    return false;
   if (desired.template !== templateKey(workload.spec.template)) return false;
   const { request } = desired;
   if (request?.strategies.every((own) => adapter.showsHold(workload, own))) return false;

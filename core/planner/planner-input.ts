@@ -1,7 +1,7 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
+import { holderAdapterOf } from '../holders/index.js';
 import type { Adapter } from '../kinds/adapter.js';
-import { adapterOf } from '../kinds/index.js';
 import type { Layout, Slot } from '../kinds/layout.js';
 import type { Pod, Template, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
@@ -9,7 +9,7 @@ import type { DesiredState } from '../progress/desired-state.js';
 import { type PurposePolicy, purposePolicyOf } from '../progress/purpose.js';
 import type { RecreationBan } from '../reasons/method.js';
 import type { GroupWait, OperatorWait, StartWait, WaitReason } from '../reasons/wait.js';
-import type { Hold } from '../stored/hold.js';
+import { type Hold, writesSpec } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
 import type { NewPod } from '../update/admitted-changes.js';
 import type { Timing } from '../update/restart-check.js';
@@ -24,6 +24,8 @@ import { startWaitOf } from './start-wait.js';
 export class PlannerInput<W extends Workload = Workload> implements Timing {
   readonly adapter: Adapter;
   readonly policy: PurposePolicy;
+  /** The spec is not written, so a rollback leaves the workload with the template that failed. */
+  readonly onlyMovesPods: boolean;
   /** What pods are updated to: the new template, or in a rollback the last good one. */
   readonly target: NewPod & { key: string };
   /** Every template that a pod may run, by key. */
@@ -53,9 +55,10 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
   ) {
     const { options, vacated, cooldown } = desired;
     const { spec } = cluster.workload;
-    this.adapter = adapterOf(desired.target.kind, cluster.workload);
+    this.adapter = holderAdapterOf(desired.target.kind, cluster);
     this.policy = purposePolicyOf(desired.purpose);
-    const template = hold?.podsOnly && hold.rollingBack ? hold.good : spec.template;
+    this.onlyMovesPods = hold !== undefined && !writesSpec(hold.holder);
+    const template = this.onlyMovesPods && hold?.rollingBack ? hold.good : spec.template;
     this.target = {
       key: templateKey(template),
       template,
@@ -119,7 +122,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
 
   get recreationBan(): RecreationBan | undefined {
     const { options, rollingBack } = this.desired;
-    const comesBackBad = this.hold?.podsOnly && !this.layout.scalesReplicaSets;
+    const comesBackBad = this.onlyMovesPods && !this.layout.scalesReplicaSets;
     if (rollingBack && comesBackBad) return { kind: 'templateNotReverted' };
     if (options.strategy === 'InPlaceOnly' && !rollingBack) return { kind: 'inPlaceOnly' };
     const requested = options.strategy === 'Recreate' || this.policy.podsToReplace !== undefined;

@@ -1,7 +1,7 @@
+import { readManaged } from '../api/managed.js';
 import { Refusal } from '../api/refusal.js';
 import { SHORT_NAMES, type Target } from '../api/target.js';
-import { readManaged } from '../api/managed.js';
-import { adapterOf } from '../kinds/index.js';
+import { holderAdapterOf } from '../holders/index.js';
 import type { PredecessorState, StartWait } from '../reasons/wait.js';
 import { NO_WRITER, handledOf, rejectsTemplate, storedHold } from '../stored/hold.js';
 import type { Neighbour } from './cluster-state.js';
@@ -36,11 +36,12 @@ export function predecessorWaitOf({ cluster, desired }: PlannerInput): StartWait
 }
 
 /** Undefined if it is up to date and ready. */
-function stateOf({ kind, workload }: Neighbour): PredecessorState | undefined {
-  const hold = storedHold(workload);
+function stateOf(neighbour: Neighbour): PredecessorState | undefined {
+  const { kind, workload } = neighbour;
+  const hold = storedHold(neighbour);
   if (rejectsTemplate(hold) || handledOf(workload)?.rejected) return 'rolledBack';
   if (hold && hold.writer !== NO_WRITER) return 'rollingOut';
-  const adapter = adapterOf(kind, workload);
+  const adapter = holderAdapterOf(kind, neighbour);
   const isUpToDate = adapter.isFullyReady(workload) && !adapter.hasOutdatedPods(workload);
   return isUpToDate ? undefined : 'notUpToDate';
 }
@@ -62,7 +63,7 @@ export function refuseCycle(target: Target, after: string[], neighbours: Neighbo
         }
         if (visited.has(next)) continue;
         visited.add(next);
-        visit(next, readManaged(next.workload)?.options?.after ?? [], [...trail, entry]);
+        visit(next, readManaged(next)?.options?.after ?? [], [...trail, entry]);
       }
     }
   };

@@ -59,7 +59,7 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
         name: next.name,
         id: fingerprint(next.write),
         summary: describeWorkloadWrite(next.write),
-        basis: preconditionOf(input.cluster.workload),
+        basis: preconditionOf(input.cluster),
       };
     case 'wait': {
       const { reason, blocked, until, external } = next;

@@ -87,7 +87,7 @@ function classify(input: PlannerInput, slot: Slot): SlotState {
     }
     case 'failed': {
       // A pod that was never scheduled has not tried the new template.
-      const external = !pod.spec.nodeName && !wasCreatedDuring(input.desired.lineage, pod);
+      const external = !pod.spec.nodeName && !wasCreatedDuring(input.desired.start, pod);
       return { slot, down: true, state: 'failed', failure: progress.failure, external };
     }
     case 'fallback':
@@ -119,7 +119,7 @@ function whySkipped(input: PlannerInput, slot: Slot): SkipReason | undefined {
     const requested = Object.hasOwn(podsToReplace, slot.name) || desired.vacated.includes(slot.id);
     // Without ordinals a replacement has a new name, and is recognised by its age.
     const isReplacement =
-      slot.ordinal === undefined && (!slot.pod || wasCreatedDuring(desired.lineage, slot.pod));
+      slot.ordinal === undefined && (!slot.pod || wasCreatedDuring(desired.start, slot.pod));
     return requested || isReplacement ? undefined : { kind: 'notRequested' };
   }
   const listed: SkipReason | undefined = input.isListedInSkip(slot)
@@ -149,7 +149,7 @@ function withoutPod(input: PlannerInput, slot: Slot): SlotState {
   const { desired, now, timeout } = input;
   const down = true;
   const deletedAt = Date.parse(slot.leaving?.metadata.deletionTimestamp ?? '');
-  if (wasTerminatingBefore(desired.lineage, slot.leaving)) {
+  if (wasTerminatingBefore(desired.start, slot.leaving)) {
     // It is waited for like any other pod, but cannot fail the rollout or hold up a rollback.
     const until = deletedAt + 1000 + timeout;
     return now < until && !desired.rollingBack

@@ -1,6 +1,5 @@
-import { guardOf } from '../guard/role.js';
 import type { Adapter } from '../kinds/adapter.js';
-import type { Workload } from '../objects/objects.js';
+import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { Tampering } from '../reasons/failure.js';
@@ -8,9 +7,9 @@ import { type Hold, readHold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 
 /** What someone else did to a workload that should be held, and is not. */
-export function whyNotHeld(workload: Workload, { guarded }: DesiredState): Tampering {
-  if (guarded && !guardOf(workload)) return { kind: 'guardLifted' };
-  const { value: stored, damage } = readHold(workload);
+export function whyNotHeld(observed: ObservedWorkload, { holder }: DesiredState): Tampering {
+  if (holder.kind === 'guard' && !observed.guard) return { kind: 'guardLifted' };
+  const { value: stored, damage } = readHold(observed);
   if (damage) return { kind: 'holdDamaged', damage };
   return { kind: stored ? 'holdLifted' : 'holdRemoved' };
 }

@@ -1,13 +1,13 @@
 import type { Inspection } from '../api/contract.js';
+import { readManaged } from '../api/managed.js';
 import { options } from '../api/spec.js';
 import { type PodStatus, blankStatus } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
-import { readManaged } from '../api/managed.js';
 import { initialDesiredState } from '../change/initial-state.js';
 import { lateGuardNotes } from '../guard/late-guard.js';
 import { rolloutName } from '../guard/objects.js';
-import { guardOf } from '../guard/role.js';
-import { activeHold, adapterFor } from '../kinds/index.js';
+import { activeHold } from '../holders/index.js';
+import { adapterFor } from '../kinds/index.js';
 import { imagesOf } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
@@ -23,18 +23,18 @@ export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
 /** How the workload stands against its present template. */
 export function inspectionOf(target: Target, cluster: ClusterState, rollout: string): Inspection {
   const { workload } = cluster;
-  const hold = activeHold(target.kind, workload);
-  const lineage = hold?.lineage ?? {
+  const hold = activeHold(target.kind, cluster);
+  const start = hold?.start ?? {
     id: rollout,
     since: Number.MAX_SAFE_INTEGER,
-    elders: [],
+    olderPods: [],
   };
   const desired = initialDesiredState(cluster, {
     target,
     purpose: { kind: 'rollout' },
     options: options.parse({}),
     rollout,
-    lineage,
+    start,
   });
   const plan = planPods(
     new PlannerInput(cluster, desired, hold && { ...hold, rollingBack: false }),
@@ -48,12 +48,13 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const down = plan.slotStates.filter((each) => each.down).length;
   const unready = down > 0 ? `, ${down} not ready` : '';
   const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
-  const managed = readManaged(workload);
+  const managed = readManaged(cluster);
   const handled = handledOf(workload);
-  const rejected = hold?.guarded
-    ? rejectsTemplate(hold) && hold.template === desired.template
-    : handled?.rejected && handled.template === desired.template;
-  const unguarded = managed?.way === 'guard' && !guardOf(workload);
+  const rejected =
+    hold?.holder.kind === 'guard'
+      ? rejectsTemplate(hold) && hold.template === desired.template
+      : handled?.rejected && handled.template === desired.template;
+  const unguarded = managed?.holder === 'guard' && !cluster.guard;
   const seeWhy = `It is not guarded, so its own controller updates it. See: kubectl describe stay ${rolloutName(target)} -n ${target.namespace}`;
   const retry = `Its template was rolled back, and is not tried again until it changes, or: stayput rollout ${commandLineName(target)}`;
   const revisions = adapterFor(target.kind)

@@ -1,13 +1,13 @@
+import { readManaged } from '../api/managed.js';
 import type { Spec } from '../api/spec.js';
 import { nameOf } from '../api/target.js';
-import { readManaged } from '../api/managed.js';
-import type { Workload } from '../objects/objects.js';
+import type { ObservedWorkload } from '../objects/objects.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import { readSteps } from '../progress/steps.js';
 import { outdatedOf } from './planned-steps.js';
 
 /** What to know before a command, rather than the worker, rolls out a managed workload. */
-export function managedWarnings(live: Workload, spec: Spec, writesSpec: boolean): string[] {
+export function managedWarnings(live: ObservedWorkload, spec: Spec, writesSpec: boolean): string[] {
   if (!writesSpec || !readManaged(live)?.options) return [];
   return [
     `${nameOf(spec.target)} is managed, and this writes its spec. ` +
@@ -18,7 +18,7 @@ export function managedWarnings(live: Workload, spec: Spec, writesSpec: boolean)
 /** What the tools that own a guarded workload will see of its rollout. */
 export function guardWarnings({ input, slotStates }: PlannerOutput): string[] {
   const { hold, desired, cluster } = input;
-  if (!hold?.guarded) return [];
+  if (hold?.holder.kind !== 'guard') return [];
   const outdated = outdatedOf(slotStates);
   const waits = readSteps(desired.options.steps).some(({ kind }) => kind !== 'partition');
   const owner = cluster.workload.metadata.ownerReferences?.find(({ controller }) => controller);

@@ -1,7 +1,8 @@
 import type { Plan } from '../api/contract.js';
 import { type Target, nameOf } from '../api/target.js';
 import type { Proposal } from '../change/proposal.js';
-import { activeHold, adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
+import { activeHold } from '../holders/index.js';
+import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import { diff } from '../objects/diff.js';
 import type { Workload } from '../objects/objects.js';
 import { withoutRevisionMarks } from '../objects/template.js';
@@ -17,11 +18,12 @@ import { podsIn } from './inspection.js';
 import { describePlan, stepsOf } from './planned-steps.js';
 
 /** A proposal as `stayput plan` shows it. */
-export function planOf(target: Target, { workload }: ClusterState, proposal: Proposal): Plan {
+export function planOf(target: Target, cluster: ClusterState, proposal: Proposal): Plan {
+  const { workload } = cluster;
   const { plan, write, resolved, warnings, replacement, done } = proposal;
   const { input, slotStates } = plan;
   const { strategyField } = adapterFor(target.kind);
-  const earlier = activeHold(target.kind, workload);
+  const earlier = activeHold(target.kind, cluster);
   const comparable = (side: Workload, strategy: object): object => ({
     spec: {
       ...fieldsOf(side),
@@ -31,7 +33,9 @@ export function planOf(target: Target, { workload }: ClusterState, proposal: Pro
   });
   const before = comparable(
     workload,
-    earlier && !earlier.guarded ? strategyToHandBack(earlier) : strategyOf(target.kind, workload),
+    earlier && earlier.holder.kind !== 'guard'
+      ? strategyToHandBack(earlier)
+      : strategyOf(target.kind, workload),
   );
   const deltas = diff(before, comparable(resolved.workload, strategyToHandBack(write.hold)));
   const pods = podsIn(plan);

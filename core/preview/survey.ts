@@ -1,11 +1,10 @@
+import { readManaged } from '../api/managed.js';
 import { type Options, options } from '../api/spec.js';
 import type { Kind, Target } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { readManaged } from '../api/managed.js';
-import { guardOf } from '../guard/role.js';
 import { adapterFor } from '../kinds/index.js';
 import type { ServerInfo } from '../objects/features.js';
-import type { Container, KubeObject, Pod, Template, Workload } from '../objects/objects.js';
+import type { Container, KubeObject, ObservedWorkload, Pod, Template } from '../objects/objects.js';
 import { withRequests } from '../objects/resources.js';
 import { describeMethodReason } from '../reasons/method.js';
 import { type Method, chooseMethod, disrupts } from '../update/method.js';
@@ -44,25 +43,26 @@ const DEFAULTS = options.parse({});
 
 export function surveyWorkload(
   kind: Kind,
-  workload: Workload,
+  observed: ObservedWorkload,
   revisions: KubeObject[],
   server: ServerInfo,
 ): SurveyedWorkload {
+  const { workload, guard } = observed;
   const adapter = adapterFor(kind);
   const history = adapter.revisions({ workload, revisions }).sort((a, b) => a.number - b.number);
-  const surges = adapter.surgesByDefault?.(workload) ?? false;
+  const surges = adapter.surgesByDefault?.(observed) ?? false;
   const changes = history.flatMap(({ key, number, template }, index) => {
     const before = history[index - 1];
     if (!before || before.key === key) return [];
     return [{ revision: number, ...judgeChange(before.template, template, server, surges) }];
   });
   const { name, namespace = '' } = workload.metadata;
-  const managed = readManaged(workload);
+  const managed = readManaged(observed);
   return {
     target: { kind, name, namespace },
     watched: managed?.options !== undefined,
     source: managed?.source,
-    guarded: managed?.way === 'guard' ? guardOf(workload) !== undefined : undefined,
+    guarded: managed?.holder === 'guard' ? guard !== undefined : undefined,
     problem: managed?.problem,
     changes,
   };

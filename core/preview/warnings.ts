@@ -125,7 +125,13 @@ const names: Warner = ({ input, slotStates }) => {
 
 const rollback: Warner = ({ input, slotStates }) => {
   const { hold, target, injectorLabels, desired, layout } = input;
-  if (!hold?.podsOnly || layout.scalesReplicaSets || outdatedOf(slotStates).length === 0) return [];
+  if (
+    !hold ||
+    !input.onlyMovesPods ||
+    layout.scalesReplicaSets ||
+    outdatedOf(slotStates).length === 0
+  )
+    return [];
   const changes = templateChangesOf(target.template, hold.good, {
     ...desired.options,
     injectorLabels,

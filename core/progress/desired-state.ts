@@ -1,6 +1,6 @@
 import type { Options, PinPolicy } from '../api/spec.js';
 import type { Target } from '../api/target.js';
-import type { Lineage } from '../stored/hold.js';
+import type { HoldStart, Holder } from '../stored/hold.js';
 import type { HookState } from './hook-calls.js';
 import type { Purpose } from './purpose.js';
 import type { Amount } from './steps.js';
@@ -23,7 +23,7 @@ export interface DesiredState {
   /** The run that this one continues. */
   previousRun?: string;
   /** Identifies the runs that have shared this hold. */
-  lineage: Lineage;
+  start: HoldStart;
   /** The key of the template that the workload should have. */
   template: string;
   /** Tells a hand-back from a hold that someone has removed. Runs begun by release 0.1 lack it. */
@@ -33,8 +33,7 @@ export interface DesiredState {
     /** The strategies that the workload may be handed back with. */
     strategies: object[];
   };
-  /** The workload's hold is on its guard's Role, which therefore has to be watched. */
-  guarded?: boolean;
+  holder: Holder;
   /** With `after`: by then Helm has written the other workloads of the release. */
   settledAt?: number;
   pin: PinPolicy;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { upgradeHold } from '../../migrations/hold.js';
 import { bytesOf } from '../api/text.js';
 import { mapValues } from '../objects/template.js';
 import { isAmount } from '../progress/steps.js';
@@ -11,7 +12,7 @@ import { resourcesSchema, templateSchema } from './template-schema.js';
 
 /** Kubernetes' limit for all of an object's annotations together. */
 export const ANNOTATION_BYTES = 256 * 1024;
-/** Up to this size, a hold is stored in the plain form that every release can read. */
+/** Up to this size, a hold is stored in its plain form, which a person can read. */
 const PLAIN_BYTES = 32 * 1024;
 
 /** Each template that is stored as changes becomes a whole copy when it is read. */
@@ -33,14 +34,22 @@ const path = z.array(z.union([z.string(), z.int().min(0)])).max(32);
 const names = z.array(z.string());
 
 const schema = z.object({
-  format: z.literal(1),
+  format: z.literal(2),
+  holder: z.discriminatedUnion('kind', [
+    z.object({
+      kind: z.literal('guard'),
+      writesSpec: z.boolean(),
+      temporary: z.boolean().optional(),
+    }),
+    z.object({ kind: z.enum(['spec', 'OnDelete']) }),
+  ]),
   rollout: z.string(),
   writer: z.string(),
   installation: z.string().optional(),
-  lineage: z.object({
+  start: z.object({
     id: z.string(),
     since: z.number(),
-    elders: names,
+    olderPods: names,
     terminating: names.optional(),
   }),
   strategy,
@@ -52,18 +61,15 @@ const schema = z.object({
   abandoned: names,
   rollingBack: z.boolean().optional(),
   parkedAt: z.int().min(0).optional(),
-  podsOnly: z.boolean().optional(),
-  guarded: z.boolean().optional(),
   admitted: mapOf(z.object({ image: z.string(), resources: resourcesSchema })),
   drift: driftSchema.optional(),
   injectorLabels: names,
   progress: progressSchema.optional(),
   replicaSets: z
     .object({
-      home: z.string().min(1),
-      goodHome: z.string().optional(),
-      shifting: z.boolean(),
-      keepsRollingUpdate: z.boolean().optional(),
+      destination: z.string().min(1),
+      goodDestination: z.string().optional(),
+      spansSets: z.boolean(),
       strategy: strategy.optional(),
       step: z.object({ partitions: z.array(amount.unwrap()), addsNewPods: z.boolean() }).optional(),
       why: z.string().optional(),
@@ -78,7 +84,7 @@ const schema = z.object({
 });
 
 export function parseHold(text: string | undefined): StoredValue<Hold> {
-  const { value, damage } = readStored(schema, text);
+  const { value, damage } = readStored(schema, text, upgradeHold);
   if (!value?.replicaSets?.changes) return { value: value as Hold | undefined, damage };
   const { changes, ...replicaSets } = value.replicaSets;
   const templates = mapValues(changes, (each) => withChanges(value.good, each as JsonChange[]));

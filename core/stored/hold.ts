@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Attached, KubeObject, Template } from '../objects/objects.js';
+import type { KubeObject, ObservedWorkload, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { Progress } from '../progress/progress.js';
 import type { Amount } from '../progress/steps.js';
@@ -9,13 +9,14 @@ import { parseHold } from './hold-annotation.js';
 import { KEYS } from './keys.js';
 import { type StoredValue, readStored } from './stored-json.js';
 
-/** The runs that follow each other from a workload's first hold to its hand-back. */
-export interface Lineage {
+/** How the workload came to be held. Each run that supersedes another keeps it, until the hand-back. */
+export interface HoldStart {
+  /** The ID of the first run. */
   id: string;
-  /** When it began, by the API server's clock, which gives creation times in whole seconds. */
+  /** When that run began, by the API server's clock, which gives creation times in whole seconds. */
   since: number;
   /** UIDs of the pods that were created in that same second, but before it began. */
-  elders: string[];
+  olderPods: string[];
   /** UIDs of the pods that were terminating already. */
   terminating?: string[];
 }
@@ -23,16 +24,37 @@ export interface Lineage {
 /** In `Hold.writer`: the last run ended cleanly, so none of its writes is still in flight. */
 export const NO_WRITER = 'none';
 
+/** What keeps the workload's controller from replacing pods. */
+export type Holder =
+  /** The admission policies, which the guard's Role switches on. The hold is stored on that Role. */
+  | {
+      kind: 'guard';
+      /** A command writes the change and its rollback. Otherwise only the workload's owner does. */
+      writesSpec: boolean;
+      /** The command made the guard, and removes it at the hand-back. */
+      temporary?: boolean;
+    }
+  /** A field that Stayput writes to the spec together with the change: OnDelete, or `paused`. */
+  | { kind: 'spec' }
+  /** The workload's own update strategy. Only its owner writes the spec. */
+  | { kind: 'OnDelete' };
+
+/** If not, a rollback moves the pods and leaves the workload with the template that failed. */
+export function writesSpec(holder: Holder): boolean {
+  return holder.kind === 'guard' ? holder.writesSpec : holder.kind === 'spec';
+}
+
 /** The annotation `stayput.dev/hold`. */
 export interface Hold {
-  format: 1;
+  format: 2;
+  holder: Holder;
   /** The first run ID of the workflow that holds the workload. */
   rollout: string;
   /** The one run that may write. It changes with continue-as-new and with a reset. */
   writer: string;
   /** The installation whose Temporal has that workflow. Absent in holds of release 0.1. */
   installation?: string;
-  lineage: Lineage;
+  start: HoldStart;
   /** The workload's own strategy. */
   strategy: object;
   /** A strategy from the change, handed back instead unless the change is rolled back. */
@@ -52,10 +74,6 @@ export interface Hold {
    * OnDelete.
    */
   parkedAt?: number;
-  /** Only pods are written, never the workload's spec. */
-  podsOnly?: boolean;
-  /** The guard holds the controller, and the hold is stored on its Role. */
-  guarded?: boolean;
   /** The images and resources that admission gives a pod of the template that pods are moved to. */
   admitted: Admitted;
   /** Absent if no dry run could be made, and in holds of releases before 0.3. */
@@ -70,16 +88,14 @@ export interface Hold {
 /** What a Deployment's hold adds, since its ReplicaSets do not say what a patched pod runs. */
 export interface ReplicaSetHold {
   /** The ReplicaSet that ends up with every pod. Pods of the others are moved into it. */
-  home: string;
-  /** The `home` from before the first hold, to which a rollback returns. */
-  goodHome?: string;
+  destination: string;
+  /** The `destination` from before the first hold, to which a rollback returns. */
+  goodDestination?: string;
   /** Pods are in, or move between, several ReplicaSets. */
-  shifting: boolean;
-  /** Absent in holds of release 0.1, which set the strategy to Recreate while `shifting`. */
-  keepsRollingUpdate?: boolean;
+  spansSets: boolean;
   /** The strategy that the hold has written, if it needed another maxSurge. */
   strategy?: object;
-  /** Under the guard, while `shifting`. With it a worker follows scaling while Temporal is down. */
+  /** Under the guard, while `spansSets`. With it a worker follows scaling while Temporal is down. */
   step?: SurgeStep;
   /** Why pods are moved to another ReplicaSet although they could be patched. */
   why?: string;
@@ -101,16 +117,16 @@ export interface SurgeStep {
 const parsed = new WeakMap<KubeObject['metadata'], StoredValue<Hold>>();
 
 /** The object whose annotation has the workload's hold: its guard's Role, or else itself. */
-export function holderOf(workload: KubeObject & Attached): KubeObject {
-  return workload.attached?.guard ?? workload;
+export function holdObjectOf({ workload, guard }: ObservedWorkload): KubeObject {
+  return guard ?? workload;
 }
 
-export function holdTextOf(workload: KubeObject & Attached): string | undefined {
-  return holderOf(workload).metadata.annotations?.[KEYS.hold];
+export function holdTextOf(observed: ObservedWorkload): string | undefined {
+  return holdObjectOf(observed).metadata.annotations?.[KEYS.hold];
 }
 
-export function readHold(workload: KubeObject & Attached): StoredValue<Hold> {
-  return readHoldOn(holderOf(workload));
+export function readHold(observed: ObservedWorkload): StoredValue<Hold> {
+  return readHoldOn(holdObjectOf(observed));
 }
 
 export function readHoldOn({ metadata }: KubeObject): StoredValue<Hold> {
@@ -122,8 +138,8 @@ export function readHoldOn({ metadata }: KubeObject): StoredValue<Hold> {
 /**
  * The annotation, whether or not the workload is really held. Undefined also when it is damaged.
  */
-export function storedHold(workload: KubeObject & Attached): Hold | undefined {
-  return readHold(workload).value;
+export function storedHold(observed: ObservedWorkload): Hold | undefined {
+  return readHold(observed).value;
 }
 
 export function strategyToHandBack(hold: Hold): object {
@@ -136,19 +152,18 @@ export function rejectsTemplate(hold: Hold | undefined): boolean {
 }
 
 /** The hold was written for an earlier object of that name, as after a restore from a backup. */
-export function isInherited({ lineage }: Hold, { metadata }: KubeObject): boolean {
-  return lineage.since < Date.parse(metadata.creationTimestamp);
+export function isInherited({ start }: Hold, { metadata }: KubeObject): boolean {
+  return start.since < Date.parse(metadata.creationTimestamp);
 }
 
-export function wasCreatedDuring(lineage: Lineage, { metadata }: KubeObject): boolean {
+export function wasCreatedDuring(start: HoldStart, { metadata }: KubeObject): boolean {
   return (
-    Date.parse(metadata.creationTimestamp) >= lineage.since &&
-    !lineage.elders.includes(metadata.uid)
+    Date.parse(metadata.creationTimestamp) >= start.since && !start.olderPods.includes(metadata.uid)
   );
 }
 
-export function wasTerminatingBefore(lineage: Lineage, pod: KubeObject | undefined): boolean {
-  return pod !== undefined && lineage.terminating?.includes(pod.metadata.uid) === true;
+export function wasTerminatingBefore(start: HoldStart, pod: KubeObject | undefined): boolean {
+  return pod !== undefined && start.terminating?.includes(pod.metadata.uid) === true;
 }
 
 /** The annotation `stayput.dev/handled`: what became of a managed workload's latest template. */

@@ -11,6 +11,8 @@ export const KEYS = {
   guard: 'stayput.dev/guard',
   /** On the Role of a guard that has been lifted, to tell it from one that was never in force. */
   lifted: 'stayput.dev/lifted',
+  /** On the Role and RoleBinding of a guard that a command made, and removes at its hand-back. */
+  temporary: 'stayput.dev/temporary',
   /** On a guarded pod that its controller may delete, as for scaling in. */
   removable: 'stayput.dev/removable',
   /** Set and at once removed, so that a controller in back-off looks at its workload again. */

@@ -10,7 +10,11 @@ export interface StoredValue<T> {
 }
 
 /** Reads JSON that Stayput stored in the cluster, where anyone may have changed it since. */
-export function readStored<T>(schema: z.ZodType<T>, text: string | undefined): StoredValue<T> {
+export function readStored<T>(
+  schema: z.ZodType<T>,
+  text: string | undefined,
+  upgrade = (json: unknown): unknown => json,
+): StoredValue<T> {
   if (text === undefined) return {};
   let json: unknown;
   try {
@@ -19,6 +23,7 @@ export function readStored<T>(schema: z.ZodType<T>, text: string | undefined): S
     return { damage: 'it is not JSON' };
   }
   if (isDeeperThan(json, LIMITS.nesting)) return { damage: 'it is nested too deeply' };
+  json = upgrade(json);
   const result = schema.safeParse(json);
   // The parsed copy would lack the keys that a later release has added.
   if (result.success) return { value: json as T };

@@ -12,7 +12,7 @@ import { restartChecksOf } from './update-progress.js';
 /** The part of a pod's record that is still true, as the start of its next one. */
 export function carriedRecord(input: PlannerInput, pod: Pod, budgets: string[] = []): PodRecord {
   const record = recordOf(pod) ?? {};
-  const by = input.desired.lineage.id;
+  const by = input.desired.start.id;
   const unconfirmed = restartChecksOf(input, pod).filter(([, { kind }]) => kind !== 'replaced');
   const containers = Object.entries(record.containers ?? {}).filter(([name]) =>
     unconfirmed.some(([other]) => other === name),
@@ -112,6 +112,6 @@ function withEarlierResize(pod: Pod, next: Record<string, Resources>): Record<st
 
 /** Records that the pod's update is complete, for workers that did not watch it. */
 export function settledRecord({ desired }: PlannerInput, pod: Pod): PodRecord {
-  const { runs, by = desired.lineage.id, disrupted } = recordOf(pod) ?? {};
+  const { runs, by = desired.start.id, disrupted } = recordOf(pod) ?? {};
   return { runs, by, disrupted, settled: true };
 }

@@ -53,8 +53,8 @@ export function restartChecksOf(input: PlannerInput, pod: Pod): [string, Restart
 export function wasUpdatedByRollout({ desired }: PlannerInput, pod: Pod): boolean {
   const record = recordOf(pod);
   return (
-    (record?.by === desired.lineage.id && record.disrupted === true) ||
-    wasCreatedDuring(desired.lineage, pod)
+    (record?.by === desired.start.id && record.disrupted === true) ||
+    wasCreatedDuring(desired.start, pod)
   );
 }
 
@@ -62,7 +62,7 @@ export function wasUpdatedByRollout({ desired }: PlannerInput, pod: Pod): boolea
 export function isRestarting(input: PlannerInput, pod: Pod): boolean {
   const record = recordOf(pod);
   if (!record?.containers) return false;
-  if (record.by !== input.desired.lineage.id && input.now > deadlineOf(input, pod)) return false;
+  if (record.by !== input.desired.start.id && input.now > deadlineOf(input, pod)) return false;
   return restartChecksOf(input, pod).some(
     ([, { kind }]) => kind === 'pending' || kind === 'unconfirmed',
   );
@@ -192,7 +192,7 @@ function pinProgress(
   }
   // Timestamps are cut to the second, and an advance from before the pod must not accept it.
   const until = Date.parse(creationTimestamp) + 1000;
-  if (!wasCreatedDuring(desired.lineage, pod) || retriedAt >= until) return undefined;
+  if (!wasCreatedDuring(desired.start, pod) || retriedAt >= until) return undefined;
   if (now < until) return { kind: 'waiting', wait: READY, until };
   return { kind: 'failed', failure: { kind: 'wrongNode', node, pinnedTo: pinned } };
 }

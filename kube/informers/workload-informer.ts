@@ -1,5 +1,5 @@
 import type { Target } from '../../core/api/target.js';
-import { attach, guardName } from '../../core/guard/role.js';
+import { guardName, guardOf } from '../../core/guard/role.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type {
   DisruptionBudget,
@@ -98,7 +98,8 @@ export class WorkloadInformer {
     if (!workload || workload.metadata.deletionTimestamp) return undefined;
     return {
       now: Date.now(),
-      workload: attach(workload, { guard: this.guards?.values()[0] }),
+      workload,
+      guard: guardOf(workload, this.guards?.values()[0]),
       pods: this.pods.values(),
       revisions: this.revisions.values(),
       nodes: this.nodes.facts,

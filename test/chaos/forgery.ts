@@ -67,5 +67,5 @@ async function goalIn({ workload, stage }: Context): Promise<DesiredState | unde
   return history?.events
     ?.flatMap((event) => event.activityTaskScheduledEventAttributes?.input?.payloads ?? [])
     .map((payload) => defaultPayloadConverter.fromPayload<DesiredState | undefined>(payload))
-    .find((input) => input?.purpose && input.lineage);
+    .find((input) => input?.purpose && input.start);
 }

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { delayBeforeStart } from '../../controllers/start-delay.js';
 import { readManaged } from '../../core/api/managed.js';
 import { nextGuardStep } from '../../core/guard/next-step.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { hasOrphans } from '../../core/guard/orphans.js';
-import { attach, guardName, guardedBy } from '../../core/guard/role.js';
+import { guardName, guardedBy } from '../../core/guard/role.js';
 import { formatHold } from '../../core/stored/hold-annotation.js';
-import { delayBeforeStart } from '../../controllers/start-delay.js';
 import { NEW, OLD, holdOf } from './planner/builders.js';
 
 const HOLD = { 'stayput.dev/hold': '{}' };
@@ -173,9 +173,11 @@ describe('policies', () => {
     spec: { selector, rollout },
   });
   const read = (policies, workload = {}) =>
-    readManaged(
-      attach(workloadOf({ annotations: {}, ...workload }), { policies, policyQueues: ['ops'] }),
-    );
+    readManaged({
+      workload: workloadOf({ annotations: {}, ...workload }),
+      policies,
+      policyQueues: ['ops'],
+    });
   const hookOn = (taskQueue) => ({
     hooks: { afterReady: [{ activity: { name: 'a', taskQueue } }] },
   });

@@ -10,17 +10,18 @@ const template = (image: string, value: string) => ({
 });
 
 const holdWith = (good, next) => ({
-  format: 1,
+  format: 2,
+  holder: { kind: 'spec' },
   rollout: 'run',
   writer: 'run',
-  lineage: { id: 'run', since: 0, elders: [] },
+  start: { id: 'run', since: 0, olderPods: [] },
   strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: '200%', maxUnavailable: 0 } },
   good,
   template: 'next',
   abandoned: [],
   admitted: {},
   injectorLabels: [],
-  replicaSets: { home: 'web-1', shifting: false, bases: {}, templates: { next } },
+  replicaSets: { destination: 'web-1', spansSets: false, bases: {}, templates: { next } },
 });
 
 test('a large template is stored once, and read back whole', () => {

@@ -8,22 +8,30 @@ const LOCAL = 'local:laptop-1';
 
 function heldBy(installation: string | undefined, writer = 'run') {
   const hold = {
-    ...{ format: 1, rollout: 'run', writer, installation, template: 'key', abandoned: [] },
-    lineage: { id: 'run', since: 0, elders: [] },
+    ...{
+      format: 2,
+      holder: { kind: 'spec' },
+      rollout: 'run',
+      writer,
+      installation,
+      template: 'key',
+      abandoned: [],
+    },
+    start: { id: 'run', since: 0, olderPods: [] },
     strategy: { type: 'RollingUpdate' },
     good: { spec: { containers: [{ name: 'app', image: 'app:1' }] } },
     ...{ admitted: {}, injectorLabels: [] },
   };
-  return { metadata: { annotations: { 'stayput.dev/hold': JSON.stringify(hold) } } };
+  return { workload: { metadata: { annotations: { 'stayput.dev/hold': JSON.stringify(hold) } } } };
 }
 
 const guarded = {
-  metadata: {},
-  attached: { guard: { metadata: { labels: { 'stayput.dev/guard': 'a' } } } },
+  workload: { metadata: {} },
+  guard: { metadata: { labels: { 'stayput.dev/guard': 'a' } } },
 };
 
 test.each([
-  ['no hold', { metadata: {} }, 'a', false, undefined],
+  ['no hold', { workload: { metadata: {} } }, 'a', false, undefined],
   ['its own hold', heldBy('a'), 'a', false, undefined],
   ["another's hold", heldBy('b'), 'a', false, 'held by the installation b'],
   ["another's hold, taken over", heldBy('b'), 'a', true, undefined],

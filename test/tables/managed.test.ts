@@ -5,9 +5,11 @@ import type { Workload } from '../../core/objects/objects.js';
 
 const read = (text: string) =>
   readManaged({
-    metadata: { annotations: { 'stayput.dev/rollout': text } },
-    spec: { updateStrategy: { type: 'OnDelete' } },
-  } as unknown as Workload);
+    workload: {
+      metadata: { annotations: { 'stayput.dev/rollout': text } },
+      spec: { updateStrategy: { type: 'OnDelete' } },
+    } as unknown as Workload,
+  });
 
 const keys = (count: number) => Array.from({ length: count }, (_, n) => n.toString(36));
 const aliasBomb = keys(9)

@@ -39,8 +39,8 @@ interface Layers {
 }
 
 function resolve({ policy, annotation, request = {} }: Layers, run: RunKind = 'rollout') {
-  const attached = { policies: policy ? [policyOf(policy)] : [] };
-  const own = readOwnOptions(workloadOf(annotation, { attached }));
+  const policies = policy ? [policyOf(policy)] : [];
+  const own = readOwnOptions({ workload: workloadOf(annotation), policies });
   return resolveOptions(own, writtenOptions.parse(request), run);
 }
 
@@ -154,7 +154,9 @@ describe('the options of a run', () => {
 
   test('include the annotation of a workload that is never guarded', () => {
     const metadata = { labels: { 'app.kubernetes.io/name': 'temporal' } };
-    expect(readOwnOptions(workloadOf({ steps: [1] }, { metadata }))?.options?.steps).toEqual([1]);
+    expect(
+      readOwnOptions({ workload: workloadOf({ steps: [1] }, { metadata }) })?.options?.steps,
+    ).toEqual([1]);
   });
 });
 
@@ -192,21 +194,22 @@ describe('a request', () => {
 
 describe('policies', () => {
   const policies = [policyOf({})];
-  const guarded = workloadOf(undefined, { attached: { guard: {} } });
+  const unguarded = { workload: workloadOf() };
+  const guarded = { ...unguarded, guard: {} };
 
   test.for([
-    [{ kind: 'forbidden' }, workloadOf(), 'list rolloutpolicies in shop'],
-    [{ kind: 'checkForbidden', policies }, workloadOf(), 'list validatingadmissionpolicies'],
+    [{ kind: 'forbidden' }, unguarded, 'list rolloutpolicies in shop'],
+    [{ kind: 'checkForbidden', policies }, unguarded, 'list validatingadmissionpolicies'],
     [{ kind: 'checkMissing', policies }, guarded, 'counts only while'],
-  ] as [PolicyReading, Workload, string][])('%j refuse a request', ([reading, workload, why]) => {
+  ] as [PolicyReading, object, string][])('%j refuse a request', ([reading, workload, why]) => {
     expect(() => vetPolicies(workload, reading)).toThrow(why);
   });
 
   test('with no check are left out of an unguarded workload, with a note', () => {
-    expect(vetPolicies(workloadOf(), { kind: 'checkMissing', policies })).toEqual([
+    expect(vetPolicies(unguarded, { kind: 'checkMissing', policies })).toEqual([
       expect.stringContaining('counts only while'),
     ]);
-    expect(vetPolicies(workloadOf(), { kind: 'checkForbidden', policies: [] })).toEqual([]);
+    expect(vetPolicies(unguarded, { kind: 'checkForbidden', policies: [] })).toEqual([]);
   });
 });
 

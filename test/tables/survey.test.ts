@@ -63,7 +63,12 @@ function surveyDeployment(replicas: number, templates: [number, object][], annot
     },
     spec: { template: each },
   }));
-  return surveyWorkload('Deployment', { metadata, spec: { replicas, strategy } }, sets, server);
+  return surveyWorkload(
+    'Deployment',
+    { workload: { metadata, spec: { replicas, strategy } } },
+    sets,
+    server,
+  );
 }
 
 const history = [

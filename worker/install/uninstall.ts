@@ -1,14 +1,9 @@
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { plural } from '../../core/api/text.js';
-import {
-  DEFAULT_INSTALLATION,
-  attach,
-  guardPath,
-  guardedBy,
-  guardOf,
-} from '../../core/guard/role.js';
-import { guardedAdapterFor, pathOf } from '../../core/kinds/index.js';
+import { DEFAULT_INSTALLATION, guardOf, guardPath, guardedBy } from '../../core/guard/role.js';
+import { guardAdapterFor } from '../../core/holders/index.js';
+import { pathOf } from '../../core/kinds/index.js';
 import type { KubeObject, Role, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { holdTextOf, rejectsTemplate, storedHold } from '../../core/stored/hold.js';
@@ -33,6 +28,7 @@ export interface UninstallOptions {
 interface Guarded {
   target: Target;
   workload?: Workload;
+  guard?: Role;
 }
 
 /** Removes one installation's guard and every mark of it. Safe to run again. Returns what it did. */
@@ -68,7 +64,7 @@ async function uninstallWith(
   for (const role of await list<Role>('roles')) {
     const target = guardedBy(role);
     const workload = target && (await kube.find<Workload>(pathOf(target)));
-    if (target) guarded.push({ target, workload: workload && attach(workload, { guard: role }) });
+    if (target) guarded.push({ target, workload, guard: workload && guardOf(workload, role) });
   }
   const policies = await listIn<KubeObject>('validatingadmissionpolicies');
   // The chart's last hook also runs when the output of `helm template` is given to kubectl.
@@ -86,7 +82,7 @@ async function uninstallWith(
   for (const { target, workload } of guarded) {
     if (workload) {
       await tidyAfterGuard(kube, target, workload, { removeMarks: true });
-      await wakeController(kube, target, await readOwned(kube, target, workload));
+      await wakeController(kube, target, await readOwned(kube, target, { workload }));
     }
     await unless([404], kube.delete(guardPath(target)));
   }
@@ -102,13 +98,14 @@ async function uninstallWith(
 
 async function refuseUnfinished(kube: Kube, guarded: Guarded[], guardName: string): Promise<void> {
   const obstacles: string[] = [];
-  for (const { target, workload } of guarded) {
-    if (!workload || !guardOf(workload)) continue;
-    if (rejectsTemplate(storedHold(workload))) {
+  for (const { target, workload, guard } of guarded) {
+    if (!workload || !guard) continue;
+    const observed = { workload, guard };
+    if (rejectsTemplate(storedHold(observed))) {
       obstacles.push(`${nameOf(target)} still has the template that was rolled back`);
     } else if (
-      holdTextOf(workload) !== undefined ||
-      guardedAdapterFor(target.kind).isBehind(await readOwned(kube, target, workload))
+      holdTextOf(observed) !== undefined ||
+      guardAdapterFor(target.kind).isBehind(await readOwned(kube, target, observed))
     ) {
       obstacles.push(`${nameOf(target)} has a rollout that is not finished`);
     }

@@ -168,7 +168,7 @@ async function waitForSignal(state: RolloutState, publisher: StatusPublisher): P
 async function findHold(state: RolloutState, unconfirmed?: Hold): Promise<boolean> {
   if (!state.policy.changesTemplate) return false;
   const { target, rollout } = state.desired();
-  const fenced = unconfirmed && { guarded: unconfirmed.guarded, podsOnly: unconfirmed.podsOnly };
+  const fenced = unconfirmed?.holder;
   const hold = await activity('See whether the workload is held').findHold(target, rollout, fenced);
   if (!hold) return false;
   state.holdFound(hold);

@@ -12,7 +12,8 @@ export function finalMessage(
   const { updated, inPlace, recreated } = state.pods.counts(false);
   const progress = `${updated} of ${state.total} updated`;
   const release = `stayput release ${commandLineName(state.target)}`;
-  const awaitsRevert = state.lastHold?.guarded && state.lastHold.podsOnly && state.isRollingBack;
+  const holder = state.lastHold?.holder;
+  const awaitsRevert = holder?.kind === 'guard' && !holder.writesSpec && state.isRollingBack;
   const stillHeld = awaitsRevert
     ? 'the workload still has the template that failed, so revert or correct that at its source'
     : `it stays held until the next rollout, or: ${release}`;

@@ -30,7 +30,7 @@ test('a hold that is still on its way cannot be written after an abort', async (
   });
   // After a conflict the activity reads the workload again, and must not take it for unchanged.
   const after = await cache.get();
-  expect(preconditionOf(after)).not.toBe(preconditionOf(before));
+  expect(preconditionOf({ workload: after })).not.toBe(preconditionOf({ workload: before }));
   expect(after.spec).toEqual(before.spec);
 });
 

@@ -52,17 +52,17 @@ export function holdOf(kind: Kind, rollingBack: boolean): Hold {
   const limits = kind === 'StatefulSet' ? { partition: 0 } : { maxSurge: 1 };
   const strategy = { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '50%', ...limits } };
   const replicaSets = {
-    home: 'app-old',
-    goodHome: 'app-old',
-    shifting: false,
+    destination: 'app-old',
+    goodDestination: 'app-old',
+    spansSets: false,
     bases: { 'app-old': templateKey(OLD) },
     templates: { [templateKey(NEW)]: NEW },
   };
   return {
-    format: 1,
+    format: 2,
     rollout: RUN,
     writer: RUN,
-    lineage: { id: RUN, since: STARTED, elders: ['elder'] },
+    start: { id: RUN, since: STARTED, olderPods: ['elder'] },
     strategy,
     nextStrategy: strategy,
     good: OLD,
@@ -72,7 +72,7 @@ export function holdOf(kind: Kind, rollingBack: boolean): Hold {
     abandoned: rollingBack ? [templateKey(NEW)] : [],
     rollingBack,
     // A managed workload is rolled back to the hold's own copy of the template.
-    podsOnly: rollingBack && kind !== 'Deployment',
+    holder: { kind: rollingBack && kind !== 'Deployment' ? 'OnDelete' : 'spec' },
     admitted: { app: { image: 'app:2', resources } },
     drift: {
       newest: '2030-01-01T00:00:00Z',

@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { canonical } from '../../../core/api/fingerprint.js';
+import { readManaged } from '../../../core/api/managed.js';
+import { WATCHED_BYTES } from '../../../core/api/rollout-annotation.js';
 import { KINDS } from '../../../core/api/target.js';
-import { WATCHED_BYTES, readManaged } from '../../../core/api/managed.js';
 import type { Pod, StatefulSet } from '../../../core/objects/objects.js';
 import { suspensionOf } from '../../../core/retention.js';
 import { formatHold, parseHold } from '../../../core/stored/hold-annotation.js';
@@ -38,7 +39,7 @@ function damaged(...valid: unknown[]): fc.Arbitrary<string> {
 }
 
 describe('the annotation stayput.dev/rollout', () => {
-  const read = (text: string) => readManaged(annotated(KEYS.watch, text))!;
+  const read = (text: string) => readManaged({ workload: annotated(KEYS.watch, text) })!;
 
   /** Whether it gave options. If not, it must say why. */
   function readsOrExplains(text: string): boolean {

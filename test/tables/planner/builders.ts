@@ -112,18 +112,18 @@ export const OWN_STRATEGY = {
 
 export function holdOf(kind: Kind, good = OLD, template = NEW): Hold {
   const replicaSets = {
-    home: 'app-old',
-    goodHome: 'app-old',
-    shifting: false,
-    keepsRollingUpdate: true,
+    destination: 'app-old',
+    goodDestination: 'app-old',
+    spansSets: false,
     bases: { 'app-old': templateKey(good) },
     templates: { [templateKey(template)]: template },
   };
   return {
-    format: 1,
+    format: 2,
+    holder: { kind: 'spec' },
     rollout: RUN,
     writer: RUN,
-    lineage: { id: RUN, since: STARTED, elders: [] },
+    start: { id: RUN, since: STARTED, olderPods: [] },
     strategy: OWN_STRATEGY[kind],
     good,
     goodRevision: 'old',
@@ -296,8 +296,9 @@ export function desiredOf(kind: Kind, changes: DesiredOptions = {}, template = N
   return {
     target: { kind, name: 'app', namespace: 'default' },
     purpose: { kind: 'rollout' },
+    holder: { kind: 'spec' },
     rollout: RUN,
-    lineage: { id: RUN, since: STARTED, elders: [] },
+    start: { id: RUN, since: STARTED, olderPods: [] },
     template: templateKey(template),
     request: { template: templateKey(template), strategies: [OWN_STRATEGY[kind]] },
     pin: 'None',

@@ -122,7 +122,7 @@ describe('the hand-back of a Deployment that was updated in place', () => {
     // It copies annotations only to a ReplicaSet that has the Deployment's template.
     const { writes } = handBack({
       replicaSets: [{ ...patched, template: NEW, annotations: { [KEYS.hold]: '{}' } }],
-      hold: { replicaSets: { home: 'app-old', shifting: false, bases: {}, templates: {} } },
+      hold: { replicaSets: { destination: 'app-old', spansSets: false, bases: {}, templates: {} } },
     });
     expect(writes.slice(-2)).toEqual([lift, 'PATCH replicasets/app-old: Remove the copy']);
   });
@@ -167,10 +167,9 @@ describe('a surge', () => {
     if (given.homeIsOlder) replicaSets.reverse();
     const held = {
       ...holdOf('Deployment', oldTemplate, NEW_ENV).replicaSets!,
-      home: 'app-new',
-      shifting: true,
-      keepsRollingUpdate: !released || undefined,
-      strategy: live,
+      destination: 'app-new',
+      spansSets: true,
+      strategy: released ? { type: 'Recreate' } : live,
     };
     const strategy = released ? { type: 'Recreate' } : (live ?? own);
     return planFor(
@@ -278,7 +277,7 @@ describe('a surge', () => {
     expect([sends, patch['/spec/strategy']]).toEqual(['PATCH deployments/app', strategy]);
     expect(hold).toMatchObject({
       strategy: given.own ?? rolling(1, 0),
-      replicaSets: { strategy, keepsRollingUpdate: true },
+      replicaSets: { strategy },
     });
   });
 
@@ -301,7 +300,7 @@ describe('a surge', () => {
     ['is no larger than its own', { sets: [3, 1], rival: 1 }, undefined],
     ['is empty', { sets: [4, 0], rival: 0 }, undefined],
   ])("chooses a destination when the controller's ReplicaSet %s", ([, given, destination]) => {
-    expect(surge({ ...given, marked: true }).hold?.replicaSets?.home).toBe(destination);
+    expect(surge({ ...given, marked: true }).hold?.replicaSets?.destination).toBe(destination);
   });
 
   test('does not hide it for an earlier step', () => {

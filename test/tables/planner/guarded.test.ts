@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { Kind } from '../../../core/api/target.js';
-import { attach } from '../../../core/guard/role.js';
 import { rollbackWrite } from '../../../core/hold/rollback.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { preconditionOf } from '../../../core/planner/plan.js';
@@ -28,6 +27,7 @@ import {
 import { planOn } from './outcome.js';
 
 const ROLE = 'PATCH roles/guard';
+const holder = { kind: 'guard', writesSpec: false } as const;
 const VERBS = '/rules/0/verbs';
 
 /** The workload keeps its own strategy, and its hold is on the Role. */
@@ -37,17 +37,16 @@ function guardedOf(kind: Kind, changes: ClusterOptions = {}) {
   const cluster = clusterOf(kind, { ...changes, spec, hold: null });
   const hold = {
     ...holdOf(kind, OLD, changes.new),
-    guarded: true,
-    podsOnly: true,
+    holder,
     ...(changes.hold as object),
   };
   const metadata = metadataOf('guard', 'app', { annotations: { [KEYS.hold]: formatHold(hold) } });
   const guard = { metadata, rules: [{ verbs: ['guard', 'hold'] }] };
-  return { ...cluster, workload: attach(cluster.workload, { guard }) };
+  return { ...cluster, guard };
 }
 
 const planGuarded = (kind: Kind, cluster: ClusterOptions = {}, desired: DesiredOptions = {}) =>
-  planOn(guardedOf(kind, cluster), { guarded: true, ...desired });
+  planOn(guardedOf(kind, cluster), { holder, ...desired });
 
 describe.for(['StatefulSet', 'DaemonSet'] as const)('a guarded %s', (kind) => {
   const done = { pods: [updated, updated, updated] };
@@ -81,8 +80,7 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)('a guarded %s', (kind) => {
   });
 
   test('is not rolled back from a template that was never tried', () => {
-    const rollBack = (cluster) =>
-      rollbackWrite(cluster, desiredOf(kind), storedHold(cluster.workload), RUN);
+    const rollBack = (cluster) => rollbackWrite(cluster, desiredOf(kind), storedHold(cluster), RUN);
     expect(rollBack(guardedOf(kind)).hold.template).toBe(templateKey(NEW));
     expect(() => rollBack(guardedOf(kind, { spec: { template: NEW_ENV } }))).toThrow(
       'has changed again',
@@ -95,14 +93,14 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)('a guarded %s', (kind) => {
         metadata: metadataOf('guard', 'app', { resourceVersion }),
         rules: [{ verbs: ['guard'] }],
       };
-      return preconditionOf(attach(clusterOf(kind, { hold: null }).workload, { guard }));
+      return preconditionOf({ ...clusterOf(kind, { hold: null }), guard });
     };
     expect(withRole('7')).toBe(withRole('7'));
     expect(withRole('7')).not.toBe(withRole('9'));
   });
 
   test('does not take a lifted guard for its own hand-back', () => {
-    const { next } = planOn(clusterOf(kind, { ...done, hold: null }), { guarded: true });
+    const { next } = planOn(clusterOf(kind, { ...done, hold: null }), { holder });
     expect(next).toMatchObject({ kind: 'failed', external: true });
     expect(next.why).toContain('lifted the guard');
   });
@@ -161,7 +159,7 @@ describe('after', () => {
     ['does not exist', [], 'first', {}, 'failed'],
   ])('with a predecessor that %s', ([, neighbours, name, desired, kind]) => {
     const cluster = { ...guardedOf('StatefulSet'), neighbours };
-    const { next } = planOn(cluster, { guarded: true, options: { after: [name] }, ...desired });
+    const { next } = planOn(cluster, { holder, options: { after: [name] }, ...desired });
     expect(next.kind).toBe(kind);
   });
 });
@@ -195,8 +193,8 @@ test('after any scaling, a guarded surge at a pause settles with no new pod beyo
   };
   const replicaSets = {
     ...holdOf('Deployment', OLD, NEW_ENV).replicaSets,
-    home: 'app-new',
-    shifting: true,
+    destination: 'app-new',
+    spansSets: true,
   };
   const count = (max: number) => fc.integer({ min: 1, max });
   const property = fc.property(count(8), count(4), count(14), (olds, step, replicas) => {
@@ -252,7 +250,7 @@ test.for([
       { name: 'app-new', template: hidden, pods: [] },
     ],
     spec: { replicas: 1, strategy: { type: 'Recreate' } },
-    hold: { replicaSets: { ...held, home: 'app-new', shifting: true, step } },
+    hold: { replicaSets: { ...held, destination: 'app-new', spansSets: true, step } },
   });
   expect(patch['/spec/replicas']).toBe(replicas);
 });
@@ -278,7 +276,7 @@ test.for([
       { name: 'app-new', template: hidden, pods: [recreated], annotations },
     ],
     spec: { replicas: 3 },
-    hold: { replicaSets: { ...held, home: 'app-new', shifting: true } },
+    hold: { replicaSets: { ...held, destination: 'app-new', spansSets: true } },
   };
   const next = (hold) =>
     planGuarded('Deployment', { ...cluster, hold }, { partitions: [3], ...desired });

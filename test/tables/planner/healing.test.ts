@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { attach } from '../../../core/guard/role.js';
 import { withTrueCounts } from '../../../core/guarded/deployment-status.js';
 import { mayNeedHealing, nextHealing } from '../../../core/guarded/healing.js';
 import { templateKey } from '../../../core/objects/template.js';
@@ -22,7 +21,7 @@ const set = (name, template, replicas, sizedFor = 4, pod = old) => ({
 const inPlace = holdOf('Deployment');
 const surging = (step?, more = {}) => ({
   ...inPlace,
-  replicaSets: { ...inPlace.replicaSets, home: 'app-new', shifting: true, step },
+  replicaSets: { ...inPlace.replicaSets, destination: 'app-new', spansSets: true, step },
   ...more,
 });
 const atStep = (partition, addsNewPods = true) => surging({ partitions: [partition], addsNewPods });
@@ -39,7 +38,7 @@ function guardedOf(replicaSets, hold?, spec = {}) {
     metadata: metadataOf('guard', 'app', { annotations }),
     rules: [{ verbs: ['guard'] }],
   };
-  return { ...cluster, workload: attach(cluster.workload, { guard }) };
+  return { ...cluster, guard };
 }
 
 function healing(cluster) {

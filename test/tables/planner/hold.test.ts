@@ -181,7 +181,7 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)('the hand-back of a %s', (ki
   );
 
   test('that is watched notes the rejected template, and leaves the spec alone', () => {
-    const hold = { podsOnly: true, rollingBack: true, strategy: nextStrategy };
+    const hold = { holder: { kind: 'OnDelete' }, rollingBack: true, strategy: nextStrategy };
     const annotations = { [KEYS.watch]: '{}' };
     const handled = JSON.stringify({ template: templateKey(NEW), rejected: true });
     expect(planFor(kind, { hold, annotations }, { rollingBack: true }).patch).toEqual({

@@ -37,7 +37,12 @@ function planned(change, { given, onPod, admission, drift, options, stuck } = {}
     admitted: admittedIn(edited(structuredClone(to), admission)),
     drift: drift === null ? undefined : { ...NO_DRIFT, ...drift },
     // A rollback that writes only pods, from `from` to the last good template.
-    ...(stuck && { good: to, abandoned: [templateKey(from)], podsOnly: true, rollingBack: true }),
+    ...(stuck && {
+      good: to,
+      abandoned: [templateKey(from)],
+      holder: { kind: 'OnDelete' },
+      rollingBack: true,
+    }),
   };
   const templates = stuck ? { old: to, new: from } : { old: from, new: to };
   const pods = [stuck ? { updated: true } : old];

@@ -292,7 +292,10 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)("the method for a %s's pod",
   });
 
   test('a rollback of pods alone patches back only those that were updated', () => {
-    const cluster = { pods: [old, updated, old], hold: { podsOnly: true, rollingBack: true } };
+    const cluster = {
+      pods: [old, updated, old],
+      hold: { holder: { kind: 'OnDelete' }, rollingBack: true },
+    };
     expect(planFor(kind, cluster, { rollingBack: true }).next).toMatchObject({
       summary: 'app-1: in place, app app:2 → app:1',
     });
