@@ -47,9 +47,19 @@ function correctionFor(ended: RunReport, memo: Memo, now: Inspection): PhaseAndM
     const isAccurate = status.total === ended.total && (upToDate || hasSkippedPods);
     return isAccurate ? undefined : describeWorkload(now);
   }
-  // A refusal says nothing about pods, so it stays true. Any other ending is out of date once
-  // someone else has finished the update and handed the workload back.
-  return ended.step > 0 && upToDate && ended.held && !held ? describeWorkload(now) : undefined;
+  if (ended.step === 0) return isRefusalMoot(memo, now) ? describeWorkload(now) : undefined;
+  // With no hold, the workload's own controller goes on from where the run stopped.
+  const leftPodsBehind = ended.held || ended.run.type === 'rollout';
+  const hasMovedOn = upToDate || status.updated > ended.updated;
+  return leftPodsBehind && !held && hasMovedOn ? describeWorkload(now) : undefined;
+}
+
+/**
+ * A command's refusal says nothing about pods, so it stays true. A worker asks only for the present
+ * template, and pods can get that in other ways, as when a Deployment is scaled to zero and back.
+ */
+function isRefusalMoot(memo: Memo, { upToDate, onTemplate = [], status }: Inspection): boolean {
+  return memo.trigger !== undefined && (upToDate || onTemplate.length >= status.total);
 }
 
 /** The template that was rolled back is still on the workload, so new pods are made from it. */

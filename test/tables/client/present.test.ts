@@ -31,6 +31,8 @@ const found = (fields: Partial<Inspection> = {}, counts = {}): Inspection => ({
   ...fields,
 });
 const [rolledBack, behind] = [ended({ phase: 'RolledBack' }), { upToDate: false }];
+const lifted = ended({ phase: 'Superseded', updated: 1 });
+const refused = ended({ phase: 'Refused', step: 0 });
 const terminated = ended({ phase: 'Terminated', held: true });
 
 test.each<[string, RunReport, Inspection, string, string]>([
@@ -62,12 +64,23 @@ test.each<[string, RunReport, Inspection, string, string]>([
   ],
   ['it is still held', terminated, found({ ...behind, held: true }), 'Terminated', 'as it ended'],
   ['its own controller has finished', terminated, found(), 'Succeeded', 'up to date'],
+  ['its guard was lifted, and Kubernetes has finished', lifted, found(), 'Succeeded', 'up to date'],
+  ['Kubernetes has got further', lifted, found(behind, { updated: 2 }), 'Waiting', 'as it is'],
+  ["a command's request was refused", refused, found(), 'Refused', 'as it ended'],
 ])('the status after a run, when %s', (_when, report, inspection, phase, message) => {
   expect(withCurrentState(report, memo, inspection)).toMatchObject({
     phase,
     message: expect.stringContaining(message),
     run,
   });
+});
+
+test.each([
+  ['pods run another', found({ ...behind, onTemplate: [] }), 'Refused'],
+  ['all pods are starting on it', found({ ...behind, onTemplate: ['a', 'b', 'c'] }), 'Waiting'],
+  ['the workload is up to date', found(), 'Succeeded'],
+])("the status after a worker's run of a template was refused, when %s", (_when, now, phase) => {
+  expect(withCurrentState(refused, { ...memo, trigger: 'spec' }, now).phase).toBe(phase);
 });
 
 test('a pod that has moved is shown on its present node', () => {
