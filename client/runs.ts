@@ -4,32 +4,12 @@ import {
   type WorkflowExecutionStatusName,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import type { Memo } from '../core/api/status.js';
-import { type Subject, subjectOfId } from '../core/api/subject.js';
+import type { Run, RunKey, RunState } from '../core/api/run.js';
+import { subjectOfId } from '../core/api/subject.js';
 import { readMemo } from './stored.js';
 import type { Temporal } from './temporal.js';
 
-export type RunState = 'Running' | 'Completed' | 'Failed' | 'Cancelled' | 'Terminated' | 'TimedOut';
-
-export interface RunKey {
-  /** The workflow ID. */
-  id: string;
-  runId: string;
-}
-
-/** A workflow execution as the Temporal server describes it. Reading one needs no worker. */
-export interface Run extends RunKey {
-  /** The ID of the first run, which stays the same when the workflow continues as new or is reset. */
-  firstRunId: string;
-  type: string;
-  state: RunState;
-  startedAt: string;
-  closedAt?: string;
-  subject?: Subject;
-  memo: Memo;
-  /** How often in a row its pending workflow task has failed or timed out, if that is known. */
-  taskFailures?: number;
-}
+export { type Run, type RunKey, type RunState, isAccepted } from '../core/api/run.js';
 
 const STATES: Partial<Record<WorkflowExecutionStatusName, RunState>> = {
   COMPLETED: 'Completed',
@@ -39,11 +19,6 @@ const STATES: Partial<Record<WorkflowExecutionStatusName, RunState>> = {
   TIMED_OUT: 'TimedOut',
 };
 const CLOSE_EVENT_FILTER = 2;
-
-/** Whether the request has passed the workflow's checks. */
-export function isAccepted({ memo }: Run): boolean {
-  return (memo.status?.step ?? 0) > 0;
-}
 
 /** Whether the run ended before any worker saw it. Such a run says nothing about the workload. */
 export function wasWithdrawn({ state, memo }: Run): boolean {

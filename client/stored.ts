@@ -28,7 +28,7 @@ const STRINGS = [
 export function readMemo(memo: Record<string, unknown> = {}): Memo {
   const strings = STRINGS.filter((key) => isString(memo[key])).map((key) => [key, memo[key]]);
   const status = readSummary(memo.status);
-  const { pods, members, origin, previousRevision, historyLength } = memo;
+  const { pods, members, origin, previousRevision, attempt, historyLength } = memo;
   return {
     ...Object.fromEntries(strings),
     ...(status && { status }),
@@ -36,6 +36,7 @@ export function readMemo(memo: Record<string, unknown> = {}): Memo {
     ...(isListOf(members, isMember) && { members }),
     ...(isOrigin(origin) && { origin }),
     ...(typeof previousRevision === 'number' && { previousRevision }),
+    ...(typeof attempt === 'number' && { attempt }),
     ...(typeof historyLength === 'number' && { historyLength }),
   } as Memo;
 }

@@ -10,7 +10,9 @@ export function isReported(object: RolloutObject | undefined): object is Reporte
 
 /** The report that Temporal would give, without its pods. */
 export function reportOf({ status }: Reported): Report {
-  const { phase, message, step, steps, total, updated, inPlace, recreated, held } = status;
+  // Commands know no phase Queued. They go on waiting, and the message says what for.
+  const phase = status.phase === 'Queued' ? 'Progressing' : status.phase;
+  const { message, step, steps, total, updated, inPlace, recreated, held } = status;
   const { notes, accepts, waitsUntil, evidence, target, endedAs, workflow } = status;
   const { change, reason, startedBy, optionsFrom } = status;
   const counts = { step, steps, total, updated, inPlace, recreated };

@@ -1,6 +1,6 @@
 import type { Condition, KubeObject } from '../objects/objects.js';
 import type { Advance, SignalName } from './contract.js';
-import type { Phase, SignalRecord, StatusSummary } from './status.js';
+import type { Origin, Phase, SignalRecord, StatusSummary } from './status.js';
 import type { Target } from './target.js';
 
 /** `supersede` is left out, since it is of use only to someone who can start the next run. */
@@ -22,8 +22,11 @@ export interface LostRun {
 }
 
 export interface ObjectStatus extends Omit<StatusSummary, 'phase' | 'signals'> {
-  /** Terminated and Failed are endings that the workflow had no chance to report itself. */
-  phase: Phase | 'Terminated' | 'Failed';
+  /**
+   * Terminated and Failed are endings that the workflow had no chance to report itself. A Queued
+   * workload has no run yet, since the workers are at their limit of rollouts.
+   */
+  phase: Phase | 'Terminated' | 'Failed' | 'Queued';
   target: Target;
   /** `updated` of `total`, for kubectl's table. */
   progress: string;
@@ -49,7 +52,12 @@ export interface ObjectStatus extends Omit<StatusSummary, 'phase' | 'signals'> {
   change?: string;
   reason?: string;
   startedBy?: string;
+  origin?: Origin;
   link?: string;
+  /** When a worker last wrote this status. */
+  reportedAt?: string;
+  /** The Lease that those workers renew for as long as they keep this status true. */
+  workersLease?: { namespace: string; name: string };
   /** The task queue whose workers keep this status. */
   taskQueue: string;
   signals: (SignalRecord & { run?: string })[];

@@ -148,6 +148,10 @@ export interface Memo {
   reason?: string;
   /** `guard` if the guard holds the workload's controller for this run. */
   heldBy?: string;
+  /** Present if a worker started the run: the version of what it started the run for. */
+  trigger?: string;
+  /** How many runs in a row workers have started for the same request, counting this one. */
+  attempt?: number;
   /** Present if a worker started the run to put pods back after a rollback. */
   repair?: string;
   /** How far it has come, for the run that replaces it after a reset. */
