@@ -48,7 +48,7 @@ export interface ObjectStatus extends Omit<StatusSummary, 'phase' | 'signals'> {
   /** The run that was open when Temporal lost its data, until the next one starts. */
   lost?: LostRun;
   /** How the run ended, where the workload has changed since and this describes it as it is now. */
-  endedAs?: ObjectStatus['phase'];
+  endedAs?: Exclude<ObjectStatus['phase'], 'Queued'>;
   change?: string;
   reason?: string;
   startedBy?: string;
