@@ -1,5 +1,7 @@
+import { AsyncResource } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
+import pLimit from 'p-limit';
 import {
   inspectRequest,
   pinRequest,
@@ -19,7 +21,6 @@ import {
   ofTargetOrLock,
 } from './access.js';
 import { watchChecks } from './checks/watch.js';
-import { createConcurrencyLimiter } from './concurrency-limiter.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
 import { checkFleet } from './fleet/check.js';
@@ -171,9 +172,9 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   postNotification: { workflows: ['notify'], subject: null },
 };
 
-/**
- * These wait in the concurrency limiter, so that a worker busy with rollouts still answers a plan.
- */
+const QUEUED_AT_ONCE = 16;
+
+/** These take turns, so that a worker busy with rollouts still answers a plan. None waits for long. */
 const QUEUED = new Set<string>([
   'prepareRollout',
   'holdWorkload',
@@ -189,7 +190,7 @@ const QUEUED = new Set<string>([
 ] satisfies (keyof Activities)[]);
 
 export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()): Activities {
-  const limiter = createConcurrencyLimiter();
+  const limit = pLimit(QUEUED_AT_ONCE);
   const bound = Object.entries(ACTIVITIES).map(([name, activity]) => [
     name,
     (...args: unknown[]) => {
@@ -197,12 +198,14 @@ export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()
       let target: Target | undefined;
       const work = async (): Promise<unknown> => {
         target = await authorize(runtime, access, args);
+        // Temporal may have given the activity to another worker while it was queued here.
+        Context.current().cancellationSignal.throwIfAborted();
         return (activity as Activity)(runtime, ...args);
       };
+      // Without the binding, queued work would run in the context of the activity before it.
+      const queued = (): Promise<unknown> => limit(AsyncResource.bind(work));
       return heartbeats.during(() =>
-        run(QUEUED.has(name) ? () => limiter(work) : work).finally(() =>
-          tellIfAbandoned(runtime, target),
-        ),
+        run(QUEUED.has(name) ? queued : work).finally(() => tellIfAbandoned(runtime, target)),
       );
     },
   ]);

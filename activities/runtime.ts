@@ -1,7 +1,7 @@
 import type { MethodKind } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
 import type { Kube } from '../kube/client.js';
-import type { WorkloadInformers } from '../kube/informers/workload-informers.js';
+import type { Informers } from '../kube/informers/informers.js';
 
 /** From the worker's own settings. None of it passes through Temporal. */
 export interface Prometheus {
@@ -42,7 +42,7 @@ export interface Meters {
 /** What activities share within one worker. */
 export interface Runtime {
   kube: Kube;
-  informers: WorkloadInformers;
+  informers: Informers;
   policy: Policy;
   meters: Meters;
   /** Called when an activity learns that its workflow no longer knows it, as after a termination. */

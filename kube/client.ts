@@ -2,9 +2,11 @@ import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { Connection, type Credentials } from './connection/connection.js';
 import { errorMessageOf, mayBeFromEmptyCaches } from './error-message.js';
 import { KubeError, NoCredentials, Unreachable, hasCode, isTemporary, unless } from './errors.js';
+import { SharedReads } from './shared-reads.js';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -28,16 +30,24 @@ export interface KubeOptions {
   kubeconfig?: string;
   /** Default: the kubeconfig's current context. */
   context?: string;
+  /** For a request's first attempt, from when it is sent. */
   timeoutMs?: number;
   attempts?: number;
+  /** How many reads, and how many writes, may be under way. Watches do not count. */
+  inFlight?: number;
 }
+
+type Attempt<T> = (timeoutMs: number) => Promise<T>;
 
 interface Page<T> {
   items: T[];
   metadata: { resourceVersion: string; continue?: string };
 }
 
+export const MAX_IN_FLIGHT = 16;
 const PAGE_SIZE = 250;
+/** The API server gives up on a request after this long. */
+const LONGEST_TIMEOUT_MS = 60_000;
 const LONGEST_RETRY_WAIT_MS = 10_000;
 /** An API server that has just started denies every request until it has read the Roles. */
 const WARM_UP_MS = 10_000;
@@ -53,9 +63,15 @@ export class Kube {
   readonly connection: Connection;
   private readonly timeoutMs: number;
   private readonly attempts: number;
+  /** Apart, since a write can wait for Stayput's own webhook, and that has to read. */
+  private readonly limits: Record<'reads' | 'writes', LimitFunction>;
+  private readonly sharedReads = new SharedReads();
   private lastOutage = -Infinity;
 
-  constructor({ kubeconfig, context, timeoutMs = 15_000, attempts = 5 }: KubeOptions = {}) {
+  constructor(options: KubeOptions = {}) {
+    const { kubeconfig, context, timeoutMs = 15_000, attempts = 5 } = options;
+    const { inFlight = MAX_IN_FLIGHT } = options;
+    this.limits = { reads: pLimit(inFlight), writes: pLimit(inFlight) };
     this.connection = new Connection(kubeconfig, context);
     this.timeoutMs = timeoutMs;
     this.attempts = attempts;
@@ -91,6 +107,11 @@ export class Kube {
     return items;
   }
 
+  /** A fresh list, shared with all who ask for it at about the same time. None may change it. */
+  listShared<T>(path: string, query: Query = {}): Promise<T[]> {
+    return this.sharedReads.read(path + JSON.stringify(query), () => this.list<T>(path, query));
+  }
+
   async *pages<T>(path: string, query: Query, signal?: AbortSignal): AsyncGenerator<Page<T>> {
     let next: string | undefined;
     do {
@@ -103,7 +124,9 @@ export class Kube {
 
   /** The API server's clock, to the second: the one that sets `creationTimestamp`. */
   async serverTime(): Promise<number> {
-    const response = await this.retrying({}, () => this.open('GET', '/version', undefined, {}));
+    const response = await this.send('GET', {}, (timeoutMs) =>
+      this.open('GET', '/version', undefined, {}, timeoutMs),
+    );
     response.resume();
     return Date.parse(response.headers.date ?? '') || Date.now();
   }
@@ -118,8 +141,8 @@ export class Kube {
     body?: object,
     options: RequestOptions = {},
   ): Promise<T> {
-    return this.retrying(options, async () => {
-      const answer = await this.read(await this.open(method, path, body, options));
+    return this.send(method, options, async (timeoutMs) => {
+      const answer = await this.read(await this.open(method, path, body, options, timeoutMs));
       try {
         return JSON.parse(answer) as T;
       } catch {
@@ -172,12 +195,20 @@ export class Kube {
     throw new KubeError(isWarmingUp ? 503 : code, message, retryAfterMs(response.headers));
   }
 
-  private async retrying<T>({ retry, signal }: RequestOptions, send: () => Promise<T>): Promise<T> {
+  /** A request keeps its place between attempts, so that a failing server gets fewer requests. */
+  private send<T>(method: string, options: RequestOptions, once: Attempt<T>): Promise<T> {
+    const limit = method === 'GET' ? this.limits.reads : this.limits.writes;
+    return limit(() => this.retrying(options, once));
+  }
+
+  private async retrying<T>({ retry, signal }: RequestOptions, once: Attempt<T>): Promise<T> {
+    let { timeoutMs } = this;
     let renewed = false;
     let mayHaveLanded = false;
     for (let attempt = 1; ; attempt++) {
+      const sentAt = performance.now();
       try {
-        return await send();
+        return await once(timeoutMs);
       } catch (error) {
         if (signal?.aborted) throw error;
         if (error instanceof KubeError) error.resent = mayHaveLanded;
@@ -187,8 +218,11 @@ export class Kube {
           renewed = true;
           continue;
         }
-        const last = retry === false || attempt >= this.attempts;
+        const tookMs = performance.now() - sentAt;
+        const last = retry === false || attempt >= this.attempts || tookMs >= LONGEST_TIMEOUT_MS;
         if (last || error instanceof NoCredentials || !isTemporary(error)) throw error;
+        // A server that is only slow would otherwise never get to answer.
+        if (tookMs > timeoutMs / 2) timeoutMs = Math.min(timeoutMs * 2, LONGEST_TIMEOUT_MS);
         const asked = error instanceof KubeError ? error.retryAfterMs : undefined;
         const wait = asked ?? 50 * 2 ** attempt * Math.random();
         await sleep(Math.min(wait, LONGEST_RETRY_WAIT_MS), null, { signal });

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../core/objects/objects.js';
+import { Changes } from './changes.js';
 import type { Kube, Query } from './client.js';
 import { KubeError, Unreachable, hasCode, isTemporary } from './errors.js';
 
@@ -9,6 +10,12 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
 /** A stream that lasted this long resets the back-off. */
 const STABLE_MS = 30_000;
 const LONGEST_ABSENT_WAIT_MS = 15_000;
+/** A watch that owes a change and is silent for this long is taken to be stuck. */
+const LAG_MS = 3000;
+/** A server that is slow to list is slow to deliver too, and more lists would only add to that. */
+const LAG_PER_MS_OF_LISTING = 4;
+/** A watch that keeps delivering other changes is catching up, and gets this many times as long. */
+const BUSY_LAG_FACTOR = 10;
 
 export interface WatchOptions<T> {
   query?: Query;
@@ -33,7 +40,7 @@ interface WatchEvent<T> {
  * A live copy of a collection. After a break it resumes from its last version, which spares a busy
  * server a list. It lists again if the server refuses that version, or if the stream fell silent.
  */
-export class Watch<T extends KubeObject> {
+export class Watch<T extends KubeObject> extends Changes {
   /** By UID. */
   readonly items = new Map<string, T>();
   /** False until listed, and from a break until the changes that it missed have been read. */
@@ -43,6 +50,10 @@ export class Watch<T extends KubeObject> {
   absent: KubeError | undefined;
   /** Settles with the first list, or rejects with the first failure while the watch tries on. */
   readonly ready: Promise<void>;
+  /** The last list that was answered, by `performance.now()`. */
+  lastList?: { sentAt: number; tookMs: number };
+  private isListing = false;
+  private heardAt = 0;
   private version = '0';
   private resumable = false;
   private attempt = new AbortController();
@@ -53,6 +64,7 @@ export class Watch<T extends KubeObject> {
     private readonly path: string,
     private readonly options: WatchOptions<T> = {},
   ) {
+    super();
     this.ready = new Promise((resolve, reject) => void this.run(resolve, reject));
     this.ready.catch(() => undefined);
   }
@@ -66,8 +78,29 @@ export class Watch<T extends KubeObject> {
     return BigInt(this.version) >= BigInt(resourceVersion);
   }
 
+  /**
+   * Waits until the copy shows a change that is known to have happened. If the watch is stuck it
+   * lists again, once for all who wait. It throws if the watch stays broken.
+   */
+  async expect(isShown: () => boolean): Promise<void> {
+    const since = performance.now();
+    const isDone = (): boolean => this.live && (isShown() || (this.lastList?.sentAt ?? 0) > since);
+    const lagMs = (): number =>
+      Math.max(LAG_MS, (this.lastList?.tookMs ?? 0) * LAG_PER_MS_OF_LISTING);
+    while (!(await this.until(isDone, LAG_MS))) {
+      const error = this.stopped
+        ? new Unreachable('The watch was stopped.')
+        : (this.error ?? this.absent);
+      if (error) throw error;
+      const now = performance.now();
+      const isStuck = now - this.heardAt >= lagMs() || now - since >= lagMs() * BUSY_LAG_FACTOR;
+      if (isStuck && !this.isListing) this.relist();
+    }
+  }
+
   relist(): void {
     this.live = false;
+    this.isListing = true;
     this.resumable = false;
     this.attempt.abort();
   }
@@ -92,6 +125,7 @@ export class Watch<T extends KubeObject> {
       } catch (error) {
         this.live = false;
         if (signal.aborted) continue;
+        this.isListing = false;
         // After a 410 the server no longer has the changes since this version.
         if (!isTemporary(error) && !hasCode(error, 401)) this.resumable = false;
         if (this.options.optional && hasCode(error, 403, 404)) {
@@ -116,12 +150,17 @@ export class Watch<T extends KubeObject> {
 
   private async list(signal: AbortSignal): Promise<void> {
     const found = new Map<string, T>();
+    const sentAt = performance.now();
     let version = this.version;
+    this.isListing = true;
     for await (const page of this.kube.pages<T>(this.path, this.options.query ?? {}, signal)) {
       for (const item of page.items) found.set(item.metadata.uid, this.trim(item));
       version = page.metadata.resourceVersion;
     }
     signal.throwIfAborted();
+    this.heardAt = performance.now();
+    this.lastList = { sentAt, tookMs: this.heardAt - sentAt };
+    this.isListing = false;
     this.resumable = true;
     if (this.absent) this.live = false;
     this.absent = undefined;
@@ -157,6 +196,7 @@ export class Watch<T extends KubeObject> {
     this.live = true;
     this.error = undefined;
     this.options.onState?.(undefined);
+    this.notify();
   }
 
   /** Applies the changes since the last version. True if the server ended the stream on time. */
@@ -181,6 +221,8 @@ export class Watch<T extends KubeObject> {
     opened();
     for await (const lines of linesOf(response)) {
       for (const line of lines) this.apply(JSON.parse(line) as WatchEvent<T>);
+      this.heardAt = performance.now();
+      this.notify();
     }
     signal.throwIfAborted();
     return performance.now() >= due;
@@ -197,8 +239,9 @@ export class Watch<T extends KubeObject> {
   }
 
   private trim(object: T): T {
-    delete object.metadata.managedFields;
-    return this.options.trim?.(object) ?? object;
+    const trimmed = this.options.trim?.(object) ?? object;
+    delete trimmed.metadata.managedFields;
+    return trimmed;
   }
 
   private put(object: T): void {

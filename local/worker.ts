@@ -6,7 +6,7 @@ import type { Meters, Policy, Runtime } from '../activities/runtime.js';
 import type { Settings } from '../client/connection.js';
 import { NOT_DRIVEN } from '../core/progress/reconcile-result.js';
 import type { Kube } from '../kube/client.js';
-import { WorkloadInformers } from '../kube/informers/workload-informers.js';
+import { Informers } from '../kube/informers/informers.js';
 import { openGates } from '../controllers/readiness-gates.js';
 import { RunNews } from '../controllers/run-news.js';
 import { retrySilentWaits } from '../controllers/silent-waits.js';
@@ -37,7 +37,7 @@ const NO_METERS: Meters = { updated: ignore, fellBack: ignore, stalled: ignore, 
 export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {
   const { kube, client, settings, policy, logFile, heldRuns } = launch;
   const log = createLog('warn', logFile);
-  const informers = new WorkloadInformers(kube);
+  const informers = new Informers(kube, { namespaces: policy.namespaces, only: policy.only, log });
   const runtime: Runtime = { kube, informers, policy, meters: NO_METERS, onAbandoned: ignore };
   const context = { runtime, client, taskQueue: settings.taskQueue, log };
   const heartbeats = new Heartbeats();

@@ -5,7 +5,7 @@ import { createActivities } from '../activities/index.js';
 import type { Policy, Runtime } from '../activities/runtime.js';
 import { type ConnectOptions, loadSettings } from '../client/connection.js';
 import { Kube } from '../kube/client.js';
-import { WorkloadInformers } from '../kube/informers/workload-informers.js';
+import { Informers } from '../kube/informers/informers.js';
 import { type ControllerOptions, Controllers } from '../controllers/index.js';
 import { RunNews } from '../controllers/run-news.js';
 import { probesOf, serveHealth } from './health.js';
@@ -56,7 +56,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const runtime: Runtime = {
     kube,
     meters,
-    informers: new WorkloadInformers(kube),
+    informers: new Informers(kube, { namespaces, log }),
     policy: {
       namespaces,
       allowExec,

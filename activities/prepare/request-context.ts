@@ -29,11 +29,11 @@ export async function withFreshState<T>(
   work: (cluster: ClusterState, policies: PolicyReading) => Promise<T>,
 ): Promise<T> {
   try {
-    return await runtime.informers.use(target, async (informer, isNew) => {
+    return await runtime.informers.use(target, async (informer) => {
       const [role, reading] = await Promise.all([
         findGuardRole(runtime.kube, target),
         policiesOf(runtime, target.namespace),
-        isNew ? undefined : informer.refresh(),
+        informer.refresh(),
       ]);
       const watched = informer.cluster();
       if (!watched) throw new NoSuchWorkload(target);
@@ -47,7 +47,7 @@ export async function withFreshState<T>(
           `${nameOf(target)} has more than ${LIMITS.pods} pods, the most that Stayput takes on.`,
         );
       }
-      return informer.outdated ? withFreshState(runtime, target, work) : work(cluster, reading);
+      return work(cluster, reading);
     });
   } catch (error) {
     if (!hasCode(error, 403)) throw error;

@@ -1,5 +1,4 @@
 import { activityInfo } from '@temporalio/activity';
-import pLimit from 'p-limit';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
@@ -41,8 +40,6 @@ export interface BatchOutcome {
   failed?: FailureReason;
 }
 
-const CONCURRENT_WRITES = 25;
-
 /** Makes one batch of writes, and returns once the watches show them. */
 export async function applyBatch(
   runtime: Runtime,
@@ -81,14 +78,13 @@ export async function applyBatch(
 
   const toRetire = pods(({ verb }) => verb === 'retire');
   const written = new Set(await retirePods(kube, informer, input, toRetire));
-  const limit = pLimit(CONCURRENT_WRITES);
   const attempt = async (write: PodWrite): Promise<void> => {
     const { pod } = write;
     try {
       const budgets = takesDown(write) ? reservations.namesFor(pod) : [];
-      if (await limit(writeOne, kube, input, write, budgets)) written.add(pod);
+      if (await writeOne(kube, input, write, budgets)) written.add(pod);
       const isEvicted = write.verb === 'evict' && written.has(pod);
-      await informer.expect(informer.pods, () => {
+      await informer.pods.expect(() => {
         const now = informer.pods.items.get(pod.metadata.uid);
         // An eviction adds a condition to the pod first, and deletes it in a second write.
         if (isEvicted) return !now || now.metadata.deletionTimestamp !== undefined;
@@ -105,7 +101,7 @@ export async function applyBatch(
 
   const unused = [...granted].filter((pod) => !written.has(pod) && !recordOf(pod)?.budgets);
   await reservations.release(unused);
-  await informer.catchUp({ budgets: reservations.version });
+  await informer.budgets.catchUp(reservations.version);
   for (const write of writes) if (written.has(write.pod)) recordMetrics(runtime, informer, write);
   return { ...outcome, wrote: written.size > 0 };
 }

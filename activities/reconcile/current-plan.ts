@@ -3,13 +3,7 @@ import { KINDS } from '../../core/api/target.js';
 import { guardName, guardOf } from '../../core/guard/role.js';
 import { withTrueCounts } from '../../core/holders/index.js';
 import { adapterFor } from '../../core/kinds/index.js';
-import type {
-  DisruptionBudget,
-  KubeObject,
-  Role,
-  RolloutPolicy,
-  Workload,
-} from '../../core/objects/objects.js';
+import type { KubeObject, Role, RolloutPolicy, Workload } from '../../core/objects/objects.js';
 import type { PinRecords } from '../../core/pins.js';
 import type { Answers, ClusterState, Lease, Neighbour } from '../../core/planner/cluster-state.js';
 import { leaseName } from '../../core/planner/group.js';
@@ -28,14 +22,11 @@ export function currentRun(): string {
   return activityInfo().workflowExecution?.runId ?? '';
 }
 
-/**
- * The planner's answer to what the watches show now, or undefined if the workload is gone.
- * `budgets` replaces the watched PodDisruptionBudgets with ones that were just read.
- */
+/** The planner's answer to what the watches show now, or undefined if the workload is gone. */
 export function currentPlan(
   informer: WorkloadInformer,
   desired: DesiredState,
-  { budgets, answers }: { budgets?: DisruptionBudget[]; answers?: Answers } = {},
+  answers?: Answers,
 ): PlannerOutput | undefined {
   if (desired.holder.kind === 'guard') informer.followGuard();
   const watched = informer.cluster();
@@ -43,12 +34,11 @@ export function currentPlan(
   const { group } = purposePolicyOf(desired.purpose);
   const cluster: ClusterState = {
     ...watched,
-    budgets: budgets ?? watched.budgets,
     answers,
     creationFailure: creationFailureOf(informer),
     pins: pinsOf(informer, desired),
     neighbours: group || desired.options.after?.length ? neighboursOf(informer) : undefined,
-    lease: group ? informer.also<Lease>('leases', leaseName(group))[0] : undefined,
+    lease: group ? informer.also<Lease>('leases', { name: leaseName(group) })[0] : undefined,
   };
   return plan(cluster, desired, currentRun());
 }
@@ -62,7 +52,7 @@ export async function livePlan(
   const giveUpAt = Date.now() + RECONNECT_GRACE_MS;
   for (;;) {
     if (informer.live) {
-      const planned = currentPlan(informer, desired, { answers });
+      const planned = currentPlan(informer, desired, answers);
       // Reading the guard, pins or neighbours starts their watches, which are not connected at first.
       if (informer.live) return planned;
     }
@@ -74,15 +64,17 @@ export async function livePlan(
 
 function pinsOf(informer: WorkloadInformer, { pin, target }: DesiredState): ClusterState['pins'] {
   if (pin !== 'Required') return undefined;
-  const [state] = informer.also<KubeObject & PinRecords>('persistentpodstates', target.name);
+  const [state] = informer.also<KubeObject & PinRecords>('persistentpodstates', {
+    name: target.name,
+  });
   return state?.status?.pods;
 }
 
 function neighboursOf(informer: WorkloadInformer): Neighbour[] {
-  const ofGuards = { optional: true, query: { labelSelector: KEYS.guard } };
-  const roles = informer.also<Role>('roles', undefined, ofGuards);
+  const selector = { matchExpressions: [{ key: KEYS.guard, operator: 'Exists' }] };
+  const roles = informer.also<Role>('roles', { selector, optional: true });
   const guards = new Map(roles.map((role) => [role.metadata.name, role]));
-  const policies = informer.also<RolloutPolicy>('rolloutpolicies', undefined, { optional: true });
+  const policies = informer.also<RolloutPolicy>('rolloutpolicies', { optional: true });
   return KINDS.flatMap((kind) =>
     informer.also<Workload>(adapterFor(kind).resource).map((workload) => {
       const guard = guardOf(

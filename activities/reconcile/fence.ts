@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { holdWrite } from '../../core/kinds/hold-write.js';
 import type { KubeObject, Pod } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
@@ -11,8 +10,6 @@ import type { WorkloadInformer } from '../../kube/informers/workload-informer.js
 import { newFencingToken } from '../../kube/pod-writes.js';
 import { currentRun } from './current-plan.js';
 import { Reservations } from './reservations.js';
-
-const CONCURRENT_WRITES = 25;
 
 /**
  * Gives a new fencing token to every object that an abandoned attempt could still write. That
@@ -54,12 +51,11 @@ async function touch<T extends KubeObject>(
   resource: Resource,
   objects: T[],
 ): Promise<T[]> {
-  const limit = pLimit(CONCURRENT_WRITES);
   const touchOne = ({ metadata: { namespace, name } }: T): Promise<T | undefined> => {
     const patch = { metadata: { annotations: newFencingToken() } };
     return unless([404], kube.patch<T>(path(resource, namespace, name), patch));
   };
-  const touched = await Promise.all(objects.map((object) => limit(touchOne, object)));
+  const touched = await Promise.all(objects.map(touchOne));
   return touched.filter((object) => object !== undefined);
 }
 

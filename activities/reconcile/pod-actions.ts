@@ -1,7 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { pathOf } from '../../core/kinds/index.js';
-import type { DisruptionBudget, Pod, Workload } from '../../core/objects/objects.js';
-import { path } from '../../core/objects/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
 import { fencingTokenOf, hasReadyCondition, isDraining } from '../../core/objects/pod.js';
 import type { Answers } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
@@ -91,17 +89,15 @@ async function applyIfStillDue(
 ): Promise<BatchOutcome> {
   const asked = new Map(actions.map((action) => [action.uid, action]));
   const first = actions.find(({ method }) => method);
-  let budgets = informer.budgets.values();
   if (first && onlyRestartsDrained(informer, desired, actions)) {
-    if (!(await confirmWorkload(runtime, informer))) return {};
+    await informer.refreshWorkload();
   } else if (first) {
-    const fresh = await confirmFresh(runtime, informer, first);
-    if (!fresh) return {};
-    asked.set(first.uid, { ...first, stamp: fresh.token });
-    budgets = fresh.budgets;
+    const token = await confirmFresh(runtime, informer, first);
+    if (!token) return {};
+    asked.set(first.uid, { ...first, stamp: token });
   }
   const planWith = (answers?: Answers): PlannerOutput | undefined =>
-    currentPlan(informer, desired, { budgets, answers });
+    currentPlan(informer, desired, answers);
   const plan = first ? await withAnswers(runtime, planWith(), planWith) : planWith();
   if (!plan || !informer.live) return {};
   if (plan.next.kind !== 'writePods' && plan.next.kind !== 'hooks') return {};
@@ -131,38 +127,30 @@ function onlyRestartsDrained(
   );
 }
 
-/** Brings the watch of the workload up to date. False if the workload is gone. */
-async function confirmWorkload({ kube }: Runtime, informer: WorkloadInformer): Promise<boolean> {
-  const [workload] = await Promise.all([
-    kube.find<Workload>(pathOf(informer.target)),
-    informer.refreshExtras(),
-  ]);
-  await informer.catchUp({ workload: workload?.metadata.resourceVersion });
-  return workload !== undefined;
-}
-
 /**
  * A watch delivers in order, so once it has delivered a write made now, it has missed nothing.
- * That costs one request per batch, where a list would read every pod.
+ * That costs one request per batch, where a list would read every pod. Returns the token that it
+ * wrote, or undefined if the pod has changed since the action was planned.
  */
 async function confirmFresh(
   runtime: Runtime,
   informer: WorkloadInformer,
   action: PodAction,
-): Promise<{ token: string; budgets: DisruptionBudget[] } | undefined> {
+): Promise<string | undefined> {
   const { kube } = runtime;
+  // No token can be written on a budget that the watch has yet to deliver, so they are listed.
+  await informer.budgets.refresh();
   const pod = informer.pods.items.get(action.uid);
   if (!pod || fencingTokenOf(pod) !== action.stamp) return undefined;
-  const [touched, exists, budgets] = await Promise.all([
+  const [touched] = await Promise.all([
     patchPod(kube, pod, { metadata: { annotations: newFencingToken() } }),
-    confirmWorkload(runtime, informer),
-    kube.list<DisruptionBudget>(path('poddisruptionbudgets', informer.target.namespace)),
+    informer.refreshWorkload(),
   ]);
-  if (!touched || !exists) {
+  if (!touched) {
     // The watch is behind. Deciding again before it has caught up would only fail again.
-    await informer.expect(informer.pods, () => informer.pods.items.get(action.uid) !== pod);
+    await informer.pods.expect(() => informer.pods.items.get(action.uid) !== pod);
     return undefined;
   }
   await informer.catchUp({ pods: touched.metadata.resourceVersion });
-  return { token: fencingTokenOf(touched), budgets };
+  return fencingTokenOf(touched);
 }

@@ -14,7 +14,7 @@ export async function findQuotaShortfall(
   const counted = outdated.filter(({ method }) => method.kind === 'Recreate' || resizes(method));
   if (counted.length === 0) return undefined;
   const at = path('resourcequotas', input.desired.target.namespace);
-  const quotas = await kube.list<ResourceQuota>(at);
+  const quotas = await kube.listShared<ResourceQuota>(at);
   return quotas.length > 0 ? quotaShortfall(quotas, replacementsOf(input, counted)) : undefined;
 }
 

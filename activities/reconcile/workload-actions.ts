@@ -18,7 +18,7 @@ import { currentPlan, livePlan } from './current-plan.js';
 import { fence } from './fence.js';
 import { report } from './report.js';
 
-/** Makes one write to the workload, if the planner still asks for that write on a fresh list. */
+/** Makes one write to the workload, if the planner still asks for that write on fresh data. */
 export function applyWorkloadAction(
   runtime: Runtime,
   desired: DesiredState,
@@ -33,7 +33,7 @@ export function applyWorkloadAction(
     await (routine ? informer.catchUp(desired.versions) : informer.refresh());
     // Some writes prepare for the next pod, and which that is can depend on the pods' answers.
     const plan = await withAnswers(runtime, await livePlan(informer, desired), (answers) =>
-      informer.live ? currentPlan(informer, desired, { answers }) : undefined,
+      informer.live ? currentPlan(informer, desired, answers) : undefined,
     );
     let after = desired;
     let failed: FailureReason | undefined;
@@ -70,7 +70,9 @@ async function send(kube: Kube, informer: WorkloadInformer, request: ApiRequest)
   const isWorkload = request.path === pathOf(informer.target);
   const answer = await (isWorkload ? writeAndDisown(kube, informer.target, write) : write());
   const version = answer?.metadata.resourceVersion;
-  if (request.name === 'takeTurn') await informer.refreshExtras();
+  if (request.name === 'takeTurn') await informer.refreshWorkload();
+  // Someone else has created the ReplicaSet, which `refresh` alone would not look for.
+  else if (!version && request.method === 'POST') await informer.revisions.refresh();
   else if (!version) await informer.refresh();
   else {
     await informer.catchUp({

@@ -3,8 +3,10 @@ import { minorOf } from '../../core/objects/features.js';
 import type { Node } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import type { NodeInfo } from '../../core/planner/cluster-state.js';
+import { Changes } from '../changes.js';
 import type { Kube } from '../client.js';
 import { Watch } from '../watch.js';
+import { Server } from './server.js';
 import { trimNode } from './trim.js';
 
 function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
@@ -14,23 +16,41 @@ function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
   return { labels: metadata.labels ?? {}, ready, cordoned, taints, kubelet };
 }
 
-/** The cluster's nodes, watched once for all rollouts of a worker. */
-export class Nodes {
+/** The cluster's nodes and its API server, followed once for all rollouts of a worker. */
+export class Nodes extends Changes {
   readonly facts = new Map<string, NodeInfo>();
   readonly watch: Watch<Node>;
+  readonly server: Server;
+  private firstRead?: Promise<unknown>;
 
-  constructor(kube: Kube, changed: () => void) {
+  constructor(kube: Kube) {
+    super();
+    this.server = new Server(kube, this.notify);
     this.watch = new Watch<Node>(kube, path('nodes'), {
       trim: trimNode,
-      onState: changed,
+      onState: this.notify,
       onChange: (node, before) => {
         const name = (node ?? before)?.metadata.name ?? '';
         const facts = node && nodeInfoOf(node);
         if (same(facts, this.facts.get(name))) return;
         if (facts) this.facts.set(name, facts);
         else this.facts.delete(name);
-        changed();
+        this.notify();
       },
     });
+  }
+
+  get ready(): Promise<unknown> {
+    const listed = this.watch.lastList ? undefined : this.watch.ready;
+    this.firstRead ??= this.server.read().catch((error: unknown) => {
+      this.firstRead = undefined;
+      throw error;
+    });
+    return Promise.all([listed, this.firstRead]);
+  }
+
+  stop(): void {
+    this.watch.stop();
+    this.server.stop();
   }
 }

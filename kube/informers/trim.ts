@@ -1,4 +1,17 @@
-import type { Container, ContainerStatus, Node, Pod } from '../../core/objects/objects.js';
+import type { Kind } from '../../core/api/target.js';
+import { guardedBy } from '../../core/guard/role.js';
+import { adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
+import { DESIRED_REPLICAS } from '../../core/kinds/replicaset-metadata.js';
+import type {
+  Container,
+  ContainerStatus,
+  KubeObject,
+  Node,
+  Pod,
+  ReplicaSet,
+  Workload,
+} from '../../core/objects/objects.js';
+import { standingFor } from '../../core/objects/template.js';
 
 /**
  * A pod without its env, mounts and probes: most of its size, and nothing that a decision reads.
@@ -49,11 +62,54 @@ function trimStatus(status: ContainerStatus): ContainerStatus {
   return { name, image, imageID, containerID, ready, restartCount, state, lastState, resources };
 }
 
+/** Of a Role or RoleBinding that cannot be a guard's, only its identity is kept. */
+export function trimUnlessGuard(object: KubeObject): KubeObject {
+  if (guardedBy(object)) return object;
+  const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
+  return { metadata: { name, namespace, uid, resourceVersion, creationTimestamp } };
+}
+
 export function trimNode({ metadata, spec, status }: Node): Node {
   const conditions = status?.conditions?.filter(({ type }) => type === 'Ready');
   return {
     metadata: { ...metadata, annotations: undefined },
     spec,
     status: { conditions, nodeInfo: status?.nodeInfo },
+  };
+}
+
+/** Saves memory: only what tells a controller whether to look closer is kept. */
+export function summaryOfWorkload(kind: Kind, workload: Workload): Workload {
+  const { metadata, spec, status } = workload;
+  const { replicas, paused } = fieldsOf(workload);
+  const { readinessGates } = spec.template.spec ?? {};
+  const own = Object.entries(metadata.annotations ?? {}).filter(([key]) =>
+    key.startsWith('stayput.dev/'),
+  );
+  return {
+    metadata: { ...metadata, annotations: Object.fromEntries(own) },
+    spec: {
+      replicas,
+      paused,
+      selector: spec.selector,
+      template: standingFor(spec.template, { spec: { containers: [], readinessGates } }),
+      [adapterFor(kind).strategyField]: strategyOf(kind, workload),
+    },
+    status: { ...status, conditions: undefined },
+  } as Workload;
+}
+
+/** Saves memory, since a cluster keeps up to ten old ReplicaSets for each Deployment. */
+export function summaryOfReplicaSet({ metadata, spec, status }: ReplicaSet): ReplicaSet {
+  const { name, namespace, uid, resourceVersion, generation, ownerReferences } = metadata;
+  const { creationTimestamp, deletionTimestamp, annotations = {} } = metadata;
+  return {
+    metadata: {
+      ...{ name, namespace, uid, resourceVersion, generation, ownerReferences },
+      ...{ creationTimestamp, deletionTimestamp },
+      annotations: { [DESIRED_REPLICAS]: annotations[DESIRED_REPLICAS] ?? '' },
+    },
+    spec: { replicas: spec.replicas, selector: {}, template: standingFor(spec.template ?? {}, {}) },
+    status: { replicas: status?.replicas ?? 0, readyReplicas: status?.readyReplicas },
   };
 }

@@ -1,94 +1,78 @@
+import { same } from '../../core/api/fingerprint.js';
 import type { Target } from '../../core/api/target.js';
 import { guardName, guardOf } from '../../core/guard/role.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type {
   DisruptionBudget,
   KubeObject,
+  LabelSelector,
   Pod,
   Role,
   Workload,
 } from '../../core/objects/objects.js';
-import { type Resource, path } from '../../core/objects/paths.js';
-import { selectorQuery } from '../../core/objects/selector.js';
+import type { Resource } from '../../core/objects/paths.js';
+import { selects } from '../../core/objects/selector.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type PodObservation, observePod } from '../../core/update/pod-observation.js';
 import type { Kube } from '../client.js';
-import { Unreachable } from '../errors.js';
-import { Watch, type WatchOptions } from '../watch.js';
+import { readWorkload } from '../workloads.js';
+import { Changes } from '../changes.js';
+import { hasAllPods, hasAllRevisions } from './completeness.js';
 import type { Nodes } from './nodes.js';
-import type { Server } from './server.js';
-import { trimPod } from './trim.js';
+import type { OnChange, Selection, SelectionFilter } from './selection.js';
+import type { Use } from './shared.js';
 
-/** If a write has not shown in the watch after this time, the watch is lagging. */
-const LAG_MS = 3000;
+type Select = <T extends KubeObject>(
+  resource: Resource,
+  filter: SelectionFilter,
+  onChange: OnChange<T>,
+) => Selection<T>;
 
-/** The watches on one workload, shared by every activity that works on it. */
-export class WorkloadInformer {
-  readonly workloads: Watch<Workload>;
-  readonly pods: Watch<Pod>;
-  readonly revisions: Watch<KubeObject>;
-  readonly budgets: Watch<DisruptionBudget>;
+/** One workload's part of the shared informers, and what this worker has learned by watching it. */
+export class WorkloadInformer extends Changes {
+  /** Rejects if there is no such workload, or if it cannot be watched. */
+  readonly ready: Promise<void>;
+  workloads!: Selection<Workload>;
+  pods!: Selection<Pod>;
+  revisions!: Selection<KubeObject>;
+  budgets!: Selection<DisruptionBudget>;
   /** By `patchKey`: whether Events showed that its node acted. */
   readonly actedOnPatch = new Map<string, boolean>();
   /** By slot: since when its pod has been unavailable for an update. */
   readonly downSince = new Map<string, number>();
-  private readonly watches: Watch<KubeObject>[] = [];
-  private readonly extras = new Map<string, Watch<KubeObject>>();
+  private guards?: Selection<Role>;
+  private readonly extras = new Map<string, Selection<KubeObject>>();
   private readonly observations = new Map<string, PodObservation>();
-  private readonly waiters = new Set<() => void>();
-  private podsVersion?: string;
-  private guards?: Watch<Role>;
+  /** The resourceVersions of the latest changes that were seen. */
+  private readonly seen: { pods?: string; revisions?: string } = {};
+  private readonly stopListeningToNodes: () => void;
+  private stopped = false;
 
   constructor(
-    private readonly kube: Kube,
+    kube: Kube,
     readonly target: Target,
-    readonly labelSelector: string,
-    private readonly nodes: Nodes,
-    readonly server: Server,
+    private readonly nodes: Use<Nodes>,
+    private readonly select: Select,
   ) {
-    const { resource, revisionResource } = adapterFor(target.kind);
-    this.workloads = this.watch(resource, {
-      query: { fieldSelector: `metadata.name=${target.name}` },
-    });
-    this.revisions = this.watch(revisionResource, { query: { labelSelector } });
-    this.budgets = this.watch('poddisruptionbudgets');
-    this.pods = this.watch<Pod>('pods', {
-      query: { labelSelector },
-      trim: trimPod,
-      onChange: (pod, before) => {
-        const uid = (pod ?? before)?.metadata.uid ?? '';
-        if (pod) {
-          this.observations.set(uid, observePod(this.observations.get(uid), pod, Date.now()));
-        } else this.observations.delete(uid);
-        if (pod && this.pods.live) this.podsVersion = pod.metadata.resourceVersion;
-      },
-    });
-  }
-
-  get ready(): Promise<unknown> {
-    return Promise.all(this.all().map(({ ready }) => ready));
+    super();
+    this.stopListeningToNodes = nodes.value.listen(this.notify);
+    this.ready = readWorkload(kube, target).then((workload) => this.start(workload));
   }
 
   get live(): boolean {
-    return this.all().every(({ live }) => live);
+    return this.nodes.value.watch.live && this.selections().every(({ live }) => live);
   }
 
   get error(): Error | undefined {
-    return this.all().find(({ error }) => error)?.error;
-  }
-
-  /** The workload was created anew with another selector, so the pod watch is the wrong one. */
-  get outdated(): boolean {
-    const [workload] = this.workloads.values();
-    return workload !== undefined && selectorQuery(workload.spec.selector) !== this.labelSelector;
+    return [...this.selections(), this.nodes.value.watch].find(({ error }) => error)?.error;
   }
 
   get versions(): DesiredState['versions'] {
     const guard = this.guards?.values()[0];
     return {
       workload: this.workloads.values()[0]?.metadata.resourceVersion,
-      pods: this.podsVersion,
+      ...this.seen,
       ...(guard && { guard: guard.metadata.resourceVersion }),
     };
   }
@@ -102,9 +86,9 @@ export class WorkloadInformer {
       guard: guardOf(workload, this.guards?.values()[0]),
       pods: this.pods.values(),
       revisions: this.revisions.values(),
-      nodes: this.nodes.facts,
+      nodes: this.nodes.value.facts,
       budgets: this.budgets.values(),
-      server: this.server.facts,
+      server: this.nodes.value.server.facts,
       observationOf: (pod) => this.observationOf(pod),
       actedOnPatch: this.actedOnPatch,
     };
@@ -115,113 +99,105 @@ export class WorkloadInformer {
   }
 
   /** From now on the workload comes with its guard, which only a guarded run needs. */
-  followGuard(): Watch<Role> {
-    const query = { fieldSelector: `metadata.name=${guardName(this.target)}` };
-    return (this.guards ??= this.watch<Role>('roles', { query }));
+  followGuard(): Selection<Role> {
+    return (this.guards ??= this.select('roles', { name: guardName(this.target) }, this.notify));
   }
 
-  /** A watch that only some rollouts need, started when first asked for. */
-  also<T extends KubeObject>(
-    resource: Resource,
-    name?: string,
-    options?: WatchOptions<KubeObject>,
-  ): T[] {
-    const query = { fieldSelector: name && `metadata.name=${name}` };
-    const key = `${resource}/${name}`;
-    if (!this.extras.has(key)) this.extras.set(key, this.watch(resource, { query, ...options }));
+  /** Objects that only some rollouts need. They are followed from the first call on. */
+  also<T extends KubeObject>(resource: Resource, filter: SelectionFilter = {}): T[] {
+    const key = `${resource}/${filter.name}`;
+    if (!this.extras.has(key)) this.extras.set(key, this.select(resource, filter, this.notify));
     return this.extras.get(key)?.values() as T[];
   }
 
-  /** Lists everything again, for a decision that cannot be undone. */
+  /** Waits until the workload, its guard, pods and revisions are as current as if read now. */
   async refresh(): Promise<void> {
-    await Promise.all([this.relist(this.watches), this.server.read()]);
+    await Promise.all([this.refreshWorkload(), this.guards?.refreshKnown()]);
+    const [workload] = this.workloads.values();
+    if (!workload) return;
+    const { pods, revisions } = this;
+    await (hasAllPods(workload, pods.values()) ? pods.refreshKnown() : pods.refresh());
+    const isComplete = hasAllRevisions(revisions.values(), pods.values());
+    await (isComplete ? revisions.refreshKnown() : revisions.refresh());
   }
 
-  async refreshExtras(): Promise<void> {
-    await this.relist([...this.extras.values()]);
+  /** The same for the workload alone, and for what `also` follows. */
+  async refreshWorkload(): Promise<void> {
+    const extras = [...this.extras.values()].map((selection) => selection.refresh());
+    await Promise.all([this.workloads.refreshKnown(), ...extras]);
   }
 
-  async catchUp(versions: DesiredState['versions'] & { budgets?: string }): Promise<void> {
-    const { workloads: workload, pods, revisions, budgets } = this;
-    const guard = versions.guard === undefined ? undefined : this.followGuard();
-    await Promise.all(
-      Object.entries({ workload, pods, revisions, budgets, guard }).map(([name, watch]) => {
-        const version = versions[name as keyof typeof versions];
-        return version && watch ? this.expect(watch, () => watch.hasSeen(version)) : undefined;
-      }),
-    );
-  }
-
-  /**
-   * Waits until the watch shows a change that is known to have happened. If it lags, it lists
-   * again.
-   */
-  async expect(
-    watch: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>,
-    shown: () => boolean,
-  ): Promise<void> {
-    if (!(await this.until(() => watch.live && shown(), LAG_MS))) await this.relist([watch]);
-  }
-
-  /** Resolves at the next change of anything watched, or after `ms`. */
-  changed(ms: number, signal?: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        clearTimeout(timer);
-        signal?.removeEventListener('abort', wake);
-        this.waiters.delete(wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, Math.min(ms, 2 ** 31 - 1));
-      signal?.addEventListener('abort', wake);
-      this.waiters.add(wake);
-      if (signal?.aborted) wake();
-    });
-  }
-
-  /** False if the condition does not hold after `ms`. */
-  async until(condition: () => boolean, ms: number): Promise<boolean> {
-    const end = Date.now() + ms;
-    while (!condition() && Date.now() < end) await this.changed(end - Date.now());
-    return condition();
-  }
-
-  wake(): void {
-    for (const waiter of this.waiters) waiter();
+  async catchUp(versions: DesiredState['versions']): Promise<void> {
+    await Promise.all([
+      this.workloads.catchUp(versions.workload),
+      this.pods.catchUp(versions.pods),
+      this.revisions.catchUp(versions.revisions),
+      versions.guard && this.followGuard().catchUp(versions.guard),
+    ]);
   }
 
   stop(): void {
-    for (const watch of this.watches) watch.stop();
+    this.stopped = true;
+    for (const selection of this.selections()) selection.close();
+    this.stopListeningToNodes();
+    this.nodes.end({ linger: false });
   }
 
-  private all(): Watch<KubeObject>[] {
-    return [...this.watches, this.nodes.watch as Watch<KubeObject>];
-  }
-
-  private async relist(
-    watches: Pick<Watch<KubeObject>, 'relist' | 'live' | 'error'>[],
-  ): Promise<void> {
-    // An earlier error says nothing about this list: the server may be back.
-    const earlier = watches.map(({ error }) => error);
-    const failed = (): Error | undefined =>
-      watches.find(({ error }, index) => error && error !== earlier[index])?.error;
-    for (const watch of watches) watch.relist();
-    const over = await this.until(() => watches.every(({ live }) => live) || !!failed(), 60_000);
-    const error = failed();
-    if (error) throw error;
-    if (!over) throw new Unreachable('Kubernetes did not answer a list in time.');
-  }
-
-  private watch<T extends KubeObject>(resource: Resource, options: WatchOptions<T> = {}): Watch<T> {
-    const watch = new Watch<T>(this.kube, path(resource, this.target.namespace), {
-      ...options,
-      onState: () => this.wake(),
-      onChange: (object, before) => {
-        options.onChange?.(object, before);
-        this.wake();
-      },
+  private async start(workload: Workload): Promise<void> {
+    if (this.stopped) return;
+    const { kind, name } = this.target;
+    this.workloads = this.select<Workload>(adapterFor(kind).resource, { name }, (changed) => {
+      // A workload that was deleted and created again can have another selector.
+      const selector = changed?.spec.selector;
+      if (selector && !same(selector, this.pods.filter.selector)) this.followPods(selector);
+      this.notify();
     });
-    this.watches.push(watch as unknown as Watch<KubeObject>);
-    return watch;
+    this.budgets = this.select<DisruptionBudget>('poddisruptionbudgets', {}, (budget, before) => {
+      if (!(budget ?? before) || this.isUnder(budget) || this.isUnder(before)) this.notify();
+    });
+    this.followPods(workload.spec.selector);
+    await Promise.all([...this.selections(), this.nodes.value].map(({ ready }) => ready));
+    await this.workloads.catchUp(workload.metadata.resourceVersion);
+  }
+
+  private followPods(selector: LabelSelector): void {
+    const earlier = [this.pods, this.revisions];
+    this.pods = this.select<Pod>('pods', { selector }, (pod, before) => {
+      if (pod) this.observe(pod);
+      else if (before) this.observations.delete(before.metadata.uid);
+      this.saw('pods', pod);
+    });
+    this.revisions = this.select(
+      adapterFor(this.target.kind).revisionResource,
+      { selector },
+      (revision) => this.saw('revisions', revision),
+    );
+    for (const selection of earlier) selection?.close();
+    this.observations.clear();
+    for (const pod of this.pods.values()) this.observe(pod);
+  }
+
+  private observe(pod: Pod): void {
+    const { uid } = pod.metadata;
+    this.observations.set(uid, observePod(this.observations.get(uid), pod, Date.now()));
+  }
+
+  private saw(what: 'pods' | 'revisions', object: KubeObject | undefined): void {
+    // A list returns objects by name, so its last one need not be the latest.
+    if (object && this[what].live) this.seen[what] = object.metadata.resourceVersion;
+    this.notify();
+  }
+
+  private isUnder(budget: DisruptionBudget | undefined): boolean {
+    return this.pods
+      .values()
+      .some(({ metadata }) => selects(budget?.spec.selector, metadata.labels));
+  }
+
+  private selections(): Pick<Selection<KubeObject>, 'live' | 'error' | 'ready' | 'close'>[] {
+    const { workloads, pods, revisions, budgets, guards, extras } = this;
+    return [workloads, pods, revisions, budgets, guards, ...extras.values()].filter(
+      (selection) => selection !== undefined,
+    );
   }
 }

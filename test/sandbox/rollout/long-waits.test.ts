@@ -4,7 +4,7 @@ import {
   LONG_HEARTBEAT_TIMEOUT_MS,
   heartbeatIntervalFor,
 } from '../../../core/progress/heartbeats.js';
-import { WorkloadInformers } from '../../../kube/informers/workload-informers.js';
+import { Informers } from '../../../kube/informers/informers.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { type Run, expect, statefulSet, test } from '../../harness/index.js';
 import { newImage } from './changes.js';
@@ -88,7 +88,7 @@ test.concurrent(
 
 test('a wait that was cancelled before it began ends at once', async ({ cluster }) => {
   const { target } = await cluster.deploy(statefulSet({ replicas: 0 }));
-  const informers = new WorkloadInformers(cluster.kube);
+  const informers = new Informers(cluster.kube);
   cluster.afterwards(() => informers.stop());
   const first = await informers.use(target, (informer) => {
     const waiting = informer.changed(LONG_HEARTBEAT_TIMEOUT_MS, AbortSignal.abort());

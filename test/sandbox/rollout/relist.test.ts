@@ -3,7 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { Kube } from '../../../kube/client.js';
-import { WorkloadInformers } from '../../../kube/informers/workload-informers.js';
+import { Informers } from '../../../kube/informers/informers.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 
 test('a fresh list succeeds as soon as the API server is back', async ({ cluster }) => {
@@ -23,7 +23,7 @@ test('a fresh list succeeds as soon as the API server is back', async ({ cluster
   const direct = await readFile(cluster.sandbox.kubeconfig, 'utf8');
   const address = `127.0.0.1:${(line.address() as AddressInfo).port}`;
   await writeFile(kubeconfig, direct.replace(host, address));
-  const informers = new WorkloadInformers(new Kube({ kubeconfig, attempts: 1 }));
+  const informers = new Informers(new Kube({ kubeconfig, attempts: 1 }));
   cluster.afterwards(() => {
     informers.stop();
     line.close();
