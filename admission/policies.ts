@@ -60,9 +60,11 @@ function guardVariables(installation: string, kind: string, name: string): Expre
 
 /** The request passes if `allowed` is true, or if the workload is not guarded. */
 function denyUnless(allowed: string): object[] {
-  const messageExpression =
-    cel(`'${DENIAL}. To lift its guard: kubectl delete rolebinding ${ROLE_PREFIX}' +
-    variables.kind + '-' + variables.name + ' -n ' + request.namespace`);
+  const workload = "variables.kind + '-' + variables.name + ' -n ' + request.namespace";
+  // Whoever is on call reads this in an Event at every healthy pause, so the remedy comes last.
+  const messageExpression = cel(`'${DENIAL}: a rollout is under way, or has been rolled back.
+    See it with: kubectl get stay ' + ${workload} + '. Only to have Kubernetes replace the pods
+    at once, with no steps: kubectl delete rolebinding ${ROLE_PREFIX}' + ${workload}`);
   const expression = `${cel(allowed)} || !variables.guarded`;
   return [{ expression, reason: 'Forbidden', message: DENIAL, messageExpression }];
 }

@@ -44,8 +44,11 @@ spec:
         oldObject.metadata.?annotations[?'stayput.dev/removable'].hasValue() || !variables.guarded
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload. To lift its guard: kubectl delete rolebinding
-        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
+        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
+        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
+        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
+        + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -115,8 +118,11 @@ spec:
         has(oldObject.metadata.ownerReferences) && variables.held)) || !variables.guarded"
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload. To lift its guard: kubectl delete rolebinding
-        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
+        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
+        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
+        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
+        + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -176,8 +182,11 @@ spec:
         !variables.guarded"
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload. To lift its guard: kubectl delete rolebinding
-        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
+        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
+        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
+        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
+        + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
