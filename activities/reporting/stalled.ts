@@ -2,7 +2,12 @@ import { ApplicationFailure } from '@temporalio/activity';
 import type { Evidence } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import { oneLine, shorten } from '../../core/api/text.js';
-import { type WarningEvent, evidenceOf, failingContainerOf } from '../../core/evidence.js';
+import {
+  type WarningEvent,
+  evidenceOf,
+  failingContainerOf,
+  updateTimeOf,
+} from '../../core/evidence.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { describeEvidence } from '../../core/progress/describe.js';
@@ -11,20 +16,28 @@ import { podPath } from '../../kube/pod-writes.js';
 import { readReply } from '../http/request.js';
 import type { Runtime } from '../runtime.js';
 
-/** The stall is shown only after this activity, so it does not wait out an outage. */
+/** A run reports its stall only after this activity, so the activity must not wait out an outage. */
 const TIMEOUT_MS = 3000;
 const LOG = { lines: 10, bytes: 256 * 1024, lineLength: 300 };
 
-/** Fails with the cause of a stall, and with what its pods show as the failure's detail. */
+/**
+ * Always fails, so that a stall is the red row in the Temporal UI. The failure's message is the
+ * cause, and its detail is the pods' evidence.
+ */
 export async function stalled(
   { kube }: Runtime,
   { namespace }: Target,
   why: string,
   pods: string[],
+  runStartedAt = 0,
 ): Promise<never> {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const found = await Promise.all(
-    pods.map((name) => readEvidence(kube, namespace, name, signal).catch(() => undefined)),
+    pods.map((name) =>
+      readEvidence(kube, path('pods', namespace, name), runStartedAt, signal).catch(
+        () => undefined,
+      ),
+    ),
   );
   const evidence = found.filter((each) => each !== undefined);
   const message = [why, ...evidence.flatMap(describeEvidence)].join('\n');
@@ -33,25 +46,30 @@ export async function stalled(
 
 async function readEvidence(
   kube: Kube,
-  namespace: string,
-  name: string,
+  pathOfPod: string,
+  runStartedAt: number,
   signal: AbortSignal,
 ): Promise<Evidence | undefined> {
-  const pod = await kube.get<Pod>(path('pods', namespace, name), { signal });
+  const pod = await kube.get<Pod>(pathOfPod, { signal });
   const query = { fieldSelector: `involvedObject.uid=${pod.metadata.uid},type=Warning` };
   const [events, log] = await Promise.all([
     kube
-      .get<{ items: WarningEvent[] }>(path('events', namespace), { query, signal })
+      .get<{ items: WarningEvent[] }>(path('events', pod.metadata.namespace), { query, signal })
       .catch(() => undefined),
-    // This fails unless the worker has been given the right.
-    readLog(kube, pod, signal).catch(() => undefined),
+    // By default a worker may not read logs.
+    readLog(kube, pod, updateTimeOf(pod, runStartedAt), signal).catch(() => undefined),
   ]);
-  const evidence = { ...evidenceOf(pod, events?.items ?? []), log };
+  const evidence = { ...evidenceOf(pod, events?.items ?? [], runStartedAt), log };
   return describeEvidence(evidence).length > 0 ? evidence : undefined;
 }
 
-async function readLog(kube: Kube, pod: Pod, signal: AbortSignal): Promise<string[] | undefined> {
-  const failing = failingContainerOf(pod);
+async function readLog(
+  kube: Kube,
+  pod: Pod,
+  since: number,
+  signal: AbortSignal,
+): Promise<string[] | undefined> {
+  const failing = failingContainerOf(pod, since);
   if (!failing?.log) return undefined;
   const previous = failing.log === 'previous';
   const query = { container: failing.name, previous, tailLines: LOG.lines, limitBytes: LOG.bytes };

@@ -1,9 +1,10 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { evidenceOf, failingContainerOf } from '../../core/evidence.js';
 import type { Pod } from '../../core/objects/objects.js';
+import { KEYS } from '../../core/stored/keys.js';
 
 const podOf = (...containerStatuses: object[]) =>
-  ({ metadata: { name: 'app-0' }, status: { containerStatuses } }) as Pod;
+  ({ metadata: { name: 'app-0' }, spec: {}, status: { containerStatuses } }) as Pod;
 const container = (name: string, state: object, exitCode?: number, ready = false) => ({
   name,
   ready,
@@ -53,4 +54,47 @@ test('it has the latest five Warning Events, each once and on one line', () => {
   expect(evidenceOf(podOf(), events).events).toEqual(
     [3, 4, 5, 6, 7].map((n) => `Unhealthy: probe ${n}`),
   );
+});
+
+describe('evidence leaves out what happened before the update', () => {
+  const at = (minute: number) => `2030-01-01T00:0${minute}:00Z`;
+  const replaced = { id: 'old', image: 'app:1', restarts: 0, generation: 2 };
+  const record = { containers: { app: { ...replaced, at: Date.parse(at(5)) + 300 } } };
+  const patched = (...statuses: object[]): Pod => ({
+    ...podOf(...statuses),
+    metadata: { ...podOf().metadata, annotations: { [KEYS.record]: JSON.stringify(record) } },
+  });
+  const exited = (terminated: object) => ({
+    ...container('app', running),
+    lastState: { terminated: { exitCode: 137, ...terminated } },
+  });
+  const warning = (reason: string, times: object) => ({ reason, message: 'm', ...times });
+
+  test('Events from before the patch, unless they still recur', () => {
+    const events = [
+      warning('FailedMount', { lastTimestamp: at(1) }),
+      warning('Recurring', { eventTime: at(1), series: { lastObservedTime: at(6) } }),
+      warning('BackOff', { lastTimestamp: at(5) }),
+    ];
+    expect(evidenceOf(patched(), events).events).toEqual(['BackOff: m', 'Recurring: m']);
+  });
+
+  test('Events from before the run, on a pod that it has not restarted', () => {
+    const events = [1, 3].map((minute) => warning(`At${minute}`, { lastTimestamp: at(minute) }));
+    expect(evidenceOf(podOf(), events, Date.parse(at(2))).events).toEqual(['At3: m']);
+  });
+
+  test('FailedScheduling, once the pod has a node', () => {
+    const events = [warning('FailedScheduling', { eventTime: at(6) })];
+    expect(evidenceOf(podOf(), events).events).toHaveLength(1);
+    expect(evidenceOf({ ...podOf(), spec: { nodeName: 'n1' } } as Pod, events).events).toEqual([]);
+  });
+
+  test.for([
+    ['an exit before it', { containerID: 'older', finishedAt: at(1) }, undefined],
+    ['the kill of the replaced container', { containerID: 'old', finishedAt: at(6) }, undefined],
+    ['but no exit of the new container', { containerID: 'new', finishedAt: at(6) }, 137],
+  ] as const)('%s', ([, terminated, exitCode]) => {
+    expect(evidenceOf(patched(exited(terminated)), []).exitCode).toBe(exitCode);
+  });
 });
