@@ -41,7 +41,7 @@ export function oneLine(text: string): string {
   return plainText(text).replace(/\s+/g, ' ').trim();
 }
 
-/** For the Temporal UI, which renders summaries and details as Markdown. */
+/** For Current Details, which the Temporal UI renders as Markdown. */
 export function escapeMarkdown(text: string): string {
   return plainText(text).replace(/[\\`*_[\]<>&~|]/g, '\\$&');
 }
@@ -49,9 +49,17 @@ export function escapeMarkdown(text: string): string {
 /** Temporal's limit for the summary of an activity or a timer. */
 const SUMMARY_BYTES = 200;
 
+/** Characters at which emphasis, a link, a tag, an entity or an escape would begin. */
+const MARKDOWN_OPENER = /[*~<\\](?=\S)|(?<![\p{L}\p{N}])_(?=\S)|\](?=[(:[])|&(?=#?\w+;)/gu;
+const HAIR_SPACE = '\u200a';
+
+/**
+ * The Temporal UI renders a summary as Markdown in the history, but as plain text in the timeline,
+ * where a backslash would show. A space too thin to see turns Markdown off just as well.
+ */
 export function asSummary(text: string): string {
   for (let length = 180; ; length -= 10) {
-    const summary = escapeMarkdown(shorten(text, length));
+    const summary = plainText(shorten(text, length)).replace(MARKDOWN_OPENER, `$&${HAIR_SPACE}`);
     if (bytesOf(summary) <= SUMMARY_BYTES) return summary;
   }
 }

@@ -1,9 +1,13 @@
-import { listOf, plural } from '../api/text.js';
+import { listOf } from '../api/text.js';
 import type { Pod } from '../objects/objects.js';
 import { containerNamed } from '../objects/template.js';
+import { describeAmounts } from '../reasons/change.js';
 import { describeMethodReason } from '../reasons/method.js';
 import type { Method } from '../update/method.js';
 import type { PodWrite } from './decision.js';
+
+/** Leaves room in a summary's 200 bytes for what is done to the pods. */
+const MOST_NAMES = 12;
 
 /**
  * The summary of a batch in the workflow's history. Pods whose writes read alike are listed
@@ -17,10 +21,16 @@ export function describePodWrites(writes: PodWrite[]): string {
     pods.push(write.slot.name);
     podsByText.set(text, pods);
   }
-  const subject = (pods: string[]): string =>
-    pods.length > 4 ? `${plural(pods.length, 'pod')} from ${pods[0]}` : listOf(pods, 4);
-  const parts = [...podsByText].map(([text, pods]) => `${subject(pods)}: ${text}`);
+  const parts = [...podsByText].map(([text, pods]) => `${podNames(pods)}: ${text}`);
   return listOf(parts, 3, ' · ');
+}
+
+/** Beyond two pods, the part that their names share is written once: `cache-5, -4, -3`. */
+function podNames(names: string[]): string {
+  const prefix = names[0]?.replace(/-[^-]*$/, '') ?? '';
+  const shorten = (name: string, index: number): string =>
+    index > 0 && name.startsWith(`${prefix}-`) ? name.slice(prefix.length) : name;
+  return listOf(names.length > 2 ? names.map(shorten) : names, MOST_NAMES);
 }
 
 function describePodWrite({ verb, pod, outdated }: PodWrite): string {
@@ -29,7 +39,7 @@ function describePodWrite({ verb, pod, outdated }: PodWrite): string {
     case 'patch':
       return describePatch(pod, outdated?.method);
     case 'resize':
-      return `resize in place (${why})`;
+      return describeResize(pod, outdated?.method);
     case 'evict':
     case 'retire':
       return `recreate (${why})`;
@@ -44,6 +54,19 @@ function describePodWrite({ verb, pod, outdated }: PodWrite): string {
     case 'nudge':
       return 'ask for its new claim';
   }
+}
+
+function describeResize(pod: Pod, method: Method | undefined): string {
+  const resized = method?.kind === 'InPlace' ? Object.entries(method.edit.resources) : [];
+  const amounts = resized.map(([name, { requests, limits }]) => {
+    const before = containerNamed(pod.spec, name)?.resources;
+    const after = {
+      requests: { ...before?.requests, ...requests },
+      limits: { ...before?.limits, ...limits },
+    };
+    return `${name} (${describeAmounts(before, after)})`;
+  });
+  return ['resize in place', ...amounts].join(', ');
 }
 
 function describePatch(pod: Pod, method: Method | undefined): string {

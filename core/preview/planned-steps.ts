@@ -2,12 +2,12 @@ import type { PlannedStep } from '../api/contract.js';
 import { formatDuration } from '../api/duration.js';
 import { listOf, plural } from '../api/text.js';
 import type { Template } from '../objects/objects.js';
-import { imagesOf } from '../objects/template.js';
+import { containerNamed, imagesOf } from '../objects/template.js';
 import { inOrder } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { partitionOf, readSteps } from '../progress/steps.js';
-import { describeDifference } from '../reasons/change.js';
+import { describeAmounts, describeDifference } from '../reasons/change.js';
 import { type PodFailure, describePodFailure } from '../reasons/pod.js';
 import { templateChangesOf } from '../update/template-changes.js';
 
@@ -78,7 +78,10 @@ export function describeChange(from: Template, to: Template): string {
   const [before, after] = [imagesOf(from), imagesOf(to)];
   const parts = [
     ...changes.images.map((name) => `${name} ${before[name]} → ${after[name]}`),
-    ...changes.resources.map((name) => `resources of ${name}`),
+    ...changes.resources.map((name) => {
+      const [old, wanted] = [from, to].map(({ spec }) => containerNamed(spec, name)?.resources);
+      return `resources of ${name} (${describeAmounts(old, wanted)})`;
+    }),
     ...[...changes.blockers, ...changes.restarts]
       // These say why a restart needs a new pod, and the restart itself is listed.
       .filter(({ change }) => change.kind !== 'configCopy' && change.kind !== 'movingTag')

@@ -1,4 +1,6 @@
 import { listOf } from '../api/text.js';
+import { diff } from '../objects/diff.js';
+import type { Resources } from '../objects/objects.js';
 
 /** One difference between a pod, or its template, and the target template. */
 export type Change =
@@ -12,6 +14,8 @@ export type Change =
   | { kind: 'restart' }
   | { kind: 'addedToleration' | 'removedToleration' }
   | { kind: 'addedContainer' | 'removedContainer'; container: string; init: boolean }
+  /** `names` is empty if the order has changed, or if a name occurs twice in the list. */
+  | { kind: 'env'; container: string; init: boolean; names: string[] }
   | { kind: 'containerField'; container: string; init: boolean; path: string }
   | { kind: 'podField'; path: string }
   | { kind: 'readByWebhook'; change: Change }
@@ -24,10 +28,10 @@ export type Change =
   | { kind: 'movingTag'; container: string }
   /** A restart of a container that admission added, when no dry run tells what it would add now. */
   | { kind: 'injected'; container: string }
-  /** Found by a dry run, and read back from the hold, which stores it as text. */
+  /** A difference that a dry run found. It is text, since that is how the hold stores it. */
   | { kind: 'admitted'; what: string };
 
-/** It names fields and keys, and so never shows an env value. */
+/** The text names fields and keys only, since an env value may be a secret. */
 export function describeDifference(change: Change): string {
   switch (change.kind) {
     case 'image':
@@ -51,6 +55,10 @@ export function describeDifference(change: Change): string {
       return `new ${change.init ? 'init ' : ''}container ${change.container}`;
     case 'removedContainer':
       return `removed ${change.init ? 'init ' : ''}container ${change.container}`;
+    case 'env': {
+      const what = `env ${listOf(change.names)}`.trim();
+      return `${what} of ${change.init ? 'init container ' : ''}${change.container}`;
+    }
     case 'containerField':
       return `${change.path} of ${change.init ? 'init container ' : ''}${change.container}`;
     case 'podField':
@@ -74,4 +82,14 @@ export function describeDifference(change: Change): string {
     case 'admitted':
       return `${change.what}, as admission gives it to a new pod`;
   }
+}
+
+/** The requests and limits that differ, as in `cpu request 100m → 200m`. */
+export function describeAmounts(before: Resources = {}, after: Resources = {}): string {
+  const parts = diff({ resources: before }, { resources: after }).flatMap(({ at, from, to }) => {
+    const [, side, resource] = at;
+    if (side !== 'requests' && side !== 'limits') return [];
+    return `${resource} ${side === 'limits' ? 'limit' : 'request'} ${from ?? 'none'} → ${to ?? 'none'}`;
+  });
+  return parts.join(', ');
 }

@@ -80,6 +80,14 @@ function configOf(spec: PodSpec | undefined, container: Container): string[] {
   return [...new Set(names)];
 }
 
+/** The ConfigMaps and Secrets that the pods of both templates read. */
+export function sharedConfigOf(a: PodSpec | undefined, b: PodSpec | undefined): string[] {
+  const readBy = (spec: PodSpec | undefined): string[] =>
+    allContainers(spec).flatMap((container) => configOf(spec, container));
+  const ofB = readBy(b);
+  return [...new Set(readBy(a))].filter((name) => ofB.includes(name));
+}
+
 /**
  * The emptyDirs in which a container may have put a copy of its config. They outlive a restart, and
  * some start scripts make that copy only if it is missing.

@@ -231,11 +231,23 @@ function addContainer(
       to,
       true,
     );
+  } else if (field === 'env') {
+    addEnv(changes, name, runsOnce, delta.at[4]);
   } else {
-    // Many env vars often change together, and one reason serves for all.
-    const path = field === 'env' ? field : delta.path.slice(`spec.${list}[${name}].`.length);
+    const path = delta.path.slice(`spec.${list}[${name}].`.length);
     block(changes, { kind: 'containerField', container: name, init: runsOnce, path });
   }
+}
+
+/** Variables often change together, so a container has one blocker that names them all. */
+function addEnv(changes: TemplateChanges, container: string, init: boolean, name?: string): void {
+  const names = name === undefined ? [] : [name];
+  for (const { change } of changes.blockers) {
+    if (change.kind !== 'env' || change.container !== container) continue;
+    change.names = [...new Set([...change.names, ...names])];
+    return;
+  }
+  block(changes, { kind: 'env', container, init, names });
 }
 
 function addReaders(

@@ -108,7 +108,7 @@ test.for([
     { skipInit: ['setup'] },
     ['InPlace', 'image of init container setup, not run again'],
   ],
-  ['an env value', (t) => (t.app.env[1].value = 'other'), {}, ['Recreate', 'env of app']],
+  ['an env value', (t) => (t.app.env[1].value = 'other'), {}, ['Recreate', 'env MODE of app']],
   [
     'a container more',
     (t) => t.containers.push({ name: 'new' }),

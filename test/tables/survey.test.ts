@@ -41,7 +41,7 @@ describe('a past change', () => {
   });
 
   test.for([
-    ['env', {}, { env: [{ name: 'A', value: 'secret' }] }, server, 'env of app'],
+    ['env', {}, { env: [{ name: 'A', value: 'secret' }] }, server, 'env A of app'],
     ['env and a checksum', {}, { env: [{ name: 'A' }], ...annotated('sum', 'b') }, server, 'env'],
     ['the QoS class', {}, cpu('1'), server, 'BestEffort'],
     ['CPU on an old server', cpu('1'), cpu('2'), { minor: 31, resize: false }, 'cpu of app'],

@@ -74,11 +74,11 @@ describe('a field that no running pod can change recreates it, by name', () => {
   test.for(fieldsOf(V1Container, 'name', 'image', 'resources', 'restartPolicy'))(
     "a container's %s",
     (field) => {
-      const value = field === 'env' ? [{ name: 'MODE' }] : 'new';
-      expect(methodFor((t) => (t.app[field] = value))).toBe(`Recreate: ${field} of app`);
-      expect(methodFor((t) => (t.proxy[field] = value))).toBe(`Recreate: ${field} of proxy`);
+      const [value, named] = field === 'env' ? [[{ name: 'MODE' }], 'env MODE'] : ['new', field];
+      expect(methodFor((t) => (t.app[field] = value))).toBe(`Recreate: ${named} of app`);
+      expect(methodFor((t) => (t.proxy[field] = value))).toBe(`Recreate: ${named} of proxy`);
       expect(methodFor((t) => (t.setup[field] = value))).toBe(
-        `Recreate: ${field} of init container setup`,
+        `Recreate: ${named} of init container setup`,
       );
     },
   );

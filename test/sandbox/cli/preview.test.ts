@@ -62,7 +62,7 @@ describe.concurrent('before anything is changed', () => {
     const options = { restartAnnotations: ['checksum'], restartInPlace: true };
     expect(workloads).toMatchObject([
       { target: cache.target, changes: [{ revision: 2, method: 'InPlace', options }] },
-      { target: web.target, changes: [{ method: 'Recreate', why: 'env of app' }] },
+      { target: web.target, changes: [{ method: 'Recreate', why: 'env MODE of app' }] },
     ]);
     await cache.ready();
     const before = await cache.identities();

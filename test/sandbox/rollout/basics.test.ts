@@ -28,7 +28,7 @@ test.concurrent.for(['OrderedReady', 'Parallel'])(
     const claims = await cache.claims();
     const status = await (await cache.rollout(newEnv)).reaches('Succeeded');
     expect(status).toMatchObject({ updated: 2, inPlace: 0, recreated: 2 });
-    expect(status.pods[0]).toMatchObject({ method: 'Recreate', why: 'env of app' });
+    expect(status.pods[0]).toMatchObject({ method: 'Recreate', why: 'env MODE of app' });
     expect(await cache.claims()).toEqual(claims);
     await cache.keptPromises();
   },
@@ -41,7 +41,7 @@ test.concurrent('InPlaceOnly refuses an env change with nothing written', async 
     await cache.rollout(newEnv, { strategy: 'InPlaceOnly' })
   ).reaches('Refused');
   expect(status.message).toBe(
-    'cache-1 needs recreation (env of app), but the strategy is InPlaceOnly.',
+    'cache-1 needs recreation (env MODE of app), but the strategy is InPlaceOnly.',
   );
   expect((await cache.get()).metadata).toMatchObject({ generation: before.metadata.generation });
   expect((await cache.get()).metadata.annotations).toEqual(before.metadata.annotations);

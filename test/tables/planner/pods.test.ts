@@ -241,7 +241,7 @@ describe.for(KINDS)('the pods of a %s', (kind) => {
   test('InPlaceOnly fails on a change that needs a new pod', () => {
     expect(planFor(kind, { new: NEW_ENV }, { options: { strategy: 'InPlaceOnly' } }).next).toEqual({
       kind: 'failed',
-      why: `${first} needs recreation (env of app), but the strategy is InPlaceOnly`,
+      why: `${first} needs recreation (env MODE of app), but the strategy is InPlaceOnly`,
     });
   });
 });
@@ -254,7 +254,7 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)("the method for a %s's pod",
   test.for<[string, string, string, ClusterOptions, DesiredOptions?]>([
     ['image of app', 'patch', 'InPlace', {}],
     ['cpu of app', 'resize', 'InPlace', { old: cpu('1'), new: cpu('2') }],
-    ['env of app', 'evict', 'Recreate', { new: NEW_ENV }],
+    ['env MODE of app', 'evict', 'Recreate', { new: NEW_ENV }],
     [
       'image of init container setup',
       'evict',
