@@ -49,8 +49,9 @@ export class Temporal {
     }
     const failure = [error, (error as Error | undefined)?.cause].find(isGrpcServiceError);
     if (!failure) return error;
-    // On a worker's native connection `details` is empty, and the cause is in the message.
-    const detail = causeOf(failure.details || failure.message)
+    // `details` would do for a client, but on a worker's native connection it is empty or binary.
+    const detail = causeOf(failure.message)
+      .replace(/^\d+ [A-Z_]+: /, '')
       .replace(/^No connection established\. Last error: (Error: )?/, '')
       .replace(/[.\s]*(Resolution note:.*)?$/, '');
     const advice = 'Check TEMPORAL_ADDRESS, or try Stayput out with: stayput sandbox';

@@ -19,7 +19,7 @@ export async function findObstacle(temporal: Temporal, run: Run): Promise<Obstac
 export function obstacleOf({ noWorker }: Temporal, run: Run): Obstacle {
   if (!isFailing(run)) return { cause: noWorker, until: 'a worker returns' };
   return {
-    cause: 'Its workflow task keeps failing, and the Temporal UI shows why',
+    cause: "Its workflow task keeps failing; the worker's log and the Temporal UI say why",
     until: 'that task succeeds',
   };
 }

@@ -110,12 +110,16 @@ test('any memo or result can be shown, and steers no terminal', () => {
     'pods',
     'members',
   ).map((given) => ({ phase: 'Waiting', message: '\x9b', ...given }));
-  const property = fc.property(fields('change', 'reason', 'status'), status, (given, brief) => {
-    const stored = readMemo({ status: brief, ...given });
-    const report = reportFromMemo({ ...run, state: 'Terminated', subject: target, memo: stored });
-    const lines = [...renderList([report]), ...renderStatus({ ...report, ...readStatus(brief) })];
-    expect(lines.join('')).not.toMatch(/\p{Cc}/u);
-  });
+  const property = fc.property(
+    fields('change', 'reason', 'status', 'pods', 'members', 'origin'),
+    status,
+    (given, brief) => {
+      const stored = readMemo({ status: brief, ...given });
+      const report = reportFromMemo({ ...run, state: 'Terminated', subject: target, memo: stored });
+      const lines = [...renderList([report]), ...renderStatus({ ...report, ...readStatus(brief) })];
+      expect(lines.join('')).not.toMatch(/\p{Cc}/u);
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
