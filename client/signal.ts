@@ -59,7 +59,8 @@ export async function sendSignal(
   if (record) return { ...report, ignored: noteOn(record) };
   if (after.state !== 'Running')
     return { ...report, ignored: `${name} ignored: the run has ended` };
-  const { cause, until } = obstacleOf(temporal, after);
+  // A signal makes Temporal count a failing task's attempts anew, so only `run` has the count.
+  const { cause, until } = obstacleOf(temporal, run);
   return {
     ...report,
     warning: `${cause}. Temporal has the ${name}, which takes effect when ${until}.`,
