@@ -9,7 +9,7 @@ export interface Consent {
   claimUids?: Record<string, string>;
 }
 
-/** Sends a request, and again with the claims that it would delete once the user has agreed. */
+/** Sends a request. If that is refused for the claims it would delete, asks the user and resends. */
 export async function withConfirmation<T>(
   yes: boolean | undefined,
   send: (consent: Consent) => Promise<T>,

@@ -32,12 +32,12 @@ export async function connect(
 
 type Flags = GlobalFlags & ViaFlags & { by?: string };
 
-/** What works through Temporal and through Rollout objects alike. */
+/** The calls that work with both values of `--via`. */
 export type Way = Pick<Stayput, 'status' | 'wait' | 'list' | 'signal'> & {
   follow(report: RunReport, options: FollowOptions): Promise<Report>;
 };
 
-/** Also gives the namespace. Through Temporal there is none unless `-n` or the context names one. */
+/** The namespace is undefined if the way is Temporal, and neither `-n` nor the context names one. */
 export async function connectVia(flags: Flags): Promise<{ way: Way; namespace?: string }> {
   const { via, kubeconfig, context, workerTimeout } = flags;
   const namespace = namespaceIn(flags);
@@ -57,7 +57,7 @@ export async function connectVia(flags: Flags): Promise<{ way: Way; namespace?: 
   return { way, namespace: namespace ?? way.namespace };
 }
 
-/** The words are read first, so that bad input is refused before anything is connected. */
+/** Reads the target first, so that bad input is refused before any connection is made. */
 export async function connectTo(
   words: string[],
   flags: Flags,

@@ -3,7 +3,7 @@ import { contextNamespace } from '../kube/connection/kubeconfig.js';
 import { BadKubeconfig } from '../kube/errors.js';
 import type { ViaFlags } from './flags.js';
 
-/** The namespace that kubectl would use with no `-n`, unless that is only its default. */
+/** The namespace that the kubeconfig's context names, if it names one. */
 export function namespaceOfContext({ kubeconfig, context }: ViaFlags): string | undefined {
   try {
     return contextNamespace(kubeconfig, context);

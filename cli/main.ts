@@ -8,7 +8,7 @@ import { createProgram } from './program.js';
 const args = process.argv.slice(2);
 const asPlugin = basename(process.argv[1] ?? '').startsWith('kubectl-');
 
-// `stayput list | head` closes the pipe. That must not change what a command does, or its code.
+// `stayput list | head` closes the pipe. That must not stop a command, or change its exit code.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 process.on('uncaughtException', (error) => exit(reportFailure(error, args)));
 

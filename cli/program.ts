@@ -6,10 +6,8 @@ import type { Local } from './local.js';
 
 type Flags = GlobalFlags & LocalFlags & ViaFlags;
 
-/**
- * A global flag that a command does not use is refused, or `worker -n a` would seem to limit it.
- */
 const TEMPORAL_FLAGS = ['taskQueue', 'address', 'profile', 'codec', 'workerTimeout'];
+/** These are refused, or a user would think that `worker -n a` limits the worker to a namespace. */
 const UNUSED_GLOBALS: Record<string, string[]> = {
   demo: ['namespace', 'output', ...TEMPORAL_FLAGS],
   sandbox: ['namespace', ...TEMPORAL_FLAGS],
@@ -79,7 +77,7 @@ function refuseUnusedGlobals(program: Command, command: string): void {
   throw new Refusal(`${command} does not take ${flag}.${hint}`);
 }
 
-/** Variables such as TEMPORAL_ADDRESS are ignored, but a flag that names another way is a mistake. */
+/** `--local` ignores variables such as TEMPORAL_ADDRESS, but refuses a flag such as `--address`. */
 async function localFor(program: Command, command: Command, flags: Flags): Promise<Local> {
   const typed = (owner: Command, keys: string[]): string | undefined =>
     owner.options.find((option) => {
@@ -92,7 +90,7 @@ async function localFor(program: Command, command: Command, flags: Flags): Promi
   return new (await import('./local.js')).Local(flags);
 }
 
-/** Through Temporal the worker's cluster is used, so these flags would only seem to choose one. */
+/** Through Temporal a command acts on the worker's cluster, so `--context` could only mislead. */
 function refuseLocalFlags(command: Command, flags: Flags): void {
   const takes = (flag: string): boolean => command.options.some(({ long }) => long === flag);
   if (!takes('--local')) return;

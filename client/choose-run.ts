@@ -4,8 +4,8 @@ import type { Run } from './runs.js';
 
 /** Whether a run is the rollout of the template that the workload has now. */
 export function isOfPresentTemplate({ memo }: Run, { template, watched }: Inspection): boolean {
-  // A rollback never writes a managed workload's template. If such a workload has the fallback, its
-  // owner reverted it, and that is a new rollout.
+  // Stayput never writes a managed workload's template. So if one has the last good template again,
+  // its owner has reverted it, and a new rollout follows.
   return memo.template === template || (!watched && memo.fallback === template);
 }
 

@@ -23,7 +23,7 @@ export interface Settings {
   dataConverter: DataConverter;
 }
 
-/** A prebuilt workflow bundle needs this too, or the messages of its failures are not encrypted. */
+/** The workflow bundle is built with this too, or a codec could not encrypt its failures' messages. */
 export const FAILURE_CONVERTER = fileURLToPath(new URL('failure-converter.js', import.meta.url));
 
 /** How to reach Temporal. The worker and the command share it, so that they always agree. */

@@ -32,7 +32,7 @@ export function withCurrentState(ended: RunReport, memo: Memo, now: Inspection |
 
 type PhaseAndMessage = Pick<RunReport, 'phase' | 'message'>;
 
-/** Undefined while the run's own phase and message are still true. */
+/** The phase and message to show in place of the run's own. Undefined while those are still true. */
 function correctionFor(ended: RunReport, memo: Memo, now: Inspection): PhaseAndMessage | undefined {
   const { template, upToDate, held, status } = now;
   const isItsTemplate = (memo.template ?? template) === template;
@@ -72,8 +72,15 @@ function afterManagedRollback(ended: RunReport, now: Inspection): PhaseAndMessag
   return { phase: ended.phase, message };
 }
 
-function describeWorkload({ target, upToDate, problem, status }: Inspection): PhaseAndMessage {
+function describeWorkload({
+  target,
+  upToDate,
+  problem,
+  queued,
+  status,
+}: Inspection): PhaseAndMessage {
   if (upToDate) return { phase: 'Succeeded', message: `${nameOf(target)} is up to date` };
+  if (queued) return { phase: 'Progressing', message: queued };
   if (!problem) return { phase: status.phase, message: status.message };
   return { phase: 'Stalled', message: `${status.message}, and none will start: ${problem}` };
 }

@@ -12,7 +12,7 @@ const PLANS_AT_ONCE = 5;
 
 export async function plan(temporal: Temporal, input: SpecInput): Promise<Plan> {
   const planned = await runShortWorkflow(temporal, 'plan', parseRequest(input));
-  // For a managed workload the plan shows the worker's rollout, so it gives that one's refusal.
+  // A managed workload's plan is of the rollout that a worker would start, and so is its refusal.
   return planned.watched ? { ...planned, refused: planned.watched.refused } : planned;
 }
 
@@ -26,7 +26,7 @@ export async function planFleet(temporal: Temporal, input: FleetInput): Promise<
     membersOf(fleet, temporal.taskQueue),
     async ({ wave, taskQueue, spec }) => {
       const cluster = new Temporal(temporal.client, taskQueue, temporal.workerTimeoutMs);
-      // A fleet starts its members itself, so a worker's refusal of a managed one does not count.
+      // A fleet starts its members as a command does, so `watched.refused` does not apply to them.
       const result = await orRefusal(spec, runShortWorkflow(cluster, 'plan', spec));
       return { wave, member: { ...result, taskQueue } };
     },

@@ -39,9 +39,13 @@ export async function describeRun(temporal: Temporal, id: string, runId?: string
   }
 }
 
-export async function latestRun(temporal: Temporal, id: string): Promise<Run | undefined> {
+export function latestRun(temporal: Temporal, id: string): Promise<Run | undefined> {
+  return findRun(temporal, id);
+}
+
+async function findRun(temporal: Temporal, id: string, runId?: string): Promise<Run | undefined> {
   try {
-    return await describeRun(temporal, id);
+    return await describeRun(temporal, id, runId);
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
@@ -91,7 +95,8 @@ export function quoted(text: string): string {
 }
 
 async function isReplaced(temporal: Temporal, { id, runId }: RunKey): Promise<boolean> {
-  return (await describeRun(temporal, id, runId)).runId !== runId;
+  const current = await findRun(temporal, id, runId);
+  return current !== undefined && current.runId !== runId;
 }
 
 /** The run that goes on in place of this one, after a continue-as-new or a reset. */

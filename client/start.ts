@@ -1,5 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { Refusal } from '../core/api/refusal.js';
+import { isByWorker } from '../core/api/run.js';
 import type { Memo } from '../core/api/status.js';
 import { type Subject, argumentOf, titleOf } from '../core/api/subject.js';
 import { untilAcceptedOrClosed } from './acceptance.js';
@@ -14,7 +15,7 @@ export interface StartRequest {
   subject: Subject;
   request: object;
   memo: Memo;
-  /** A rollout that a worker has started by itself counts as the same request. */
+  /** Attach to a rollout that a worker has started by itself, as if it were the same request. */
   joinsWorker?: boolean;
 }
 
@@ -57,7 +58,7 @@ export async function start(
 
 function isSameRequest({ type, memo, joinsWorker }: StartRequest, other: Run): boolean {
   if (other.type !== type) return false;
-  const isWorkers = 'trigger' in other.memo && other.memo.repair === undefined;
+  const isWorkers = isByWorker(other) && other.memo.repair === undefined;
   return other.memo.request === memo.request || (joinsWorker === true && isWorkers);
 }
 

@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 
-/** The name that the user goes by unless they give one. Temporal does not check it. */
+/** The name that runs and signals are signed with by default. Temporal does not check it. */
 export function defaultUser(): string | undefined {
   try {
     return process.env.STAYPUT_USER || userInfo().username;

@@ -22,9 +22,10 @@ export async function wait(
   const { signal, onUpdate } = options;
   const id = lockId(temporal.taskQueue, target);
   const since = Date.now();
+  let queuedAt = since;
   for (;;) {
     signal?.throwIfAborted();
-    // A run writes its template as it is accepted, so the workload is read after that.
+    // A run writes its template when it is accepted, so the workload is inspected only after that.
     let latest = await latestRun(temporal, id);
     if (latest?.state === 'Running' && !isAccepted(latest)) {
       latest = await untilAcceptedOrClosed(temporal, latest, { own: false, signal });
@@ -53,7 +54,9 @@ export async function wait(
         return now.phase === ended.phase ? now : ended;
       }
     }
-    const report = reportWithoutRun(inspection, run, Date.now() - since);
+    // Time in the workers' queue does not count against the limit for a start.
+    if (inspection.queued) queuedAt = Date.now();
+    const report = reportWithoutRun(inspection, run, Date.now() - queuedAt);
     if (report.phase !== 'Progressing') return report;
     onUpdate?.(report);
     const inspectAgainAt = Date.now() + Math.min(5000, 500 + (Date.now() - since) / 2);
@@ -71,7 +74,7 @@ function reportWithoutRun(
   other: Run | undefined,
   waitedMs: number,
 ): Report {
-  const { target, upToDate, watched, problem } = inspection;
+  const { target, upToDate, watched, problem, queued } = inspection;
   const reportWith = (phase: Report['phase'], message: string): Report => ({
     ...inspectionReport(inspection),
     phase,
@@ -80,13 +83,14 @@ function reportWithoutRun(
   if (upToDate) return reportWith('Succeeded', `${nameOf(target)} is up to date`);
   const behind = `${nameOf(target)} is not up to date (${inspection.status.message})`;
   if (problem) return reportWith('Stalled', `${behind}, and no rollout will start: ${problem}`);
+  if (queued) return reportWith('Progressing', queued);
   if (watched) {
     const limit = formatDuration(START_TIMEOUT_MS);
     return waitedMs < START_TIMEOUT_MS
       ? reportWith('Progressing', `Waiting up to ${limit} for a worker to start the rollout`)
       : reportWith(
           'Stalled',
-          `${behind}, and no worker started a rollout in ${limit}. Is one watching?`,
+          `${behind}, and no worker started a rollout in ${limit}. Do the workers run with --no-watch?`,
         );
   }
   const advice =

@@ -1,7 +1,10 @@
 import type { Inspection } from '../../core/api/contract.js';
 import { inspectRequest } from '../../core/api/requests.js';
+import type { RolloutObject } from '../../core/api/rollout-object.js';
 import { parse } from '../../core/api/schema.js';
 import { inspectionOf } from '../../core/preview/inspection.js';
+import { unless } from '../../kube/errors.js';
+import { rolloutPath } from '../../kube/rollout-object.js';
 import type { Runtime } from '../runtime.js';
 import { type Caller, withFreshState } from './request-context.js';
 
@@ -11,7 +14,11 @@ export async function inspectWorkload(
   caller: Caller,
 ): Promise<Inspection> {
   const { target } = parse(inspectRequest, input, 'request');
-  return withFreshState(runtime, target, async (cluster) =>
+  const inspection = await withFreshState(runtime, target, async (cluster) =>
     inspectionOf(target, cluster, caller.rollout),
   );
+  if (!inspection.watched || inspection.upToDate) return inspection;
+  const object = await unless([403, 404], runtime.kube.get<RolloutObject>(rolloutPath(target)));
+  const queued = object?.status?.phase === 'Queued' ? object.status.message : undefined;
+  return { ...inspection, queued };
 }

@@ -15,7 +15,7 @@ import type { Runtime } from '../runtime.js';
 
 const TIMEOUT_MS = 10_000;
 const BAD_REQUEST = 400;
-/** The receiver refuses this very notification, and may well take the next. */
+/** With these the receiver refuses one notification, so a retry would only hold up the next. */
 const REFUSED = [BAD_REQUEST, 413, 422];
 
 const VERBS: Record<Notification['event'], string> = {
@@ -87,7 +87,7 @@ export function textOf(notification: Notification, link: string | null): string 
 
 /**
  * Keeps a reason or a log line from calling a whole channel. Slack's mentions are in angle brackets.
- * Mattermost's are words that begin with `@`, which a space of no width takes apart.
+ * Mattermost's are words that begin with `@`, so a zero-width space goes after the `@`.
  */
 function withoutMentions(text: string): string {
   const escaped = text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');

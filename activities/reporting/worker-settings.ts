@@ -5,7 +5,7 @@ import type { Runtime } from '../runtime.js';
 
 /** What a workflow has to know of its worker, and cannot find out by itself. */
 export interface WorkerSettings {
-  /** Those that are registered in Temporal's namespace. */
+  /** Stayput's search attributes that are registered in Temporal's namespace. */
   searchAttributes: SearchAttribute[];
   notifies: boolean;
 }
@@ -28,7 +28,7 @@ async function ask(): Promise<void> {
   registered = SEARCH_ATTRIBUTES.filter((_, index) => answers[index]);
 }
 
-/** It tries a query, since Temporal Cloud lets no worker list the search attributes. */
+/** Tries a search, since Temporal Cloud lets no worker list the search attributes. */
 async function isRegistered(name: SearchAttribute): Promise<boolean> {
   const client = getClient();
   const request = { namespace: client.options.namespace, query: `${name} = 'none'`, pageSize: 1 };

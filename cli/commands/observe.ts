@@ -44,14 +44,19 @@ export async function wait(
     await showProgress(flags),
     async (given): Promise<Report> => {
       const signal = AbortSignal.any([given.signal, deadline].filter((each) => each !== undefined));
-      const options = { ...given, signal, until };
+      let warning: string | undefined;
+      const onUpdate = (update: Report): void => {
+        warning = update.warning;
+        given.onUpdate?.(update);
+      };
+      const options = { onUpdate, signal, until };
       try {
         if (!('fleet' in subject)) return await way.wait(subject, options);
         const latest = await way.status(subject);
         return latest.run ? await way.follow({ ...latest, run: latest.run }, options) : latest;
       } catch (error) {
         if (!timeout || !deadline?.aborted) throw error;
-        const gaveUp = `Gave up waiting after ${formatDuration(timeout)}.`;
+        const gaveUp = `Gave up waiting after ${formatDuration(timeout)}.${warning ? ` ${warning}` : ''}`;
         throw new Error(`${gaveUp} See: stayput status ${argumentOf(subject)}`, { cause: error });
       }
     },

@@ -27,7 +27,7 @@ export async function plan(words: string[], flags: SpecFlags): Promise<number> {
     return EXIT.done;
   }
   const results = await stayput.planAll(requests.map(({ spec }) => spec));
-  // Whoever applies a managed workload applies the release's config with it.
+  // A managed workload is applied by a tool such as Helm, which applies its config too.
   const plans = results.map((result, index) =>
     'diff' in result && !result.watched ? withStaleConfig(result, requests[index]) : result,
   );

@@ -22,7 +22,7 @@ function signalCommand(
     const { step, reason } = flags;
     const to = /^\d+$/.test(String(flags.to)) ? Number(flags.to) : flags.to;
     const result = await way.signal(subject, name, { step, to, reason });
-    // The run moves only now, so that no pod is started between this command and its signal.
+    // With --local the run is driven only after the signal, so that no pod starts before an abort.
     if (!result.ignored && (await flags.local?.drive())) {
       printError(`Sent ${name}.`);
       const report = await followWithProgress(
@@ -37,7 +37,7 @@ function signalCommand(
       return name === 'abort' && report.phase === 'RolledBack' ? EXIT.done : exitCodeOf(report);
     }
     printResult(flags, result, render);
-    // Only `advance` can fail this way: the others are ignored when there is nothing left to do.
+    // Only an ignored `advance` is a failure. Any other signal is ignored if it asks for what is so.
     const stepIsPast = step !== undefined && result.step > step;
     return name === 'advance' && result.ignored && !stepIsPast ? EXIT.refused : EXIT.done;
   };

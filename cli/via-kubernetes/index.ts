@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Unreachable } from '../../client/errors.js';
-import { type FollowOptions, stopsAt } from '../../client/follow.js';
+import type { FollowOptions } from '../../client/follow.js';
 import { DEFAULT_LIMIT, type ListOptions, type Listed } from '../../client/history.js';
 import type { Report, RunReport } from '../../client/report.js';
 import { type Signalled, checkAdvance, noteOn } from '../../client/signal.js';
@@ -15,7 +15,8 @@ import { path } from '../../core/objects/paths.js';
 import { Kube, type KubeOptions } from '../../kube/client.js';
 import { Unreachable as ClusterUnreachable, hasCode, isRejection } from '../../kube/errors.js';
 import { rolloutPath } from '../../kube/rollout-object.js';
-import { type Reported, isReported, reportOf } from './report.js';
+import { followObject } from './follow-object.js';
+import { type Reported, isReported, reportOf, warningFor } from './report.js';
 import { watchObject } from './watch-object.js';
 
 /** Reads and steers rollouts through their Rollout objects, with the user's own Kubernetes rights. */
@@ -38,7 +39,8 @@ export class ViaKubernetes {
   }
 
   async status(of: TargetInput | Fleet): Promise<Report> {
-    return reportOf(await this.read(workloadOf(of)).catch(translate));
+    const object = await this.read(workloadOf(of)).catch(translate);
+    return { ...reportOf(object), warning: await warningFor(this.kube, object) };
   }
 
   async list({ namespace, running, all, limit = DEFAULT_LIMIT }: ListOptions = {}): Promise<
@@ -49,9 +51,10 @@ export class ViaKubernetes {
       .list<RolloutObject>(path('rollouts', namespace))
       .catch(translate);
     const isOpen = ({ run }: RunReport): number => Number(run.state === 'Running');
-    return objects
-      .filter(isReported)
-      .map(reportOf)
+    const reported = objects.filter(isReported);
+    const warnings = await this.warningsByLease(reported);
+    return reported
+      .map((object): Report => ({ ...reportOf(object), warning: warnings.get(leaseOf(object)) }))
       .filter((report): report is RunReport => report.run !== undefined)
       .filter((report) => !running || isOpen(report))
       .sort((a, b) => isOpen(b) - isOpen(a) || b.run.startedAt.localeCompare(a.run.startedAt))
@@ -64,16 +67,16 @@ export class ViaKubernetes {
     const target = targetOf(of);
     // Only the workload's generation tells this rollout from the one before.
     const workload = await this.kube.find<Workload>(pathOf(target)).catch(translate);
-    // The object of a workload that has just been created follows in a moment.
+    // A workload that has just been created has no Rollout object yet.
     if (workload) {
       await this.untilWorkerAnswers(target, (object) => isReported(object) || undefined);
     }
     await this.read(target).catch(translate);
-    return this.followObject(target, options, workload?.metadata.generation);
+    return followObject(this.kube, target, options, workload?.metadata.generation).catch(translate);
   }
 
   follow({ target }: RunReport, options: FollowOptions): Promise<Report> {
-    return this.followObject(target as Target, options);
+    return followObject(this.kube, target as Target, options).catch(translate);
   }
 
   async signal(
@@ -138,25 +141,19 @@ export class ViaKubernetes {
     );
   }
 
-  private followObject(
-    target: Target,
-    { until = 'stalled', onUpdate, signal }: FollowOptions,
-    generation = 0,
-  ): Promise<Report> {
-    return watchObject(this.kube, target, signal, (object) => {
-      if (!object) {
-        throw new Unreachable(`The Rollout object of ${nameOf(target)} has been deleted.`);
-      }
-      if (!isReported(object) || (object.status.workloadGeneration ?? 0) < generation) {
-        return undefined;
-      }
-      const report = reportOf(object);
-      onUpdate?.(report);
-      const isOpen = report.run?.state === 'Running';
-      const stops = isOpen ? stopsAt(report, until) : report.phase !== 'Progressing';
-      return stops ? report : undefined;
-    }).catch(translate);
+  /** The objects of one installation share a Lease, so each Lease is read once. */
+  private async warningsByLease(objects: Reported[]): Promise<Map<string, string | undefined>> {
+    const warnings = new Map<string, string | undefined>();
+    for (const object of objects) {
+      const lease = leaseOf(object);
+      if (!warnings.has(lease)) warnings.set(lease, await warningFor(this.kube, object));
+    }
+    return warnings;
   }
+}
+
+function leaseOf({ status: { workersLease } }: Reported): string {
+  return `${workersLease?.namespace}/${workersLease?.name}`;
 }
 
 function workloadOf(subject: TargetInput | Fleet): Target {

@@ -1,5 +1,7 @@
 import type { Report } from '../../client/report.js';
 import type { ObjectStatus, RolloutObject } from '../../core/api/rollout-object.js';
+import type { Kube } from '../../kube/client.js';
+import { readWhyStale } from '../../kube/rollout-object.js';
 
 export type Reported = RolloutObject & { status: ObjectStatus };
 
@@ -14,10 +16,18 @@ export function reportOf({ status }: Reported): Report {
   const phase = status.phase === 'Queued' ? 'Progressing' : status.phase;
   const { message, step, steps, total, updated, inPlace, recreated, held } = status;
   const { notes, accepts, waitsUntil, evidence, target, endedAs, workflow } = status;
-  const { change, reason, startedBy, optionsFrom } = status;
+  const { change, reason, startedBy, origin, optionsFrom } = status;
   const counts = { step, steps, total, updated, inPlace, recreated };
   const signals = status.signals.filter(({ run }) => run === status.run);
   const details = { notes, accepts, waitsUntil, evidence, signals, endedAs, optionsFrom };
-  const run = workflow && { ...workflow, change, reason, startedBy };
+  const run = workflow && { ...workflow, change, reason, startedBy, origin };
   return { phase, message, ...counts, held, ...details, pods: [], target, run };
+}
+
+/** Says so if no worker is keeping the object's status true. */
+export async function warningFor(kube: Kube, object: RolloutObject): Promise<string | undefined> {
+  const why = await readWhyStale(kube, object).catch(() => undefined);
+  return (
+    why && `${why}. This is the last status recorded, and no rollout moves until a worker returns.`
+  );
 }

@@ -2,7 +2,7 @@ import { type Target, commandLineName } from '../../core/api/target.js';
 
 let local: { pattern: RegExp; flags: string } | undefined;
 
-/** From now on, a command for this workload that a message suggests has `--local` and these flags. */
+/** From now on, `--local` and these flags are added to each command that a message suggests. */
 export function addToCommands(target: Target, flags: string[]): void {
   const name = commandLineName(target).replaceAll('.', '\\.');
   const pattern = new RegExp(`\\bstayput [a-z]+ ${name}(?![\\w-]|\\.\\w| --local| -n )`, 'g');

@@ -1,6 +1,6 @@
 import type { OptionSources } from '../../core/api/status.js';
 
-/** One line for each source. Options that all came from the request are no news to whoever sent it. */
+/** One line for each source, or none if every option came from the user's own request. */
 export function optionSourceLines(from: OptionSources = {}): string[] {
   const sources = [...new Set(Object.values(from))];
   if (sources.every((source) => source === 'request')) return [];

@@ -52,7 +52,7 @@ export function printNotApplied(others: string[]): void {
   if (others.length > 0) printError(sanitize(`Not applied: ${listOf(others, 30)}.`));
 }
 
-/** Nothing for a workload about which its line in the table says all. */
+/** Empty for a workload with no change and no warning, since its row in the table says that. */
 function details(each: PlanOrRefusal): string[] {
   if (!('diff' in each)) {
     const name = paint('bold', sanitize(nameOf(each.target)));

@@ -26,9 +26,9 @@ export function renderHistory({ revisions, runs }: History): string[] {
   const runRows = runs.map((listed): Cell[] => [
     String(listed.revision ?? '-'),
     ...outcome(listed),
-    listed.run.startedBy ?? '-',
+    listed.run.startedBy ?? listed.run.origin?.manager ?? '-',
     listed.run.change ?? '-',
-    listed.run.reason ?? '',
+    listed.run.reason ?? listed.run.origin?.changeCause ?? '',
   ]);
   const header = ['REVISION', 'TYPE', 'PHASE', 'UPDATED', 'AGE', 'STARTED BY', 'CHANGE', 'REASON'];
   return [

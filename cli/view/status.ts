@@ -1,7 +1,12 @@
 import type { Report } from '../../client/report.js';
 import type { MemberStatus, PodStatus } from '../../core/api/status.js';
 import { argumentOf, titleOf } from '../../core/api/subject.js';
-import { describeEvidence, describeSignal, describeTime } from '../../core/progress/describe.js';
+import {
+  describeEvidence,
+  describeOrigin,
+  describeSignal,
+  describeTime,
+} from '../../core/progress/describe.js';
 import { withCommandFlags } from './commands.js';
 import { METHOD_LABELS, stateCell, subjectIn } from './labels.js';
 import { optionSourceLines } from './option-sources.js';
@@ -13,10 +18,10 @@ export interface ScreenSize {
 }
 
 const BAR_WIDTH = 20;
-/** The limit when the output is not a terminal. */
+/** How many pods or members are listed when the output is not a terminal. */
 const MAX_ROWS = 60;
 const MAX_NOTES = 3;
-/** When not all rows fit, the lowest are kept. Any other state, such as Failed, comes first. */
+/** When not all rows fit, low ranks are kept first. A state not listed, such as Failed, has 0. */
 const ROW_ORDER: Record<string, number> = {
   Updating: 1,
   Progressing: 1,
@@ -26,7 +31,7 @@ const ROW_ORDER: Record<string, number> = {
   Succeeded: 4,
 };
 
-/** The message of a run that ends in one of these says what to do if the workload is still held. */
+/** In these phases the run's own message already says what to do about a workload that is held. */
 const EXPLAINS_HOLD: Report['phase'][] = ['Succeeded', 'RolledBack', 'Superseded', 'Terminated'];
 
 /** Renders a whole status. Given a screen size, it leaves out what does not fit. */
@@ -43,6 +48,7 @@ export function renderStatus(report: Report, screen?: ScreenSize): string[] {
       ? paragraph(`${report.endedAs ? 'Last change' : 'Change'}: ${run.change}`)
       : []),
     ...(run?.reason ? paragraph(`Reason: ${run.reason}`) : []),
+    ...(run?.origin ? paragraph(`Started by ${describeOrigin(run.origin)}`) : []),
     ...(report.total > 0 ? paragraph(progress(report)) : []),
   ];
   const counted = (report.signals ?? []).filter((signal) => signal.counted).slice(-MAX_NOTES);

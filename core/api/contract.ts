@@ -142,6 +142,8 @@ export interface Inspection {
   watched: boolean;
   /** Why no rollout of a managed workload will start: a bad annotation or a rejected template. */
   problem?: string;
+  /** Why its rollout has yet to start, if the workers are at their limit of rollouts. */
+  queued?: string;
   /** The pods that have been given the present template, ready or not. */
   onTemplate?: string[];
   /** Its pods against the present template. */

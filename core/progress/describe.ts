@@ -1,8 +1,14 @@
-import type { Evidence, SignalRecord } from '../api/status.js';
+import type { Evidence, Origin, SignalRecord } from '../api/status.js';
 
 export function describeSender({ by, verified }: Pick<SignalRecord, 'by' | 'verified'>): string {
   if (by === undefined) return 'an unnamed sender';
   return `${by} (${verified ? 'verified by Kubernetes' : 'claimed'})`;
+}
+
+/** Follows "Started by". */
+export function describeOrigin({ manager, time, changeCause }: Origin): string {
+  const write = `a write to the workload${manager ? ` by ${manager}` : ''}`;
+  return `${write}${time ? ` at ${describeTime(time)}` : ''}${changeCause ? `: ${changeCause}` : ''}`;
 }
 
 export function describeSignal(record: SignalRecord): string {

@@ -48,14 +48,14 @@ export type SurgeReason =
   | { kind: 'othersNeedRecreation' }
   | { kind: 'noneMayBeUnavailable' }
   | { kind: 'daemonSetSurges' }
-  /** One of the above, read back from the hold, which stores it as text. */
+  /** One of the reasons above, as the text that the hold stores. */
   | { kind: 'stored'; text: string };
 
 /** Why no pod may be recreated. */
 export type RecreationBan =
   { kind: 'templateNotReverted' } | { kind: 'inPlaceOnly' } | { kind: 'podsMustNotOverlap' };
 
-// Every pod's status is described at every watch event, and its reason is cached with its method.
+// Every pod's status is worded at every watch event, and most pods share one list of changes.
 const descriptions = new WeakMap<Change[], string>();
 
 export function describeMethodReason(reason: MethodReason): string {

@@ -54,6 +54,13 @@ test.each<[string, RunReport, Inspection, string, string]>([
     'Succeeded',
     'as it ended',
   ],
+  [
+    'it is queued',
+    ended(),
+    found({ ...behind, template: 'x', queued: 'in line' }),
+    'Progressing',
+    'in line',
+  ],
   ['its rollback stands', rolledBack, found({ template: 'old' }), 'RolledBack', 'as it ended'],
   [
     'a pod is back on the rejected template',
