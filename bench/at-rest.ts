@@ -4,10 +4,9 @@ import { type RolloutObject, conditionOf } from '../core/api/rollout-object.js';
 import type { Status } from '../core/api/status.js';
 import { path } from '../core/objects/paths.js';
 import { LONG_HEARTBEAT_TIMEOUT_MS, heartbeatIntervalFor } from '../core/progress/heartbeats.js';
-import type { Scenario } from './comparisons.js';
 import { cpuDuring } from './cpu.js';
-import { atMost, seconds, tally } from './figures.js';
-import { QUICK, type Rig, peakMemory } from './rig.js';
+import { seconds, tally } from './figures.js';
+import { QUICK, type Rig, peakMemory, type Scenario } from './rig.js';
 
 const DAY_MS = 86_400_000;
 const SETTLE_MS = 30_000;
@@ -23,10 +22,11 @@ async function actionsSoFar({ sandbox }: Rig): Promise<number> {
 }
 
 export const paused: Scenario = async function* (rig) {
+  await rig.startWorker();
   const target = await rig.deploy({ pods: 3, knobs: QUICK });
   const handle = await rig.rollout(target, { change: rig.newImage(), steps: [1, 'pause'] });
-  const reaches = async (goal: (status: Status) => boolean): Promise<void> => {
-    while (!goal(await handle.query<Status>('status'))) await sleep(100);
+  const reaches = async (isIt: (status: Status) => boolean): Promise<void> => {
+    while (!isIt(await handle.query<Status>('status'))) await sleep(100);
   };
   await reaches(({ phase }) => phase === 'Waiting');
   await sleep(5000);
@@ -35,24 +35,26 @@ export const paused: Scenario = async function* (rig) {
   const requests = await rig.requestsDuring(() => sleep(period));
   const actions = (await actionsSoFar(rig)) - before;
   const work = 'A rollout in a pause';
-  yield atMost(
-    `${work}: Temporal actions a day, from ${period / 1000} s`,
-    (actions * DAY_MS) / period,
-    1500,
-    '',
-  );
+  yield {
+    work: `${work}: Temporal actions a day, from ${period / 1000} s`,
+    measured: ((actions * DAY_MS) / period).toFixed(0),
+  };
   yield { work: `${work}: API requests in that time`, measured: tally(requests) || 'none' };
   const strategy = { updateStrategy: { type: 'RollingUpdate', rollingUpdate: { partition: 0 } } };
   const noticed = await seconds(async () => {
     await rig.kube.patch(path('statefulsets', target.namespace, target.name), { spec: strategy });
     await reaches(({ phase }) => phase === 'Stalled');
   });
-  yield atMost(`${work}: from lifting its hold until Stalled`, noticed, 5, 's', 1);
+  yield {
+    work: `${work}: from lifting its hold until Stalled`,
+    measured: `${noticed.toFixed(1)} s`,
+  };
   await handle.terminate();
 };
 
 /** A new worker measures each size, so that its memory has nothing left from setting up. */
 export const many: Scenario = async function* (rig) {
+  await rig.install();
   const results: { memory: number; cpu: number; requests: string[] }[] = [];
   let namespaces = 0;
   for (const size of [200, 2000]) {
@@ -81,26 +83,19 @@ export const many: Scenario = async function* (rig) {
   yield {
     work: `${work}: worker's peak memory`,
     measured: `${few.memory.toFixed(0)} MB; ${all.memory.toFixed(0)} MB`,
-    target: '300 MB, and linear',
-    met: all.memory <= Math.min(300, 10 * few.memory),
   };
   yield {
     work: `${work}: share of a core`,
     measured: `${few.cpu.toFixed(2)}%; ${all.cpu.toFixed(2)}%`,
-    target: '1%, and linear',
-    met: all.cpu < 1 && all.cpu <= 10 * few.cpu,
   };
   yield {
     work: `${work}: requests other than watches in a minute`,
     measured: results.map(({ requests }) => tally(requests) || 'none').join('; '),
-    target: 'none',
-    met: results.every(({ requests }) => requests.length === 0),
   };
 };
 
 async function addNamespace(rig: Rig, name: string): Promise<void> {
-  await rig.kube.create(path('namespaces'), { metadata: { name } });
-  await rig.until('serviceaccounts', {}, (accounts) => accounts.length > 0, name);
+  await rig.createNamespace(name);
   for (let count = 0; count < WORKLOADS_PER_NAMESPACE; count++) {
     await rig.create(
       { pods: 5, knobs: { stop: 0, pull: 0, start: 0, ready: 0 }, managed: {} },

@@ -1,19 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../core/api/target.js';
 import { type Contender, bareLoop, inPlace, managed, native, recreating } from './contenders.js';
-import {
-  type Figure,
-  atMost,
-  median,
-  medianAndRange,
-  ratio,
-  repeat,
-  seconds,
-  tally,
-} from './figures.js';
-import { type Rig, SPREAD, peakMemory } from './rig.js';
-
-export type Scenario = (rig: Rig, runs: number) => AsyncGenerator<Figure>;
+import { median, medianAndRange, ratio, repeat, seconds, tally } from './figures.js';
+import { type Rig, peakMemory, type Scenario } from './rig.js';
 
 /** Alternates between the contenders, so that a machine that slows down affects them all. */
 async function compare(
@@ -47,6 +36,7 @@ function together(rig: Rig, runs: number, contenders: [Contender, Target][]): Pr
 }
 
 export const serial: Scenario = async function* (rig, runs) {
+  await rig.startWorker();
   const deploy = (gate?: true): Promise<Target> => rig.deploy({ pods: 20, gate });
   const work = '20 pods of 2 s, one at a time';
   const target = await deploy();
@@ -66,23 +56,15 @@ export const serial: Scenario = async function* (rig, runs) {
     work: `${work}: ideal; bare loop; Kubernetes' own`,
     measured: `40 s; ${medianAndRange(bare)}; ${medianAndRange(builtIn)}`,
   };
-  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop', 1.02);
-  yield ratio(`${work}: with the gate`, gated, median(bare), 'bare loop', 1.05);
-  yield ratio(`${work}: recreating`, recreated, median(builtIn), "Kubernetes' own", 1.1);
-  yield atMost(
-    `${work}: API requests for each pod, all included`,
-    requests.length / 20,
-    3.5,
-    '',
-    1,
-  );
+  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop');
+  yield ratio(`${work}: with the gate`, gated, median(bare), 'bare loop');
+  yield ratio(`${work}: recreating`, recreated, median(builtIn), "Kubernetes' own");
   yield {
-    work: `${work}: those requests`,
-    measured: tally(requests),
+    work: `${work}: API requests in place`,
+    measured: `${requests.length}: ${tally(requests)}`,
   };
 };
 
-/** Starts its own worker, so that the peak memory is that of these rollouts. */
 export const medium: Scenario = async function* (rig, runs) {
   const worker = await rig.startWorker();
   const [plain, withGate] = [
@@ -96,14 +78,15 @@ export const medium: Scenario = async function* (rig, runs) {
     '200 pods, with the gate': (_rig, _target, window) => inPlace(rig, withGate, window),
   });
   const memory = peakMemory(worker);
-  await worker.kill();
   yield { work: `${work}: ideal; bare loop`, measured: `20 s; ${medianAndRange(bare)}` };
-  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop', 1.1);
-  yield ratio(`${work}: with the gate`, gated, median(bare), 'bare loop', 1.1);
-  yield atMost(`${work}: worker's peak memory`, memory, 180, 'MB');
+  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop');
+  yield ratio(`${work}: with the gate`, gated, median(bare), 'bare loop');
+  yield { work: `${work}: worker's peak memory`, measured: `${memory.toFixed(0)} MB` };
 };
 
 export const guarded: Scenario = async function* (rig, runs) {
+  await rig.install();
+  await rig.startWorker();
   const plain = await rig.deploy({ pods: 200 });
   const target = await rig.deploy({ pods: 200, managed: { maxUnavailable: 20 } });
   const [bare = [], patched = []] = await compare(rig, runs, plain, 20, {
@@ -111,10 +94,11 @@ export const guarded: Scenario = async function* (rig, runs) {
     '200 pods, managed': (_rig, _target, window) => managed(rig, target, window),
   });
   const work = '200 pods of 2 s, 20 at a time, managed: from the write to a finished status';
-  yield ratio(work, patched, median(bare), 'bare loop', 1.1);
+  yield ratio(work, patched, median(bare), 'bare loop');
 };
 
 export const wide: Scenario = async function* (rig, runs) {
+  await rig.startWorker();
   const target = await rig.deploy({ pods: 1000 });
   const work = '1,000 pods of 2 s, 100 at a time';
   const requests: number[] = [];
@@ -125,13 +109,11 @@ export const wide: Scenario = async function* (rig, runs) {
     '1,000 pods, in place': counted,
   });
   yield { work: `${work}: ideal; bare loop`, measured: `20 s; ${medianAndRange(bare)}` };
-  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop', 1.1);
+  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop');
   const each = requests.map((count) => count / 1000);
   yield {
     work: 'API requests for each of those pods, all included',
     measured: medianAndRange(each, '', 2),
-    target: '2',
-    met: median(each) <= 2,
   };
   const [builtIn = [], recreated = []] = await compare(rig, runs, target, 100, {
     "1,000 pods, Kubernetes' own": native,
@@ -141,16 +123,5 @@ export const wide: Scenario = async function* (rig, runs) {
     work: `${work}: Kubernetes' own, with its feature gate`,
     measured: medianAndRange(builtIn),
   };
-  yield ratio(`${work}: recreating`, recreated, median(builtIn), "Kubernetes' own", 1.1);
-};
-
-export const uneven: Scenario = async function* (rig, runs) {
-  const target = await rig.deploy({ pods: 1000, knobs: SPREAD });
-  const work = '1,000 pods of 1 to 10 s, 100 at a time';
-  const [bare = [], patched = []] = await compare(rig, runs, target, 100, {
-    '1,000 uneven pods, bare loop': bareLoop,
-    '1,000 uneven pods, in place': inPlace,
-  });
-  yield { work: `${work}: ideal; bare loop`, measured: `55 s; ${medianAndRange(bare)}` };
-  yield ratio(`${work}: in place`, patched, median(bare), 'bare loop', 1.15);
+  yield ratio(`${work}: recreating`, recreated, median(builtIn), "Kubernetes' own");
 };

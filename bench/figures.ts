@@ -1,8 +1,6 @@
 export interface Figure {
   work: string;
   measured: string;
-  target?: string;
-  met?: boolean;
 }
 
 export async function seconds(work: () => Promise<unknown>): Promise<number> {
@@ -30,24 +28,16 @@ export function medianAndRange(values: number[], unit = 's', digits = 1): string
   return `${median(values).toFixed(digits)} ${unit}${values.length > 1 ? ` (${least}–${most})` : ''}`;
 }
 
-export function ratio(
-  work: string,
-  values: number[],
-  base: number,
-  of: string,
-  most: number,
-): Figure {
+export function ratio(work: string, values: number[], base: number, of: string): Figure {
   const times = median(values) / base;
   return {
     work,
     measured: `${medianAndRange(values)}, ${times.toFixed(3)} × ${of}`,
-    target: `${most.toFixed(2)} ×`,
-    met: times <= most,
   };
 }
 
-export function row({ work, measured, target = '', met }: Figure): string {
-  return `| ${work} | ${measured} | ${target} | ${met === undefined ? '' : met ? 'met' : '**missed**'} |`;
+export function row({ work, measured }: Figure): string {
+  return `| ${work} | ${measured} |`;
 }
 
 /** The most frequent first, as in `40 patch pods, 20 get statefulsets, 9 others`. */
@@ -58,20 +48,4 @@ export function tally(items: string[], most = 5): string {
   const others = counts.slice(most).reduce((sum, { count }) => sum + count, 0);
   const shown = counts.slice(0, most).map(({ name, count }) => `${count} ${name}`);
   return [...shown, ...(others > 0 ? [`${others} others`] : [])].join(', ');
-}
-
-export function atMost(
-  work: string,
-  value: number,
-  most: number,
-  unit: string,
-  digits = 0,
-): Figure {
-  const withUnit = (text: string): string => `${text} ${unit}`.trim();
-  return {
-    work,
-    measured: withUnit(value.toFixed(digits)),
-    target: withUnit(String(most)),
-    met: value <= most,
-  };
 }

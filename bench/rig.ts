@@ -17,7 +17,7 @@ import { Processes } from '../local/processes/processes.js';
 import { type Knobs, type Sandbox, annotationsFor, startSandbox } from '../sandbox/index.js';
 import { startWorker } from '../sandbox/worker.js';
 import { type Usage, cpuDuring } from './cpu.js';
-import { seconds } from './figures.js';
+import { type Figure, seconds } from './figures.js';
 
 /** As in the Dockerfile. */
 export const IMAGE_ENV = { NODE_OPTIONS: '--max-semi-space-size=2', MALLOC_ARENA_MAX: '1' };
@@ -25,8 +25,6 @@ export const IMAGE_ENV = { NODE_OPTIONS: '--max-semi-space-size=2', MALLOC_ARENA
 /** A pod needs 2 s from the write that restarts it. */
 const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
 export const QUICK: Partial<Knobs> = { stop: 10, pull: 10, start: 10, ready: 70 };
-/** From 1 to 10 s, fixed by the pod's name. */
-export const SPREAD: Partial<Knobs> = { ...TWO_SECONDS, ready: 400, spread: 9000 };
 
 export interface WorkloadOptions {
   pods: number;
@@ -46,6 +44,8 @@ interface AuditEvent {
 }
 
 export type Options = Omit<SpecInput, 'target'>;
+
+export type Scenario = (rig: Rig, runs: number) => AsyncGenerator<Figure>;
 
 /** One sandbox, in which every contender runs on the same nodes. */
 export class Rig {
@@ -91,6 +91,11 @@ export class Rig {
     return this.processes.start('install', process.execPath, args, this.sandbox.env).succeeds();
   }
 
+  async createNamespace(name: string): Promise<void> {
+    await this.kube.create(path('namespaces'), { metadata: { name } });
+    await this.until('serviceaccounts', {}, (accounts) => accounts.length > 0, name);
+  }
+
   async create(workload: WorkloadOptions, namespace = 'default'): Promise<Target> {
     const name = `set-${this.next()}`;
     await this.kube.create(path('statefulsets', namespace), manifestOf(name, workload));
@@ -107,21 +112,9 @@ export class Rig {
     return target;
   }
 
-  /** Waits until the controller reports every pod updated and ready. */
   converged(name: string): Promise<void> {
-    return this.until<StatefulSet>(
-      'statefulsets',
-      { fieldSelector: `metadata.name=${name}` },
-      ([set]) => {
-        const { observedGeneration, updatedReplicas, readyReplicas } = set?.status ?? {};
-        const replicas = set?.spec.replicas;
-        return (
-          observedGeneration === set?.metadata.generation &&
-          updatedReplicas === replicas &&
-          readyReplicas === replicas
-        );
-      },
-    );
+    const query = { fieldSelector: `metadata.name=${name}` };
+    return this.until<StatefulSet>('statefulsets', query, ([set]) => !!set && isConverged(set));
   }
 
   until<T extends KubeObject>(
@@ -192,6 +185,15 @@ export class Rig {
     await this.processes.stop();
     await this.sandbox.stop();
   }
+}
+
+/** Whether the controller reports every pod updated and ready. */
+export function isConverged({ metadata, spec, status }: StatefulSet): boolean {
+  return (
+    status?.observedGeneration === metadata.generation &&
+    status?.updatedReplicas === spec.replicas &&
+    status?.readyReplicas === spec.replicas
+  );
 }
 
 /** The most memory that a process has held, in MB. Linux only. */

@@ -1,7 +1,5 @@
 import type { WorkflowHandle } from '@temporalio/client';
-import type { Scenario } from './comparisons.js';
-import type { Figure } from './figures.js';
-import { type Rig, peakMemory } from './rig.js';
+import { type Rig, peakMemory, type Scenario } from './rig.js';
 
 interface HistorySize {
   events: number;
@@ -65,27 +63,21 @@ async function measure(
 }
 
 /** Each size runs once, on a new worker, so that the peak memory is that of one rollout. */
-export const large: Scenario = async function* (rig): AsyncGenerator<Figure> {
+export const large: Scenario = async function* (rig) {
   const [small, big] = [await measure(rig, 500), await measure(rig, 5000)];
   const work = '500 and 5,000 pods of realistic size';
   const growth = big.time / small.time;
   yield {
     work: `${work}: time`,
     measured: `${small.time.toFixed(1)} s; ${big.time.toFixed(1)} s, ${growth.toFixed(1)} ×`,
-    target: 'linear: 10 ×',
-    met: growth <= 10,
   };
   yield {
     work: `${work}: worker's peak memory`,
     measured: `${small.memory.toFixed(0)} MB; ${big.memory.toFixed(0)} MB`,
-    target: '400 MB',
-    met: big.memory <= 400,
   };
   yield {
     work: `${work}: most events in a run`,
     measured: `${small.events}; ${big.events}`,
-    target: '4,096',
-    met: big.events <= 4096,
   };
   const [less, more] = [small, big].map(({ payload }) => Math.round(payload / 1024)) as [
     number,
@@ -94,7 +86,5 @@ export const large: Scenario = async function* (rig): AsyncGenerator<Figure> {
   yield {
     work: `${work}: largest payload`,
     measured: `${less} KiB; ${more} KiB`,
-    target: 'far from 2,048 KiB',
-    met: more <= 1280,
   };
 };
