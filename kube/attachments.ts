@@ -41,7 +41,7 @@ async function listIfServed<T>(
   labelSelector?: string,
 ): Promise<T[]> {
   try {
-    return await kube.list<T>(path(resource, namespace), { labelSelector });
+    return await kube.listShared<T>(path(resource, namespace), { labelSelector });
   } catch (error) {
     if (hasCode(error, 404) || (hasCode(error, 403) && !(await isServed(kube, resource)))) {
       return [];

@@ -28,6 +28,11 @@ export function saysDryRunIsImpossible(message: string): boolean {
   return /exceeded quota|dry.?run|cannot create resource "pods"/i.test(message);
 }
 
+/** Whether a 404 is about the object. For a resource that the server lacks, it names none. */
+export function saysObjectIsMissing(message: string, name: string): boolean {
+  return message.endsWith(`"${name}" not found`);
+}
+
 /** Whether a 403 is one that RBAC or admission also gives while its caches are still empty. */
 export function mayBeFromEmptyCaches(message: string): boolean {
   return /" cannot \w+ (resource|path) "|not yet ready to handle request/.test(message);

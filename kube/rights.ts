@@ -12,12 +12,33 @@ export interface Right {
   namespace?: string;
 }
 
-async function isAllowed(kube: Kube, resourceAttributes: object): Promise<boolean> {
-  const review = await kube.create<{ status: { allowed: boolean } }>(
+/** A right that is revoked this soon could as well be revoked just after the check. */
+const REMEMBER_ALLOWED_MS = 10_000;
+const reviews = new WeakMap<Kube, Map<string, Promise<boolean>>>();
+
+/** Rollouts that start together share one review of each right. A denial is never remembered. */
+function isAllowed(kube: Kube, attributes: object): Promise<boolean> {
+  const known = reviews.get(kube) ?? new Map<string, Promise<boolean>>();
+  reviews.set(kube, known);
+  const key = JSON.stringify(attributes);
+  const earlier = known.get(key);
+  if (earlier) return earlier;
+  const answer = review(kube, attributes);
+  known.set(key, answer);
+  const forget = (): boolean => known.delete(key);
+  answer.then(
+    (allowed) => (allowed ? setTimeout(forget, REMEMBER_ALLOWED_MS).unref() : forget()),
+    forget,
+  );
+  return answer;
+}
+
+async function review(kube: Kube, resourceAttributes: object): Promise<boolean> {
+  const { status } = await kube.create<{ status: { allowed: boolean } }>(
     path('selfsubjectaccessreviews'),
     { spec: { resourceAttributes } },
   );
-  return review.status.allowed;
+  return status.allowed;
 }
 
 /**

@@ -3,6 +3,7 @@ import { type Target, nameOf } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
+import { saysObjectIsMissing } from '../../kube/error-message.js';
 import { hasCode } from '../../kube/errors.js';
 import { requireRights } from '../../kube/rights.js';
 import type { PersistentPodState } from './state.js';
@@ -25,12 +26,11 @@ export async function readState(
     );
   }
   try {
-    // Unlike a get, a list tells a missing CRD from a missing object.
-    const query = { fieldSelector: `metadata.name=${name}` };
-    return (await kube.list<PersistentPodState>(path('persistentpodstates', namespace), query))[0];
+    return await kube.get<PersistentPodState>(path('persistentpodstates', namespace, name));
   } catch (error) {
     if (hasCode(error, 403)) throw new Refusal(`The worker may not use pins: ${error.message}.`);
     if (!hasCode(error, 404)) throw error;
+    if (saysObjectIsMissing(error.message, name)) return undefined;
     throw new Refusal('Pins are not installed in this cluster. Set them up with: stayput install');
   }
 }

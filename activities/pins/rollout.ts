@@ -9,7 +9,9 @@ import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
-import { listMembers } from '../../kube/statefulset-pods.js';
+import { hasAllPods } from '../../kube/informers/completeness.js';
+import type { Selection } from '../../kube/informers/selection.js';
+import { isMember } from '../../kube/statefulset-pods.js';
 import { readWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 import { readState, requirePinRights } from './access.js';
@@ -39,12 +41,10 @@ export async function pinPolicyFor(
 }
 
 /** Records every pod's node and turns the rollout's policy on. */
-export async function recordPins(
-  { kube }: Runtime,
-  { target, pin }: DesiredState,
-): Promise<string> {
+export async function recordPins(runtime: Runtime, { target, pin }: DesiredState): Promise<string> {
+  const { kube } = runtime;
   const workload = await readWorkload<StatefulSet>(kube, target);
-  const pods = await listMembers(kube, workload);
+  const pods = await membersOf(runtime, target, workload);
   // Nodes are recorded before the new policy is set, since Required would keep records that are out
   // of date.
   const state = await updateState(kube, target.kind, workload, (records) =>
@@ -57,15 +57,16 @@ export async function recordPins(
 }
 
 /** Turns the rollout's policy off. The records stay. */
-export async function endPins({ kube }: Runtime, target: Target): Promise<void> {
-  if (adapterFor(target.kind).stableNames) await unless([403], clearRolloutPolicy(kube, target));
+export async function endPins(runtime: Runtime, target: Target): Promise<void> {
+  if (adapterFor(target.kind).stableNames) await unless([403], clearRolloutPolicy(runtime, target));
 }
 
-async function clearRolloutPolicy(kube: Kube, target: Target): Promise<void> {
+async function clearRolloutPolicy(runtime: Runtime, target: Target): Promise<void> {
+  const { kube } = runtime;
   if (!(await kube.find<PersistentPodState>(statePath(target)))) return;
   const workload = await kube.find<StatefulSet>(pathOf(target));
   if (!workload) return;
-  const pods = await listMembers(kube, workload);
+  const pods = await membersOf(runtime, target, workload);
   // A worker deletes the state meanwhile if the workload has stopped being managed.
   const state = await updateStateIfAny(kube, target.kind, workload, (records) =>
     withRolloutPolicy(undefined, withRecords(records, workload, pods)),
@@ -95,6 +96,19 @@ export async function pinBeforeEviction(
   });
   if (wasOff) await syncWebhookRole(kube, target, state);
   return pin === 'Required' ? whyCannotReturn(kube, plan, state, pods) : undefined;
+}
+
+/** The StatefulSet's pods, as current as if they were listed now. */
+function membersOf(
+  { informers }: Runtime,
+  { namespace }: Target,
+  workload: StatefulSet,
+): Promise<Pod[]> {
+  const { selector } = workload.spec;
+  return informers.withSelection('pods', namespace, { selector }, async (pods: Selection<Pod>) => {
+    await pods.refresh({ isComplete: hasAllPods(workload, pods.values()) });
+    return pods.values().filter((pod) => isMember(pod, workload));
+  });
 }
 
 function withRolloutPolicy(

@@ -5,14 +5,27 @@ import { isLeftOver, isPullPod, pullLabelOf } from '../../core/pre-pull.js';
 import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
+import type { Selection } from '../../kube/informers/selection.js';
 import { podPath } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
 
 /** Removes a workload's pre-pull pods, whichever run made them. */
 export async function clearPrePull(runtime: Runtime, target: Target): Promise<void> {
-  const labelSelector = `${KEYS.prePull}=${pullLabelOf(target)}`;
-  const pods = await runtime.kube.list<Pod>(path('pods', target.namespace), { labelSelector });
-  for (const pod of pods) await removePullPod(runtime.kube, pod);
+  const { kube, informers } = runtime;
+  const selector = { matchLabels: { [KEYS.prePull]: pullLabelOf(target) } };
+  await informers.withSelection(
+    'pods',
+    target.namespace,
+    { selector },
+    async (pods: Selection<Pod>) => {
+      if (!pods.live) await pods.refresh();
+      for (const watched of pods.values()) {
+        // Only the whole pod shows that it is one of Stayput's.
+        const pod = await kube.find<Pod>(podPath(watched));
+        if (pod?.metadata.uid === watched.metadata.uid) await removePullPod(kube, pod);
+      }
+    },
+  );
 }
 
 /** Removes the pre-pull pods that are past their deadline, in every namespace of the worker. */

@@ -21,6 +21,9 @@ import type { Kube } from '../../kube/client.js';
 import { saysDryRunIsImpossible } from '../../kube/error-message.js';
 import { KubeError, isRejection, unless } from '../../kube/errors.js';
 
+/** For a list, even with a selector, the API server goes through every pod of the namespace. */
+const MOST_PODS_READ_BY_NAME = 50;
+
 /** A rejection is returned. */
 async function dryRunPod(kube: Kube, target: Target, pod: Template): Promise<Pod | KubeError> {
   try {
@@ -32,7 +35,6 @@ async function dryRunPod(kube: Kube, target: Target, pod: Template): Promise<Pod
   }
 }
 
-/** The watched pods lack most of their fields, so this lists them, a page at a time. */
 async function readDrift(
   kube: Kube,
   target: Target,
@@ -54,11 +56,22 @@ async function readDrift(
   };
   const compare = comparerFor(runs);
   const compared: Compared[] = [];
-  const query = { labelSelector: selectorQuery(spec.selector) };
-  for await (const { items } of kube.pages<Pod>(path('pods', target.namespace), query)) {
-    compared.push(...items.map(compare));
-  }
+  for await (const pods of wholePodsOf(kube, cluster)) compared.push(...pods.map(compare));
   return driftOf(runs, compared);
+}
+
+/** The watched pods lack most of their fields, so they are read again, a page at a time. */
+async function* wholePodsOf(kube: Kube, { workload, pods }: ClusterState): AsyncGenerator<Pod[]> {
+  const { namespace } = workload.metadata;
+  if (pods.length <= MOST_PODS_READ_BY_NAME) {
+    const reads = pods.map(({ metadata }) =>
+      kube.find<Pod>(path('pods', namespace, metadata.name)),
+    );
+    yield (await Promise.all(reads)).filter((pod) => pod !== undefined);
+    return;
+  }
+  const query = { labelSelector: selectorQuery(workload.spec.selector) };
+  for await (const { items } of kube.pages<Pod>(path('pods', namespace), query)) yield items;
 }
 
 /**
@@ -99,7 +112,7 @@ export async function readWebhooks(kube: Kube, from: Template, to: Template): Pr
     async (resource) => {
       const configurations = await unless(
         [403],
-        kube.list<{ webhooks?: Webhook[] }>(path(resource)),
+        kube.listShared<{ webhooks?: Webhook[] }>(path(resource)),
       );
       return (configurations ?? []).flatMap(({ webhooks = [] }) => webhooks);
     },

@@ -23,5 +23,5 @@ export async function nodesThatLosePods(
   before: Template,
 ): Promise<string | undefined> {
   if (!changesNodeSelection(input, before)) return undefined;
-  return nodeRemovalWarning(input, await kube.list<Node>(path('nodes')));
+  return nodeRemovalWarning(input, await kube.listShared<Node>(path('nodes')));
 }

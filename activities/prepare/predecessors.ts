@@ -29,7 +29,9 @@ export async function refuseCycleOf(
   if (after.length === 0) return;
   const neighbours = await Promise.all(
     KINDS.map(async (kind) => {
-      const all = await kube.list<Workload>(path(adapterFor(kind).resource, target.namespace));
+      const all = await kube.listShared<Workload>(
+        path(adapterFor(kind).resource, target.namespace),
+      );
       return all.map((workload) => ({ kind, workload, policies }));
     }),
   );

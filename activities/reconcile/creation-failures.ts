@@ -16,6 +16,7 @@ interface Absence {
 }
 
 interface Event {
+  involvedObject: { uid?: string };
   message?: string;
   lastTimestamp?: string;
 }
@@ -47,13 +48,14 @@ export async function lookUpCreationFailure(
 
   absence.nextRead = now + Math.min(now - absence.since, MAX_INTERVAL_MS);
   const { namespace, uid } = cluster.workload.metadata;
-  const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
+  const fieldSelector = 'reason=FailedCreate';
   const events = await unless(
     [403],
-    kube.list<Event>(path('events', namespace), { fieldSelector }),
+    kube.listShared<Event>(path('events', namespace), { fieldSelector }),
   );
   const created = cluster.pods.map(({ metadata }) => metadata.creationTimestamp).sort();
   const latest = (events ?? [])
+    .filter(({ involvedObject }) => involvedObject.uid === uid)
     .filter(({ lastTimestamp = '' }) => lastTimestamp >= (created.at(-1) ?? ''))
     .sort((a, b) => (a.lastTimestamp ?? '').localeCompare(b.lastTimestamp ?? ''))
     .at(-1);

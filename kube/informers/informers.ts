@@ -126,6 +126,21 @@ export class Informers {
     return new Selection<T>(use as never, filter, onChange);
   }
 
+  async withSelection<T extends KubeObject, Result>(
+    resource: Resource,
+    namespace: string,
+    filter: SelectionFilter,
+    work: (selection: Selection<T>) => Promise<Result>,
+  ): Promise<Result> {
+    const selection = this.select<T>(resource, namespace, filter, () => undefined);
+    try {
+      await selection.ready;
+      return await work(selection);
+    } finally {
+      selection.close();
+    }
+  }
+
   /** Follows one workload until `close`. `informer` rejects if there is no such workload. */
   open(
     target: Target,

@@ -70,14 +70,14 @@ export class Selection<T extends KubeObject> {
     if (resourceVersion) await this.expect(() => this.informer.hasSeen(resourceVersion));
   }
 
-  /** Waits until the copy is as current as a list made now. */
-  async refresh(): Promise<void> {
-    if (!(this.informer.absent && this.filter.optional)) await this.informer.refresh();
-  }
-
-  /** The same with no list of the namespace, for a caller who can tell that no object is missing. */
-  refreshKnown(): Promise<void> {
-    return this.informer.catchUpWith(this.values(), this.filter, this.readKnown());
+  /**
+   * Waits until the copy is as current as a list made now. If the caller can tell that the copy
+   * lacks no object, those that it has are read again, and the namespace is not listed.
+   */
+  async refresh({ isComplete = false } = {}): Promise<void> {
+    if (this.informer.absent && this.filter.optional) return;
+    if (!isComplete) return this.informer.refresh();
+    await this.informer.catchUpWith(this.values(), this.filter, this.readKnown());
   }
 
   close(): void {

@@ -112,19 +112,18 @@ export class WorkloadInformer extends Changes {
 
   /** Waits until the workload, its guard, pods and revisions are as current as if read now. */
   async refresh(): Promise<void> {
-    await Promise.all([this.refreshWorkload(), this.guards?.refreshKnown()]);
+    await Promise.all([this.refreshWorkload(), this.guards?.refresh({ isComplete: true })]);
     const [workload] = this.workloads.values();
     if (!workload) return;
     const { pods, revisions } = this;
-    await (hasAllPods(workload, pods.values()) ? pods.refreshKnown() : pods.refresh());
-    const isComplete = hasAllRevisions(revisions.values(), pods.values());
-    await (isComplete ? revisions.refreshKnown() : revisions.refresh());
+    await pods.refresh({ isComplete: hasAllPods(workload, pods.values()) });
+    await revisions.refresh({ isComplete: hasAllRevisions(revisions.values(), pods.values()) });
   }
 
   /** The same for the workload alone, and for what `also` follows. */
   async refreshWorkload(): Promise<void> {
     const extras = [...this.extras.values()].map((selection) => selection.refresh());
-    await Promise.all([this.workloads.refreshKnown(), ...extras]);
+    await Promise.all([this.workloads.refresh({ isComplete: true }), ...extras]);
   }
 
   async catchUp(versions: DesiredState['versions']): Promise<void> {
