@@ -1,60 +1,78 @@
 import { defineConfig } from 'vitest/config';
+import { HeavyFirst, TimeByTier } from './test/harness/tiers.js';
 
-// Loading zod and Temporal's SDK anew for each file takes longer than most of its tests.
-const isolate = false;
+const everyTier = {
+  // Loading zod and Temporal's SDK anew for each file takes longer than most of its tests.
+  isolate: false,
+  // One more than two cores need, so that they stay busy while a file waits for its last test.
+  maxWorkers: 3,
+};
 
 const onSandbox = {
-  isolate,
+  ...everyTier,
   globalSetup: ['test/harness/global-setup.ts'],
-  testTimeout: 180_000,
+  maxConcurrency: 4,
+  testTimeout: 240_000,
   hookTimeout: 120_000,
 };
 
+// These restart servers, change nodes or need both cores, which every other test would notice.
+const ALONE = [
+  'test/sandbox/alone/**/*.test.ts',
+  'test/heavy/chaos.test.ts',
+  'test/heavy/upgrade.test.ts',
+];
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: HeavyFirst },
+    reporters: ['default', new TimeByTier()],
     projects: [
       {
         test: {
+          ...everyTier,
           name: 'tables',
           include: ['test/tables/**/*.test.ts'],
-          isolate,
           restoreMocks: true,
-          maxWorkers: 2,
           testTimeout: 120_000 * Math.max(1, Number(process.env.PROPERTY_SCALE ?? 1)),
         },
       },
       {
         test: {
+          ...everyTier,
           name: 'engine',
           include: ['test/engine/**/*.test.ts'],
-          isolate,
           globalSetup: ['test/harness/temporal-setup.ts'],
+          maxConcurrency: 10,
           testTimeout: 60_000,
           hookTimeout: 60_000,
-          maxWorkers: 2,
-          maxConcurrency: 10,
         },
       },
       {
         test: {
           ...onSandbox,
           name: 'sandbox',
-          include: ['test/{sandbox,heavy}/**/*.test.ts'],
-          exclude: ['test/sandbox/alone/**'],
-          maxWorkers: 2,
-          maxConcurrency: 5,
-          sequence: { groupOrder: 1 },
+          include: ['test/sandbox/**/*.test.ts'],
+          exclude: ALONE,
         },
       },
       {
-        // For tests that every other test would notice: restarted servers, new or tainted nodes.
+        test: {
+          ...onSandbox,
+          name: 'heavy',
+          include: ['test/heavy/**/*.test.ts'],
+          exclude: ALONE,
+          testTimeout: 360_000,
+        },
+      },
+      {
         test: {
           ...onSandbox,
           name: 'alone',
-          include: ['test/sandbox/alone/**/*.test.ts'],
+          include: ALONE,
           maxWorkers: 1,
           maxConcurrency: 8,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 1 },
         },
       },
     ],

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import type { Kind } from '../../core/api/target.js';
@@ -10,18 +10,19 @@ import { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
 import { built } from '../../local/processes/built.js';
-import { WORKER_NAMESPACE, WORKER_USER } from '../../sandbox/credentials.js';
+import { WORKER_NAMESPACE } from '../../sandbox/credentials.js';
 import { NodeControl, type NodeDescription, nodeManifest } from '../../sandbox/index.js';
-import { Processes } from '../../local/processes/processes.js';
 import { type OptionalRight, WorkerRights } from '../../sandbox/rights.js';
+import { AuditLog, type AuditedRequest } from './audit-log.js';
 import { Changes } from './changes.js';
-import { type Command, type CommandOptions, command } from './command.js';
+import { type Command, type CommandOptions, command, follow } from './command.js';
 import type { SharedSandbox } from './global-setup.js';
 import { Journal } from './journal.js';
 import { isReady } from './observer/workloads.js';
 import { describeOpenRun } from './open-run.js';
 import { PrivateWorker } from './private-worker.js';
 import { Run } from './run.js';
+import { inWarmProcess } from './warm-process.js';
 import { Workload } from './workload.js';
 
 /** Owners come first, so that nothing is created again. */
@@ -46,6 +47,16 @@ class TestKube extends Kube {
   }
 }
 
+/** Whether a command depends on something that a process can set only when it starts. */
+function needsOwnProcess(args: string[], { stdin, cwd, env = {} }: CommandOptions): boolean {
+  return (
+    stdin !== undefined ||
+    cwd !== undefined ||
+    args.some((arg) => /^(-|--local|--address.*|demo|sandbox)$/.test(arg)) ||
+    Object.keys(env).some((name) => /^(NODE_|TEMPORAL_|TZ$)/.test(name))
+  );
+}
+
 /** One test's namespace in the shared sandbox. */
 export class Cluster {
   readonly changes = new Changes();
@@ -55,8 +66,9 @@ export class Cluster {
   readonly temporal: Client;
   private readonly cleanUps: (() => unknown)[] = [];
   private readonly rights: WorkerRights;
+  private readonly auditLog: AuditLog;
+  private readonly workers: PrivateWorker[] = [];
   private mayExec = false;
-  private processes?: Processes;
 
   private constructor(
     readonly sandbox: SharedSandbox,
@@ -65,6 +77,7 @@ export class Cluster {
   ) {
     this.kube = new TestKube({ kubeconfig: sandbox.kubeconfig });
     this.rights = new WorkerRights(this.kube, sandbox.kubernetesVersion);
+    this.auditLog = new AuditLog(sandbox.auditLog);
     this.nodes = new NodeControl(sandbox.nodesUrl, this.namespace);
     this.journal = new Journal(this.nodes, this.changes);
     this.temporal =
@@ -167,8 +180,13 @@ export class Cluster {
   /** Adds `-n` with the test's namespace, unless it is given or `namespace` is false. */
   stayput(args: string[], options: CommandOptions & { namespace?: boolean } = {}): Command {
     const named = options.namespace === false || args.some((arg) => /^(-n|--namespace)$/.test(arg));
-    const all = [built('cli/main.js'), ...args, ...(named ? [] : ['-n', this.namespace])];
-    return this.run(process.execPath, all, options);
+    const all = [...args, ...(named ? [] : ['-n', this.namespace])];
+    if (needsOwnProcess(args, options)) {
+      return this.run(process.execPath, [built('cli/main.js'), ...all], options);
+    }
+    const running = follow(inWarmProcess(all, { ...this.sandbox.env, ...options.env }));
+    this.afterwards(() => running.kill('SIGKILL'));
+    return running;
   }
 
   /**
@@ -182,17 +200,17 @@ export class Cluster {
 
   /** A worker for this namespace only. All of one test's workers share a task queue. */
   async startWorker(args: string[] = [], env: Record<string, string> = {}): Promise<PrivateWorker> {
-    this.processes ??= new Processes(this.sandbox.dir);
     const taskQueue = `queue-${this.namespace}`;
     const installation = args.find((_, index) => args[index - 1] === '--guard-name');
     if (installation) this.afterwards(await this.rights.grantGuard(installation));
     const scope = ['--namespaces', this.namespace, '--probe-namespace', WORKER_NAMESPACE];
     const exec = this.mayExec ? ['--allow-exec'] : [];
-    const worker = new PrivateWorker(this.processes, taskQueue, {
-      name: `worker-${this.namespace}-${randomBytes(2).toString('hex')}`,
-      args: ['--task-queue', taskQueue, ...scope, ...exec, ...args],
-      env: { ...this.sandbox.env, KUBECONFIG: this.sandbox.workerKubeconfig, ...env },
-    });
+    const launch = inWarmProcess(
+      ['worker', '--task-queue', taskQueue, ...scope, ...exec, ...args],
+      { ...this.sandbox.env, KUBECONFIG: this.sandbox.workerKubeconfig, ...env },
+    );
+    const worker = new PrivateWorker(taskQueue, launch);
+    this.workers.push(worker);
     return worker.start();
   }
 
@@ -212,23 +230,8 @@ export class Cluster {
   }
 
   /** The requests that workers have made in this namespace, from the API server's audit log. */
-  workerRequests(): {
-    verb: string;
-    resource: string;
-    name?: string;
-    dryRun: boolean;
-    code: number;
-  }[] {
-    return this.mentions(this.sandbox.auditLog ?? '')
-      .map((line) => JSON.parse(line))
-      .filter(({ user }) => user.username === WORKER_USER)
-      .map(({ verb, objectRef = {}, requestURI, responseStatus }) => ({
-        verb,
-        resource: [objectRef.resource, objectRef.subresource].filter(Boolean).join('/'),
-        name: objectRef.name,
-        dryRun: requestURI.includes('dryRun='),
-        code: responseStatus?.code,
-      }));
+  workerRequests(): AuditedRequest[] {
+    return this.auditLog.workerRequests(this.namespace);
   }
 
   /** The client's own list decodes every memo, and another test's may be encrypted. */
@@ -247,12 +250,9 @@ export class Cluster {
   async postMortem(): Promise<string> {
     const { dir } = this.sandbox;
     const read = (name: string) => readFileSync(join(dir, name), 'utf8');
-    const own = readdirSync(dir).filter(
-      (name) => name.includes(this.namespace) && name.endsWith('.log'),
-    );
     const logs = [
       ...this.mentions(join(dir, 'worker.log')),
-      ...own.flatMap((name) => read(name).split('\n')),
+      ...this.workers.flatMap((worker) => worker.output().split('\n')),
     ];
     const runs = await this.openWorkflows()
       .then((ids) => Promise.all(ids.map((id) => describeOpenRun(this.temporal, id))))
@@ -275,7 +275,7 @@ export class Cluster {
         .terminate()
         .catch(() => undefined);
     }
-    await this.processes?.stop();
+    await Promise.all(this.workers.map((worker) => worker.close()));
     await this.cleanUp();
     this.journal.close();
     await this.nodes.reset();

@@ -20,43 +20,60 @@ export interface Outcome {
 export interface Command extends Promise<Outcome> {
   /** Resolves with all output so far, once it has this in it. */
   prints(text: string | RegExp): Promise<string>;
+  /** Both streams so far. */
+  output(): string;
   kill(signal?: NodeJS.Signals): void;
 }
+
+export type Stream = 'stdout' | 'stderr';
+
+/** Starts a program. `ended` resolves with its exit code, after the last of its output. */
+export type Launch = (onOutput: (stream: Stream, text: string) => void) => {
+  ended: Promise<number | null>;
+  kill(signal?: NodeJS.Signals): void;
+};
 
 export function command(
   program: string,
   args: string[],
   { stdin, env, cwd }: CommandOptions = {},
 ): Command {
-  const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
+  return follow((onOutput) => {
+    const child = spawn(program, args, { cwd, env: { ...process.env, ...env } });
+    for (const stream of ['stdout', 'stderr'] as const) {
+      child[stream].setEncoding('utf8').on('data', (text: string) => onOutput(stream, text));
+    }
+    // A program may well exit without reading its input.
+    child.stdin.on('error', () => undefined).end(stdin);
+    return {
+      ended: once(child, 'close').then(([code]) => code as number | null),
+      kill: (signal) => void child.kill(signal),
+    };
+  });
+}
+
+export function follow(launch: Launch): Command {
   const changes = new Changes();
-  const output = { stdout: '', stderr: '' };
-  let ended = false;
-  for (const stream of ['stdout', 'stderr'] as const) {
-    child[stream].setEncoding('utf8').on('data', (text: string) => {
-      output[stream] += text;
-      changes.notify();
-    });
-  }
-  // A program may well exit without reading its input.
-  child.stdin.on('error', () => undefined).end(stdin);
-  const outcome = once(child, 'close').then(([code]) => {
-    ended = true;
+  const streams = { stdout: '', stderr: '' };
+  const { ended, kill } = launch((stream, text) => {
+    streams[stream] += text;
     changes.notify();
-    return { code: code as number | null, ...output };
   });
+  let hasEnded = false;
+  const outcome = ended.then((code) => {
+    hasEnded = true;
+    changes.notify();
+    return { code, ...streams };
+  });
+  const output = () => streams.stdout + streams.stderr;
   const prints = async (text: string | RegExp) => {
-    const all = () => output.stdout + output.stderr;
-    const has = () => (typeof text === 'string' ? all().includes(text) : text.test(all()));
+    const has = () => (typeof text === 'string' ? output().includes(text) : text.test(output()));
     await changes.until(
-      () => ended || has(),
-      () => `${text} in:\n${all()}`,
+      () => hasEnded || has(),
+      () => `${text} in:\n${output()}`,
     );
-    if (!has()) throw new Error(`The command ended without printing ${text}:\n${all()}`);
-    return all();
+    if (!has()) throw new Error(`The command ended without printing ${text}:\n${output()}`);
+    return output();
   };
-  return Object.assign(outcome, {
-    prints,
-    kill: (signal?: NodeJS.Signals) => void child.kill(signal),
-  });
+  return Object.assign(outcome, { prints, output, kill });
 }

@@ -14,5 +14,7 @@ export const THRIFTY_TEMPORAL = { ...SMALL_SERVER, 'system.enableActivityEagerEx
 /** Makes the Go programs that start from now on collect garbage and switch threads less often. */
 export function saveCpu(): void {
   process.env.GOGC ??= '400';
+  // Memory and stacks that a server has given back are paid for again at its next request.
+  process.env.GODEBUG ??= 'madvdontneed=0,gcshrinkstackoff=1,memprofilerate=0';
   process.env.GOMAXPROCS ??= String(Math.ceil(availableParallelism() / 2));
 }

@@ -1,43 +1,46 @@
-import { readFileSync } from 'node:fs';
-import type { Child } from '../../local/processes/child.js';
-import type { Processes } from '../../local/processes/processes.js';
-import { type WorkerLaunch, startWorker } from '../../sandbox/worker.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, type Launch, follow } from './command.js';
+
+const SHUTDOWN_MS = 5000;
 
 /** A worker process that one test may kill and freeze. */
 export class PrivateWorker {
-  private child!: Child;
+  private readonly runs: Command[] = [];
 
   constructor(
-    private readonly processes: Processes,
     readonly taskQueue: string,
-    private readonly launch: WorkerLaunch,
+    private readonly launch: Launch,
   ) {}
 
   async start(): Promise<this> {
-    this.child = await startWorker(this.processes, this.launch);
+    this.runs.push(follow(this.launch));
+    await this.current.prints('"msg":"worker ready"');
     return this;
   }
 
-  get pid(): number | undefined {
-    return this.child.pid;
-  }
-
-  kill(): Promise<void> {
-    return this.child.kill('SIGKILL');
+  async kill(): Promise<void> {
+    this.current.kill('SIGKILL');
+    await this.current;
   }
 
   /** Asks for a clean shutdown. Resolves with how it ended, such as `ended with code 0`. */
-  stop(): Promise<string> {
-    this.child.signal('SIGTERM');
-    return this.child.ended;
+  async stop(): Promise<string> {
+    this.current.kill('SIGTERM');
+    return `ended with code ${(await this.current).code}`;
+  }
+
+  /** A worker that stops cleanly leaves its process warm for the next test. */
+  async close(): Promise<void> {
+    await Promise.race([this.stop(), sleep(SHUTDOWN_MS, undefined, { ref: false })]);
+    await this.kill();
   }
 
   freeze(): void {
-    this.child.signal('SIGSTOP');
+    this.current.kill('SIGSTOP');
   }
 
   wake(): void {
-    this.child.signal('SIGCONT');
+    this.current.kill('SIGCONT');
   }
 
   async restart(): Promise<void> {
@@ -47,11 +50,15 @@ export class PrivateWorker {
 
   /** All that it has printed, across restarts. */
   output(): string {
-    return readFileSync(this.child.logFile, 'utf8');
+    return this.runs.map((run) => run.output()).join('');
   }
 
   logs(): Record<string, unknown>[] {
     const lines = this.output().split('\n').slice(0, -1);
     return lines.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line));
+  }
+
+  private get current(): Command {
+    return this.runs.at(-1) as Command;
   }
 }

@@ -6,7 +6,7 @@ import { PATIENCE_MS } from './changes.js';
 import type { Journal } from './journal.js';
 
 /** A query cannot be subscribed to. */
-const ASK_EVERY_MS = 200;
+const ASK_EVERY_MS = 400;
 
 /** A workflow that reports a status, as any Temporal client sees it. */
 export class Run {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs Stayput outside the checkout in each way that a user would, and runs what was installed.
 set -euo pipefail
-checkout=$(cd "$(dirname "$0")/../.." && pwd)
+checkout=$(cd "$(dirname "$0")/../../.." && pwd)
 work=$(mktemp -d)
 export npm_config_prefer_offline=true npm_config_audit=false npm_config_fund=false
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$work"' EXIT
@@ -81,7 +81,7 @@ cd "$work/source"
 git init -q && git add . && git -c user.name=check -c user.email=check@localhost commit -qm check
 
 say "Running the Dockerfile's steps, and installing from a git URL"
-"$checkout/node_modules/.bin/tsx" "$checkout/test/ship/build-image.ts" "$work/source" "$work/image" &
+"$checkout/node_modules/.bin/tsx" "$checkout/test/heavy/chart/build-image.ts" "$work/source" "$work/image" &
 image=$!
 install from-git "git+file://$work/source"
 wait $image

@@ -1,0 +1,42 @@
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { WORKER_USER } from '../../sandbox/credentials.js';
+
+export interface AuditedRequest {
+  verb: string;
+  resource: string;
+  name?: string;
+  dryRun: boolean;
+  code: number;
+}
+
+/** The API server's audit log from now on. All of it is a hundred megabytes by the suite's end. */
+export class AuditLog {
+  private readonly start: number;
+
+  constructor(private readonly file: string | undefined) {
+    this.start = file ? statSync(file).size : 0;
+  }
+
+  workerRequests(namespace: string): AuditedRequest[] {
+    return this.lines()
+      .filter((line) => line.startsWith('{"kind"') && line.includes(namespace))
+      .map((line) => JSON.parse(line))
+      .filter(({ user }) => user.username === WORKER_USER)
+      .map(({ verb, objectRef = {}, requestURI, responseStatus }) => ({
+        verb,
+        resource: [objectRef.resource, objectRef.subresource].filter(Boolean).join('/'),
+        name: objectRef.name,
+        dryRun: requestURI.includes('dryRun='),
+        code: responseStatus?.code,
+      }));
+  }
+
+  private lines(): string[] {
+    if (!this.file) throw new Error('This sandbox was started without an audit log.');
+    const bytes = Buffer.alloc(statSync(this.file).size - this.start);
+    const descriptor = openSync(this.file, 'r');
+    readSync(descriptor, bytes, { position: this.start });
+    closeSync(descriptor);
+    return bytes.toString().split('\n').slice(0, -1);
+  }
+}
