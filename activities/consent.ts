@@ -1,13 +1,14 @@
 import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../core/api/refusal.js';
-import { recordedCalls } from './history.js';
+import { upgradeFirstResult } from '../migrations/first-results.js';
+import { recordedCalls } from './history/read.js';
 
 /**
  * When the user made the request, and in which run. A reset and a retry of the workflow keep both.
  */
 export interface RequestOrigin {
   startedAt: string;
-  /** The ID of that run. Absent in a workflow that an earlier release started. */
+  /** The ID of that run. */
   askedIn?: string;
 }
 
@@ -23,8 +24,10 @@ export async function firstResult<T>(askedIn: string | undefined): Promise<T | u
   if (!isRerun(askedIn)) return undefined;
   const { activityType, workflowExecution } = activityInfo();
   const run = { workflowId: workflowExecution?.workflowId ?? '', runId: askedIn };
-  const first = (await recordedCalls(run, activityType)).find(({ completed }) => completed);
-  if (first) return first.result as T;
+  const first = (await recordedCalls(run, activityType)).find(
+    ({ outcome }) => outcome === 'completed',
+  );
+  if (first) return upgradeFirstResult(first) as T;
   throw new Refusal(
     'This workflow was reset or retried, and Temporal has no record of which pods and claims its first run meant. Nothing more is deleted. Send the request again.',
   );

@@ -21,7 +21,7 @@ export function upgradeHold(json: unknown): unknown {
   };
 }
 
-function upgradeLineage({ elders, ...rest }: Json): Json {
+export function upgradeLineage({ elders, ...rest }: Json): Json {
   return { ...rest, olderPods: elders };
 }
 

@@ -13,6 +13,6 @@ export function bundleOptions(locate: (module: string) => string): BundleOptions
   return {
     workflowsPath: locate('workflows/index'),
     payloadConverterPath: locate('workflows/payload-converter'),
-    workflowInterceptorModules: ['workflows/early-events', 'workflows/own-results'].map(locate),
+    workflowInterceptorModules: ['workflows/early-events', 'workflows/replay-guard'].map(locate),
   };
 }

@@ -2,7 +2,7 @@ import type { Payload, PayloadCodec } from '@temporalio/common';
 import { optionalTsToMs } from '@temporalio/common';
 import type { History } from '@temporalio/worker';
 import type { Temporal } from '../client/temporal.js';
-import { LAST_TASK, type LastTask, QUERY_AHEAD } from '../core/api/payload-markers.js';
+import { LAST_TASK, type LastTask, QUERY_AHEAD } from '../core/api/payloads.js';
 
 type HistoryEvent = NonNullable<History['events']>[number];
 

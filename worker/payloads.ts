@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import { CODEC_FAILED, INTERNAL } from '../core/api/payload-markers.js';
+import { CODEC_FAILED, INTERNAL } from '../core/api/payloads.js';
 
 const GZIP = 'binary/stayput-gzip';
 /** Smaller payloads, which include every request, stay readable in the Temporal UI. */

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection, type Worker } from '@temporalio/worker';
 import { WORKER_IDENTITY } from '../activities/hooks/task-queues.js';
 import type { Settings } from '../client/connection.js';
 import { bundlePath } from './bundles.js';
-import { closedRunDetails } from './closed-run-details.js';
 import type { RunNews } from '../controllers/run-news.js';
 import { type ControllerContext, temporalOf } from '../controllers/start-workflow.js';
 import { lateQueries } from './late-queries.js';
 import { workerConverter } from './payloads.js';
+import { Resets } from './resets.js';
+import { ResettingWorker } from './resetting-worker.js';
 
 const RECONNECT_MS = 1000;
 
@@ -32,27 +33,26 @@ export async function connect(
   }
 }
 
+/** Runs of other releases are looked for once `isDriving` resolves. */
 export function createWorker(
   connection: NativeConnection,
   settings: Settings,
   context: ControllerContext,
   activities: object,
   news: RunNews,
+  isDriving?: Promise<void>,
 ): Promise<Worker> {
   const { namespace, taskQueue, dataConverter } = settings;
   const temporal = temporalOf(context);
-  return Worker.create({
+  const resets = new Resets(context, dataConverter, isDriving);
+  return ResettingWorker.createWith(resets, {
     connection,
     namespace,
     taskQueue,
-    dataConverter: workerConverter(
-      dataConverter,
-      lateQueries(temporal),
-      closedRunDetails(temporal),
-    ),
+    dataConverter: workerConverter(dataConverter, lateQueries(temporal)),
     identity: WORKER_IDENTITY,
     workflowBundle: { codePath: bundlePath(dataConverter.failureConverterPath !== undefined) },
-    activities,
+    activities: resets.guard(activities),
     sinks: news.sinks,
     // Every rollout keeps a long-polling activity open, so the default would limit their number.
     maxConcurrentActivityTaskExecutions: 5000,

@@ -1,9 +1,8 @@
 import { upsertMemo, workflowInfo } from '@temporalio/workflow';
 import type { SignalName } from '../core/api/contract.js';
 import { isFields } from '../core/api/json.js';
-import type { Memo, StatusSummary } from '../core/api/status.js';
+import { type Memo, type StatusSummary, hasEnded } from '../core/api/status.js';
 import { type Subject, isCutId, subjectIn, subjectOfId, titleOf } from '../core/api/subject.js';
-import { detailsDivider } from '../core/api/temporal-names.js';
 import { escapeMarkdown } from '../core/api/text.js';
 import {
   describeEvidence,
@@ -49,6 +48,9 @@ export function detailsOf(status: StatusSummary): string {
     `**${phase}**: ${escapeMarkdown(message)}`,
     waitsUntil && `It goes on by itself at ${describeTime(waitsUntil)}.`,
     offers.length > 0 && `Signals that count now: ${offers.join(', ')}.`,
+    // A workflow never learns that it was terminated, and so cannot take this back.
+    !hasEnded(phase) &&
+      'This holds only while the run is Running. If it was terminated, the workload may still be held: see `stayput status`.',
   ];
   const lasting = [
     section(ownTitle(), [
@@ -64,9 +66,7 @@ export function detailsOf(status: StatusSummary): string {
       ),
     notes.length > 0 && section('Warnings and notes', notes),
   ];
-  return [whileOpen, lasting]
-    .map((parts) => parts.filter(Boolean).join('\n\n'))
-    .join(detailsDivider(workflowInfo().runId));
+  return [...whileOpen, ...lasting].filter(Boolean).join('\n\n');
 }
 
 function effectOf(name: SignalName, { phase }: StatusSummary): string {

@@ -1,5 +1,5 @@
 import { type WorkflowInterceptors, workflowInfo } from '@temporalio/workflow';
-import { LAST_TASK, type LastTask, QUERY_AHEAD } from '../core/api/payload-markers.js';
+import { LAST_TASK, type LastTask, QUERY_AHEAD } from '../core/api/payloads.js';
 
 /** The SDK's ID for a query that comes as a task of its own, and not with a workflow task. */
 const LEGACY_QUERY = 'legacy_query';

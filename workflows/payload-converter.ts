@@ -1,17 +1,15 @@
-import { type PayloadConverter, defaultPayloadConverter } from '@temporalio/workflow';
-import { INTERNAL } from '../core/api/payload-markers.js';
+import { type PayloadConverter, defaultPayloadConverter, workflowInfo } from '@temporalio/workflow';
+import { CODEC_FAILED, INTERNAL, UNREADABLE } from '../core/api/payloads.js';
+import { isUsersHook } from '../core/api/release.js';
 
-/** Stands in for a payload that cannot be decoded, where throwing would fail every workflow task. */
-const UNREADABLE = { unreadablePayload: true };
+export { isUnreadable } from '../core/api/payloads.js';
 
 export const UNREADABLE_BECAUSE =
   'cannot be decoded. It may have been encoded with a codec or a key that the worker lacks';
 
-export function isUnreadable(value: unknown): boolean {
-  return (value as Partial<typeof UNREADABLE> | null | undefined)?.unreadablePayload === true;
-}
+type Decoding = Parameters<PayloadConverter['fromPayload']>;
 
-/** The default converter, except that it never throws on what a client has sent. */
+/** The default converter, except that it never throws on what a client or a user's hook has sent. */
 export const payloadConverter: PayloadConverter = {
   toPayload(value) {
     const payload = defaultPayloadConverter.toPayload(value);
@@ -19,11 +17,24 @@ export const payloadConverter: PayloadConverter = {
     if (!carriedOver) return payload;
     return { ...payload, metadata: { ...payload.metadata, [INTERNAL]: new Uint8Array([49]) } };
   },
-  fromPayload<T>(payload: Parameters<PayloadConverter['fromPayload']>[0]): T {
+  fromPayload<T>(payload: Decoding[0], context?: Decoding[1]): T {
     try {
       return defaultPayloadConverter.fromPayload(payload);
     } catch {
+      // This fails only the workflow task, which a worker with a working codec then takes.
+      if (isOwnResult(payload, context)) {
+        throw new Error("This worker's codec cannot decode a result.");
+      }
       return { ...UNREADABLE } as T;
     }
   },
 };
+
+/** A fleet's member on another cluster may have another codec, so only a codec's error counts there. */
+function isOwnResult({ metadata }: Decoding[0], context: Decoding[1]): boolean {
+  if (context?.type === 'activity') return !isUsersHook(context.activityId ?? '');
+  const codecFailed = String.fromCharCode(...(metadata?.encoding ?? [])) === CODEC_FAILED;
+  return (
+    codecFailed && context?.type === 'workflow' && context.workflowId !== workflowInfo().workflowId
+  );
+}

@@ -4,7 +4,8 @@ import * as z from 'zod';
 import { canonical } from '../../core/api/fingerprint.js';
 import type { KubeObject } from '../../core/objects/objects.js';
 import { KEYS } from '../../core/stored/keys.js';
-import { type RunId, latestRuns, recordedCalls } from '../history.js';
+import type { RunId } from '../history/decode.js';
+import { latestRuns, recordedCalls } from '../history/read.js';
 
 // Whoever may create a ControllerRevision could write a snapshot, and have Stayput create any
 // StatefulSet from it. So a snapshot is signed, with a key that only the run's history holds.
@@ -61,9 +62,9 @@ async function isLeftByEarlierRelease(): Promise<boolean> {
 
 async function replacementCallsOf(run: RunId): Promise<{ key?: string; completed: boolean }[]> {
   const calls = await recordedCalls(run, 'reshape');
-  return calls.map(({ args, completed }) => ({
+  return calls.map(({ args, outcome }) => ({
     key: (args[1] as { signingKey?: string } | undefined)?.signingKey,
-    completed,
+    completed: outcome === 'completed',
   }));
 }
 

@@ -25,7 +25,8 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+    {{- /* Old and new workers must not share the task queue: each would undo the other's reset of a run. */}}
+    rollingUpdate: { maxUnavailable: 100%, maxSurge: 0 }
   selector:
     matchLabels: {{- include "stayput.selector" . | nindent 6 }}
   template:

@@ -73,8 +73,3 @@ export function startUnlisted<T>(start: (searchAttributes: Keyword[]) => Promise
     throw error;
   });
 }
-
-/** Marks where the part of Current Details ends that is true only while the run is open. */
-export function detailsDivider(runId: string): string {
-  return `\n\n[run]: #${runId}\n\n`;
-}

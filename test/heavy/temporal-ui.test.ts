@@ -117,9 +117,7 @@ describe.concurrent('Current Details', () => {
     expect(signalDefinitions.filter(({ description }) => description)).toHaveLength(5);
 
     await run.terminate();
-    const terminated = await detailsOf(run);
-    expect(terminated).toMatch(/^\*\*Terminated\*\*.*held/);
-    expect(terminated).not.toContain('advance');
+    expect(await detailsOf(run)).toMatch(/only while the run is Running.*terminated.*held/);
   });
 
   test('give the cause of a refusal, and offer replace no rollback', async ({ cluster }) => {
