@@ -13,21 +13,25 @@ import { isRecordedByEarlyRelease } from '../../migrations/early-runs.js';
 import { progressCarriedOver, progressOfEarlyRun } from '../../migrations/rollout-progress.js';
 import { ownAndReplacedRuns } from './read.js';
 
+/** A new run, and then each run that a reset has replaced. */
+export type Runs = AsyncIterable<RunHistory> | Iterable<RunHistory>;
+
 /** Where a new run takes its state from. */
 export interface Resumption {
   /** The latest run that recorded its state. If none did, the first, which may be the new run itself. */
   source: RunHistory;
   /** The events of `source` up to its last record. None if it has only the state that it began with. */
   recorded: RunEvent[];
+  isReset: boolean;
   unhandled: EarlierRun['unhandled'];
   resent: number;
   /** A reset drops the request to cancel, so `unhandled` has an `abort` in its place. */
   isCancelled: boolean;
 }
 
-/** `runs` are the new run, and then each one that a reset has replaced. */
 export async function findResumption(
-  runs: AsyncIterable<RunHistory> | Iterable<RunHistory>,
+  runs: Runs,
+  hasRecord: (run: RunHistory) => boolean,
 ): Promise<Resumption | undefined> {
   let own: RunHistory | undefined;
   let source: RunHistory | undefined;
@@ -58,6 +62,7 @@ export async function findResumption(
   return {
     source,
     recorded,
+    isReset: source !== own,
     unhandled: signals,
     resent: source === own ? 0 : own.events.filter(isResentSteering).length,
     isCancelled: eventsOf(later, 'cancellation').length > 0,
@@ -65,13 +70,16 @@ export async function findResumption(
 }
 
 /** What the calling activity's run has to know of the runs before it, if there were any. */
-export async function readEarlierRun(): Promise<EarlierRun | undefined> {
-  const resumption = await findResumption(ownAndReplacedRuns());
-  return resumption && earlierRunOf(resumption);
+export function readEarlierRun(): Promise<EarlierRun | undefined> {
+  return earlierRunIn(ownAndReplacedRuns());
 }
 
-export function earlierRunOf(resumption: Resumption): EarlierRun {
+export async function earlierRunIn(runs: Runs): Promise<EarlierRun | undefined> {
+  const resumption = await findResumption(runs, hasProgress);
+  if (!resumption) return undefined;
   const { source, recorded, unhandled, resent, isCancelled } = resumption;
+  // A run that continued as new, and was not reset, has its state in its own argument.
+  if (!resumption.isReset && !progressCarriedOver(source)) return undefined;
   // Any client can start a run with a memo, so only one that the run before wrote counts.
   const { checkpoint, status } = memoAfter(recorded, source.isContinued ? source.memo : {});
   const progress =
@@ -84,7 +92,7 @@ export function earlierRunOf(resumption: Resumption): EarlierRun {
   };
 }
 
-function hasRecord(run: RunHistory): boolean {
+function hasProgress(run: RunHistory): boolean {
   const writes = eventsOf(run.events, 'memo');
   return writes.some(({ memo }) => memo.checkpoint) || isRecordedByEarlyRelease(run);
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Cluster, type Run, expect, statefulSet, test } from '../../harness/index.js';
+import { damageHistory } from '../../harness/played-worker.js';
 
 /** As the Temporal UI does, to the `nth` workflow task. Later signals are sent again. */
 async function reset({ temporal }: Cluster, rollout: Run, nth: number): Promise<void> {
@@ -29,3 +30,22 @@ test.concurrent.for([1, 2])(
     await cache.keptPromises({ disruptions: 2 });
   },
 );
+
+test.concurrent('a run with a damaged history goes on by itself, at its step', async ({ cluster }) => {
+  const worker = await cluster.startWorker(['--no-watch']);
+  const cache = await cluster.deploy(statefulSet());
+  const steps = [1, 'pause', 2, 'pause'];
+  const rollout = await cache.rollout({ images: { app: 'cache:2' } }, { steps }, { worker });
+  await rollout.reaches('Waiting');
+  const { workflowId, runId } = await rollout.handle.describe();
+  await worker.stop();
+  await damageHistory(cluster.temporal, worker.taskQueue, workflowId);
+  await rollout.advance();
+  await worker.start();
+  await rollout.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
+  expect((await rollout.handle.describe()).runId).not.toBe(runId);
+  await cache.keptPromisesSoFar({ partition: 2 });
+  await rollout.advance();
+  await rollout.reaches('Succeeded');
+  await cache.keptPromises();
+});
