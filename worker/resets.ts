@@ -4,7 +4,9 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, activityInfo } from '@temporalio/activity';
+import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { DataConverter, PayloadCodec } from '@temporalio/common';
+import type { Logger } from 'pino';
 import { recordEvent } from '../activities/events/record-event.js';
 import {
   HistoryDecoder,
@@ -17,10 +19,9 @@ import type { Runtime } from '../activities/runtime.js';
 import { quoted } from '../client/runs.js';
 import { RELEASE, isOfThisRelease } from '../core/api/release.js';
 import { subjectOfId } from '../core/api/subject.js';
+import { startUnlisted } from '../core/api/temporal-names.js';
 import type { RunHistory } from '../core/progress/run-history.js';
 import { workerConverter } from './payloads.js';
-import type { Client } from '@temporalio/client';
-import type { Logger } from 'pino';
 
 /** A run that one release has reset this often is left as it is, since the cause must be a bug. */
 export const MOST_RESETS = 5;
@@ -29,7 +30,11 @@ const BY_THIS_RELEASE = `Stayput ${RELEASE} cannot replay this run`;
 const OF_ANOTHER_RELEASE = 'another release of Stayput began it';
 const LONG_WORKFLOWS = ['rollout', 'replace', 'release', 'scale', 'fleet'];
 const WORKFLOWS = [...LONG_WORKFLOWS, 'notify', 'plan', 'inspect', 'pin', 'unpin'];
-const CALL_TIMEOUT_MS = 20_000;
+const CALL_TIMEOUT_MS = 10_000;
+const LOCKS = 'stayput-reset-locks';
+/** Longer than the three calls that are made under the lock. */
+const LOCK_MS = 4 * CALL_TIMEOUT_MS;
+const LOCK_POLL_MS = 200;
 const TRY_AGAIN_MS = 5000;
 /** Temporal retries the task of a run that is left, and each try would read its whole history. */
 const LEAVE_ALONE_MS = 60_000;
@@ -137,6 +142,10 @@ export class Resets {
       return log.warn(run, "A run is left to another worker: this one's codec cannot decode it");
     }
     if ((await this.resetsBefore(run, history)) >= MOST_RESETS) return this.leave(run, history);
+    while (!(await this.takeLock(run))) {
+      await sleep(LOCK_POLL_MS, undefined, { signal: this.stopped.signal });
+      if (!(await this.isOpen(run))) return;
+    }
     // A reset ends whichever run has the workflow ID, so this one must still be that.
     if (!(await this.isOpen(run))) return;
     const firstTask = events.find((event) => event.workflowTaskStartedEventAttributes);
@@ -148,11 +157,33 @@ export class Resets {
         resetReapplyExcludeTypes: REAPPLY_NOTHING,
         reason: `${BY_THIS_RELEASE}: ${cause}`,
         identity: client.options.identity,
-        // Temporal makes one reset of the requests that share an ID, from however many workers.
         requestId: run.runId,
       }),
     );
     log.warn({ ...run, newRunId, cause }, 'A run could not be replayed, and goes on as a new run');
+  }
+
+  /**
+   * Temporal makes a reset for each request, even if they share an ID, and the second would end the
+   * run that the first began. The lock is a workflow that no worker runs, and that soon times out.
+   */
+  private async takeLock({ runId }: RunId): Promise<boolean> {
+    const lock = {
+      workflowId: `${LOCKS}/${runId}`,
+      taskQueue: LOCKS,
+      workflowExecutionTimeout: LOCK_MS,
+    };
+    try {
+      await this.call(() =>
+        startUnlisted((typedSearchAttributes) =>
+          this.context.client.workflow.start('resetLock', { ...lock, typedSearchAttributes }),
+        ),
+      );
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
   }
 
   /** Counted back to the last reset by hand, so that someone can give a run that was left more tries. */

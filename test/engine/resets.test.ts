@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import type { PayloadCodec } from '@temporalio/common';
 import { pino } from 'pino';
-import { afterAll, describe, expect, inject, test } from 'vitest';
+import { afterAll, describe, expect, inject, test, vi } from 'vitest';
 import type { Runtime } from '../../activities/runtime.js';
 import { activityIdOf } from '../../core/api/release.js';
 import { MOST_RESETS, Resets } from '../../worker/resets.js';
@@ -62,7 +62,7 @@ describe.concurrent('a worker', () => {
     const own = await begin('own', activityIdOf(1, false));
     const waiting = await begin('waiting');
     const query = `TaskQueue = '${taskQueue}'`;
-    await expect.poll(async () => (await client.workflow.count(query)).count, { timeout: 30_000 }).toBe(4);
+    await vi.waitUntil(async () => (await client.workflow.count(query)).count === 4, 30_000);
     await worker().resetRunsOfOtherReleases();
     for (const run of [early, later]) expect(await current(run)).not.toEqual(run);
     for (const run of [own, waiting]) expect(await current(run)).toEqual(run);
@@ -77,7 +77,7 @@ describe.concurrent('a worker', () => {
     await worker().replayFailed(run, 'a test');
     expect(runId).not.toBe(run.runId);
     expect(await current(run)).toMatchObject({ runId });
-    expect(new Set(logs.map((line) => (line as { newRunId?: string }).newRunId))).toEqual(new Set([runId]));
+    expect(logs).toMatchObject([{ newRunId: runId }]);
     const { events } = await client.workflow.getHandle(run.workflowId).fetchHistory();
     expect(events!.filter((event) => event.workflowExecutionSignaledEventAttributes)).toEqual([]);
   });

@@ -31,21 +31,24 @@ test.concurrent.for([1, 2])(
   },
 );
 
-test.concurrent('a run with a damaged history goes on by itself, at its step', async ({ cluster }) => {
-  const worker = await cluster.startWorker(['--no-watch']);
-  const cache = await cluster.deploy(statefulSet());
-  const steps = [1, 'pause', 2, 'pause'];
-  const rollout = await cache.rollout({ images: { app: 'cache:2' } }, { steps }, { worker });
-  await rollout.reaches('Waiting');
-  const { workflowId, runId } = await rollout.handle.describe();
-  await worker.stop();
-  await damageHistory(cluster.temporal, worker.taskQueue, workflowId);
-  await rollout.advance();
-  await worker.start();
-  await rollout.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
-  expect((await rollout.handle.describe()).runId).not.toBe(runId);
-  await cache.keptPromisesSoFar({ partition: 2 });
-  await rollout.advance();
-  await rollout.reaches('Succeeded');
-  await cache.keptPromises();
-});
+test.concurrent(
+  'a run with a damaged history goes on by itself, at its step',
+  async ({ cluster }) => {
+    const worker = await cluster.startWorker(['--no-watch']);
+    const cache = await cluster.deploy(statefulSet());
+    const steps = [1, 'pause', 2, 'pause'];
+    const rollout = await cache.rollout({ images: { app: 'cache:2' } }, { steps }, { worker });
+    await rollout.reaches('Waiting');
+    const { workflowId, runId } = await rollout.handle.describe();
+    await worker.stop();
+    await damageHistory(cluster.temporal, worker.taskQueue, workflowId);
+    await rollout.advance();
+    await worker.start();
+    await rollout.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
+    expect((await rollout.handle.describe()).runId).not.toBe(runId);
+    await cache.keptPromisesSoFar({ partition: 2 });
+    await rollout.advance();
+    await rollout.reaches('Succeeded');
+    await cache.keptPromises();
+  },
+);
