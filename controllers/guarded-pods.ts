@@ -3,8 +3,8 @@ import { readManaged } from '../core/api/managed.js';
 import type { Target } from '../core/api/target.js';
 import { isSettled } from '../core/guard/next-step.js';
 import { ownGuardOf } from '../core/guard/role.js';
-import { guardAdapterFor } from '../core/holders/index.js';
-import { pathOf } from '../core/kinds/index.js';
+import { guardAdapterFor, isFullyReady } from '../core/holders/index.js';
+import { adapterFor, pathOf } from '../core/kinds/index.js';
 import type { Workload } from '../core/objects/objects.js';
 import { templateKey } from '../core/objects/template.js';
 import type { ClusterState } from '../core/planner/cluster-state.js';
@@ -76,7 +76,7 @@ class Unblocker {
     this.generation = summary.metadata.generation;
 
     if (isHeld) this.wakes = 0;
-    else if (isSettled(target.kind, summary) && (isNew || adapter.isFullyReady(summary))) {
+    else if (isSettled(target.kind, summary) && (isNew || isFullyReady(target.kind, summary))) {
       this.wakes = Infinity;
     } else if (this.wakes < WAITS_AFTER_WAKE_MS.length) {
       const cluster = await this.read();
@@ -84,7 +84,7 @@ class Unblocker {
       await sleepUnlessAborted(WAITS_AFTER_WAKE_MS[this.wakes++] ?? 0, changed);
       return true;
     }
-    if (!mayHaveSurplus || !adapter.followsNodes) return false;
+    if (!mayHaveSurplus || !adapterFor(target.kind).followsNodes) return false;
     await sleepUnlessAborted(POLL_MS, changed);
     return true;
   }

@@ -88,7 +88,8 @@ export async function markSurplusPods(
   cluster: ClusterState,
   allowRemoval: boolean,
 ): Promise<number> {
-  const { followsNodes, surplusPods } = guardAdapterFor(target.kind);
+  const { followsNodes } = adapterFor(target.kind);
+  const { surplusPods } = guardAdapterFor(target.kind);
   const nodes = followsNodes ? await kube.list<Node>(path('nodes')) : [];
   const surplus = new Set(surplusPods?.(cluster, nodes, allowRemoval));
   const wrong = ownPods(cluster).filter(

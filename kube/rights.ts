@@ -91,12 +91,12 @@ export interface FeaturesUsed {
 }
 
 export function writeRights({ kind, namespace }: Target, uses: Partial<FeaturesUsed>): Right[] {
-  const { resource, revisionResource, writesRevisions } = adapterFor(kind);
+  const { resource, revisionResource, podOwner } = adapterFor(kind);
   const needs: [unknown, string[], Resource, string?][] = [
     [true, ['patch'], resource],
     [true, ['patch', 'delete'], 'pods'],
     [true, ['create'], 'pods', 'eviction'],
-    [writesRevisions, ['create', 'patch', 'delete'], revisionResource],
+    [podOwner, ['create', 'patch', 'delete'], revisionResource],
     [uses.budgets, ['patch'], 'poddisruptionbudgets', 'status'],
     [uses.gates, ['patch'], 'pods', 'status'],
     [uses.resizes, ['patch'], 'pods', 'resize'],

@@ -1,4 +1,4 @@
-import type { ApiRequest } from '../core/kinds/adapter.js';
+import type { ApiRequest } from '../core/holders/api-request.js';
 import type { KubeObject } from '../core/objects/objects.js';
 import type { Kube } from './client.js';
 import { hasCode, unless } from './errors.js';

@@ -5,9 +5,9 @@ import type { Target } from '../../core/api/target.js';
 import { guardPath } from '../../core/guard/role.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import { lastAppliedAfter } from '../../core/hold/last-applied.js';
-import { activeHold } from '../../core/holders/index.js';
-import { holdWrite } from '../../core/kinds/hold-write.js';
-import { adapterFor, fieldsOf, pathOf } from '../../core/kinds/index.js';
+import { holdWrite } from '../../core/holders/hold-write.js';
+import { activeHold, showsHold } from '../../core/holders/index.js';
+import { fieldsOf, pathOf } from '../../core/kinds/index.js';
 import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
 import type { KubeObject, Template, Workload } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
@@ -84,7 +84,7 @@ async function holdOnRole(
     }
     if (isEdited) {
       if (!basis.endsWith(guardVersionOf(observed))) return undefined;
-      const { path, body } = holdWrite(adapterFor(target.kind).resource, observed, hold);
+      const { path, body } = holdWrite(target.kind, observed, hold);
       const held = await unless([404, 409], kube.patch<KubeObject>(path, body, { as: 'json' }));
       if (held) return { ...versions, guard: held.metadata.resourceVersion };
       continue;
@@ -122,7 +122,7 @@ function lostItsAnnotation({ kind }: Target, workload: Workload, hold: Hold): bo
   return (
     !storedHold({ workload }) &&
     templateKey(workload.spec.template) === hold.template &&
-    adapterFor(kind).showsHold(workload, hold.strategy)
+    showsHold(kind, { workload }, hold.strategy)
   );
 }
 

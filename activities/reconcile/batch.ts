@@ -7,14 +7,9 @@ import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import type { FailureReason } from '../../core/reasons/failure.js';
 import type { WaitReason } from '../../core/reasons/wait.js';
-import { recordOf } from '../../core/stored/pod-record.js';
+import { recordOf, withRecord } from '../../core/stored/pod-record.js';
 import { type Method, disrupts } from '../../core/update/method.js';
-import {
-  carriedRecord,
-  settledRecord,
-  updatePatch,
-  withRecord,
-} from '../../core/update/pod-patch.js';
+import { carriedRecord, settledRecord, updatePatch } from '../../core/update/pod-patch.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';

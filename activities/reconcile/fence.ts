@@ -1,4 +1,4 @@
-import { holdWrite } from '../../core/kinds/hold-write.js';
+import { holdWrite } from '../../core/holders/hold-write.js';
 import type { KubeObject, Pod } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
@@ -22,7 +22,7 @@ export async function fence(
 ): Promise<void> {
   const { cluster, desired, adapter, hold } = input;
   const pods = podsToFence(input);
-  if (adapter.writesRevisions && pods.length > 0) {
+  if (adapter.podOwner && pods.length > 0) {
     await touch(kube, adapter.revisionResource, cluster.revisions);
   }
   const touched = await touch(kube, 'pods', pods);
@@ -67,6 +67,6 @@ async function becomeWriter(
 ): Promise<void> {
   const latest = informer.cluster() ?? cluster;
   if (holdTextOf(latest) !== holdTextOf(cluster)) return;
-  const write = holdWrite(adapter.resource, latest, { ...hold, writer: currentRun() });
+  const write = holdWrite(adapter.kind, latest, { ...hold, writer: currentRun() });
   await unless([404, 409], kube.patch(write.path, write.body, { as: 'json' }));
 }

@@ -1,4 +1,4 @@
-import type { PodRemoval } from '../../core/kinds/adapter.js';
+import type { PodRemoval } from '../../core/holders/holder-adapter.js';
 import { conditionalPatch } from '../../core/kinds/object-edit.js';
 import type { KubeObject, Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
@@ -16,11 +16,11 @@ export async function retirePods(
   input: PlannerInput,
   pods: Pod[],
 ): Promise<Pod[]> {
-  const planned = pods.length > 0 && input.adapter.removal?.(input, pods);
+  const planned = pods.length > 0 && input.holder.removal?.(input.cluster, pods);
   if (!planned) return [];
   const marked = await mark(kube, informer, planned);
   // A pod that has changed meanwhile was not marked, and the scaling must not count it.
-  const removal = input.adapter.removal?.(input, marked);
+  const removal = input.holder.removal?.(input.cluster, marked);
   if (!removal || removal.pods.length < marked.length) return [];
   return (await scale(kube, informer, input, removal)) ? marked : [];
 }

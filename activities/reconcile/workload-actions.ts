@@ -1,4 +1,4 @@
-import type { ApiRequest } from '../../core/kinds/adapter.js';
+import type { ApiRequest } from '../../core/holders/api-request.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/objects/objects.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';

@@ -1,6 +1,7 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
 import { activeHold, holderAdapterOf } from '../../core/holders/index.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot, ordinalIn } from '../../core/objects/ordinals.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
@@ -74,9 +75,12 @@ function progressOf(
   const { kind, name } = scaling.target;
   const workload = cluster.workload as StatefulSet;
   const { replicas = 1, minReadySeconds = 0, template } = workload.spec;
-  const adapter = holderAdapterOf(kind, cluster);
+  const adapter = adapterFor(kind);
   const aim = { key: templateKey(template), hold: activeHold(kind, cluster), vacated: [] };
-  const { slots, departing, controllerLag, surges } = adapter.layout(cluster, aim);
+  const { slots, departing, controllerLag, surges } = holderAdapterOf(kind, cluster).layout(
+    cluster,
+    aim,
+  );
   const surplus = adapter.stableNames
     ? cluster.pods.filter((pod) => isMember(pod, workload) && !hasSlot(workload, pod.metadata.name))
     : departing.filter(() => scaling.to < scaling.from);

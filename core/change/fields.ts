@@ -20,6 +20,7 @@ export const OPERATOR_FIELDS = [
 export const GENERATED_ANNOTATIONS = [
   KEYS.hold,
   KEYS.handled,
+  KEYS.parked,
   KEYS.retention,
   LAST_APPLIED,
   ...adapters.flatMap(({ controllerAnnotations = [] }) => controllerAnnotations),

@@ -26,7 +26,7 @@ export function prepareManifest(request: ChangeRequest, manifest: PartialWorkloa
   const { mutable, immutableFields } = splitImmutable(request, specOf('manifest', manifest), true);
   const live = fieldsOf(cluster.workload);
   // A manifest that was exported while the workload was held has the hold's strategy, not its own.
-  const setsStrategy = annotations?.[KEYS.hold] === undefined;
+  const setsStrategy = [KEYS.hold, KEYS.parked].every((key) => annotations?.[key] === undefined);
   const kept = [...immutable, ...OPERATOR_FIELDS].filter((field) => field in live);
   const spec = {
     ...without(mutable, ...OPERATOR_FIELDS),

@@ -134,7 +134,7 @@ function warningsFor(request: RolloutRequest, { write, plan, changes }: RolloutD
   const disrupting = outdatedOf(plan.slotStates).some(({ method }) => disrupts(method));
   return [
     ...warningsOf(plan.input, plan.slotStates, webhooks.deletionWatchers),
-    ...((disrupting && plan.input.adapter.warnings?.(write.hold)) || []),
+    ...((disrupting && plan.input.holder.warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, resolved.workload.spec.template),
     ...(replacement?.warnings ?? []),

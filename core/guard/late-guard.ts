@@ -1,7 +1,7 @@
 import { readManaged } from '../api/managed.js';
 import type { Kind } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { guardAdapterFor } from '../holders/index.js';
+import { adapterFor } from '../kinds/index.js';
 import type { KubeObject } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
@@ -16,7 +16,7 @@ export function lateGuardNotes(kind: Kind, cluster: ClusterState): string[] {
   const steps = readManaged(cluster)?.options?.steps ?? [];
   if (!guard || workload.metadata.generation !== 1 || steps.length === 0) return [];
   const createdAt = ({ metadata }: KubeObject): string => metadata.creationTimestamp;
-  const hasAdopted = guardAdapterFor(kind)
+  const hasAdopted = adapterFor(kind)
     .revisions(cluster)
     .some((each) => each.key !== templateKey(workload.spec.template));
   const early = ownPods(cluster)

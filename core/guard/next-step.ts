@@ -151,5 +151,5 @@ function whyNotToGuard(state: GuardState): Unguarded | undefined {
 
 /** Whether its status shows that its controller has no pod left to replace. */
 export function isSettled(kind: Kind, workload: Workload): boolean {
-  return hasObserved(workload) && !guardAdapterFor(kind).hasOutdatedPods(workload);
+  return hasObserved(workload) && !adapterFor(kind).hasOutdatedPods(workload);
 }

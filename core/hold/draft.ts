@@ -1,7 +1,7 @@
 import { same } from '../api/fingerprint.js';
 import { OPERATOR_FIELDS } from '../change/fields.js';
-import { holderAdapterOf } from '../holders/index.js';
-import type { ApiRequest } from '../kinds/adapter.js';
+import type { ApiRequest } from '../holders/api-request.js';
+import { holderAdapterFor } from '../holders/index.js';
 import { adapterFor, fieldsOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
@@ -82,20 +82,17 @@ export function draft(
     } as Workload;
     return planPods(new PlannerInput({ ...cluster, workload: after }, desired, hold));
   };
-  const methods = (hold: Hold): Method[] =>
+  const methodsUnder = (hold: Hold): Method[] =>
     planWith(hold, {}).slotStates.flatMap((each) =>
       each.state === 'outdated' ? [each.method] : [],
     );
+  const holder = holderAdapterFor(desired.target.kind, incomplete.holder);
+  const { options } = desired;
   const {
     hold: completed,
     fields,
     first,
-  } = holderAdapterOf(desired.target.kind, cluster).hold(
-    cluster,
-    incomplete,
-    desired.options,
-    methods,
-  );
+  } = holder.hold(cluster, { hold: incomplete, options, methodsUnder });
   const hold = fitHold(completed, roomForHold(cluster, edit));
   const write = {
     basis: preconditionOf(cluster),

@@ -1,8 +1,8 @@
 import { Refusal } from '../api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import type { ResolvedChange } from '../change/request.js';
-import { activeHold, holderAdapterOf, withLaterWrites } from '../holders/index.js';
-import { fieldsOf, strategyOf } from '../kinds/index.js';
+import { activeHold, holderAdapterOf, showsHold, withLaterWrites } from '../holders/index.js';
+import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
@@ -25,7 +25,7 @@ export function earlierHold(
   const { value, damage } = readHold(observed);
   if (value) return activeHold(target.kind, observed);
   if (lastHold) {
-    return holderAdapterOf(target.kind, observed).showsHold(workload, lastHold.strategy)
+    return showsHold(target.kind, observed, lastHold.strategy)
       ? withLaterWrites(target.kind, workload, lastHold)
       : undefined;
   }
@@ -87,24 +87,24 @@ function firstHold(
   cluster: ClusterState,
   lastHold: Hold | undefined,
 ): Pick<Hold, 'strategy' | 'good' | 'goodRevision'> {
-  const adapter = holderAdapterOf(desired.target.kind, cluster);
+  const holder = holderAdapterOf(desired.target.kind, cluster);
   const { template } = cluster.workload.spec;
-  const versions = adapter.revisions(cluster);
-  const { slots } = adapter.layout(cluster, { key: templateKey(template), vacated: [] });
+  const revisions = adapterFor(desired.target.kind).revisions(cluster);
+  const { slots } = holder.layout(cluster, { key: templateKey(template), vacated: [] });
   const key = lastGoodTemplateOf(slots, templateKey(template), desired.template, (each) =>
-    versions.some((v) => v.key === each),
+    revisions.some((revision) => revision.key === each),
   );
-  const version = versions.find((each) => each.key === key);
+  const revision = revisions.find((each) => each.key === key);
   // If someone lifted a hold by hand, the live strategy may still have what that hold wrote.
   const lifted =
     storedHold(cluster) ??
     (lastHold && withLaterWrites(desired.target.kind, cluster.workload, lastHold));
   const strategy =
-    (lifted && adapter.userStrategy?.(cluster.workload, lifted)) ??
+    (lifted && holder.ownStrategy(cluster.workload, lifted)) ??
     strategyOf(desired.target.kind, cluster.workload);
   return {
     strategy,
-    good: withoutRevisionMarks(version?.template ?? template),
-    goodRevision: version?.label,
+    good: withoutRevisionMarks(revision?.template ?? template),
+    goodRevision: revision?.label,
   };
 }

@@ -1,6 +1,8 @@
+import { same } from '../api/fingerprint.js';
 import { Refusal } from '../api/refusal.js';
 import { commandLineName } from '../api/target.js';
 import { listOf } from '../api/text.js';
+import { strategyOf } from '../kinds/index.js';
 import { type ObjectEdit, holdAnnotation } from '../kinds/object-edit.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import { preconditionOf } from '../planner/plan.js';
@@ -11,8 +13,8 @@ import { writerAfter } from './next-hold.js';
 
 /** The write with which `release` takes over a hold. Refuses if pods would be replaced unasked. */
 export function releaseWrite({ input }: PlannerOutput, earlier: Hold, run: string): HoldWrite {
-  const { cluster, desired, adapter, layout, policy } = input;
-  const atRisk = adapter.wouldReplace(cluster, layout.slots, strategyToHandBack(earlier));
+  const { cluster, desired, holder, layout, policy } = input;
+  const atRisk = holder.wouldReplace(cluster, layout.slots, strategyToHandBack(earlier));
   if (earlier.holder.kind === 'guard' && rejectsTemplate(earlier) && !policy.forcesHandBack) {
     throw new Refusal(
       'It still has the template that was rolled back, which its own controller would roll out. ' +
@@ -38,9 +40,10 @@ export function releaseWrite({ input }: PlannerOutput, earlier: Hold, run: strin
 export function liftedHoldRemoval({ input }: PlannerOutput): ObjectEdit | undefined {
   const { workload } = input.cluster;
   if (workload.metadata.annotations?.[KEYS.hold] === undefined) return undefined;
-  const { adapter } = input;
+  const { adapter, holder } = input;
   const lifted = storedHold(input.cluster);
-  const strategy = lifted && adapter.userStrategy?.(workload, lifted);
-  const spec = strategy && { [adapter.strategyField]: strategy };
+  const strategy = lifted && holder.ownStrategy(workload, lifted);
+  const isLive = !strategy || same(strategy, strategyOf(adapter.kind, workload));
+  const spec = isLive ? undefined : { [adapter.strategyField]: strategy };
   return { spec, annotations: holdAnnotation(undefined) };
 }

@@ -1,11 +1,10 @@
 import { Refusal } from '../api/refusal.js';
-import { holderAdapterOf, withLaterWrites } from '../holders/index.js';
-import { strategyOf } from '../kinds/index.js';
+import { holderAdapterOf, showsHold, withLaterWrites } from '../holders/index.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { type Hold, storedHold, writesSpec } from '../stored/hold.js';
+import { type Hold, isLastingGuard, storedHold, writesSpec } from '../stored/hold.js';
 import { type HoldWrite, draft } from './draft.js';
 import { writerAfter } from './next-hold.js';
 
@@ -47,18 +46,17 @@ export function resumedHold(
   saved: Hold,
 ): Hold {
   const { workload, guard } = observed;
-  if (saved.holder.kind === 'guard' && !guard) {
+  if (isLastingGuard(saved.holder) && !guard) {
     throw new Refusal(
       'Its guard has been lifted, so its own controller updates it. Revert the template at its source.',
     );
   }
-  const adapter = holderAdapterOf(kind, observed);
   const lifted = storedHold(observed);
   const copy = withLaterWrites(kind, workload, saved);
-  if (!lifted && adapter.showsHold(workload, saved.strategy)) return copy;
+  if (!lifted && showsHold(kind, observed, saved.strategy)) return copy;
   // Only a hand-back removes the annotation, and it may have given the workload a new strategy.
   const strategy = lifted
-    ? (adapter.userStrategy?.(workload, lifted) ?? strategyOf(kind, workload))
+    ? holderAdapterOf(kind, observed).ownStrategy(workload, lifted)
     : saved.strategy;
   const written = (lifted ?? copy).replicaSets?.strategy;
   const replicaSets = saved.replicaSets && { ...saved.replicaSets, bases: {}, strategy: written };

@@ -3,13 +3,11 @@ import type { DaemonSet, Pod } from '../objects/objects.js';
 import { isControlledBy, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
-import { countOf } from '../progress/steps.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
 import {
-  ON_DELETE,
   REVISION_LABEL,
   controllerReference,
   controllerRevisions,
@@ -17,13 +15,9 @@ import {
   templateFinder,
 } from './revisions.js';
 
-type Strategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
+export type DaemonSetStrategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
 
 const CONTROLLER_LAG: WaitReason = { kind: 'controller', of: 'DaemonSet' };
-const NO_SURGE =
-  "The DaemonSet's own strategy starts a node's new pod before it stops the old one (maxSurge). " +
-  'Stayput does not, so each node is without a ready pod for a while. If no gap is allowed, ' +
-  'update it with its own rolling update.';
 const GENERATION_LABEL = 'pod-template-generation';
 const GENERATION = 'deprecated.daemonset.template.generation';
 
@@ -44,42 +38,23 @@ export const daemonSet: Adapter<DaemonSet> = {
     ownerReferences: [controllerReference('DaemonSet', cluster.workload)],
   }),
   podSpec: (_workload, template) => template.spec,
-  showsHold: ({ spec }, own: Strategy) =>
-    spec.updateStrategy?.type === 'OnDelete' && own.type !== 'OnDelete',
-  holdField: ['updateStrategy'],
   isFullyReady: (workload) =>
     hasObserved(workload) &&
     (workload.status?.numberReady ?? 0) >= (workload.status?.desiredNumberScheduled ?? 0),
   hasOutdatedPods: ({ status }) =>
     (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0),
-  isHeld: ({ spec }) => spec.updateStrategy?.type === 'OnDelete',
-  hold: (_cluster, hold) => ({
-    hold,
-    fields: hold.holder.kind === 'OnDelete' ? {} : { updateStrategy: ON_DELETE },
-  }),
 
-  warnings(hold) {
-    const { maxUnavailable = 1 } = (strategyToHandBack(hold) as Strategy).rollingUpdate ?? {};
-    return countOf(maxUnavailable, 100, Math.ceil) === 0 ? [NO_SURGE] : [];
-  },
-
-  wouldReplace(cluster, slots, strategy: Strategy) {
+  wouldReplace(cluster, slots, strategy: DaemonSetStrategy) {
     return strategy.type === 'OnDelete' ? [] : slotsOnOldRevision(cluster, slots);
   },
 
-  // Until the controller counts every updated pod, it may delete one for its old label.
-  beforeHandBack({ input }) {
-    const { cluster } = input;
-    const { slots } = input.layout;
+  hasCountedUpdates(cluster, slots) {
+    const { workload } = cluster;
     const updated =
       slots.filter(({ pod }) => pod).length - slotsOnOldRevision(cluster, slots).length;
-    const { updatedNumberScheduled: counted = 0 } = cluster.workload.status ?? {};
-    return counted + misscheduled(cluster.workload) >= updated
-      ? undefined
-      : { wait: CONTROLLER_LAG };
+    const counted = (workload.status?.updatedNumberScheduled ?? 0) + misscheduled(workload);
+    return hasObserved(workload) && counted >= updated;
   },
-
-  lift: (updateStrategy) => ({ updateStrategy }),
 };
 
 function templateRevisions(cluster: RevisionHistory<DaemonSet>): TemplateRevision[] {
@@ -151,7 +126,7 @@ function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Layout
 
   const own = ((hold && strategyToHandBack(hold)) ??
     workload.spec.updateStrategy ??
-    {}) as Strategy;
+    {}) as DaemonSetStrategy;
   const generation = key === present ? workload.metadata.annotations?.[GENERATION] : undefined;
   return {
     size: slots.length,

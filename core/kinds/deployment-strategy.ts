@@ -23,19 +23,6 @@ export function userStrategy({ spec }: Deployment, hold: Hold | undefined): Stra
   return { ...live, rollingUpdate };
 }
 
-/**
- * The workflow's copy of a hold lacks the maxSurge that its surge wrote later. So a live strategy
- * that differs from the own one only as a surge's would is taken for the hold's.
- */
-export function withLiveSurge(workload: Deployment, copy: Hold): Hold {
-  const live = workload.spec.strategy;
-  const maxSurge = live?.rollingUpdate?.maxSurge;
-  if (copy.holder.kind === 'guard' || !copy.replicaSets?.spansSets || typeof maxSurge !== 'number')
-    return copy;
-  const strategy = strategyWithSurge(copy.strategy, maxSurge, replicasOf(workload));
-  return same(live, strategy) ? { ...copy, replicaSets: { ...copy.replicaSets, strategy } } : copy;
-}
-
 /** The strategy that the Deployment gets back. */
 export function ownStrategy(workload: Deployment, hold: Hold | undefined): Strategy {
   return (hold?.rollingBack ? undefined : hold?.nextStrategy) ?? userStrategy(workload, hold);

@@ -1,23 +1,13 @@
 import { API_VERSIONS } from '../api/target.js';
 import type { Pod, StatefulSet } from '../objects/objects.js';
-import { path } from '../objects/paths.js';
 import { isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
-import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { WaitReason } from '../reasons/wait.js';
-import { type Hold, strategyToHandBack } from '../stored/hold.js';
-import type {
-  Adapter,
-  LayoutTarget,
-  ApiRequest,
-  RevisionHistory,
-  TemplateRevision,
-} from './adapter.js';
+import { strategyToHandBack } from '../stored/hold.js';
+import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
 import type { Layout, Slot } from './layout.js';
-import { conditionalPatch, holdAnnotation } from './object-edit.js';
 import {
-  ON_DELETE,
   REVISION_LABEL,
   controllerReference,
   controllerRevisions,
@@ -26,7 +16,7 @@ import {
   templateFinder,
 } from './revisions.js';
 
-type Strategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
+export type StatefulSetStrategy = NonNullable<StatefulSet['spec']['updateStrategy']>;
 
 const CONTROLLER_LAG: WaitReason = { kind: 'controller', of: 'StatefulSet' };
 
@@ -71,39 +61,16 @@ export const statefulSet: Adapter<StatefulSet> = {
     hasObserved(workload) && (workload.status?.readyReplicas ?? 0) >= (workload.spec.replicas ?? 1),
   hasOutdatedPods: ({ spec, status }) =>
     (status?.updatedReplicas ?? 0) <
-    (status?.replicas ?? 0) - partitionOf(spec.updateStrategy ?? {}),
-  isHeld: ({ spec: { updateStrategy = {} } }, { parkedAt }) =>
-    updateStrategy.type === 'OnDelete' ||
-    (parkedAt !== undefined && partitionOf(updateStrategy) === parkedAt),
+    (status?.replicas ?? 0) - ownPartition(spec.updateStrategy ?? {}),
+  hasCountedUpdates,
 
-  showsHold: ({ spec: { updateStrategy: live = {} } }, own: Strategy) =>
-    live.type === 'OnDelete' ? own.type !== 'OnDelete' : partitionOf(live) > partitionOf(own),
-
-  holdField: ['updateStrategy'],
-
-  hold: (_cluster, hold) => ({
-    hold: { ...hold, parkedAt: undefined },
-    fields: hold.holder.kind === 'OnDelete' ? {} : { updateStrategy: ON_DELETE },
-  }),
-
-  beforePods({ input: { cluster }, batch }, hold) {
-    if (hold.parkedAt === undefined || batch.selected.length === 0) return undefined;
-    return setPartition(cluster.workload, hold, undefined);
-  },
-
-  park,
-
-  wouldReplace({ workload }, slots, strategy: Strategy) {
+  wouldReplace({ workload }, slots, strategy: StatefulSetStrategy) {
     if (strategy.type === 'OnDelete') return [];
-    const lowest = firstOrdinal(workload) + partitionOf(strategy);
+    const lowest = firstOrdinal(workload) + ownPartition(strategy);
     return slots.filter(
       (slot) => slot.pod && (slot.ordinal ?? 0) >= lowest && isOnOldRevision(slot.pod, workload),
     );
   },
-
-  beforeHandBack: ({ input }) =>
-    countsEveryUpdatedPod(input.cluster) ? undefined : { wait: CONTROLLER_LAG },
-  lift: (updateStrategy) => ({ updateStrategy }),
 };
 
 function templateRevisions(cluster: RevisionHistory<StatefulSet>): TemplateRevision[] {
@@ -114,11 +81,12 @@ export function firstOrdinal(workload: StatefulSet): number {
   return workload.spec.ordinals?.start ?? 0;
 }
 
-function partitionOf(strategy: Strategy): number {
+/** The `partition` of the StatefulSet's strategy, which is not that of a step. */
+export function ownPartition(strategy: StatefulSetStrategy): number {
   return strategy.rollingUpdate?.partition ?? 0;
 }
 
-function isOnOldRevision(pod: Pod, { status }: StatefulSet): boolean {
+export function isOnOldRevision(pod: Pod, { status }: StatefulSet): boolean {
   return pod.metadata.labels?.[REVISION_LABEL] !== status?.updateRevision;
 }
 
@@ -141,9 +109,11 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: LayoutTarget)
   const present = templateKey(spec.template);
   const observed = hasObserved(workload) && revisionNamed(status?.updateRevision) !== undefined;
   const label = key === present ? status?.updateRevision : hold?.goodRevision;
-  const own = ((hold && strategyToHandBack(hold)) ?? spec.updateStrategy ?? {}) as Strategy;
+  const own = ((hold && strategyToHandBack(hold)) ??
+    spec.updateStrategy ??
+    {}) as StatefulSetStrategy;
   const livePartition =
-    spec.updateStrategy?.type === 'OnDelete' ? 0 : partitionOf(spec.updateStrategy ?? {});
+    spec.updateStrategy?.type === 'OnDelete' ? 0 : ownPartition(spec.updateStrategy ?? {});
   const members = membersOf(cluster);
 
   const slots = Array.from({ length: spec.replicas ?? 1 }, (_, index): Slot => {
@@ -152,7 +122,7 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: LayoutTarget)
     const pod = members.get(name);
     members.delete(name);
     const skipReason: Slot['skipReason'] =
-      index < partitionOf(own) ? { kind: 'belowPartition' } : undefined;
+      index < ownPartition(own) ? { kind: 'belowPartition' } : undefined;
     const node = pod?.spec.nodeName;
     if (!pod || isLeaving(pod)) {
       const runs = index < livePartition ? revisionNamed(status?.currentRevision)?.key : present;
@@ -175,45 +145,9 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: LayoutTarget)
   };
 }
 
-/** Until the controller counts every updated pod, it may delete one for its old label. */
-function countsEveryUpdatedPod(cluster: ClusterState<StatefulSet>): boolean {
+function hasCountedUpdates(cluster: ClusterState<StatefulSet>): boolean {
   const { workload } = cluster;
   const members = [...membersOf(cluster).values()].filter((pod) => !pod.metadata.deletionTimestamp);
   const updated = members.filter((pod) => !isOnOldRevision(pod, workload)).length;
   return hasObserved(workload) && (workload.status?.updatedReplicas ?? 0) === updated;
-}
-
-/**
- * Under OnDelete, a deleted pod comes back on the new template. So while a run waits, the hold is
- * the StatefulSet's own partition, set just above the highest outdated pod.
- */
-function park({ input }: PlannerOutput<StatefulSet>, hold: Hold): ApiRequest | undefined {
-  const { cluster } = input;
-  const { workload } = cluster;
-  if (hold.parkedAt !== undefined || (hold.strategy as Strategy).type === 'OnDelete') {
-    return undefined;
-  }
-  const outdated = input.layout.slots.filter(({ pod }) => pod && isOnOldRevision(pod, workload));
-  // A pod deleted below the partition is created from currentRevision, whatever its neighbours run.
-  const allOnCurrent = outdated.every(
-    ({ pod }) => pod?.metadata.labels?.[REVISION_LABEL] === workload.status?.currentRevision,
-  );
-  const highest = outdated.at(-1)?.ordinal;
-  if (highest === undefined || !allOnCurrent || !countsEveryUpdatedPod(cluster)) return undefined;
-  return setPartition(workload, hold, highest - firstOrdinal(workload) + 1);
-}
-
-/** With no partition, the strategy goes back to OnDelete. */
-function setPartition(workload: StatefulSet, hold: Hold, parkedAt: number | undefined): ApiRequest {
-  const partitioned = { type: 'RollingUpdate', rollingUpdate: { partition: parkedAt } };
-  return {
-    name: parkedAt ? 'park' : 'unpark',
-    write: parkedAt ? { kind: 'setPartition', partition: parkedAt } : { kind: 'clearPartition' },
-    method: 'PATCH',
-    path: path('statefulsets', workload.metadata.namespace, workload.metadata.name),
-    body: conditionalPatch(workload, {
-      spec: { updateStrategy: parkedAt ? partitioned : ON_DELETE },
-      annotations: holdAnnotation({ ...hold, parkedAt }),
-    }),
-  };
 }

@@ -35,7 +35,9 @@ const inSpec = (field: string): FieldPath => fieldPath('spec', field);
 const withinAny = (path: FieldPath, parents: FieldPath[]): boolean =>
   parents.some((parent) => isWithin(path, parent));
 
-const OWN_ANNOTATIONS = [KEYS.hold, KEYS.handled, KEYS.retention, KEYS.stamp].map(annotation);
+const OWN_ANNOTATIONS = [KEYS.hold, KEYS.handled, KEYS.parked, KEYS.retention, KEYS.stamp].map(
+  annotation,
+);
 const MAPS = fieldPath('labels', 'annotations', 'nodeSelector', 'requests', 'limits');
 /** Removing it would restart every pod. */
 const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KEYS.restartedAt);

@@ -1,6 +1,6 @@
 import { readManaged } from '../api/managed.js';
-import { holderAdapterOf } from '../holders/index.js';
-import type { ApiRequest } from '../kinds/adapter.js';
+import type { ApiRequest } from '../holders/api-request.js';
+import { isFullyReady } from '../holders/index.js';
 import { path } from '../objects/paths.js';
 import type { GroupWait } from '../reasons/wait.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
@@ -31,9 +31,7 @@ export function groupWaitOf({ cluster, desired, policy }: PlannerInput): GroupWa
   if (rollingOut) {
     return { kind: 'groupRollout', group, workload: rollingOut.workload.metadata.name };
   }
-  const unready = others.find(
-    (other) => !holderAdapterOf(other.kind, other).isFullyReady(other.workload),
-  );
+  const unready = others.find((other) => !isFullyReady(other.kind, other));
   if (unready) return { kind: 'groupNotReady', group, workload: unready.workload.metadata.name };
   return holder === desired.rollout ? undefined : { kind: 'groupLease' };
 }

@@ -1,66 +1,82 @@
+/* Giving the workload back to its controller, once no pod is left to update. */
 import { readManaged } from '../api/managed.js';
 import { rulesPatch } from '../guard/objects.js';
-import { guardPath } from '../guard/role.js';
-import { strategyAfterHold } from '../holders/index.js';
-import type { ApiRequest } from '../kinds/adapter.js';
-import { holdWrite } from '../kinds/hold-write.js';
-import { pathOf } from '../kinds/index.js';
-import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
+import { isTemporary } from '../guard/role.js';
+import { type ApiRequest, editObject } from '../holders/api-request.js';
+import { holdWrite } from '../holders/hold-write.js';
+import type { HeldPlan, Prerequisite } from '../holders/holder-adapter.js';
+import { specAdapterFor, strategyAfterHold } from '../holders/index.js';
+import { holdAnnotation } from '../kinds/object-edit.js';
+import type { Role } from '../objects/objects.js';
+import { path } from '../objects/paths.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
 import { type Handled, type Hold, NO_WRITER, rejectsTemplate } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
-import type { PlannerDecision } from './decision.js';
-import type { PlannerOutput } from './plan-pods.js';
+import { PlannerInput } from './planner-input.js';
 
-/** The next step in giving the workload back to its controller, once no pod is left to update. */
-export function handBack(plan: PlannerOutput, hold: Hold): ApiRequest | PlannerDecision {
-  const { cluster, adapter, policy, layout, desired } = plan.input;
+/** The next write of the hand-back, or what it waits for. */
+export function handBack(input: PlannerInput, held: HeldPlan): Prerequisite {
+  const { cluster, holder, policy, layout, desired } = input;
   const { workload, guard } = cluster;
-  const { target } = desired;
-  const strategy = strategyAfterHold(target.kind, workload, hold);
-  const storing = (write: WorkloadWrite, next: Hold | undefined): ApiRequest => ({
+  const { hold } = held;
+  const { kind } = desired.target;
+  const store = (write: WorkloadWrite, next: Hold | undefined): ApiRequest => ({
     name: 'handBack',
     write,
-    ...holdWrite(adapter.resource, cluster, next),
+    ...holdWrite(kind, cluster, next),
   });
-  const patching = (write: WorkloadWrite, path: string, body: object): ApiRequest => ({
-    name: 'handBack',
-    write,
-    method: 'PATCH',
-    path,
-    body,
-  });
+  if (guard && policy.forcesHandBack) return liftGuard(guard);
 
-  if (guard && policy.forcesHandBack) {
-    const lifting = patching({ kind: 'liftGuard' }, guardPath(target), rulesPatch(guard, []));
-    return { ...lifting, changes: 'guard' };
-  }
   // The hold remembers the last good template, to which pods that come back are returned.
   const awaitsRevert = guard !== undefined && rejectsTemplate(hold);
-  const left = awaitsRevert ? [] : adapter.wouldReplace(cluster, layout.slots, strategy);
+  const strategy = strategyAfterHold(kind, workload, hold);
+  const left = awaitsRevert ? [] : holder.wouldReplace(cluster, layout.slots, strategy);
   const idle = { ...hold, writer: NO_WRITER };
   if (left.length > 0 && !policy.forcesHandBack) {
     const pods = left.map(({ name }) => name);
-    return adapter.park?.(plan, hold) ?? storing({ kind: 'stayHeld', pods }, idle);
+    return holder.park?.(held) ?? store({ kind: 'stayHeld', pods }, idle);
   }
-  const before = left.length > 0 ? undefined : adapter.beforeHandBack(plan, hold);
-  if (before) {
-    return 'wait' in before ? { kind: 'wait', reason: before.wait, blocked: true } : before;
-  }
-  if (awaitsRevert) return storing({ kind: 'stayRolledBack' }, idle);
-  if (guard) return storing({ kind: 'endGuardedHold' }, undefined);
+  const before = left.length > 0 ? undefined : holder.beforeHandBack?.(held);
+  if (before) return before;
+  if (awaitsRevert) return store({ kind: 'stayRolledBack' }, idle);
+  return guard ? store({ kind: 'endGuardedHold' }, undefined) : unlock(input, hold, strategy);
+}
 
+/** What is left to do once the hold has gone. */
+export function afterHandBack(input: PlannerInput): Prerequisite | undefined {
+  const { cluster, adapter, holder, layout, policy } = input;
+  const { guard } = cluster;
+  if (!guard || !isTemporary(guard)) return holder.afterHandBack?.(cluster);
+  // The guard let the controller count the updated pods only once the hold had gone.
+  return policy.forcesHandBack || adapter.hasCountedUpdates(cluster, layout.slots)
+    ? liftGuard(guard)
+    : { wait: { kind: 'controller', of: adapter.kind } };
+}
+
+function liftGuard(guard: Role): ApiRequest {
+  const { namespace, name } = guard.metadata;
+  return {
+    name: 'handBack',
+    write: { kind: isTemporary(guard) ? 'removeGuard' : 'liftGuard' },
+    method: 'PATCH',
+    path: path('roles', namespace, name),
+    body: rulesPatch(guard, []),
+    changes: 'guard',
+  };
+}
+
+/** Removes the hold from the workload and, in the same write, puts its own strategy back. */
+function unlock({ cluster, adapter }: PlannerInput, hold: Hold, strategy: object): ApiRequest {
   const isOnDelete = hold.holder.kind === 'OnDelete';
   const isManaged = isOnDelete || readManaged(cluster)?.holder === 'OnDelete';
-  const handled: Handled = {
-    template: hold.template,
-    rejected: isOnDelete ? hold.rollingBack : undefined,
-  };
+  const rejected = isOnDelete ? hold.rollingBack : undefined;
+  const handled: Handled = { template: hold.template, rejected };
   const annotations = {
     ...holdAnnotation(undefined),
     ...(isManaged && { [KEYS.handled]: JSON.stringify(handled) }),
   };
-  const spec = isOnDelete ? {} : adapter.lift(strategy);
-  const body = conditionalPatch(workload, { spec, annotations });
-  return patching({ kind: 'handBack' }, pathOf(target), body);
+  const { field } = specAdapterFor(adapter.kind).lock;
+  const spec = isOnDelete ? {} : { [field]: null, [adapter.strategyField]: strategy };
+  const label = { name: 'handBack', write: { kind: 'handBack' } } as const;
+  return editObject(adapter.resource, cluster.workload, label, { spec, annotations });
 }

@@ -1,5 +1,5 @@
 import { same } from '../api/fingerprint.js';
-import type { ApiRequest } from '../kinds/adapter.js';
+import type { ApiRequest } from '../holders/api-request.js';
 import type { Workload } from '../objects/objects.js';
 import { type HookCall, type HookStage, callOnce } from '../progress/hook-calls.js';
 import type { PodWait } from '../reasons/pod.js';

@@ -1,18 +1,20 @@
 import { fingerprint } from '../api/fingerprint.js';
-import { activeHold } from '../holders/index.js';
-import type { ApiRequest } from '../kinds/adapter.js';
+import type { ApiRequest } from '../holders/api-request.js';
+import type { Prerequisite } from '../holders/holder-adapter.js';
+import { activeHold, guardAdapterFor, showsHold } from '../holders/index.js';
 import type { KubeObject, ObservedWorkload } from '../objects/objects.js';
 import { fencingTokenOf } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { FailureReason, Tampering } from '../reasons/failure.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
-import { type Hold, NO_WRITER, holdObjectOf, holdTextOf } from '../stored/hold.js';
+import { type Hold, NO_WRITER, holdObjectOf, holdTextOf, isLastingGuard } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 import type { ClusterState } from './cluster-state.js';
 import type { PlannerDecision } from './decision.js';
 import { acquireGroupLease } from './group.js';
-import { handBack } from './hand-back.js';
+import { afterHandBack, handBack } from './hand-back.js';
+import { heldPlanOf } from './held-plan.js';
 import { type PlannerOutput, planPods } from './plan-pods.js';
 import { PlannerInput } from './planner-input.js';
 import { tamperingOf, whyNotHeld } from './tampering.js';
@@ -25,19 +27,20 @@ type Step = ApiRequest | PlannerDecision;
  * Temporal run that asks, since only one run may write.
  */
 export function plan(cluster: ClusterState, desired: DesiredState, run: string): PlannerOutput {
-  const hold = activeHold(desired.target.kind, cluster);
+  const { kind } = desired.target;
+  const hold = activeHold(kind, cluster);
   const pods = planPods(new PlannerInput(cluster, desired, hold));
   if (desired.unconfirmed.length > 0) {
     return fence(pods, { kind: 'fencePods', pods: desired.unconfirmed });
   }
   if (!pods.input.policy.usesHold) return proceed(pods, pods.decision);
   if (!hold) {
-    if (wasHandedBack(pods)) return afterHandBack(pods);
+    if (wasHandedBack(pods)) return finish(pods);
     return tampered(pods, whyNotHeld(cluster, desired));
   }
   const tampering = tamperingOf(cluster.workload, hold, desired.rollout);
   if (tampering) return tampered(pods, tampering);
-  if (pods.input.adapter.controllerHasTakenOver?.(cluster, hold)) {
+  if (cluster.guard && guardAdapterFor(kind).controllerHasTakenOver?.(cluster, hold)) {
     return tampered(pods, { kind: 'guardLifted' });
   }
   // A workflow that was reset to before its abort has to learn of the rollback first.
@@ -73,13 +76,12 @@ function tokenOf(object: KubeObject): string[] {
 }
 
 function whileHeld(pods: PlannerOutput, hold: Hold): Step {
-  const { desired, adapter, cooldown } = pods.input;
-  const first = adapter.beforePods?.(pods, hold);
-  if (first && 'wait' in first) return { kind: 'wait', reason: first.wait, blocked: true };
-  let step: Step | undefined = first ?? acquireGroupLease(pods);
+  const { desired, holder, cooldown } = pods.input;
+  const held = heldPlanOf(pods, hold);
+  let step = asStep(holder.beforePods?.(held)) ?? acquireGroupLease(pods);
   if (!step && pods.decision.kind === 'reached') {
-    if (desired.mode === 'end') step = handBack(pods, hold);
-    else if (desired.mode !== 'move') step = adapter.park?.(pods, hold);
+    if (desired.mode === 'end') step = asStep(handBack(pods.input, held));
+    else if (desired.mode !== 'move') step = holder.park?.(held);
   }
   if (step && isRequest(step) && cooldown) {
     return { kind: 'wait', reason: cooldown.reason, blocked: true };
@@ -87,19 +89,20 @@ function whileHeld(pods: PlannerOutput, hold: Hold): Step {
   return step ?? pods.decision;
 }
 
-/**
- * For a workload with no hold: true if this run handed it back, false if someone else removed the
- * hold.
- */
+function asStep(needed: Prerequisite | undefined): Step | undefined {
+  return needed && 'wait' in needed ? { kind: 'wait', reason: needed.wait, blocked: true } : needed;
+}
+
+/** For a workload with no hold: whether this run handed it back, or someone else removed the hold. */
 function wasHandedBack({ input, slotStates }: PlannerOutput): boolean {
-  const { desired, adapter, policy } = input;
-  const { workload, guard } = input.cluster;
+  const { cluster, desired, policy } = input;
+  const { workload, guard } = cluster;
   if (!policy.updatesPods) return true;
-  if (holdTextOf(input.cluster) !== undefined || (desired.holder.kind === 'guard' && !guard))
-    return false;
+  if (holdTextOf(cluster) !== undefined || (isLastingGuard(desired.holder) && !guard)) return false;
   if (desired.template !== templateKey(workload.spec.template)) return false;
   const { request } = desired;
-  if (request?.strategies.every((own) => adapter.showsHold(workload, own))) return false;
+  if (request?.strategies.every((own) => showsHold(desired.target.kind, cluster, own)))
+    return false;
   return !slotStates.some(({ state, slot }) => {
     if (!slot.pod) return false;
     if (!desired.rollingBack) return state === 'outdated';
@@ -112,11 +115,12 @@ function wasHandedBack({ input, slotStates }: PlannerOutput): boolean {
  * A rollout still waits for its pods to be ready. A rollback does not, and reports no pods, since
  * only the hold said which of them it had to update.
  */
-function afterHandBack(pods: PlannerOutput): PlannerOutput {
+function finish(pods: PlannerOutput): PlannerOutput {
   const { decision } = pods;
-  const { desired, adapter, cluster } = pods.input;
+  const { desired } = pods.input;
   const unready = !desired.rollingBack && (decision.kind === 'wait' || decision.kind === 'failed');
-  const step: Step = adapter.cleanUp?.(cluster) ?? (unready ? decision : { kind: 'reached' });
+  const step: Step =
+    asStep(afterHandBack(pods.input)) ?? (unready ? decision : { kind: 'reached' });
   return { ...proceed(pods, step), describesPods: !desired.rollingBack };
 }
 

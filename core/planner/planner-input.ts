@@ -1,7 +1,9 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
-import { holderAdapterOf } from '../holders/index.js';
+import type { HolderAdapter } from '../holders/holder-adapter.js';
+import { holderAdapterFor, holderAdapterOf } from '../holders/index.js';
 import type { Adapter } from '../kinds/adapter.js';
+import { adapterFor } from '../kinds/index.js';
 import type { Layout, Slot } from '../kinds/layout.js';
 import type { Pod, Template, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
@@ -23,6 +25,7 @@ import { startWaitOf } from './start-wait.js';
 /** The cluster's state and the desired state, with what every decision derives from the two. */
 export class PlannerInput<W extends Workload = Workload> implements Timing {
   readonly adapter: Adapter;
+  readonly holder: HolderAdapter;
   readonly policy: PurposePolicy;
   /** The spec is not written, so a rollback leaves the workload with the template that failed. */
   readonly onlyMovesPods: boolean;
@@ -55,7 +58,9 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
   ) {
     const { options, vacated, cooldown } = desired;
     const { spec } = cluster.workload;
-    this.adapter = holderAdapterOf(desired.target.kind, cluster);
+    const { kind } = desired.target;
+    this.adapter = adapterFor(kind);
+    this.holder = hold ? holderAdapterFor(kind, hold.holder) : holderAdapterOf(kind, cluster);
     this.policy = purposePolicyOf(desired.purpose);
     this.onlyMovesPods = hold !== undefined && !writesSpec(hold.holder);
     const template = this.onlyMovesPods && hold?.rollingBack ? hold.good : spec.template;
@@ -72,7 +77,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
       spec.template,
     ];
     this.templates = new Map(known.map((each) => [templateKey(each), each]));
-    this.layout = this.adapter.layout(cluster, { key: this.target.key, hold, vacated });
+    this.layout = this.holder.layout(cluster, { key: this.target.key, hold, vacated });
     this.injectorLabels = hold?.injectorLabels ?? [];
     this.groupWait = groupWaitOf(this);
     this.operatorWait = operatorWaitOf(this.layout);

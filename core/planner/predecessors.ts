@@ -1,7 +1,8 @@
 import { readManaged } from '../api/managed.js';
 import { Refusal } from '../api/refusal.js';
 import { SHORT_NAMES, type Target } from '../api/target.js';
-import { holderAdapterOf } from '../holders/index.js';
+import { isFullyReady } from '../holders/index.js';
+import { adapterFor } from '../kinds/index.js';
 import type { PredecessorState, StartWait } from '../reasons/wait.js';
 import { NO_WRITER, handledOf, rejectsTemplate, storedHold } from '../stored/hold.js';
 import type { Neighbour } from './cluster-state.js';
@@ -41,8 +42,7 @@ function stateOf(neighbour: Neighbour): PredecessorState | undefined {
   const hold = storedHold(neighbour);
   if (rejectsTemplate(hold) || handledOf(workload)?.rejected) return 'rolledBack';
   if (hold && hold.writer !== NO_WRITER) return 'rollingOut';
-  const adapter = holderAdapterOf(kind, neighbour);
-  const isUpToDate = adapter.isFullyReady(workload) && !adapter.hasOutdatedPods(workload);
+  const isUpToDate = isFullyReady(kind, neighbour) && !adapterFor(kind).hasOutdatedPods(workload);
   return isUpToDate ? undefined : 'notUpToDate';
 }
 

@@ -1,3 +1,4 @@
+import { specAdapterFor } from '../holders/index.js';
 import type { Adapter } from '../kinds/adapter.js';
 import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
@@ -34,7 +35,7 @@ export function tamperedField({ kind }: Tampering, adapter: Adapter): string[] {
     case 'guardLifted':
       return ['metadata', 'annotations', KEYS.hold];
     case 'holdLifted':
-      return ['spec', ...adapter.holdField];
+      return ['spec', specAdapterFor(adapter.kind).lock.field];
     case 'templateChanged':
       return ['spec', 'template'];
   }

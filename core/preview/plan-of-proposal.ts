@@ -1,7 +1,7 @@
 import type { Plan } from '../api/contract.js';
-import { type Target, nameOf } from '../api/target.js';
+import { type Kind, type Target, nameOf } from '../api/target.js';
 import type { Proposal } from '../change/proposal.js';
-import { activeHold } from '../holders/index.js';
+import { activeHold, strategyAfterHold } from '../holders/index.js';
 import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import { diff } from '../objects/diff.js';
 import type { Workload } from '../objects/objects.js';
@@ -12,7 +12,7 @@ import { memberOf } from '../planner/members.js';
 import { inOrder } from '../planner/order.js';
 import { hooksOf, labelOf } from '../progress/hook-calls.js';
 import { omissionNote } from '../progress/status-delta.js';
-import { strategyToHandBack } from '../stored/hold.js';
+import { type Hold, strategyToHandBack } from '../stored/hold.js';
 import { hintsOf } from './hints.js';
 import { podsIn } from './inspection.js';
 import { describePlan, stepsOf } from './planned-steps.js';
@@ -31,12 +31,7 @@ export function planOf(target: Target, cluster: ClusterState, proposal: Proposal
       [strategyField]: strategy,
     },
   });
-  const before = comparable(
-    workload,
-    earlier && earlier.holder.kind !== 'guard'
-      ? strategyToHandBack(earlier)
-      : strategyOf(target.kind, workload),
-  );
+  const before = comparable(workload, ownStrategyOf(target.kind, workload, earlier));
   const deltas = diff(before, comparable(resolved.workload, strategyToHandBack(write.hold)));
   const pods = podsIn(plan);
   const { options } = input.desired;
@@ -75,4 +70,11 @@ export function planOf(target: Target, cluster: ClusterState, proposal: Proposal
     surge: input.layout.surges ? input.layout.surge : undefined,
     refused: proposal.refusal,
   };
+}
+
+function ownStrategyOf(kind: Kind, workload: Workload, hold: Hold | undefined): object {
+  if (!hold) return strategyOf(kind, workload);
+  return hold.holder.kind === 'guard'
+    ? strategyAfterHold(kind, workload, hold)
+    : strategyToHandBack(hold);
 }

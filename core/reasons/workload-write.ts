@@ -10,6 +10,7 @@ export type WorkloadWrite =
   | { kind: 'endGuardedHold' }
   | { kind: 'stayRolledBack' }
   | { kind: 'liftGuard' }
+  | { kind: 'removeGuard' }
   | { kind: 'storeStep' }
   | { kind: 'markOutdated' | 'adoptPod'; pod: string }
   | { kind: 'setPartition'; partition: number }
@@ -49,6 +50,8 @@ export function describeWorkloadWrite(write: WorkloadWrite): string {
       return 'Stay held until the template is reverted';
     case 'liftGuard':
       return 'Lift the guard, so that its own controller finishes';
+    case 'removeGuard':
+      return 'Remove the guard that was made for this rollout';
     case 'storeStep':
       return 'Store the step, so that scaling keeps to it';
     case 'adoptPod':
@@ -60,7 +63,7 @@ export function describeWorkloadWrite(write: WorkloadWrite): string {
     case 'setPartition':
       return `Set the partition to ${write.partition}, so that a lost pod keeps its version`;
     case 'clearPartition':
-      return 'Set the strategy back to OnDelete';
+      return 'Take the partition off again, to update more pods';
     case 'setMaxSurge':
       return `Set the Deployment's maxSurge to ${write.maxSurge} until it is handed back`;
     case 'scaleReplicaSet':

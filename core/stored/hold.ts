@@ -44,6 +44,11 @@ export function writesSpec(holder: Holder): boolean {
   return holder.kind === 'guard' ? holder.writesSpec : holder.kind === 'spec';
 }
 
+/** The guard of a managed workload, which is there before a rollout and stays after it. */
+export function isLastingGuard(holder: Holder | undefined): boolean {
+  return holder?.kind === 'guard' && !holder.temporary;
+}
+
 /** The annotation `stayput.dev/hold`. */
 export interface Hold {
   format: 2;

@@ -13,6 +13,8 @@ export const KEYS = {
   lifted: 'stayput.dev/lifted',
   /** On the Role and RoleBinding of a guard that a command made, and removes at its hand-back. */
   temporary: 'stayput.dev/temporary',
+  /** On a StatefulSet that a command's guard has parked: the partition, and its own strategy. */
+  parked: 'stayput.dev/parked',
   /** On a guarded pod that its controller may delete, as for scaling in. */
   removable: 'stayput.dev/removable',
   /** Set and at once removed, so that a controller in back-off looks at its workload again. */

@@ -122,3 +122,7 @@ function parseRecord(annotation: string | undefined): StoredValue<PodRecord> {
 export function recordOf(pod: Pod): PodRecord | undefined {
   return readRecord(pod).value;
 }
+
+export function withRecord(record: PodRecord): Record<string, string> {
+  return { [KEYS.record]: JSON.stringify(record) };
+}

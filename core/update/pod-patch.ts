@@ -3,8 +3,7 @@ import { statusOf } from '../objects/pod.js';
 import { merged } from '../objects/resources.js';
 import { containerNamed, containerPatch, mapValues } from '../objects/template.js';
 import type { PlannerInput } from '../planner/planner-input.js';
-import { KEYS } from '../stored/keys.js';
-import { type PodRecord, recordOf } from '../stored/pod-record.js';
+import { type PodRecord, recordOf, withRecord } from '../stored/pod-record.js';
 import { type InPlaceMethod, type Method, disrupts } from './method.js';
 import { replacementOf } from './restart-check.js';
 import { restartChecksOf } from './update-progress.js';
@@ -28,10 +27,6 @@ export function carriedRecord(input: PlannerInput, pod: Pod, budgets: string[] =
     budgets: reserved.length > 0 ? reserved : undefined,
     ...(reserved.length > 0 && { open: true, settled: undefined }),
   };
-}
-
-export function withRecord(record: PodRecord): Record<string, string> {
-  return { [KEYS.record]: JSON.stringify(record) };
 }
 
 function withDisruption(input: PlannerInput, record: PodRecord): PodRecord {

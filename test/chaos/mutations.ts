@@ -37,7 +37,7 @@ export const MUTANTS: Mutant[] = [
     name: 'holds a Deployment with a strategy that lets every pod go',
     cuts: [
       [
-        'core/kinds/deployment.js',
+        'core/holders/spec/deployment.js',
         /paused: true,/,
         "$& strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: '100%' } },",
       ],
@@ -59,7 +59,7 @@ export const MUTANTS: Mutant[] = [
   },
   {
     name: 'lets a guarded controller report its status during a hold',
-    cuts: [['core/kinds/hold-write.js', /\['guard', 'hold'\]/, "['guard']"]],
+    cuts: [['core/holders/hold-write.js', /\['guard', 'hold'\]/, "['guard']"]],
     trials: [
       { ...plain, kind: 'StatefulSet', via: 'guard', slowStop: true },
       { ...plain, kind: 'DaemonSet', via: 'guard', slowStop: true },

@@ -2,7 +2,6 @@ import { nextOf } from '../../../core/planner/result.js';
 import { methodFor } from '../../../core/planner/slot-method.js';
 // Workloads in the middle of a rollout, as a worker's watches would show them.
 import type { Kind } from '../../../core/api/target.js';
-import { adapterFor } from '../../../core/kinds/index.js';
 import type { Pod, Template } from '../../../core/objects/objects.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { plan } from '../../../core/planner/plan.js';
@@ -140,6 +139,12 @@ export function decideIn({ kind, mode, rollingBack, patched, hold, record }: Sit
   });
   const active = input.hold;
   const heldAgain =
-    active && (() => adapterFor(kind).hold(cluster, active, desired.options, () => []));
+    active &&
+    (() =>
+      input.holder.hold(cluster, {
+        hold: active,
+        options: desired.options,
+        methodsUnder: () => [],
+      }));
   return { next: nextOf(planned), records, heldAgain };
 }

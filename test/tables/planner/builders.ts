@@ -59,6 +59,7 @@ export interface ReplicaSetOptions {
   /** Undefined stands for a replica that has no pod. */
   pods: (PodOptions | undefined)[];
   annotations?: Record<string, string>;
+  overQuota?: boolean;
 }
 
 export interface ClusterOptions {
@@ -220,31 +221,36 @@ function withReplicaSets(given: Given) {
       return pod ? [podOf(`${name}-${index}`, name, template, label(name), placed)] : [];
     }),
   );
-  const revisions = sets.map(({ name, template, pods, annotations, replicas }, index) => {
-    const labels = { ...template.metadata?.labels, ...label(name) };
-    const live = pods.filter((pod) => pod && !pod.terminating);
-    return {
-      metadata: metadataOf(name, 'app', {
-        labels,
-        creationTimestamp: time(STARTED - DAY + index * 1000),
-        annotations: {
-          'deployment.kubernetes.io/revision': String(index + 1),
-          'deployment.kubernetes.io/max-replicas': String(total),
-          ...annotations,
+  const revisions = sets.map(
+    ({ name, template, pods, annotations, replicas, overQuota }, index) => {
+      const labels = { ...template.metadata?.labels, ...label(name) };
+      const live = pods.filter((pod) => pod && !pod.terminating);
+      return {
+        metadata: metadataOf(name, 'app', {
+          labels,
+          creationTimestamp: time(STARTED - DAY + index * 1000),
+          annotations: {
+            'deployment.kubernetes.io/revision': String(index + 1),
+            'deployment.kubernetes.io/max-replicas': String(total),
+            ...annotations,
+          },
+        }),
+        spec: {
+          replicas: replicas ?? pods.length,
+          selector: { matchLabels: { app: 'app', ...label(name) } },
+          template: { ...template, metadata: { ...template.metadata, labels } },
         },
-      }),
-      spec: {
-        replicas: replicas ?? pods.length,
-        selector: { matchLabels: { app: 'app', ...label(name) } },
-        template: { ...template, metadata: { ...template.metadata, labels } },
-      },
-      status: {
-        observedGeneration: 2,
-        replicas: live.length,
-        readyReplicas: live.filter((pod) => pod?.ready !== false).length,
-      },
-    };
-  });
+        status: {
+          observedGeneration: 2,
+          replicas: live.length,
+          conditions: overQuota
+            ? [{ type: 'ReplicaFailure', status: 'True', message: 'quota' }]
+            : [],
+          readyReplicas: live.filter((pod) => pod?.ready !== false).length,
+        },
+      };
+    },
+  );
   const spec = { replicas: total, paused: true, strategy: OWN_STRATEGY.Deployment };
   return { pods, revisions, spec, status: {} };
 }

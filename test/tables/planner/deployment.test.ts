@@ -145,6 +145,8 @@ describe('a surge', () => {
     rival?: number;
     /** The old pods have the readiness gate. */
     gated?: boolean;
+    /** The old ReplicaSet reports that it cannot create a pod. */
+    overQuota?: boolean;
   }
 
   function surge(given: Surge, desired: DesiredOptions = {}) {
@@ -155,7 +157,7 @@ describe('a surge', () => {
     const readinessGates = [{ conditionType: KEYS.gate }];
     const oldTemplate = given.gated ? templateOf('app:1', {}, { readinessGates }) : OLD;
     const replicaSets = [
-      { name: 'app-old', template: oldTemplate, pods: from! },
+      { name: 'app-old', template: oldTemplate, pods: from!, overQuota: given.overQuota },
       ...(home
         ? [{ name: 'app-new', template: marked ? markedTemplate : NEW_ENV, pods: home }]
         : []),
@@ -216,8 +218,8 @@ describe('a surge', () => {
       1,
     ],
     [
-      'moves an old replica that has no pod',
-      { sets: [[old, old, old, missing], 1] },
+      'moves an old replica that can get no pod',
+      { sets: [[old, old, old, missing], 1], overQuota: true },
       upTo(3),
       'app-new',
       2,
@@ -349,6 +351,12 @@ describe('a surge', () => {
     ['at its step', { sets: [4, 1] }, upTo(1), 'reached'],
     ['in a pause', { sets: [4, 0] }, { mode: 'rest' }, 'reached'],
     ['in a stall', { sets: [4, 1] }, { mode: 'stall' }, 'reached'],
+    [
+      'while an old pod is about to be created',
+      { sets: [[old, old, old, missing], 1] },
+      upTo(3),
+      'wait',
+    ],
     ['until the controller has restored the total', { sets: [4, 2] }, {}, 'wait'],
   ])('writes nothing %s', ([, given, desired, kind]) => {
     expect(surge(given, desired).next.kind).toBe(kind);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { withTrueCounts } from '../../../core/guarded/deployment-status.js';
-import { mayNeedHealing, nextHealing } from '../../../core/guarded/healing.js';
+import { withTrueCounts } from '../../../core/holders/guard/deployment-status.js';
+import { mayNeedHealing, nextHealing } from '../../../core/holders/guard/healing.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
 import { KEYS } from '../../../core/stored/keys.js';

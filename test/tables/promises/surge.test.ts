@@ -5,7 +5,7 @@ import {
   raisedSurge,
   scaleToMove,
   surgeFor,
-} from '../../../core/kinds/replicaset-scaling.js';
+} from '../../../core/holders/spec/replicaset-scaling.js';
 import { SEEDED } from './model.js';
 
 /** What the controller of a paused Deployment makes of a scaling: the total is put back. */

@@ -1,7 +1,7 @@
-import type { Deployment, ReplicaSet } from '../objects/objects.js';
-import { templateKey } from '../objects/template.js';
-import type { RevisionHistory } from '../kinds/adapter.js';
-import { replicaSetsOf, templateKeyOf } from '../kinds/replicasets.js';
+import type { Deployment, ReplicaSet } from '../../objects/objects.js';
+import { templateKey } from '../../objects/template.js';
+import type { RevisionHistory } from '../../kinds/adapter.js';
+import { replicaSetsOf, templateKeyOf } from '../../kinds/replicasets.js';
 
 /**
  * A controller that the guard turns down stops before it writes the status. The statuses of the

@@ -3,32 +3,29 @@
  * Deployment's template, so until the end every such ReplicaSet is hidden from it by a mark in its
  * template. The guard keeps the controller from creating another.
  */
-import { same } from '../api/fingerprint.js';
-import type { Deployment, ReplicaSet, Template } from '../objects/objects.js';
-import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import type { WorkloadWrite } from '../reasons/workload-write.js';
-import type { Hold } from '../stored/hold.js';
-import { recordOf } from '../stored/pod-record.js';
-import type { ApiRequest } from '../kinds/adapter.js';
-import { surgeOf } from '../kinds/deployment-strategy.js';
-import { replicaSetsOfHold } from '../kinds/deployment-writes.js';
-import { REVISION } from '../kinds/replicaset-metadata.js';
+import { same } from '../../api/fingerprint.js';
+import { surgeOf } from '../../kinds/deployment-strategy.js';
+import { REVISION } from '../../kinds/replicaset-metadata.js';
 import {
-  createSet,
-  editSet,
   isMarked,
   matchingTemplate,
-  nameFor,
   podsOf,
   recordIn,
   replicaSetsOf,
   replicasOf,
   revisionAfter,
   revisionOf,
-  setTemplate,
   templateKeyOf,
-} from '../kinds/replicasets.js';
+} from '../../kinds/replicasets.js';
+import type { Deployment, ReplicaSet, Template } from '../../objects/objects.js';
+import { templateKey } from '../../objects/template.js';
+import type { ClusterState } from '../../planner/cluster-state.js';
+import type { WorkloadWrite } from '../../reasons/workload-write.js';
+import type { Hold } from '../../stored/hold.js';
+import { recordOf } from '../../stored/pod-record.js';
+import type { ApiRequest } from '../api-request.js';
+import { replicaSetsOfHold } from '../replicasets/destination.js';
+import { createSet, editSet, nameFor, setTemplate } from '../replicasets/writes.js';
 
 type Cluster = ClusterState<Deployment>;
 

@@ -1,29 +1,38 @@
-import { fieldThatExcludes, getsNewPod } from '../objects/node-selection.js';
-import type { DaemonSet, Node, Pod } from '../objects/objects.js';
-import { isControlledBy, isLeaving } from '../objects/pod.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { type Amount, countOf } from '../progress/steps.js';
-import type { GuardedAdapter, LayoutTarget } from '../kinds/adapter.js';
-import { daemonSet, latestRevisionLabel, nodeOf } from '../kinds/daemonset.js';
-import type { Layout } from '../kinds/layout.js';
-import { REVISION_LABEL, hasObserved } from '../kinds/revisions.js';
-import { underGuard, withLiveStrategy, withObservedTemplate } from './common.js';
+import type { LayoutTarget } from '../../kinds/adapter.js';
+import {
+  type DaemonSetStrategy,
+  daemonSet,
+  latestRevisionLabel,
+  nodeOf,
+} from '../../kinds/daemonset.js';
+import type { Layout } from '../../kinds/layout.js';
+import { REVISION_LABEL, hasObserved } from '../../kinds/revisions.js';
+import { fieldThatExcludes, getsNewPod } from '../../objects/node-selection.js';
+import type { DaemonSet, Node, Pod } from '../../objects/objects.js';
+import { isControlledBy, isLeaving } from '../../objects/pod.js';
+import type { ClusterState } from '../../planner/cluster-state.js';
+import { type Amount, countOf } from '../../progress/steps.js';
+import type { GuardAdapter } from '../holder-adapter.js';
+import { strategyChange, withObservedTemplate, withStrategy } from './every-kind.js';
 
 const SURGES_AHEAD =
   "The DaemonSet's own strategy has maxSurge, so its pods are never updated in place. Kubernetes " +
   'starts that many new pods at once, whatever the steps, and Stayput removes the old ones.';
 
-export const guardedDaemonSet: GuardedAdapter<DaemonSet> = {
-  ...underGuard(daemonSet),
+export const guardedDaemonSet: GuardAdapter<DaemonSet> = {
   strategyTypes: ['RollingUpdate'],
-  layout: (cluster, aim) => withoutLostNodes(cluster, layout(cluster, aim)),
+  layout: (cluster, target) => withoutLostNodes(cluster, layout(cluster, target)),
+  wouldReplace: daemonSet.wouldReplace,
+  ownStrategy: ({ spec }) => spec.updateStrategy ?? {},
+  surgesAhead: ({ spec }) => maxSurgeOf(spec.updateStrategy) !== undefined,
   warnings: ({ strategy }) => (maxSurgeOf(strategy) ? [SURGES_AHEAD] : []),
+  hold: ({ workload }, { hold }) => ({ hold, fields: strategyChange('DaemonSet', workload, hold) }),
   isBehind(cluster) {
     const latest = latestRevisionLabel(cluster);
     const isOld = ({ metadata }: Pod): boolean => metadata.labels?.[REVISION_LABEL] !== latest;
     return latest !== undefined && podsOf(cluster).some(isOld);
   },
-  // It leaves out pods on nodes that the new template rules out. And after the DaemonSet is created
+  // The status leaves out pods on nodes that the new template rules out. And after the DaemonSet is created
   // again, it takes an adopted pod for updated if their template generations happen to be equal.
   statusHidesOldPods: true,
   mayHaveSurplus: (workload) =>
@@ -31,8 +40,7 @@ export const guardedDaemonSet: GuardedAdapter<DaemonSet> = {
   surplusPods,
 };
 
-function maxSurgeOf({ rollingUpdate }: DaemonSet['spec']['updateStrategy'] = {}):
-  Amount | undefined {
+function maxSurgeOf({ rollingUpdate }: DaemonSetStrategy = {}): Amount | undefined {
   const { maxSurge = 0 } = rollingUpdate ?? {};
   return countOf(maxSurge, 100, Math.ceil) > 0 ? maxSurge : undefined;
 }
@@ -46,11 +54,11 @@ function podsOf({ workload, pods }: ClusterState<DaemonSet>): Pod[] {
 }
 
 /** With maxSurge, the controller starts a node's new pod beside the old one, and the guard keeps both. */
-function layout(observed: ClusterState<DaemonSet>, target: LayoutTarget): Layout {
+function layout(observed: ClusterState<DaemonSet>, asked: LayoutTarget): Layout {
   const cluster = withObservedTemplate(daemonSet, observed);
-  const aim = withLiveStrategy(daemonSet, cluster.workload, target);
+  const target = withStrategy(asked, cluster.workload.spec.updateStrategy);
   const maxSurge = maxSurgeOf(cluster.workload.spec.updateStrategy);
-  if (!maxSurge) return daemonSet.layout(cluster, aim);
+  if (!maxSurge) return daemonSet.layout(cluster, target);
 
   const label = latestRevisionLabel(cluster);
   const isLatest = (pod: Pod): boolean => pod.metadata.labels?.[REVISION_LABEL] === label;
@@ -59,9 +67,9 @@ function layout(observed: ClusterState<DaemonSet>, target: LayoutTarget): Layout
   const successors = running.filter((pod) => isLatest(pod) && withOldPod.has(nodeOf(pod)));
   const byNode = new Map(successors.map((pod) => [nodeOf(pod), pod]));
   const others = cluster.pods.filter((pod) => !successors.includes(pod));
-  const plain = daemonSet.layout({ ...cluster, pods: others }, aim);
+  const plain = daemonSet.layout({ ...cluster, pods: others }, target);
   const slots = plain.slots.map((slot) =>
-    slot.pod && slot.runs !== aim.key
+    slot.pod && slot.runs !== target.key
       ? { ...slot, successor: { pod: byNode.get(slot.node ?? '') } }
       : slot,
   );

@@ -2,32 +2,32 @@
  * What the Deployment controller would do by itself, had the guard not turned it down: keep the
  * Deployment at its replicas, whatever is done to it or to its ReplicaSets. It needs no rollout.
  */
-import { same } from '../api/fingerprint.js';
-import type { Deployment, Pod, ReplicaSet } from '../objects/objects.js';
-import { hasReadyCondition, isLeaving } from '../objects/pod.js';
-import { imagesOf, templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { holdTextOf, storedHold } from '../stored/hold.js';
-import { recordOf } from '../stored/pod-record.js';
-import type { ApiRequest, RevisionHistory } from '../kinds/adapter.js';
-import { surgeOf } from '../kinds/deployment-strategy.js';
+import { same } from '../../api/fingerprint.js';
+import type { RevisionHistory } from '../../kinds/adapter.js';
+import { surgeOf } from '../../kinds/deployment-strategy.js';
 import {
   HASH_LABEL,
-  createSet,
+  activeSetsOf,
   hashOf,
-  makeLatest,
-  nameFor,
   podsOf,
   replicaSetsOf,
   replicasOf,
   revisionAfter,
   revisionOf,
   templateKeyOf,
-} from '../kinds/replicasets.js';
-import { isOrphan } from '../kinds/revisions.js';
+  totalOf,
+} from '../../kinds/replicasets.js';
+import { isOrphan } from '../../kinds/revisions.js';
+import type { Deployment, Pod, ReplicaSet } from '../../objects/objects.js';
+import { hasReadyCondition, isLeaving } from '../../objects/pod.js';
+import { imagesOf, templateKey } from '../../objects/template.js';
+import type { ClusterState } from '../../planner/cluster-state.js';
+import { holdTextOf, storedHold } from '../../stored/hold.js';
+import { recordOf } from '../../stored/pod-record.js';
+import { type ApiRequest, editPod } from '../api-request.js';
+import { createSet, makeLatest, nameFor } from '../replicasets/writes.js';
 import { controllerHasTakenOver, matches } from './hidden-replicasets.js';
-import { editPod } from './pod-edit.js';
-import { isSizedFor, keepReplicas, scale, totalOf } from './replicaset-sizes.js';
+import { isSizedFor, keepReplicas, scale } from './replicaset-sizes.js';
 
 type Cluster = ClusterState<Deployment>;
 
@@ -35,7 +35,7 @@ type Cluster = ClusterState<Deployment>;
 export function mayNeedHealing(history: RevisionHistory<Deployment>): boolean {
   const { workload } = history;
   const size = replicasOf(workload);
-  const active = replicaSetsOf(history).filter((set) => replicasOf(set) > 0);
+  const active = activeSetsOf(history);
   const total = totalOf(active);
   if (!storedHold(history)?.replicaSets?.spansSets) return total !== size || active.length > 1;
   const isWithinSurge = total >= size && total <= size + surgeOf(workload, undefined);

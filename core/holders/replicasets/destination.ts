@@ -1,0 +1,147 @@
+/*
+ * A Deployment's hold names one ReplicaSet, the destination, that ends up with every pod. In an
+ * update in place it is the one that has them already. In a surge it is another.
+ */
+import { same } from '../../api/fingerprint.js';
+import { Refusal } from '../../api/refusal.js';
+import { ownMaxUnavailable, surgeOf } from '../../kinds/deployment-strategy.js';
+import { baseOf } from '../../kinds/deployment.js';
+import {
+  activeSetsOf,
+  replicaSetsOf,
+  replicasOf,
+  revisionOf,
+  templateKeyOf,
+} from '../../kinds/replicasets.js';
+import type { Deployment, ReplicaSet } from '../../objects/objects.js';
+import { templateKey, without, withoutRevisionMarks } from '../../objects/template.js';
+import type { ClusterState } from '../../planner/cluster-state.js';
+import { type SurgeReason, describeSurgeReason } from '../../reasons/method.js';
+import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
+import { disrupts } from '../../update/method.js';
+import type { ApiRequest } from '../api-request.js';
+import type { HeldPlan, HoldDraft } from '../holder-adapter.js';
+import { editSet, nameFor, setTemplate } from './writes.js';
+
+type DeploymentHold = Hold & { replicaSets: ReplicaSetHold };
+
+/** Completes the hold, for an update in place if the pods and the Deployment's strategy allow that. */
+export function withDestination(
+  cluster: ClusterState<Deployment>,
+  draft: HoldDraft,
+): DeploymentHold {
+  const { workload } = cluster;
+  const { hold } = draft;
+  if (workload.spec.paused && !hold.replicaSets && !hold.rollingBack) {
+    throw new Refusal(
+      `Deployment ${workload.metadata.name} is paused. First: kubectl rollout resume.`,
+    );
+  }
+  const forSurge =
+    nameOfSetWith(cluster, hold.template) ?? nameFor(workload, hold.template, hold.rollout);
+  if (hold.rollingBack) {
+    const name = goodDestinationOf(cluster, hold);
+    const original = replicaSetsOf(cluster).find(({ metadata }) => metadata.name === name);
+    return holdWith(cluster, hold, original?.metadata.name ?? forSurge);
+  }
+  const [only, another] = activeSetsOf(cluster);
+  if (!only || another) return holdWith(cluster, hold, forSurge);
+  const inPlace = holdWith(cluster, hold, only.metadata.name);
+  const reason = whySurge(workload, { ...draft, hold: inPlace });
+  return reason ? holdWith(cluster, hold, forSurge, reason) : inPlace;
+}
+
+/** Why the pods cannot stay in their ReplicaSet, which the draft has as its destination. */
+function whySurge(workload: Deployment, draft: HoldDraft): SurgeReason | undefined {
+  const { hold, options } = draft;
+  const maxSurge = surgeOf(workload, hold);
+  // With no surge a paused Deployment's pods are evicted. Under the guard they can always be moved.
+  if (maxSurge === 0 && hold.holder.kind !== 'guard') return undefined;
+  const methods = draft.methodsUnder(hold);
+  if (methods.some(({ kind }) => kind === 'Recreate')) return { kind: 'othersNeedRecreation' };
+  const mayGoDown =
+    options.maxUnavailable !== undefined ||
+    options.strategy === 'InPlaceOnly' ||
+    ownMaxUnavailable(workload, hold, replicasOf(workload)) > 0 ||
+    // With no surge, Kubernetes lets one pod go even if maxUnavailable comes to 0.
+    maxSurge === 0;
+  return !mayGoDown && methods.some(disrupts) ? { kind: 'noneMayBeUnavailable' } : undefined;
+}
+
+function holdWith(
+  cluster: ClusterState<Deployment>,
+  hold: Hold,
+  destination: string,
+  reason?: SurgeReason,
+): DeploymentHold {
+  const { spec } = cluster.workload;
+  const earlier = hold.replicaSets;
+  const active = activeSetsOf(cluster);
+  const known = replicaSetsOf(cluster).filter(
+    (set) => active.includes(set) || set.metadata.name === destination,
+  );
+  const running = [spec.template, ...active.map((set) => set.spec.template ?? {})];
+  const templates = {
+    ...earlier?.templates,
+    ...Object.fromEntries(running.map((each) => [templateKey(each), withoutRevisionMarks(each)])),
+  };
+  const leftByLiftedHold = same(spec.strategy, hold.strategy) ? undefined : spec.strategy;
+  const replicaSets = {
+    destination,
+    goodDestination: goodDestinationOf(cluster, hold),
+    spansSets: active.some((set) => set.metadata.name !== destination),
+    strategy: earlier ? earlier.strategy : leftByLiftedHold,
+    why: reason && describeSurgeReason(reason),
+    bases: Object.fromEntries(
+      known.map((set) => [set.metadata.name, baseOf(cluster, set, earlier)]),
+    ),
+    templates: without(templates, templateKey(hold.good)),
+  };
+  return { ...hold, replicaSets };
+}
+
+function goodDestinationOf(cluster: ClusterState<Deployment>, hold: Hold): string | undefined {
+  if (hold.replicaSets) return hold.replicaSets.goodDestination;
+  return nameOfSetWith(cluster, templateKey(hold.good));
+}
+
+function nameOfSetWith(cluster: ClusterState<Deployment>, key: string): string | undefined {
+  const sets = [...activeSetsOf(cluster), ...replicaSetsOf(cluster)];
+  return sets.find((set) => templateKeyOf(set) === key)?.metadata.name;
+}
+
+/** `old` are the others that have replicas, and `latest` is the highest revision among the others. */
+export function replicaSetsOfHold(
+  cluster: ClusterState<Deployment>,
+  hold: Hold,
+): { destination?: ReplicaSet; others: ReplicaSet[]; old: ReplicaSet[]; latest: number } {
+  const sets = replicaSetsOf(cluster);
+  const destination = sets.find(({ metadata }) => metadata.name === hold.replicaSets?.destination);
+  const others = sets.filter((set) => set !== destination);
+  const old = others.filter((set) => replicasOf(set) > 0);
+  return { destination, others, old, latest: Math.max(0, ...others.map(revisionOf)) };
+}
+
+/**
+ * Gives the destination the target's template once it is about to start pods. Until then it keeps
+ * its own, so that a lost pod comes back on the old template.
+ */
+export function prepareForNewPods(
+  plan: HeldPlan<Deployment>,
+  destination: ReplicaSet,
+): ApiRequest | undefined {
+  const { hold, batch, target } = plan;
+  const startsPods =
+    hold.rollingBack || hold.replicaSets?.spansSets || batch.some(({ recreates }) => recreates);
+  if (!startsPods || templateKeyOf(destination) === target.key) return undefined;
+  return setTargetTemplate(plan, destination, 'balance');
+}
+
+export function setTargetTemplate(
+  { target }: HeldPlan<Deployment>,
+  destination: ReplicaSet,
+  name: ApiRequest['name'],
+): ApiRequest {
+  const write = { kind: 'setReplicaSetTemplate', replicaSet: destination.metadata.name } as const;
+  return editSet(destination, { name, write }, setTemplate(destination, target.template, true));
+}
