@@ -1,7 +1,8 @@
 import { activityInfo } from '@temporalio/activity';
+import { isUnreadable } from '../core/api/payloads.js';
 import { Refusal } from '../core/api/refusal.js';
 import { upgradeFirstResult } from '../migrations/first-results.js';
-import { recordedCalls } from './history/read.js';
+import { lacksCodec, recordedCalls } from './history/read.js';
 
 /**
  * When the user made the request, and in which run. A reset and a retry of the workflow keep both.
@@ -27,6 +28,7 @@ export async function firstResult<T>(askedIn: string | undefined): Promise<T | u
   const first = (await recordedCalls(run, activityType)).find(
     ({ outcome }) => outcome === 'completed',
   );
+  if (isUnreadable(first?.result)) lacksCodec();
   if (first) return upgradeFirstResult(first) as T;
   throw new Refusal(
     'This workflow was reset or retried, and Temporal has no record of which pods and claims its first run meant. Nothing more is deleted. Send the request again.',

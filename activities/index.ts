@@ -24,6 +24,8 @@ import { watchChecks } from './checks/watch.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
 import { checkFleet } from './fleet/check.js';
+import { readEarlierFleet } from './fleet/earlier-fleet.js';
+import { awaitMember } from './fleet/member-rollout.js';
 import { Heartbeats } from './heartbeats.js';
 import { callHook } from './hooks/call.js';
 import { pinPods, unpinPods } from './pins/commands.js';
@@ -40,6 +42,7 @@ import { prepareRollout } from './prepare/rollout.js';
 import { observe } from './reconcile/observe.js';
 import { applyPodActions } from './reconcile/pod-actions.js';
 import { applyWorkloadAction } from './reconcile/workload-actions.js';
+import { readEarlierNotifications } from './reporting/earlier-notifications.js';
 import { postNotification, queueNotification } from './reporting/notifications.js';
 import { readObjectSignal } from './reporting/object-signal.js';
 import { stalled } from './reporting/stalled.js';
@@ -94,6 +97,11 @@ const ACTIVITIES = {
   awaitBatch,
   settleClaims,
 
+  // Going on after a reset.
+  readEarlierFleet,
+  awaitMember,
+  readEarlierNotifications,
+
   // Hooks, checks and pre-pull.
   callHook,
   watchChecks,
@@ -136,6 +144,9 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   pinPods: { workflows: ['pin'], subject: ofRequest(pinRequest, 'pin request') },
   unpinPods: { workflows: ['unpin'], subject: ofRequest(unpinRequest, 'unpin request') },
   checkFleet: { workflows: ['fleet'], subject: null },
+  readEarlierFleet: { workflows: ['fleet'], subject: null },
+  awaitMember: { workflows: ['fleet'], subject: null },
+  readEarlierNotifications: { workflows: ['notify'], subject: null },
   watchChecks: {
     workflows: ['rollout'],
     subject: (_checks, _step, part) => ofTargetOrLock(part?.target),

@@ -6,6 +6,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { EarlierNotifications } from '../activities/reporting/earlier-notifications.js';
 import { NOTIFICATION_SIGNAL, type Notification } from '../core/api/notification.js';
 import { activity } from './activities.js';
 import { causeOf } from './ending.js';
@@ -17,17 +18,28 @@ const GIVE_UP_AFTER_MS = 24 * 3_600_000;
  * its own, so that a URL that is down keeps no rollout open.
  */
 export async function notify(carried?: Notification[]): Promise<void> {
-  const queue = Array.isArray(carried) ? [...carried] : [];
-  const seen = new Set(queue.map((each) => each?.id));
-  setHandler(defineSignal<[Notification?]>(NOTIFICATION_SIGNAL), (notification) => {
+  const queue: Notification[] = [];
+  const seen = new Set<string>();
+  const add = (notification?: Notification): void => {
     if (!notification || seen.has(notification.id)) return;
     seen.add(notification.id);
     queue.push(notification);
-  });
+  };
+  const { received, done } = await earlierNotifications();
+  for (const id of done) seen.add(id);
+  for (const each of [...(Array.isArray(carried) ? carried : []), ...received]) add(each);
+  setHandler(defineSignal<[Notification?]>(NOTIFICATION_SIGNAL), add);
   for (let next = queue.shift(); next; next = queue.shift()) {
     await deliver(next);
     if (queue.length > 0 && workflowInfo().continueAsNewSuggested) await continueAsNew(queue);
   }
+}
+
+/** A reset sends no signal again, so the new run reads them from the old one's history. */
+async function earlierNotifications(): Promise<EarlierNotifications> {
+  const { runId, originalExecutionRunId } = workflowInfo();
+  if (runId === originalExecutionRunId) return { received: [], done: [] };
+  return activity('See what an earlier run has left').readEarlierNotifications();
 }
 
 async function deliver(notification: Notification): Promise<void> {

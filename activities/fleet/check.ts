@@ -1,20 +1,9 @@
 import { fleetId } from '../../core/api/contract.js';
-import {
-  type CheckedMember,
-  type CheckedWave,
-  membersOf,
-  wavesOf,
-} from '../../core/api/fleet-members.js';
+import { type CheckedFleet, membersOf, wavesOf } from '../../core/api/fleet-members.js';
 import { Refusal } from '../../core/api/refusal.js';
-import { type FleetRequest, fleetFingerprint, fleetRequest } from '../../core/api/requests.js';
+import { fleetFingerprint, fleetRequest } from '../../core/api/requests.js';
 import { parse } from '../../core/api/schema.js';
 import type { Runtime } from '../runtime.js';
-
-export interface CheckedFleet extends Pick<FleetRequest, 'name' | 'onFailure' | 'reason'> {
-  request: string;
-  waves: CheckedWave[];
-  members: CheckedMember[];
-}
 
 /** Checks and defaults the request, which workflow code cannot: it does not load the schemas. */
 export async function checkFleet(

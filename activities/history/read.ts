@@ -15,7 +15,7 @@ const PAGE_TIMEOUT_MS = 20_000;
  */
 export async function fetchEvents(
   client: Client,
-  execution: RunId,
+  { workflowId, runId }: RunId,
   isEnough?: (event: HistoryEvent) => unknown,
 ): Promise<HistoryEvent[]> {
   const { namespace } = client.options;
@@ -24,7 +24,12 @@ export async function fetchEvents(
   let nextPageToken: Uint8Array | undefined;
   try {
     do {
-      const request = { namespace, execution, maximumPageSize, nextPageToken };
+      const request = {
+        namespace,
+        execution: { workflowId, runId },
+        maximumPageSize,
+        nextPageToken,
+      };
       const page = await client.withDeadline(Date.now() + PAGE_TIMEOUT_MS, () =>
         client.workflowService.getWorkflowExecutionHistory(request),
       );
@@ -40,18 +45,17 @@ export async function fetchEvents(
 }
 
 /** For an activity. Undefined if Temporal no longer has the run. */
-export async function readHistory(run: RunId): Promise<RunHistory | undefined> {
+async function readHistory(run: RunId): Promise<RunHistory | undefined> {
   const client = getClient();
   const { namespace, loadedDataConverter } = client.options;
   const events = await fetchEvents(client, run);
   if (events.length === 0) return undefined;
-  const decoder = new HistoryDecoder(run, namespace, loadedDataConverter.payloadCodecs);
-  const history = await decoder.decode(events);
-  if (history.needsCodec) {
-    // The next attempt may reach a worker that has the codec.
-    throw ApplicationFailure.retryable("This worker's codec cannot decode an earlier run.");
-  }
-  return history;
+  return new HistoryDecoder(run, namespace, loadedDataConverter.payloadCodecs).decode(events);
+}
+
+/** Temporal tries the activity again, perhaps on a worker that has the codec. */
+export function lacksCodec(): never {
+  throw ApplicationFailure.retryable("This worker's codec cannot decode an earlier run.");
 }
 
 /** The history of the calling activity's run, and then of each run that a reset has replaced. */
@@ -59,6 +63,7 @@ export async function* ownAndReplacedRuns(): AsyncGenerator<RunHistory> {
   const { workflowId = '', runId: own } = activityInfo().workflowExecution ?? {};
   for (let runId = own; runId;) {
     const history = await readHistory({ workflowId, runId });
+    if (history?.needsCodec) lacksCodec();
     if (history) yield history;
     runId = history?.reset?.baseRunId;
   }
@@ -82,6 +87,6 @@ export async function latestRuns(workflowId: string, most: number): Promise<RunI
   return executions.map(({ execution }) => ({ workflowId, runId: execution?.runId ?? '' }));
 }
 
-function unreachable(error: Error): never {
+export function unreachable(error: Error): never {
   throw new Unreachable(`Cannot read an earlier run from Temporal: ${error.message}`);
 }

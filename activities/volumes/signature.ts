@@ -3,8 +3,9 @@ import { activityInfo } from '@temporalio/activity';
 import * as z from 'zod';
 import { canonical } from '../../core/api/fingerprint.js';
 import type { KubeObject } from '../../core/objects/objects.js';
+import type { ActivityCall } from '../../core/progress/run-history.js';
 import { KEYS } from '../../core/stored/keys.js';
-import type { RunId } from '../history/decode.js';
+import { leftUnsignedSnapshot } from '../../migrations/unsigned-snapshot.js';
 import { latestRuns, recordedCalls } from '../history/read.js';
 
 // Whoever may create a ControllerRevision could write a snapshot, and have Stayput create any
@@ -18,6 +19,8 @@ const signatureSchema = z.object({
   mac: z.string(),
 });
 const RUNS_TO_SEARCH = 20;
+/** The activity that stores a snapshot. Stored signatures point to its calls, so it keeps this name. */
+const REPLACEMENT = 'reshape';
 
 export function newSigningKey(): string {
   return randomBytes(32).toString('hex');
@@ -29,9 +32,8 @@ function macOf(key: string, data: unknown): string {
     .digest('hex');
 }
 
-/** The annotations for a snapshot with this data. An earlier release's run has no key. */
-export function sign(key: string | undefined, data: unknown): Record<string, string> {
-  if (key === undefined) return {};
+/** The annotations for a snapshot with this data. */
+export function sign(key: string, data: unknown): Record<string, string> {
   const signature = { ...activityInfo().workflowExecution, mac: macOf(key, data) };
   return { [KEYS.signature]: JSON.stringify(signature) };
 }
@@ -39,33 +41,26 @@ export function sign(key: string | undefined, data: unknown): Record<string, str
 /** Whether a run of Stayput stored this snapshot. */
 export async function isAuthentic({ metadata, data }: Signed): Promise<boolean> {
   const text = metadata.annotations?.[KEYS.signature];
-  if (text === undefined) return isLeftByEarlierRelease();
+  if (text === undefined) {
+    const latest = await latestReplacement();
+    return latest !== undefined && leftUnsignedSnapshot(latest);
+  }
   const signature = parseSignature(text);
   if (!signature) return false;
-  const calls = await replacementCallsOf(signature);
-  return calls.some(({ key }) => key !== undefined && macOf(key, data) === signature.mac);
+  return (await recordedCalls(signature, REPLACEMENT)).some(({ args }) => {
+    const key = (args[1] as { signingKey?: unknown } | undefined)?.signingKey;
+    return typeof key === 'string' && macOf(key, data) === signature.mac;
+  });
 }
 
-/**
- * An earlier release signed nothing. Its snapshot is trusted if its latest `reshape` activity never
- * finished.
- */
-async function isLeftByEarlierRelease(): Promise<boolean> {
+async function latestReplacement(): Promise<ActivityCall | undefined> {
   const { workflowExecution: own } = activityInfo();
-  if (!own) return false;
+  if (!own) return undefined;
   for (const run of [own, ...(await latestRuns(own.workflowId, RUNS_TO_SEARCH))]) {
-    const latest = (await replacementCallsOf(run)).at(-1);
-    if (latest) return latest.key === undefined && !latest.completed;
+    const latest = (await recordedCalls(run, REPLACEMENT)).at(-1);
+    if (latest) return latest;
   }
-  return false;
-}
-
-async function replacementCallsOf(run: RunId): Promise<{ key?: string; completed: boolean }[]> {
-  const calls = await recordedCalls(run, 'reshape');
-  return calls.map(({ args, outcome }) => ({
-    key: (args[1] as { signingKey?: string } | undefined)?.signingKey,
-    completed: outcome === 'completed',
-  }));
+  return undefined;
 }
 
 function parseSignature(text: string): z.output<typeof signatureSchema> | undefined {

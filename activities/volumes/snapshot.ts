@@ -51,7 +51,7 @@ export async function storeSnapshot(
   kube: Kube,
   target: Target,
   data: StoredSnapshot['data'],
-  signingKey: string | undefined,
+  signingKey: string,
 ): Promise<void> {
   const metadata = {
     name: nameFor(target),

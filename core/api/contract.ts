@@ -83,7 +83,7 @@ export interface Plan {
   diff: Difference[];
   steps: PlannedStep[];
   pods: PodStatus[];
-  /** The pods that change, first to last. Absent from a worker of release 0.1, as is `hooks`. */
+  /** The pods that change, first to last. */
   order?: string[];
   /** What runs at each stage, in a few words each. */
   hooks?: Partial<Record<HookStage | 'precondition', string[]>> & {

@@ -20,6 +20,13 @@ export interface CheckedWave {
   then?: string;
 }
 
+export interface CheckedFleet extends Pick<FleetRequest, 'name' | 'onFailure' | 'reason'> {
+  /** The fingerprint of the request. */
+  request: string;
+  waves: CheckedWave[];
+  members: CheckedMember[];
+}
+
 /** Every wave with its defaults, and without its members. */
 export function wavesOf(fleet: FleetRequest): CheckedWave[] {
   return fleet.waves.map(({ name, maxConcurrent = fleet.maxConcurrent, then }) => ({

@@ -1,3 +1,4 @@
+import type { FleetProgress } from '../progress/fleet-progress.js';
 import type { Progress } from '../progress/progress.js';
 import type { Target } from './target.js';
 
@@ -156,6 +157,7 @@ export interface Memo {
   repair?: string;
   /** How far it has come, for the run that replaces it after a reset. */
   checkpoint?: Progress;
+  fleetCheckpoint?: FleetProgress;
   /** Who started it, by their own claim. */
   startedBy?: string;
   origin?: Origin;

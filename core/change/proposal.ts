@@ -10,8 +10,8 @@ export interface ObjectReplacement {
   warnings: string[];
   /** The new values. */
   shape: ImmutableFields;
-  /** Signs the snapshot of the old object. Absent in a workflow that an earlier release started. */
-  signingKey?: string;
+  /** Signs the snapshot of the old object. */
+  signingKey: string;
 }
 
 /** Everything that a rollout would do. `plan` shows it, and `rollout` does it. */

@@ -26,7 +26,7 @@ export function whyAnothersToDrive(
   }
   const hold = storedHold(observed);
   if (!hold || hold.writer === NO_WRITER || takeOver) return undefined;
-  // Release 0.1 named no installation, and had no --local.
+  // A command with --local always names itself, so a hold that names nobody is some worker's.
   const isOwn = hold.installation === undefined ? !isLocal : hold.installation === installation;
   if (isOwn) return undefined;
   return (

@@ -11,7 +11,7 @@ export function closedBy(workflowId: string): string {
   return `Closed by workflow ${workflowId}`;
 }
 
-/** Whether that workflow closed the pod's gate. Release 0.1 did not say which one had. */
+/** Whether that workflow closed the pod's gate. A gate that names no workflow counts for any. */
 export function wasClosedBy(pod: Pod, workflowId: string): boolean {
   const message = conditionOf(pod, KEYS.gate)?.message ?? closedBy(workflowId);
   return isDraining(pod) && !isLeaving(pod) && message === closedBy(workflowId);

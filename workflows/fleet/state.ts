@@ -1,5 +1,5 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import type { CheckedFleet } from '../../activities/fleet/check.js';
+import type { CheckedFleet } from '../../core/api/fleet-members.js';
 import type { IgnoredSignals, SignalName, Signature } from '../../core/api/contract.js';
 import { milliseconds } from '../../core/api/duration.js';
 import {

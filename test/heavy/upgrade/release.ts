@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, realpath, symlink } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -26,18 +25,15 @@ export async function buildRelease(version: keyof typeof COMMITS): Promise<strin
       { cause },
     );
   });
-  // The build links to these packages and bundles some of them, so it is kept only while they stay.
-  const packages = await realpath(join(checkout, 'node_modules'));
-  const lock = await readFile(join(checkout, 'package-lock.json'));
-  const key = createHash('sha256').update(packages).update(lock).digest('hex').slice(0, 12);
-  const entry = join(defaultCache(), `release-${commit.slice(0, 7)}-${key}`);
+  const entry = join(defaultCache(), `release-${commit.slice(0, 7)}`);
   if (!existsSync(entry)) {
     await fillEntry(entry, async (target, scratch) => {
       const archive = join(scratch, 'source.tar');
       await mkdir(target);
       await run('git', ['archive', '--output', archive, commit], { cwd: checkout });
       await run('tar', ['-xf', archive], { cwd: target });
-      await symlink(packages, join(target, 'node_modules'));
+      // With the packages that it was released with, so that its histories are what users have.
+      await run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: target });
       await run('npm', ['run', '--silent', 'build'], { cwd: target });
     });
   }
