@@ -8,6 +8,20 @@ import type { Journal } from './journal.js';
 /** A query cannot be subscribed to. */
 const ASK_EVERY_MS = 400;
 
+/** Follows the run through a reset, which the SDK takes for a termination. */
+async function resultOf(handle: WorkflowHandle, runId?: string): Promise<Status> {
+  const { client, workflowId } = handle;
+  try {
+    return await (runId ? client.result(workflowId, runId) : handle.result());
+  } catch (error) {
+    if ((error as Error).cause?.name !== 'TerminatedFailure') throw error;
+    const ended = client.getHandle(workflowId, runId ?? handle.firstExecutionRunId);
+    const next = (await ended.describe()).raw.workflowExtendedInfo?.resetRunId;
+    if (!next) throw error;
+    return resultOf(handle, next);
+  }
+}
+
 /** A workflow that reports a status, as any Temporal client sees it. */
 export class Run {
   constructor(
@@ -32,7 +46,7 @@ export class Run {
     const deadline = Date.now() + timeout;
     // Waiting for the end takes one long poll, while every query costs Temporal and a worker CPU.
     if (typeof goal === 'string' && hasEnded(goal)) {
-      const ended = this.handle.result().catch(() => undefined);
+      const ended = resultOf(this.handle).catch(() => undefined);
       await Promise.race([ended, sleep(timeout, undefined, { ref: false })]);
     }
     let last = 'no answer';
@@ -63,7 +77,7 @@ export class Run {
 
   /** The final status, whether the workflow completed, failed or was cancelled. */
   async result(): Promise<Status> {
-    const status: Status = await this.handle.result().catch((error: unknown) => {
+    const status: Status = await resultOf(this.handle).catch((error: unknown) => {
       if (!(error instanceof WorkflowFailedError)) throw error;
       const [detail] = (error.cause as { details?: Status[] } | undefined)?.details ?? [];
       if (detail?.phase) return detail;

@@ -11,7 +11,7 @@ import {
   sortedImages,
   startedFor,
 } from '../../sandbox/managed/managing.js';
-import type { Story } from './side-by-side.js';
+import type { Story } from './stage.js';
 
 const CANARY = { steps: [1, 'pause'], maxUnavailable: 1 };
 
@@ -24,12 +24,11 @@ const inPlace =
     await setImage(cluster, workload, 'app:2');
     const run = await startedFor(workload, worker);
     await run.reaches('Waiting');
-    const { runId } = await run.handle.describe();
     await upgrade();
+    expect(await run.reaches('Waiting')).toMatchObject({ step: 2, updated: 1 });
     const advance = ['advance', workload.ref, '--via', 'kubernetes'];
     expect(await cluster.stayput(advance)).toMatchObject({ code: 0 });
     expect(await run.reaches('Succeeded')).toMatchObject({ inPlace: 3 });
-    expect((await run.handle.describe()).runId).toBe(runId);
     await workload.keptPromises({ managed: true });
   };
 
@@ -42,6 +41,7 @@ export const MANAGED: Record<string, Story> = {
     const run = await startedFor(web, worker);
     await run.reaches('Waiting');
     await upgrade();
+    await run.reaches('Waiting');
     await web.scale(4);
     const atStep = ['app:1', 'app:1', 'app:1', 'app:2'];
     await vi.waitFor(async () => expect(await sortedImages(web)).toEqual(atStep), 60_000);
@@ -57,8 +57,15 @@ export const MANAGED: Record<string, Story> = {
     const args = [join(release, 'cli/main.js'), ...rollout.split(' '), '-n', cluster.namespace];
     expect(await cluster.run(process.execPath, args, options)).toMatchObject({ code: 0 });
     await upgrade();
-    const advanced = await cluster.stayput(['advance', cache.ref, '--local'], options);
+    const stayput = (...line: string[]) =>
+      cluster.stayput([...line, cache.ref, '--local'], options);
+    const waiting = { phase: 'Waiting', step: 2, updated: 1 };
+    expect(JSON.parse((await stayput('status', '-o', 'json')).stdout)).toMatchObject(waiting);
+    expect(await stayput('pause')).toMatchObject({ code: 0 });
+    await cache.keptPromisesSoFar({ partition: 1 });
+    const advanced = await stayput('advance');
     expect(advanced).toMatchObject({ code: 0 });
+    expect(await cache.images()).toEqual(Array(3).fill('app:2'));
     await cache.keptPromises();
   },
 

@@ -11,11 +11,13 @@ const COMMITS = {
   '0.2.0': '6afdda885a6fb1986d15c1a772a3337f4da130c1',
 };
 
+export type Version = keyof typeof COMMITS;
+
 const checkout = fileURLToPath(new URL('../../..', import.meta.url));
 const run = promisify(execFile);
 
 /** Builds the release from git history, once, and resolves with the folder that it was built to. */
-export async function buildRelease(version: keyof typeof COMMITS): Promise<string> {
+export async function buildRelease(version: Version): Promise<string> {
   const commit = COMMITS[version];
   // Checked even when the build is cached, so that one checkout behaves the same on every machine.
   await run('git', ['cat-file', '-e', `${commit}^{commit}`], { cwd: checkout }).catch((cause) => {

@@ -5,7 +5,7 @@ import { isReady } from '../../harness/observer/workloads.js';
 import { newEnv, newImage, rolling, onDelete } from '../../sandbox/kinds/changes.js';
 import { protect } from '../../sandbox/safety/disruption-budget.js';
 import { servePods } from '../../sandbox/safety/pod-servers.js';
-import type { Story } from './side-by-side.js';
+import type { Story } from './stage.js';
 
 export const small = { name: 'app', replicas: 2 };
 export const image = (app: string) => ({ images: { app } });
@@ -191,12 +191,11 @@ export const ROLLOUTS: Record<string, Story> = {
     await cluster.journal.sees({ type: 'started', image: 'app:2' });
     const run = app.attach({ worker });
     await run.reaches('Waiting');
-    const { runId } = await run.handle.describe();
     await upgrade();
+    await run.reaches('Waiting');
     await run.advance();
     await run.reaches('Succeeded');
     await expectUpdatedOnce(app);
-    expect(await run.handle.describe()).toMatchObject({ runId });
   },
 
   async 'a hold whose run was terminated is taken over'({ cluster, worker, upgrade }) {
