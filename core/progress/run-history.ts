@@ -103,8 +103,8 @@ export function memoAfter(events: RunEvent[], memo: Memo): Memo {
  * signal in `recorded`, and of none in `later`.
  */
 export function splitAtLastRecord(events: RunEvent[]): { recorded: RunEvent[]; later: RunEvent[] } {
-  const last = events.findLastIndex(
-    (event) => event.kind === 'memo' && (event.memo.status ?? event.memo.checkpoint),
-  );
+  const isRecord = ({ status, checkpoint, fleetCheckpoint }: Memo): unknown =>
+    status ?? checkpoint ?? fleetCheckpoint;
+  const last = events.findLastIndex((event) => event.kind === 'memo' && isRecord(event.memo));
   return { recorded: events.slice(0, last + 1), later: events.slice(last + 1) };
 }

@@ -3,6 +3,7 @@ import { type SerializationContext, defaultPayloadConverter } from '@temporalio/
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../core/api/limits.js';
 import type { Refusal } from '../../core/api/refusal.js';
+import { activityIdOf } from '../../core/api/release.js';
 import { type ClaimsByPod, requireConfirmed } from '../../core/claims.js';
 import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
 import type { PodAction } from '../../core/progress/reconcile-result.js';
@@ -121,4 +122,12 @@ test('a payload on which the codec throws reaches the workflow as unreadable', a
   const tolerant = workerConverter({ payloadCodecs: [wrongKey] }).payloadCodecs!.at(-1)!;
   const [payload] = await tolerant.decode([defaultPayloadConverter.toPayload({ step: 1 })]);
   expect(isUnreadable(payloadConverter.fromPayload(payload))).toBe(true);
+});
+
+test("a result that cannot be decoded fails the workflow task, unless it is a user's hook's", () => {
+  const payload = { metadata: { encoding: Buffer.from('binary/encrypted') } };
+  const decode = (isHook: boolean) =>
+    payloadConverter.fromPayload(payload, { ...ACTIVITY, activityId: activityIdOf(1, isHook) });
+  expect(() => decode(false)).toThrow('cannot decode a result');
+  expect(isUnreadable(decode(true))).toBe(true);
 });
