@@ -45,6 +45,8 @@ export interface Runtime {
   informers: Informers;
   policy: Policy;
   meters: Meters;
+  /** Whether the guard is installed and has passed its test. Absent if this worker keeps no guards. */
+  guardWorks?(): Promise<boolean>;
   /** Called when an activity learns that its workflow no longer knows it, as after a termination. */
   onAbandoned(workflowId: string, target: Target): void;
 }

@@ -120,7 +120,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
         has(oldObject.metadata.ownerReferences) && variables.held))`),
     },
     // A pod gets its new revision label while its old container still says Ready, and before any
-    // hook has run. Helm and kubectl must not take that for the end of the rollout.
+    // hook has run. Helm and kubectl must not take that for the end of the rollout. A partition
+    // that Stayput has set does not count, or the status would be frozen for the whole of a pause.
     status: {
       failurePolicy: 'Ignore',
       matchConstraints: rule('apps', ['statefulsets/status', 'daemonsets/status'], ['UPDATE']),
@@ -131,7 +132,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
         object.status.?updatedNumberScheduled.orValue(0) < object.status.desiredNumberScheduled :
         object.status.?readyReplicas.orValue(0) < object.spec.replicas ||
         object.status.?updatedReplicas.orValue(0) <
-        object.spec.replicas - object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0)) ||
+        object.spec.replicas - (object.metadata.?annotations[?'${KEYS.parked}'].hasValue() ? 0 :
+        object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0))) ||
         !variables.held`),
     },
     authors: {

@@ -71,6 +71,6 @@ function managersAfter({ kind }: Target, now: Workload, before?: Workload): Entr
     strategyIsNew: lifted !== undefined && !same(strategyToHandBack(lifted), lifted.strategy),
     lasting: ['replicas', 'paused', ...immutable],
     // An apply that put whenScaled: Delete back now would delete the claims that are to be kept.
-    guarded: isScalingIn ? ['persistentVolumeClaimRetentionPolicy'] : [],
+    kept: isScalingIn ? ['persistentVolumeClaimRetentionPolicy'] : [],
   });
 }

@@ -63,6 +63,10 @@ async function lackOf(kube: Kube, right: Right): Promise<string | undefined> {
     : undefined;
 }
 
+export async function hasRights(kube: Kube, rights: Right[]): Promise<boolean> {
+  return (await Promise.all(rights.map((right) => lackOf(kube, right)))).every((lack) => !lack);
+}
+
 /** Finds a missing right before the first write, rather than half way. */
 export async function requireRights(kube: Kube, rights: Right[]): Promise<void> {
   const missing = (await Promise.all(rights.map((right) => lackOf(kube, right)))).filter(Boolean);

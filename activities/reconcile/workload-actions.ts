@@ -12,6 +12,7 @@ import { isRejection } from '../../kube/errors.js';
 import { writeAndDisown } from '../../kube/field-ownership.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { sendRequest } from '../../kube/send-request.js';
+import { readGuardObjects, removeTemporaryGuard } from '../../kube/temporary-guard.js';
 import type { Runtime } from '../runtime.js';
 import { withAnswers } from './ask-members.js';
 import { currentPlan, livePlan } from './current-plan.js';
@@ -69,6 +70,13 @@ async function send(kube: Kube, informer: WorkloadInformer, request: ApiRequest)
   const write = (): Promise<Workload | undefined> => sendRequest(kube, request);
   const isWorkload = request.path === pathOf(informer.target);
   const answer = await (isWorkload ? writeAndDisown(kube, informer.target, write) : write());
+  if (answer && request.write.kind === 'removeGuard') {
+    await removeTemporaryGuard(
+      kube,
+      informer.target,
+      await readGuardObjects(kube, informer.target),
+    );
+  }
   const version = answer?.metadata.resourceVersion;
   if (request.name === 'takeTurn') await informer.refreshWorkload();
   // Someone else has created the ReplicaSet, which `refresh` alone would not look for.

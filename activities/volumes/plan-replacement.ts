@@ -2,6 +2,7 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type Target, commandLineName } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
+import { guardOf, isTemporary } from '../../core/guard/role.js';
 import { activeHold } from '../../core/holders/index.js';
 import {
   type ImmutableFields,
@@ -12,6 +13,7 @@ import { adapterFor } from '../../core/kinds/index.js';
 import { REVISION_LABEL } from '../../core/kinds/revisions.js';
 import type { StatefulSet, Workload } from '../../core/objects/objects.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
+import { findGuardRole } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
 import { requireRights } from '../../kube/rights.js';
@@ -69,7 +71,8 @@ export async function requireReplaceable(
   if (finalizers.length > 0) refuse(`its finalizer ${listOf(finalizers)} would hold that up.`);
 
   // A new StatefulSet makes its template the current revision, and forgets the earlier one.
-  const hold = activeHold(kind, { workload });
+  const guard = guardOf(workload, await findGuardRole(kube, target));
+  const hold = activeHold(kind, { workload, guard: isTemporary(guard) ? guard : undefined });
   const own = (hold?.strategy ?? workload.spec.updateStrategy) as Strategy;
   if (own?.type !== 'OnDelete' && (!hold || own?.rollingUpdate?.partition)) {
     const behind = (await listMembers(kube, workload))

@@ -60,6 +60,10 @@
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: [create, patch, delete]
+{{- /* A command writes its change only once the API server applies the Role that it has made. */}}
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
+  verbs: [create]
 - apiGroups: [stayput.dev]
   resources: [persistentpodstates]
   verbs: [get, delete]

@@ -178,7 +178,8 @@ spec:
     - expression: "(variables.kind == 'daemonset' ? object.status.?updatedNumberScheduled.orValue(0) <
         object.status.desiredNumberScheduled : object.status.?readyReplicas.orValue(0) <
         object.spec.replicas || object.status.?updatedReplicas.orValue(0) < object.spec.replicas -
-        object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0)) || !variables.held ||
+        (object.metadata.?annotations[?'stayput.dev/parked'].hasValue() ? 0 :
+        object.spec.updateStrategy.?rollingUpdate.?partition.orValue(0))) || !variables.held ||
         !variables.guarded"
       reason: Forbidden
       message: Stayput manages this workload

@@ -6,7 +6,7 @@ import { selects } from '../objects/selector.js';
 import { allContainers, mapValues } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import type { Drift } from '../stored/drift.js';
-import type { Admitted } from '../update/method.js';
+import type { Admitted } from '../stored/hold.js';
 
 export interface Admission {
   admitted: Admitted;
@@ -18,7 +18,10 @@ export interface Admission {
   newPodRejection?: string;
 }
 
-/** No workload has a pod of this number. Unlike 0, it is a multiple of no count of zones or shards. */
+/**
+ * An ordinal that no workload has. It is a prime, so a webhook that picks a zone or shard by
+ * ordinal modulo some count gives it another one than pod 0.
+ */
 const SIBLING_NUMBER = '1000003';
 
 /** The pod that the controller would create from this template. */
@@ -37,7 +40,9 @@ export function newPodOf(target: Target, cluster: ClusterState, template: Templa
   return { metadata, spec: spec && { ...spec, subdomain } };
 }
 
-/** That pod under another name and with other labels from its controller, as its siblings have. */
+/**
+ * The same pod as it would be at another ordinal or revision: with another name and other labels.
+ */
 export function siblingOf(target: Target, cluster: ClusterState, pod: Template): Template {
   const adapter = adapterFor(target.kind);
   const name = `${target.name.slice(0, 55).replace(/\.$/, '')}-${SIBLING_NUMBER}`;

@@ -21,7 +21,8 @@ export function certainFailure(
   const back = slotStates.find(
     (each) => each.state === 'failed' && each.failure.kind === 'goesBack',
   );
-  // A template that someone else has reverted is there already, so that run stalls instead.
+  // If the workload's owner has reverted the template, there is no write to refuse, and the run
+  // stalls.
   if (back && !input.onlyMovesPods) {
     return `${back.slot.name} ${describePodFailure({ kind: 'goesBack' })}.`;
   }

@@ -15,7 +15,10 @@ export interface DryRuns {
   /** The pod that was submitted, and what admission made of it. */
   asked: Template;
   pod: Pod;
-  /** The same under another name. What differs between the two differs on every pod. */
+  /**
+   * A second dry run, under another name. A field in which the two differ is generated for each
+   * pod.
+   */
   sibling?: Pod;
   /** Every template of the workload that is known. */
   templates: Template[];
@@ -96,7 +99,7 @@ export function driftOf({ asked, pod, templates }: DryRuns, pods: Compared[]): D
     pods.length - (largest?.pods.length ?? 0) <= MOST_EXCEPTIONS;
   return {
     newest: pods.reduce((newest, { createdAt }) => (createdAt > newest ? createdAt : newest), ''),
-    // Recreating every pod is what Kubernetes would do.
+    // If the exceptions do not fit in the hold, every pod is recreated, as Kubernetes would do.
     usual: fits ? (largest?.differences ?? []) : [{ what: 'fields of too many pods to list' }],
     exceptions: fits ? exceptions : [],
     labels: overridden('labels'),
@@ -171,7 +174,9 @@ function differs(own = NO_ITEMS, first = NO_ITEMS, second = NO_ITEMS): boolean {
   return lacks || (!hasGeneratedKeys && [...own.keys()].some((key) => !first.has(key)));
 }
 
-/** Controllers add to these after admission, so a running pod may have more. */
+/**
+ * Controllers add tolerations and affinity after admission, so a running pod may have more of them.
+ */
 function schedulingDifferences({ spec }: Pod, { asked, pod, sibling = pod }: DryRuns): string[] {
   // A DaemonSet's controller gives its pods the default tolerations with no time limit.
   const itemsOf = (each: Template['spec']): Record<string, string[]> => ({
@@ -227,7 +232,10 @@ function droppedLimits({ metadata, spec }: Pod, { pod, templates }: DryRuns): st
   );
 }
 
-/** Env vars that read a value which changes, where the templates alone do not show that. */
+/**
+ * Env vars that read a label, annotation or amount which admission changes. A comparison of the
+ * templates alone would miss them.
+ */
 function staleEnv(own: Pod, { asked, pod, sibling = pod }: DryRuns): Difference[] {
   const running = longRunningContainers(pod.spec);
   return allContainers(pod.spec).flatMap((container) => {

@@ -11,11 +11,6 @@ import type { ChangeRequest, PartialWorkload } from './request.js';
 
 const adapters = KINDS.map(adapterFor);
 
-/** Fields of the spec that a rollout never takes from a change, whatever the kind. */
-export const OPERATOR_FIELDS = [
-  ...new Set(adapters.flatMap(({ operatorFields = [] }) => operatorFields)),
-];
-
 /** Annotations that an exported manifest has, but that are not its author's to set. */
 export const GENERATED_ANNOTATIONS = [
   KEYS.hold,

@@ -8,7 +8,7 @@ import type { HoldStart } from '../stored/hold.js';
 /** The UIDs of terminating pods are stored in the hold, which has to stay small. */
 const MOST_TERMINATING = 200;
 
-/** The lineage of a run that starts at `since`, by the API server's clock. */
+/** The start of a hold that is first written at `since`, by the API server's clock. */
 export function startAt(since: number, pods: Pod[], id: string): HoldStart {
   const terminating = pods.filter(({ metadata }) => metadata.deletionTimestamp);
   return {

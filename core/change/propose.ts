@@ -1,6 +1,7 @@
 import { same } from '../api/fingerprint.js';
 import { readManaged } from '../api/managed.js';
 import type { PinPolicy, Spec } from '../api/spec.js';
+import { chooseHolder } from '../hold/choose-holder.js';
 import { type Draft, draft, editOf } from '../hold/draft.js';
 import { holdFor } from '../hold/next-hold.js';
 import { whyTooLarge } from '../hold/size.js';
@@ -15,13 +16,7 @@ import { droppedFieldWarnings } from '../preview/dropped-fields.js';
 import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
 import { outdatedOf } from '../preview/planned-steps.js';
 import { warningsOf } from '../preview/warnings.js';
-import {
-  type Hold,
-  type HoldStart,
-  type Holder,
-  storedHold,
-  strategyToHandBack,
-} from '../stored/hold.js';
+import { type Hold, type HoldStart, storedHold, strategyToHandBack } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
 import type { Admission, Webhooks } from './admission.js';
 import { certainFailure } from './certain-failures.js';
@@ -40,6 +35,8 @@ export interface RolloutRequest {
   run: string;
   startedAt: string;
   installation: string;
+  /** The guard works for this worker, which may create this workload's Role. */
+  mayMakeGuard?: boolean;
   /** The hold that this rollout continues. */
   earlier?: Hold;
   /** The workflow's copy of its own hold, when it holds the workload again. */
@@ -57,7 +54,7 @@ export interface RolloutDraft extends Draft {
   changes: boolean;
 }
 
-/** What could only be read once the draft showed that it matters. */
+/** What is read from the cluster only if the draft shows that it matters. */
 export interface Obstacles {
   /** Which nodes lose their pod as soon as the template is written. */
   removal?: string;
@@ -74,7 +71,12 @@ export function draftRollout(request: RolloutRequest): RolloutDraft {
   const changed = {
     ...initialDesiredState(cluster, { target, purpose, options, rollout, start }),
     template: templateKey(resolved.workload.spec.template),
-    holder: holderFor(request),
+    holder: chooseHolder({
+      ...request,
+      kind: target.kind,
+      changed: resolved.workload,
+      hasChange: change !== undefined,
+    }),
     pin: request.pins.policy,
     settledAt: options.after?.length ? Date.parse(request.startedAt) + SETTLING_MS : undefined,
   };
@@ -89,14 +91,6 @@ export function draftRollout(request: RolloutRequest): RolloutDraft {
   const desired = { ...changed, request: { template: changed.template, strategies } };
   const changes = Object.values(edit).some((part) => Object.keys(part).length > 0);
   return { ...draft(cluster, desired, edit, hold), changes };
-}
-
-function holderFor({ cluster, spec, earlier, byWorker }: RolloutRequest): Holder {
-  const onlyMovesPods = byWorker || (!spec.change && earlier?.holder.kind !== 'spec');
-  if (cluster.guard) return { kind: 'guard', writesSpec: !onlyMovesPods };
-  const managed = readManaged(cluster);
-  const isOnDelete = byWorker || (managed?.holder === 'OnDelete' && managed.options);
-  return { kind: isOnDelete && onlyMovesPods ? 'OnDelete' : 'spec' };
 }
 
 export function proposalOf(
@@ -124,7 +118,7 @@ function isUpToDate({ cluster, spec, earlier }: RolloutRequest, drafted: Rollout
   if (changes || earlier || storedHold(cluster)) return false;
   if (cluster.guard && guardAdapterFor(spec.target.kind).isBehind(cluster)) return false;
   if (!same(strategyToHandBack(write.hold), strategyOf(spec.target.kind, workload))) return false;
-  // Without its group, since a workload that is up to date need not wait for its turn.
+  // The group is left out, since a workload that is up to date need not wait for its turn.
   const desired = { ...plan.input.desired, purpose: { kind: 'rollout' } } as const;
   return planPods(new PlannerInput(cluster, desired, undefined)).decision.kind === 'reached';
 }

@@ -16,5 +16,7 @@ export function mayBeGuarded(workload: Workload, evidence: GuardEvidence): boole
   if (evidence.kind !== 'read') return evidence.kind === 'forbidden';
   // The Rollout object lags a new guard, and a guard outlasts the annotation or policy.
   const isManaged = readManaged({ workload, policies: evidence.policies })?.holder === 'guard';
-  return isManaged || conditionOf(evidence.object, 'Guarded')?.status === 'True';
+  // Held with no annotation of its own, it has a guard that a command has made.
+  const isHeld = evidence.object?.status?.held === true;
+  return isManaged || isHeld || conditionOf(evidence.object, 'Guarded')?.status === 'True';
 }

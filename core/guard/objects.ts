@@ -4,7 +4,7 @@ import { adapterFor } from '../kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
 import type { KubeObject, Role } from '../objects/objects.js';
 import { KEYS } from '../stored/keys.js';
-import { GUARD_GROUP, guardName } from './role.js';
+import { GUARD_GROUP, type GuardVerb, guardName } from './role.js';
 
 const LONGEST_NAME = 253;
 
@@ -16,9 +16,13 @@ export function admissionPolicyName(installation: string, purpose: PolicyPurpose
 }
 
 /** The installation is the subresource, so that each one's admission policies see only its Roles. */
-export function guardRules({ kind, name }: Target, installation: string): Role['rules'] {
+export function guardRules(
+  { kind, name }: Target,
+  installation: string,
+  verbs: GuardVerb[] = ['guard'],
+): Role['rules'] {
   const resources = [`${adapterFor(kind).resource}/${installation}`];
-  return [{ apiGroups: [GUARD_GROUP], resources, resourceNames: [name], verbs: ['guard'] }];
+  return [{ apiGroups: [GUARD_GROUP], resources, resourceNames: [name], verbs }];
 }
 
 /** What a RoleBinding needs to give the guard's Role to the workload's controller. */

@@ -1,13 +1,12 @@
 import { same } from '../api/fingerprint.js';
-import { OPERATOR_FIELDS } from '../change/fields.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import { holderAdapterFor } from '../holders/index.js';
-import { adapterFor, fieldsOf } from '../kinds/index.js';
+import { preconditionOf } from '../holders/precondition.js';
+import { OPERATOR_FIELDS, adapterFor, fieldsOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
-import { preconditionOf } from '../planner/plan.js';
 import { PlannerInput } from '../planner/planner-input.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { fitHold } from '../stored/hold-annotation.js';
@@ -25,6 +24,8 @@ export interface HoldWrite {
   hold: Hold;
   /** A write that must succeed before this one. */
   first?: ApiRequest;
+  /** The workload has no guard yet, and gets one for this hold. */
+  makesGuard?: boolean;
 }
 
 export interface Draft {
@@ -99,6 +100,7 @@ export function draft(
     edit: { ...edit, spec: { ...edit.spec, ...fields } },
     hold,
     first,
+    makesGuard: (hold.holder.kind === 'guard' && !cluster.guard) || undefined,
   };
   return { write, plan: planWith(hold, fields) };
 }

@@ -1,7 +1,7 @@
 /* The workflow ID locks a workload within one Temporal. Between installations, the hold does. */
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import { shorten } from '../api/text.js';
-import { installationOf } from '../guard/role.js';
+import { installationOf, isTemporary } from '../guard/role.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import { NO_WRITER, storedHold } from '../stored/hold.js';
 
@@ -17,14 +17,15 @@ export function whyAnothersToDrive(
 ): string | undefined {
   const isLocal = installation.startsWith(LOCAL_PREFIX);
   const { guard } = observed;
-  if (guard) {
+  const hold = storedHold(observed);
+  // A command's own guard lasts only as long as its hold, and can be taken over as any hold can.
+  if (guard && !(hold && isTemporary(guard))) {
     const owner = installationOf(guard);
     if (owner === installation) return undefined;
     return isLocal
       ? `It is guarded by the installation ${owner}, whose workers roll out every change of its template. Change that with Helm or kubectl, without --local.`
       : `It is guarded by the installation ${owner}, and this worker's --guard-name is ${installation}. Use that installation's task queue.`;
   }
-  const hold = storedHold(observed);
   if (!hold || hold.writer === NO_WRITER || takeOver) return undefined;
   // A command with --local always names itself, so a hold that names nobody is some worker's.
   const isOwn = hold.installation === undefined ? !isLocal : hold.installation === installation;

@@ -1,9 +1,8 @@
 import { Refusal } from '../api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../api/target.js';
-import type { ResolvedChange } from '../change/request.js';
 import { activeHold, holderAdapterOf, showsHold, withLaterWrites } from '../holders/index.js';
 import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
-import type { ObservedWorkload } from '../objects/objects.js';
+import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { lastGoodTemplateOf } from '../planner/last-good-template.js';
@@ -13,8 +12,8 @@ import { KEYS } from '../stored/keys.js';
 import { editOf } from './draft.js';
 
 /**
- * The hold that a new one continues. Refuses if the workload's own strategy was only in a damaged
- * one.
+ * The hold that a new one continues. It refuses if the annotation is damaged, since that had the
+ * only copy of the workload's own strategy.
  */
 export function earlierHold(
   target: Target,
@@ -40,7 +39,7 @@ export function earlierHold(
 export function holdFor(
   desired: DesiredState,
   cluster: ClusterState,
-  resolved: ResolvedChange,
+  resolved: { workload: Workload; setsStrategy: boolean },
   { earlier, lastHold }: { earlier?: Hold; lastHold?: Hold },
   run: string,
   rest: Pick<Hold, 'admitted' | 'drift' | 'injectorLabels' | 'installation'>,

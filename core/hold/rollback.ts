@@ -19,7 +19,8 @@ export function rollbackWrite(
   const { good, holder } = earlier;
   const podsOnly = !writesSpec(holder);
   const present = templateKey(workload.spec.template);
-  // The hold would name the new template as the one that failed, and it would never be tried.
+  // The owner has written yet another template. The rollback would record that one as failed, and
+  // it would never be tried.
   if (holder.kind === 'guard' && podsOnly && present !== earlier.template) {
     throw new Refusal('Its template has changed again, and a worker rolls that one out instead.');
   }
@@ -38,7 +39,8 @@ export function rollbackWrite(
 }
 
 /**
- * The workflow's copy of a hold that has ended, without what the controller may have changed since.
+ * The hold for a rollback of a workload that is no longer held, from the workflow's copy. What the
+ * copy says of ReplicaSets is dropped, since the controller may have changed them since.
  */
 export function resumedHold(
   { target: { kind } }: DesiredState,
@@ -54,7 +56,8 @@ export function resumedHold(
   const lifted = storedHold(observed);
   const copy = withLaterWrites(kind, workload, saved);
   if (!lifted && showsHold(kind, observed, saved.strategy)) return copy;
-  // Only a hand-back removes the annotation, and it may have given the workload a new strategy.
+  // With no annotation the workload was handed back, perhaps with the change's strategy. The
+  // rollback then restores the strategy from before the change.
   const strategy = lifted
     ? holderAdapterOf(kind, observed).ownStrategy(workload, lifted)
     : saved.strategy;

@@ -6,7 +6,10 @@ import { replicasOf } from './replicasets.js';
 
 export type Strategy = NonNullable<Deployment['spec']['strategy']>;
 
-/** The live strategy without what the hold has written, so that an owner's later change is kept. */
+/**
+ * The live strategy without what the hold has written. A change by the owner during the hold is
+ * kept.
+ */
 export function userStrategy({ spec }: Deployment, hold: Hold | undefined): Strategy {
   const live = spec.strategy ?? {};
   if (!hold?.replicaSets) return live;

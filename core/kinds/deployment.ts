@@ -24,7 +24,7 @@ import {
 } from './replicasets.js';
 import { controllerReference, hasObserved } from './revisions.js';
 
-/** Stands for the template of a ReplicaSet's unpatched pods, once nothing remembers it. */
+/** The key for a template that is no longer known, since its ReplicaSet was given another. */
 const FORGOTTEN = 'unknown';
 
 export const deployment: Adapter<Deployment> = {
@@ -142,8 +142,8 @@ function templateOfPod(pod: Pod, workload: Deployment, base: string): string | u
   const { value, damage } = readRecord(pod);
   if (damage) return undefined;
   if (base === FORGOTTEN) return value?.runs;
-  // `kubectl rollout undo` can copy a record into the Deployment's template, where it no longer
-  // holds true.
+  // `kubectl rollout undo` can copy a ReplicaSet's record into the Deployment's template. Every
+  // later pod inherits that record, whatever it runs.
   const copied = recordIn(workload);
   return copied === pod.metadata.annotations?.[KEYS.record] ? base : (value?.runs ?? base);
 }
@@ -170,8 +170,9 @@ export function baseOf(
   held: Hold['replicaSets'],
 ): string {
   if (held) return held.bases[set.metadata.name] ?? templateKeyOf(set);
-  // A ReplicaSet that Stayput gave another template makes pods with a record, so a pod with none is
-  // from before. A hidden one, with revision 0, was only marked and kept its template.
+  // Once Stayput has given a ReplicaSet another template, its new pods have a record. So a pod with
+  // none runs the earlier template. Revision 0 means that the template was only marked, and not
+  // replaced.
   const hasNoRecord = ({ metadata }: Pod): boolean => !metadata.annotations?.[KEYS.record];
   const forgotten = isMarked(set) && revisionOf(set) > 0 && podsOf(cluster, set).some(hasNoRecord);
   return forgotten ? FORGOTTEN : templateKeyOf(set);

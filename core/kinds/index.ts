@@ -30,3 +30,8 @@ export function fieldsOf(workload: Workload): Record<string, unknown> {
 export function strategyOf(kind: Kind, workload: Workload): object {
   return fieldsOf(workload)[adapters[kind].strategyField] as object;
 }
+
+/** Fields of the spec that a rollout never takes from a change, whatever the kind. */
+export const OPERATOR_FIELDS = [
+  ...new Set(Object.values(adapters).flatMap(({ operatorFields = [] }) => operatorFields)),
+];

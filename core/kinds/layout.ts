@@ -23,9 +23,12 @@ export interface Slot {
   skipReason?: SkipReason;
   /** Set if the pod cannot be patched or evicted, but only replaced by one in another ReplicaSet. */
   surgeReason?: SurgeReason;
-  /** Set if the controller starts the pod's successor beside it. It has none yet without `pod`. */
+  /** Set if the controller starts the new pod beside the old one. `pod` is absent until it has. */
   successor?: { pod?: Pod };
-  /** It serves only its own node, so if that is down and the pod is skipped, it uses no budget. */
+  /**
+   * The pod serves only its own node. If that node is down and the pod is skipped, it uses no
+   * budget.
+   */
   perNode?: boolean;
 }
 

@@ -43,7 +43,10 @@ export function templateKeyOf(set: ReplicaSet): string {
   return templateKey(set.spec.template ?? {});
 }
 
-/** The record in its template also keeps the controller from matching it to the Deployment's. */
+/**
+ * Whether its template has a pod record. The template then differs from the Deployment's, which
+ * hides the ReplicaSet from the Deployment controller.
+ */
 export function isMarked(set: ReplicaSet): boolean {
   return recordIn(set) !== undefined;
 }
@@ -57,7 +60,9 @@ export function hashOf(set: ReplicaSet): string {
   return set.spec.selector.matchLabels?.[HASH_LABEL] ?? '';
 }
 
-/** The Deployment's template, letter for letter, as this ReplicaSet would have it. */
+/**
+ * The template that this ReplicaSet must have for the controller to take it for the Deployment's.
+ */
 export function matchingTemplate({ spec }: Deployment, set: ReplicaSet): Template {
   const labels = { ...spec.template.metadata?.labels, [HASH_LABEL]: hashOf(set) };
   return { ...spec.template, metadata: { ...spec.template.metadata, labels } };

@@ -42,7 +42,7 @@ export function respell(image: string, written: string, imageId = ''): string | 
   const { repository } = split(image);
   const running = split(imageId.replace(/^docker-pullable:\/\//, ''));
   if (!running.digest || qualified(running.repository) !== qualified(repository)) return undefined;
-  // Never back to the bare tag, which may have moved since.
+  // The new spelling always has the digest, since the bare tag may have moved to another image.
   const tag = split(image).tag ?? split(written).tag ?? 'latest';
   const tagged = `${repository}:${tag}@${running.digest}`;
   return image === tagged ? `${repository}@${running.digest}` : tagged;

@@ -23,6 +23,7 @@ const groups = {
   storageclasses: 'apis/storage.k8s.io/v1',
   roles: 'apis/rbac.authorization.k8s.io/v1',
   rolebindings: 'apis/rbac.authorization.k8s.io/v1',
+  localsubjectaccessreviews: 'apis/authorization.k8s.io/v1',
   selfsubjectaccessreviews: 'apis/authorization.k8s.io/v1',
   selfsubjectreviews: 'apis/authentication.k8s.io/v1',
   customresourcedefinitions: 'apis/apiextensions.k8s.io/v1',

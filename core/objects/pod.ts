@@ -36,7 +36,10 @@ export function isLeaving(pod: Pod): boolean {
   return Boolean(pod.metadata.deletionTimestamp) || phase === 'Failed' || phase === 'Succeeded';
 }
 
-/** The scheduler can set the top-level field too, so only Ready shows that the node reports it. */
+/**
+ * Whether the kubelet reports which generation it has seen. The scheduler also sets
+ * `status.observedGeneration`, so only the one in the Ready condition proves it.
+ */
 export function reportsGeneration(pod: Pod): boolean {
   return conditionOf(pod, 'Ready')?.observedGeneration !== undefined;
 }

@@ -25,9 +25,10 @@ export interface Ownership {
   /** Fields of the spec that must not disappear when the owner next applies its manifest. */
   lasting: string[];
   /**
-   * Fields of the spec that Stayput keeps for now, so that the owner's apply conflicts over them.
+   * Fields of the spec that Stayput stays the manager of, so that the owner's apply gets a
+   * conflict.
    */
-  guarded: string[];
+  kept: string[];
 }
 
 const annotation = (key: string): FieldPath => fieldPath('metadata', 'annotations', key);
@@ -39,7 +40,7 @@ const OWN_ANNOTATIONS = [KEYS.hold, KEYS.handled, KEYS.parked, KEYS.retention, K
   annotation,
 );
 const MAPS = fieldPath('labels', 'annotations', 'nodeSelector', 'requests', 'limits');
-/** Removing it would restart every pod. */
+/** An apply that removed this annotation would restart every pod. */
 const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KEYS.restartedAt);
 
 /**
@@ -51,9 +52,9 @@ const RESTARTED_AT = fieldPath('spec', 'template', 'metadata', 'annotations', KE
  * strategy leaves the hold in place.
  */
 export function withoutStayput(ownership: Ownership): Entry[] | undefined {
-  const { now, before, strategyField, strategyIsNew, guarded } = ownership;
+  const { now, before, strategyField, strategyIsNew } = ownership;
   const ours = now.filter(isStayput);
-  const kept = [...OWN_ANNOTATIONS, ...guarded.map(inSpec)];
+  const kept = [...OWN_ANNOTATIONS, ...ownership.kept.map(inSpec)];
   const taken = ours.flatMap(pathsOf).filter((path) => !withinAny(path, kept));
   if (!strategyIsNew && taken.every((path) => path.at(-1) === ITSELF)) return undefined;
 
@@ -83,7 +84,8 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
   const strategy = inSpec(strategyField);
   const strategyType = [...strategy, 'f:type'];
   const unclaimed = taken.filter((path) => !appliedKeys.has(keyOf(path)) && !isInForeign(path));
-  // A new type may be the one that the hold had set, so that the hand-back did not write it.
+  // If the change asks for OnDelete, the hold has set that already, so the hand-back did not write
+  // the type and Stayput is not its manager. The owner must get it all the same.
   const added = removableByOwner(
     [...unclaimed, ...(strategyIsNew ? [strategyType] : [])],
     ownership,
@@ -97,7 +99,8 @@ export function withoutStayput(ownership: Ownership): Entry[] | undefined {
     // A manifest may give rollingUpdate and no type, which is invalid beside the hold's OnDelete.
     const isRolling = returned.some((path) => isWithin(path, [...strategy, 'f:rollingUpdate']));
     const type = isRolling ? [strategyType] : [];
-    // By this field, kubectl finds the manager to take over from at its first server-side apply.
+    // At its first server-side apply, kubectl takes over the fields of whoever manages this
+    // annotation.
     const record =
       entry.manager === CLIENT_SIDE_APPLY && takenKeys.has(keyOf(annotation(LAST_APPLIED)))
         ? [annotation(LAST_APPLIED)]
@@ -122,7 +125,8 @@ function removableByOwner(added: FieldPath[], ownership: Ownership): FieldPath[]
   ];
   const allowed = added.filter((path) => !withinAny(path, excluded));
   const fields = allowed.filter((path) => path.at(-1) !== ITSELF);
-  // Whoever owns a map and nothing in it would remove the map, with the excluded field inside.
+  // A manager that owns a map, but no field in it, removes the whole map at its next apply. That
+  // would take the excluded field along.
   return allowed.filter(
     (path) => path.at(-1) !== ITSELF || fields.some((field) => isWithin(field, path.slice(0, -1))),
   );

@@ -48,10 +48,10 @@ export function whyDown(input: PlannerInput, { slot }: SlotState): PodProblem {
 /** Counts the pods that one batch takes down, and tells what keeps the next one from joining it. */
 export class Budget {
   private readonly max: number;
-  /** Slots beyond the wanted number, which may be down at no cost. */
+  /** How many slots there are beyond the workload's size. That many pods may be down at no cost. */
   private readonly spare: number;
   private readonly down: Set<SlotState>;
-  /** Those that are down, and those whose update is under way. */
+  /** The slots that are down, and those whose update is under way. */
   private readonly busy: Set<SlotState>;
   private readonly allowed: Map<DisruptionBudget, number>;
 

@@ -67,7 +67,7 @@ export function verdictOn(
   const leads = member?.role === 'Leader';
   const needsAdvance =
     desired.options.leader?.pauseBefore && !desired.handOverApproved && !desired.rollingBack;
-  // This pause may last for days, and the pods are asked again after it.
+  // The pause comes before any question, since it may last for days and the answers would be stale.
   if (leads && needsAdvance) return wait({ kind: 'approval', pod: name });
   const { answers } = cluster;
   if (!answers || now >= answers.at + ANSWERS_LAST_MS || (hasRoles(input) && !member)) {
@@ -78,7 +78,8 @@ export function verdictOn(
     const doubt = doubtOn(input, slotStates);
     if (doubt) return wait(doubt);
     if (member.role === 'Unknown') {
-      // A release that is being undone may be ready and still unable to answer.
+      // A pod of the failed template may be ready and still unable to answer. It must not block its
+      // repair.
       const isRepair = input.hold?.abandoned.includes(outdated.slot.runs ?? '');
       return isRepair ? GO : wait({ kind: 'unknownRole', pod: name, why: member.why });
     }

@@ -15,7 +15,10 @@ const OPERATORS = [
 /** What Go's `strconv.ParseBool` takes for true. */
 const TRUE = ['1', 't', 'T', 'true', 'TRUE', 'True'];
 
-/** Who else is replacing the pods. It counts none of Stayput's restarts, so both must not act. */
+/**
+ * The operator that is replacing the pods, if any. It does not count Stayput's restarts as down, so
+ * Stayput waits for it.
+ */
 export function operatorWaitOf({ slots }: Layout): OperatorWait | undefined {
   for (const { name: operator, annotation } of OPERATORS) {
     const marked = slots.filter(({ pod, leaving }) =>

@@ -185,7 +185,7 @@ function waitForPods(slotStates: SlotState[], batch: Batch): PlannerDecision | u
   };
 }
 
-/** Whether pods are down or terminating, and none of them is one that this rollout updated. */
+/** Whether pods are down or terminating, although this rollout has updated none of them. */
 function isCauseExternal(input: PlannerInput, slotStates: SlotState[]): boolean {
   const down = slotStates.filter((slotState) => slotState.down);
   const isUpdated = ({ state, slot: { pod } }: SlotState): boolean =>

@@ -1,18 +1,14 @@
-import { fingerprint } from '../api/fingerprint.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import type { Prerequisite } from '../holders/holder-adapter.js';
 import { activeHold, guardAdapterFor, showsHold } from '../holders/index.js';
-import type { KubeObject, ObservedWorkload } from '../objects/objects.js';
-import { fencingTokenOf } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { FailureReason, Tampering } from '../reasons/failure.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
-import { type Hold, NO_WRITER, holdObjectOf, holdTextOf, isLastingGuard } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { type Hold, NO_WRITER, holdTextOf, isLastingGuard } from '../stored/hold.js';
 import type { ClusterState } from './cluster-state.js';
 import type { PlannerDecision } from './decision.js';
-import { acquireGroupLease } from './group.js';
+import { acquireGroupLease } from './group-lease.js';
 import { afterHandBack, handBack } from './hand-back.js';
 import { heldPlanOf } from './held-plan.js';
 import { type PlannerOutput, planPods } from './plan-pods.js';
@@ -43,7 +39,7 @@ export function plan(cluster: ClusterState, desired: DesiredState, run: string):
   if (cluster.guard && guardAdapterFor(kind).controllerHasTakenOver?.(cluster, hold)) {
     return tampered(pods, { kind: 'guardLifted' });
   }
-  // A workflow that was reset to before its abort has to learn of the rollback first.
+  // A workflow that was reset to before its abort does not know that the hold is rolling back.
   if (Boolean(hold.rollingBack) !== desired.rollingBack) {
     return { ...pods, describesPods: false, next: externalFailure({ kind: 'workflowReset' }) };
   }
@@ -51,28 +47,6 @@ export function plan(cluster: ClusterState, desired: DesiredState, run: string):
   if (staysHeld && pods.decision.kind === 'reached') return proceed(pods, pods.decision);
   if (hold.writer !== run) return fence(pods, { kind: 'takeOver' });
   return proceed(pods, whileHeld(pods, hold));
-}
-
-/** Changes with anything that a write to the workload depends on, but not with its status. */
-export function preconditionOf(observed: ObservedWorkload): string {
-  const { workload, guard } = observed;
-  const { uid, generation, annotations = {} } = workload.metadata;
-  // A Deployment's generation also rises with its annotations, which an operator may keep rewriting.
-  if (guard) return `${fingerprint([uid, workload.spec])} ${guardVersionOf(observed)}`;
-  const stored = [annotations[KEYS.hold], annotations[KEYS.handled]];
-  return fingerprint([uid, generation, ...stored, ...tokenOf(workload)]);
-}
-
-/** The part of a guarded workload's precondition that a write to its spec leaves as it is. */
-export function guardVersionOf(observed: ObservedWorkload): string {
-  // Its content would not do: after a whole rollout the Role reads as it did before.
-  const { uid, resourceVersion } = holdObjectOf(observed).metadata;
-  return fingerprint([observed.workload.metadata.uid, uid, resourceVersion]);
-}
-
-/** Empty without a fencing token, so that open runs keep the preconditions that they have. */
-function tokenOf(object: KubeObject): string[] {
-  return [fencingTokenOf(object)].filter(Boolean);
 }
 
 function whileHeld(pods: PlannerOutput, hold: Hold): Step {
@@ -148,7 +122,7 @@ function proceed(pods: PlannerOutput, step: Step): PlannerOutput {
   return { ...pods, request: step, next: { kind: 'writeWorkload', name, write } };
 }
 
-/** A blocked wait fails once it has lasted for the run's timeout. */
+/** A wait with no deadline of its own fails once it has lasted for the run's timeout. */
 function withDeadline(input: PlannerInput, decision: PlannerDecision): PlannerDecision {
   const { desired, now, timeout } = input;
   if (decision.kind !== 'wait' || !decision.blocked || desired.mode === 'stall') return decision;

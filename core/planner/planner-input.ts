@@ -44,7 +44,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
   readonly timeout: number;
   readonly retriedAt: number;
   readonly minReady: number;
-  /** Stands for all that a pod's method depends on, besides the pod and its node. */
+  /** A fingerprint of all that a pod's method depends on, besides the pod and its node. */
   readonly methodCacheKey: string;
   private readonly skip: Set<string>;
   private readonly changes = new Map<string, TemplateChanges>();
@@ -79,9 +79,9 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
     this.templates = new Map(known.map((each) => [templateKey(each), each]));
     this.layout = this.holder.layout(cluster, { key: this.target.key, hold, vacated });
     this.injectorLabels = hold?.injectorLabels ?? [];
-    this.groupWait = groupWaitOf(this);
+    this.groupWait = groupWaitOf(cluster, desired);
     this.operatorWait = operatorWaitOf(this.layout);
-    this.startWait = startWaitOf(this);
+    this.startWait = startWaitOf(cluster, desired, this.layout);
     this.now = cluster.now;
     if (cooldown && this.now < cooldown.until) {
       this.cooldown = { until: cooldown.until, reason: { kind: 'cooldown', text: cooldown.why } };
@@ -100,7 +100,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
     this.methodCacheKey = fingerprint([rules, admission, key, this.mustStay, cluster.server]);
   }
 
-  /** Whether an update needs more to be complete than a pod that says Ready. */
+  /** Whether an update is complete only some time after the pod says Ready, or after a hook. */
   get needsMoreThanReady(): boolean {
     if (this.minReady > 0 || this.desired.options.hooks.afterReady.length > 0) return true;
     return (this.waitsForStartup ??= this.layout.slots.some(

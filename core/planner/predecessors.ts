@@ -3,10 +3,10 @@ import { Refusal } from '../api/refusal.js';
 import { SHORT_NAMES, type Target } from '../api/target.js';
 import { isFullyReady } from '../holders/index.js';
 import { adapterFor } from '../kinds/index.js';
+import type { DesiredState } from '../progress/desired-state.js';
 import type { PredecessorState, StartWait } from '../reasons/wait.js';
 import { NO_WRITER, handledOf, rejectsTemplate, storedHold } from '../stored/hold.js';
-import type { Neighbour } from './cluster-state.js';
-import type { PlannerInput } from './planner-input.js';
+import type { ClusterState, Neighbour } from './cluster-state.js';
 
 /** Helm and others write a release's objects one by one. This is how long they are given for it. */
 export const SETTLING_MS = 5000;
@@ -22,7 +22,10 @@ function named(entry: string, neighbours: Neighbour[]): Neighbour[] {
 }
 
 /** The first workload of `after` that is not done yet. */
-export function predecessorWaitOf({ cluster, desired }: PlannerInput): StartWait | undefined {
+export function predecessorWaitOf(
+  cluster: ClusterState,
+  desired: DesiredState,
+): StartWait | undefined {
   const { neighbours, now, workload: own } = cluster;
   const { settledAt = 0, options } = desired;
   if (!neighbours || !options.after?.length) return undefined;

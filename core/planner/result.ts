@@ -1,5 +1,6 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
+import { preconditionOf } from '../holders/precondition.js';
 import { fencingTokenOf } from '../objects/pod.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { BEFORE_ROLLOUT_KEY, type HookStage, hookKey } from '../progress/hook-calls.js';
@@ -19,7 +20,6 @@ import { describePodWrites } from './action-summary.js';
 import type { PodWrite } from './decision.js';
 import { memberOf } from './members.js';
 import type { PlannerOutput } from './plan-pods.js';
-import { preconditionOf } from './plan.js';
 import { slotStatusOf } from './pod-status.js';
 
 const OPEN_ENDED: WaitReason['kind'][] = [
@@ -88,14 +88,12 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
   }
 }
 
-/**
- * Whether the plan asks for the very write that the workflow was given earlier. An action from
- * release 0.1 has no `id`, and is matched by its activity and by the workload that it was planned on.
- */
+/** Whether the plan still asks for the very write that the workflow was given earlier. */
 export function isStillPlanned(plan: PlannerOutput, { name, basis, id }: WorkloadAction): boolean {
   const next = nextOf(plan);
-  if (next.kind !== 'writeWorkload' || next.basis !== basis || next.name !== name) return false;
-  return id === undefined || id === next.id;
+  return (
+    next.kind === 'writeWorkload' && next.basis === basis && next.name === name && next.id === id
+  );
 }
 
 export function failedDecision(reason: FailureReason, external?: boolean): Decision {
@@ -167,7 +165,7 @@ function finishedHooks({ input, slotStates }: PlannerOutput): string[] {
     slotStates.flatMap(({ state, slot: { pod } }) => {
       if (!pod || (state === 'updated' && recordOf(pod)?.settled)) return [];
       const stages: HookStage[] = ['beforeUpdate', 'afterReady'];
-      // Should it be elected again before it goes down, it gets another hand-over.
+      // If the pod is elected again before it goes down, it has to hand over again.
       const hasHandedOver =
         memberOf(input, pod)?.role === 'Follower' &&
         input.desired.hooks[hookKey('handOver', pod.metadata.uid)] === 'passed';

@@ -12,15 +12,15 @@ import {
 import type { Verb } from '../progress/reconcile-result.js';
 import { partitionOf } from '../progress/steps.js';
 import type { PodFailure, PodWait } from '../reasons/pod.js';
-import type { WaitReason } from '../reasons/wait.js';
+import type { StartWait, WaitReason } from '../reasons/wait.js';
 import { disrupts, resizes } from '../update/method.js';
 import { availableAt } from '../update/update-progress.js';
 import { Budget } from './budget.js';
 import { type Question, verdictOn } from './members.js';
 import { inOrder } from './order.js';
 import type { PlannerInput } from './planner-input.js';
+import { predecessorWaitOf } from './predecessors.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
-import { startWaitFor } from './start-wait.js';
 
 /** What comes next for a selected pod. */
 type PodStep =
@@ -99,7 +99,7 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
       unreachable ??= { kind: 'surgePod' };
       continue;
     }
-    // A pod that has to wait keeps its place in the step, so that the order holds.
+    // A pod that has to wait still uses up room in the step, so that no later pod overtakes it.
     room--;
     const usesBudget = disrupts(method) || resizes(method);
     if (usesBudget && isBlocked && !alreadyDown) continue;
@@ -140,7 +140,10 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
   return batch;
 }
 
-/** They run just before the first pod, so that a backup is not taken days before a window opens. */
+/**
+ * These hooks run just before the first pod, so that a backup is not taken days before a window
+ * opens.
+ */
 function beforeRollout({ desired }: PlannerInput): HookState | undefined {
   const isNeeded = hooksOf(desired.options, 'beforeRollout').length > 0 && !desired.rollingBack;
   return isNeeded ? desired.hooks[BEFORE_ROLLOUT_KEY] : 'passed';
@@ -189,4 +192,16 @@ function drainOf({ cluster, desired, now }: PlannerInput, pod: Pod): PodStep | u
   return now < until
     ? { kind: 'wait', wait: { kind: 'drain', duration: desired.options.drain }, until }
     : undefined;
+}
+
+/** A pod that an earlier, failed release has left down is repaired outside the windows too. */
+function startWaitFor(
+  input: PlannerInput,
+  { started, alreadyDown, slot }: OutdatedSlot,
+): StartWait | undefined {
+  if (started) return undefined;
+  const { startWait, hold } = input;
+  const isRepair =
+    startWait?.kind === 'window' && alreadyDown && hold?.abandoned.includes(slot.runs ?? '');
+  return isRepair ? predecessorWaitOf(input.cluster, input.desired) : startWait;
 }

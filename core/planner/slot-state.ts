@@ -95,7 +95,10 @@ function classify(input: PlannerInput, slot: Slot): SlotState {
   }
 }
 
-/** Without its record, a pod that is restarting may look ready. `advance` accepts that risk. */
+/**
+ * A pod with a damaged record may look ready while it restarts, so it fails the run. `advance` goes
+ * on at that risk.
+ */
 function damagedRecord({ desired, policy }: PlannerInput, pod: Pod): PodFailure | undefined {
   const { damage } = readRecord(pod);
   if (!damage || desired.retriedAt > 0 || desired.rollingBack || !policy.changesTemplate) {
@@ -150,7 +153,8 @@ function withoutPod(input: PlannerInput, slot: Slot): SlotState {
   const down = true;
   const deletedAt = Date.parse(slot.leaving?.metadata.deletionTimestamp ?? '');
   if (wasTerminatingBefore(desired.start, slot.leaving)) {
-    // It is waited for like any other pod, but cannot fail the rollout or hold up a rollback.
+    // A pod that was terminating before the rollout is waited for, but cannot fail the rollout or
+    // hold up a rollback.
     const until = deletedAt + 1000 + timeout;
     return now < until && !desired.rollingBack
       ? { slot, down, state: 'updating', wait: { kind: 'terminatingBeforeRollout' }, until }
@@ -222,7 +226,10 @@ function withOutdatedPod(input: PlannerInput, availability: SlotAvailability, po
   };
 }
 
-/** Kubernetes renumbers a revision that is returned to, so only its age shows that it came first. */
+/**
+ * Whether the pod would move to an older template. Kubernetes renumbers a revision that is used
+ * again, so only its age shows which came first.
+ */
 function goesBack({ adapter, cluster, hold, target }: PlannerInput, { runs = '' }: Slot): boolean {
   if (hold?.abandoned.includes(runs) && templateKey(hold.good) === target.key) return true;
   const revisions = adapter.revisions(cluster);

@@ -7,7 +7,7 @@ import type { Tampering } from '../reasons/failure.js';
 import { type Hold, readHold } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
 
-/** What someone else did to a workload that should be held, and is not. */
+/** What someone else did to a workload that this run should be holding, and is not. */
 export function whyNotHeld(observed: ObservedWorkload, { holder }: DesiredState): Tampering {
   if (holder.kind === 'guard' && !observed.guard) return { kind: 'guardLifted' };
   const { value: stored, damage } = readHold(observed);

@@ -20,7 +20,7 @@ export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
   return podStatusesOf(slotStates.map((slotState) => slotStatusOf(input, slotState)));
 }
 
-/** How the workload stands against its present template. */
+/** How far the workload's pods are from its present template. */
 export function inspectionOf(target: Target, cluster: ClusterState, rollout: string): Inspection {
   const { workload } = cluster;
   const hold = activeHold(target.kind, cluster);

@@ -4,6 +4,7 @@ import { nameOf } from '../api/target.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import { readSteps } from '../progress/steps.js';
+import { isLastingGuard } from '../stored/hold.js';
 import { outdatedOf } from './planned-steps.js';
 
 /** What to know before a command, rather than the worker, rolls out a managed workload. */
@@ -18,7 +19,7 @@ export function managedWarnings(live: ObservedWorkload, spec: Spec, writesSpec: 
 /** What the tools that own a guarded workload will see of its rollout. */
 export function guardWarnings({ input, slotStates }: PlannerOutput): string[] {
   const { hold, desired, cluster } = input;
-  if (hold?.holder.kind !== 'guard') return [];
+  if (!isLastingGuard(hold?.holder)) return [];
   const outdated = outdatedOf(slotStates);
   const waits = readSteps(desired.options.steps).some(({ kind }) => kind !== 'partition');
   const owner = cluster.workload.metadata.ownerReferences?.find(({ controller }) => controller);

@@ -80,7 +80,8 @@ export function judgeChange(
   const needed: InPlaceOptions = {};
   const annotations = liftedBy('annotation', changesWith(needed));
   if (annotations.length > 0) needed.restartAnnotations = annotations;
-  // After the annotations, since restarting for one can leave an init container's config behind.
+  // This comes after the annotations, since a restart for one of them does not rerun an init
+  // container.
   const inits = liftedBy('skipInit', changesWith(needed));
   if (inits.length > 0) needed.skipInit = inits;
   const copiers = liftedBy('keepEmptyDirs', changesWith(needed));

@@ -6,7 +6,7 @@ import { mapOf } from './stored-json.js';
 export interface Difference {
   /** It names fields and keys, and so never shows an env value. */
   what: string;
-  /** Restarting this container is enough. Absent: only a new pod is. */
+  /** The container whose restart removes the difference. Absent if only a new pod does. */
   restarts?: string;
 }
 

@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import type { KubeObject, ObservedWorkload, Template } from '../objects/objects.js';
+import type { KubeObject, ObservedWorkload, Resources, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { Progress } from '../progress/progress.js';
 import type { Amount } from '../progress/steps.js';
-import type { Admitted } from '../update/method.js';
 import type { Drift } from './drift.js';
 import { parseHold } from './hold-annotation.js';
 import { KEYS } from './keys.js';
@@ -24,6 +23,9 @@ export interface HoldStart {
 /** In `Hold.writer`: the last run ended cleanly, so none of its writes is still in flight. */
 export const NO_WRITER = 'none';
 
+/** By container: its image and resources in a new pod, after admission webhooks and LimitRanges. */
+export type Admitted = Record<string, { image: string; resources: Resources }>;
+
 /** What keeps the workload's controller from replacing pods. */
 export type Holder =
   /** The admission policies, which the guard's Role switches on. The hold is stored on that Role. */
@@ -39,7 +41,10 @@ export type Holder =
   /** The workload's own update strategy. Only its owner writes the spec. */
   | { kind: 'OnDelete' };
 
-/** If not, a rollback moves the pods and leaves the workload with the template that failed. */
+/**
+ * Whether Stayput writes the workload's spec. If it does not, a rollback moves only the pods, and
+ * the workload keeps the template that failed.
+ */
 export function writesSpec(holder: Holder): boolean {
   return holder.kind === 'guard' ? holder.writesSpec : holder.kind === 'spec';
 }
@@ -57,7 +62,7 @@ export interface Hold {
   rollout: string;
   /** The one run that may write. It changes with continue-as-new and with a reset. */
   writer: string;
-  /** The installation whose Temporal has that workflow. Absent in holds of release 0.1. */
+  /** The installation whose Temporal has that workflow. Absent: any worker's. */
   installation?: string;
   start: HoldStart;
   /** The workload's own strategy. */
@@ -81,7 +86,7 @@ export interface Hold {
   parkedAt?: number;
   /** The images and resources that admission gives a pod of the template that pods are moved to. */
   admitted: Admitted;
-  /** Absent if no dry run could be made, and in holds of releases before 0.3. */
+  /** How the running pods differ from a new one. Absent if no dry run was made. */
   drift?: Drift;
   /** Labels that decide which mutating webhooks see a new pod. */
   injectorLabels: string[];
@@ -100,7 +105,7 @@ export interface ReplicaSetHold {
   spansSets: boolean;
   /** The strategy that the hold has written, if it needed another maxSurge. */
   strategy?: object;
-  /** Under the guard, while `spansSets`. With it a worker follows scaling while Temporal is down. */
+  /** The step of a guarded surge, by which a worker follows scaling even while Temporal is down. */
   step?: SurgeStep;
   /** Why pods are moved to another ReplicaSet although they could be patched. */
   why?: string;
@@ -108,7 +113,10 @@ export interface ReplicaSetHold {
    * By ReplicaSet: the key of the template that its pods run unless their record says otherwise.
    */
   bases: Record<string, string>;
-  /** By key: templates that no ReplicaSet may have any more. */
+  /**
+   * By key: the templates that pods run, since a ReplicaSet's own is overwritten during the
+   * rollout.
+   */
   templates: Record<string, Template>;
 }
 
@@ -141,7 +149,7 @@ export function readHoldOn({ metadata }: KubeObject): StoredValue<Hold> {
 }
 
 /**
- * The annotation, whether or not the workload is really held. Undefined also when it is damaged.
+ * The stored hold, whether or not the workload is really held. Undefined also when it is damaged.
  */
 export function storedHold(observed: ObservedWorkload): Hold | undefined {
   return readHold(observed).value;

@@ -17,7 +17,7 @@ export interface Replacement extends Instance {
   at: number;
   /** The pod's generation after the patch. */
   generation: number;
-  /** It was running, so a stop or a pull for an earlier patch may have been under way. */
+  /** The container was running, so the kubelet may have been acting on an earlier patch. */
   running?: boolean;
   /** An earlier patch had not taken effect, so a new digest alone proves nothing. */
   unsure?: boolean;
@@ -43,7 +43,9 @@ export interface Resize {
 export interface PodRecord {
   /** The key of the template that the pod's spec and metadata follow. */
   runs?: string;
-  /** The ID of the lineage that wrote it. Absent in a record that came from the pod's template. */
+  /**
+   * The `HoldStart.id` of the rollout that wrote it. Absent in a record from the pod's template.
+   */
   by?: string;
   containers?: Record<string, Replacement>;
   resize?: Resize;
@@ -51,9 +53,7 @@ export interface PodRecord {
   disrupted?: boolean;
   /** Disruption budgets in which the pod holds a reservation. */
   budgets?: string[];
-  /**
-   * The pod's status cannot show that the update is complete, so a second write will set `settled`.
-   */
+  /** The pod's status cannot show that its update is complete, so a later write sets `settled`. */
   open?: boolean;
   settled?: boolean;
 }

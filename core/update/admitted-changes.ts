@@ -3,8 +3,8 @@ import type { Pod, Template } from '../objects/objects.js';
 import { allContainers, containerNamed, longRunningContainers } from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import { type Drift, differencesOf } from '../stored/drift.js';
+import type { Admitted } from '../stored/hold.js';
 import { KEYS } from '../stored/keys.js';
-import type { Admitted } from './method.js';
 import type { TemplateChanges } from './template-changes.js';
 
 export interface NewPod {
@@ -32,7 +32,8 @@ export function withAdmitted(
   { template, admitted, drift }: NewPod,
   skipInit: string[],
 ): TemplateChanges {
-  // The pod is recreated anyway, and the dry run differs from it in the template's changes too.
+  // A blocker that no option lifts recreates the pod anyway. Comparing the pod with the dry run
+  // would only list the template's own changes a second time.
   if (changes.blockers.some(({ option }) => !option)) return changes;
   const [images, restarts, blockers] = [
     [...changes.images],

@@ -1,10 +1,13 @@
-/* Which requests and limits of a pod a change writes. The others may be a right-sizer's, and stay. */
+/*
+ * Which of a pod's requests and limits a change writes. Any others stay as they are, since a tool
+ * such as the VerticalPodAutoscaler may have set them.
+ */
 import type { Pod, Resources, Template } from '../objects/objects.js';
 import { amountOf } from '../objects/quantity.js';
 import { RESIZABLE, SIDES, withRequests } from '../objects/resources.js';
 import { containerNamed, longRunningContainers } from '../objects/template.js';
+import type { Admitted } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
-import type { Admitted } from './method.js';
 import type { TemplateChanges } from './template-changes.js';
 
 /** One request or limit that a pod has to be given. */
@@ -17,7 +20,7 @@ export interface AmountChange {
   wanted?: string;
   /** The present amount is neither its template's nor one that Stayput wrote. */
   foreign: boolean;
-  /** The wanted amount is admission's, and not the template's. */
+  /** Admission, such as a LimitRange, gives a new pod this amount in place of the template's. */
   byAdmission: boolean;
 }
 
@@ -51,7 +54,7 @@ export function amountChangesOf(
         // A resize that was started for another template has to be undone too.
         if (equal(old, written) && resizedTo === undefined && !isRaised) return [];
         const foreign = !equal(present, old) && !(resizedTo && equal(present, resizedTo));
-        // An amount that no template gave the pod is not a template's to take away.
+        // If someone else gave the pod an amount that neither template has, the pod keeps it.
         if (!wanted && !old && foreign) return [];
         return [{ container, side, resource, present, wanted, foreign, byAdmission }];
       }),
@@ -59,7 +62,10 @@ export function amountChangesOf(
   });
 }
 
-/** A process may have sized itself by that limit, and would be killed under the lower one. */
+/**
+ * Whether the change lowers a memory limit that someone else has set. A process such as a JVM sizes
+ * its heap by the limit at its start, and would be killed under the lower one.
+ */
 export function cutsForeignMemory(amount: AmountChange): boolean {
   const { side, resource, present, wanted, foreign } = amount;
   if (!foreign || side !== 'limits' || resource !== 'memory' || !present || !wanted) return false;

@@ -28,8 +28,8 @@ export function triesOf(
 }
 
 /**
- * The status keeps the previous image's failure for a while, and only its message tells which image
- * is meant.
+ * Whether a waiting container's message is about the image in the pod's spec. Just after a patch,
+ * the status still shows the failure of the previous image.
  */
 export function namesImage(pod: Pod, { name, state }: ContainerStatus): boolean {
   const image = containerNamed(pod.spec, name)?.image;
@@ -48,7 +48,8 @@ function updateTries(
     before?.key === key ? before : { key, restarts: status.restartCount, failedPulls: 0 };
   if (status.state?.running) return { key, restarts: known.restarts, failedPulls: 0 };
   const reason = status.state?.waiting?.reason;
-  // Only a back-off spells the image as the pod does. Each later ErrImagePull is one more try.
+  // Only the message of ImagePullBackOff spells the image as the pod does, so counting starts
+  // there. Each ErrImagePull after it is one more failed pull.
   if (known.failedPulls === 0 && reason === 'ImagePullBackOff' && namesImage(pod, status)) {
     return { ...known, reason, failedPulls: 1, firstFailedPullAt: now };
   }

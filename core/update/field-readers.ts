@@ -29,8 +29,8 @@ export function envReadersOf(
 }
 
 /**
- * The kubelet keeps a downward API volume up to date. That reaches neither a mount with a subPath
- * nor an init container that has ended.
+ * The kubelet keeps a downward API volume up to date, but a mount with a subPath, or an init
+ * container that has ended, never sees the new value.
  */
 export function volumeReadersOf(
   spec: PodSpec | undefined,
@@ -108,7 +108,10 @@ export function configCopiesOf(spec: PodSpec | undefined, container: Container):
 interface InitConfig {
   container: string;
   reads: string[];
-  /** Those that no running container reads, so that a restart in place does not apply them. */
+  /**
+   * The ConfigMaps and Secrets that no running container reads. A restart in place does not apply
+   * them.
+   */
   initOnly: string[];
 }
 

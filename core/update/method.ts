@@ -11,12 +11,10 @@ import {
 } from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import type { MethodReason } from '../reasons/method.js';
+import type { Admitted } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
 import { type AmountChange, amountChangesOf, cutsForeignMemory, resourcesOf } from './amounts.js';
 import { type TemplateChanges, missingFrom } from './template-changes.js';
-
-/** By container: its image and resources in a new pod, after admission webhooks and LimitRanges. */
-export type Admitted = Record<string, { image: string; resources: Resources }>;
 
 interface PodEdit {
   labels: Record<string, string | null>;
@@ -49,7 +47,9 @@ interface MethodInput extends Versions {
   admitted: Admitted;
   /** `admitted` is known to come from a dry run. */
   dryRun?: boolean;
-  /** A rollback that cannot recreate the pod. It leaves alone what it is unsure of, and goes on. */
+  /**
+   * This is a rollback that cannot recreate the pod, so it patches what it can and leaves the rest.
+   */
   mustStay?: boolean;
   restartInPlace: boolean;
   virtualNode: boolean;
@@ -155,14 +155,17 @@ function targetImage({ to, admitted }: MethodInput, name: string): string | unde
   return (Object.hasOwn(admitted, name) ? admitted[name] : containerNamed(to.spec, name))?.image;
 }
 
-/** A value that differs from the template's can only come from a dry run, also in an older hold. */
+/**
+ * Whether only a dry run could tell what amount a new pod would get. An amount that is known to be
+ * admission's came from a dry run, whatever `dryRun` says.
+ */
 function isUnverified({ dryRun }: MethodInput, amount: AmountChange): boolean {
   return !dryRun && amount.foreign && !amount.byAdmission;
 }
 
 /**
- * Where a pod differs from its own template, admission may have done that, and may do it to a new
- * pod too. With no dry run, only a new pod can tell.
+ * If a pod differs from its own template, as with an image from a mirror, admission may have
+ * changed it and would change a new pod too. When no dry run can show how, the pod is recreated.
  */
 function whyUnverified(
   input: MethodInput,
@@ -213,8 +216,8 @@ function whyResizeIsImpossible(
 }
 
 /**
- * Admission lets a pod stay five minutes on a lost node, unless its template tolerates that taint.
- * A running pod cannot lose such a toleration, and the first that matches a taint counts.
+ * Admission gives a pod a toleration of five minutes for a lost node, unless its template tolerates
+ * that taint. A toleration that is patched in later comes after that one, and has no effect.
  */
 function whyTolerationIsOverridden(pod: Pod, edit: PodEdit): MethodReason | undefined {
   const timed = pod.spec.tolerations?.find(

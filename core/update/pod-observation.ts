@@ -10,8 +10,8 @@ import { recordOf } from '../stored/pod-record.js';
 import { type Tries, triesOf } from './container-retries.js';
 
 /**
- * What one worker has learned from watching a pod, by its own clock. If it is lost, waits only get
- * longer.
+ * What one worker has learned from watching a pod, by its own clock. A worker that starts without
+ * it only waits longer.
  */
 export interface PodObservation {
   ready: boolean;
@@ -47,7 +47,8 @@ export function observePod(
 }
 
 function estimateSince(pod: Pod, now: number): number {
-  // While a pod's update is not confirmed, its node's clock is not trusted.
+  // The node's clock may be wrong, so it must not shorten `minReady` for a pod that is being
+  // updated.
   if (recordOf(pod)?.open) return now;
   // Without a probe, Ready does not change when a container is replaced.
   const starts = hasReadyCondition(pod)

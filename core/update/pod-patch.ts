@@ -92,7 +92,7 @@ export function resizeRecord(
   return ids.length > 0 ? withDisruption(input, record) : record;
 }
 
-/** The amounts of an unfinished resize stay on record, so that a rollback undoes them too. */
+/** The amounts of an unfinished resize stay in the record, so that a rollback undoes them too. */
 function withEarlierResize(pod: Pod, next: Record<string, Resources>): Record<string, Resources> {
   const earlier = mapValues(recordOf(pod)?.resize?.resources ?? {}, (named, name) => {
     const present = containerNamed(pod.spec, name)?.resources;

@@ -18,7 +18,7 @@ export function resizeStateOf(pod: Pod): ResizeState {
     return { kind: 'impossible', reason: { kind: 'resizeRefused', message: resize.refused } };
   }
   const wanted = Object.entries(resize.resources);
-  // The record and the resize are two writes, and the second may not have been made.
+  // The record is written before the resize, and a worker may have died between the two.
   const asked = wanted.every(
     ([name, resources]) =>
       changedBy(containerNamed(pod.spec, name)?.resources, resources).length === 0,
@@ -33,7 +33,8 @@ export function resizeStateOf(pod: Pod): ResizeState {
   }
   const applied = wanted.every(([name, resources]) => {
     const status = statusOf(pod, name);
-    // A stopped container's status repeats what was allocated, which proves nothing.
+    // The status of a stopped container shows the new amounts before any container has run with
+    // them.
     const restarted = status?.containerID !== resize.restarts[name];
     return (
       status?.state?.running && restarted && changedBy(status.resources, resources).length === 0

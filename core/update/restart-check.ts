@@ -18,7 +18,9 @@ export interface Timing {
 export type RestartCheck =
   /** `provenByPod`: the pod object alone shows it, with no need to have watched the pod. */
   | { kind: 'replaced'; provenByPod: boolean }
-  /** New and running, but only time can show that it is not one more run of the old image. */
+  /**
+   * It is new and running, but may be one more run of the old image. Only waiting rules that out.
+   */
   | { kind: 'unconfirmed'; until: number }
   /** `observed`: the kubelet has seen the patch. */
   | { kind: 'pending'; observed: boolean }
@@ -73,8 +75,8 @@ function digestProves(old: Replacement, status: ContainerStatus, isRevert: boole
   const digest = digestOf(status.imageID);
   if (!digest) return false;
   if (!old.unsure) return old.digest !== undefined && digest !== old.digest;
-  // The first container after a running one may still be of the abandoned tag, if that has the same
-  // digest.
+  // Say that a patch is rolled back while its tag is being pulled, and both tags have one digest.
+  // The first new container may then still be of the abandoned tag, and is restarted once more.
   const mayBeAbandoned = old.running && status.restartCount === (old.origin?.restarts ?? 0) + 1;
   return isRevert && digest === old.origin?.digest && !mayBeAbandoned;
 }
@@ -111,7 +113,7 @@ const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
 
 /** The kubelet can back off after a single exit or failed pull, and the next try often works. */
 const TRIES = 3;
-/** By then the kubelet has tried that often, also where its statuses did not show each try. */
+/** In this time the kubelet has made `TRIES` pulls, even if its statuses did not show each. */
 const PULL_TRIES_MS = 60_000;
 
 /**
@@ -123,12 +125,12 @@ export function containerFailureOf(
   status: ContainerStatus,
   isNew: boolean,
   retried: { at: number; since: number },
-  watched: Pick<PodObservation, 'tries'> & { now: number },
+  observed: Pick<PodObservation, 'tries'> & { now: number },
 ): PodFailure | undefined {
   const reason = status.state?.waiting?.reason ?? '';
   const image = containerNamed(pod.spec, status.name)?.image;
-  const tries = watched.tries[status.name];
-  const givenUp = PULL_FAILURES.includes(reason) && hasPulledEnough(tries, watched.now);
+  const tries = observed.tries[status.name];
+  const givenUp = PULL_FAILURES.includes(reason) && hasPulledEnough(tries, observed.now);
   const unpullable = givenUp || (UNPULLABLE.includes(reason) && namesImage(pod, status));
   // After the user has asked to try again, the same back-off is ignored until the deadline.
   if (unpullable && retried.at < retried.since) {

@@ -113,7 +113,9 @@ export function templateChangesOf(
   return changes;
 }
 
-/** What that option would have to name, to lift the blockers that it can. */
+/**
+ * The names that this option would have to list, in order to lift the blockers that it can lift.
+ */
 export function liftedBy(option: LiftingOption, { blockers }: TemplateChanges): string[] {
   const names = blockers.flatMap((each) => (each.option === option ? (each.name ?? []) : []));
   return [...new Set(names)];
@@ -153,7 +155,10 @@ function addMetadata(
   }
 }
 
-/** A restart is how such a container gets its tag's newest image, and in place it keeps its digest. */
+/**
+ * With `imagePullPolicy: Always`, people restart a container to get the newest image of its tag. A
+ * restart in place would keep the present digest, so the pod is recreated.
+ */
 function blockMovingTags(changes: TemplateChanges, to: Template): void {
   for (const { name, image = '', imagePullPolicy } of longRunningContainers(to.spec)) {
     if (imagePullPolicy !== 'Always' || hasDigest(image) || changes.images.includes(name)) continue;
@@ -162,8 +167,8 @@ function blockMovingTags(changes: TemplateChanges, to: Template): void {
 }
 
 /**
- * A checksum does not say which config changed. It may be one that only an init container reads, or
- * one of which a container has kept a copy.
+ * A changed checksum does not say which config has changed. A restart in place misses config that
+ * only an init container reads, or of which a container has kept a copy.
  */
 function addReload(
   changes: TemplateChanges,

@@ -148,7 +148,8 @@ function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   const settled = recordOf(pod)?.settled;
   if (awaitsGate(pod)) return { kind: 'waiting', wait: READY, action: 'openGate' };
   if (!ready || isDraining(pod)) {
-    // A pod whose update was complete gets a new deadline. One that keeps flapping does not.
+    // A pod that turns unready after its update was complete gets a new deadline. A pod that flaps
+    // before its update is complete keeps the first one.
     const from =
       input.needsMoreThanReady && !settled
         ? updateStartOf(pod)
@@ -190,7 +191,8 @@ function pinProgress(
   if (desired.pin !== 'Required' || desired.rollingBack || !pinned || !node || pinned === node) {
     return undefined;
   }
-  // Timestamps are cut to the second, and an advance from before the pod must not accept it.
+  // A timestamp is cut to the second. An `advance` from earlier in that second was not meant for
+  // this pod, and must not accept its node.
   const until = Date.parse(creationTimestamp) + 1000;
   if (!wasCreatedDuring(desired.start, pod) || retriedAt >= until) return undefined;
   if (now < until) return { kind: 'waiting', wait: READY, until };

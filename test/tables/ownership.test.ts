@@ -17,7 +17,7 @@ const stayput = (...fields: string[]) => entry('stayput', 'Update', ...fields);
 const settle = (given: Partial<Ownership>) =>
   withoutStayput({
     ...{ now: [], before: [], strategyField: 'strategy', strategyIsNew: false },
-    ...{ lasting: ['replicas', 'paused'], guarded: [], ...given },
+    ...{ lasting: ['replicas', 'paused'], kept: [], ...given },
   });
 
 const HOLD = 'metadata annotations stayput.dev/hold';
@@ -68,9 +68,9 @@ test.each<[string, Partial<Ownership>, Entry[] | undefined]>([
     [helm('spec strategy type')],
   ],
   [
-    'a guarded field stays',
+    'a kept field stays',
     {
-      guarded: ['retention'],
+      kept: ['retention'],
       now: [helm(), stayput('spec retention whenScaled', 'spec replicas')],
     },
     [helm(), stayput('spec retention whenScaled')],

@@ -53,7 +53,10 @@ function podsOf({ workload, pods }: ClusterState<DaemonSet>): Pod[] {
     .sort((a, b) => (age(a) < age(b) ? -1 : 1));
 }
 
-/** With maxSurge, the controller starts a node's new pod beside the old one, and the guard keeps both. */
+/**
+ * With maxSurge, the controller starts a node's new pod beside the old one, and cannot delete the
+ * old.
+ */
 function layout(observed: ClusterState<DaemonSet>, asked: LayoutTarget): Layout {
   const cluster = withObservedTemplate(daemonSet, observed);
   const target = withStrategy(asked, cluster.workload.spec.updateStrategy);
@@ -77,8 +80,9 @@ function layout(observed: ClusterState<DaemonSet>, asked: LayoutTarget): Layout 
 }
 
 /**
- * The guard turns down the status in which a node has left and every other pod is updated. The
- * stored one then still counts that node, so a pod is awaited only if some node could get it.
+ * When a node leaves and every other pod is updated, the new status reads as finished, and the
+ * guard turns it down. The stored status still counts that node, so a missing pod is awaited only
+ * if some node could get it.
  */
 function withoutLostNodes({ workload, nodes }: ClusterState<DaemonSet>, plain: Layout): Layout {
   const taken = plain.slots.filter(({ pod, leaving }) => pod ?? leaving);

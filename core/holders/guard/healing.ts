@@ -31,7 +31,7 @@ import { isSizedFor, keepReplicas, scale } from './replicaset-sizes.js';
 
 type Cluster = ClusterState<Deployment>;
 
-/** Whether its ReplicaSets are sized so that `nextHealing` may have something to do. */
+/** False if the sizes of its ReplicaSets show that `nextHealing` has nothing to do. */
 export function mayNeedHealing(history: RevisionHistory<Deployment>): boolean {
   const { workload } = history;
   const size = replicasOf(workload);
@@ -43,7 +43,7 @@ export function mayNeedHealing(history: RevisionHistory<Deployment>): boolean {
 }
 
 export function nextHealing(cluster: Cluster): ApiRequest | undefined {
-  // The controller is about to adopt it, and it may have every pod.
+  // A ReplicaSet with no owner is about to be adopted by the controller, and may have every pod.
   if (cluster.revisions.some(isOrphan)) return undefined;
   const hold = storedHold(cluster);
   if (!hold) return withNoHold(cluster);
@@ -64,7 +64,8 @@ function withNoHold(cluster: Cluster): ApiRequest | undefined {
   if (own && stray && podsOf(cluster, own).filter(hasReadyCondition).length >= size) {
     return scale(workload, stray, 0);
   }
-  // A template that waits for its rollout gets no pod, so the pods that there are stay as they are.
+  // A new template gets no pod before its rollout, so the largest ReplicaSet makes up the
+  // difference.
   const total = totalOf(active);
   const most = active.length > 1 ? size + surgeOf(workload, undefined) : size;
   const change = Math.min(Math.max(total, size), most) - total;
@@ -86,7 +87,8 @@ function startAnew(workload: Deployment, sets: ReplicaSet[]): ApiRequest | undef
     sets.find((set) => templateKeyOf(set) === present);
   const revision = revisionAfter(sets.filter((set) => set !== own));
   if (!own) {
-    // The guard lets the controller create the first, and a paused Deployment gets none.
+    // The guard lets the controller create the first ReplicaSet itself. A paused Deployment gets
+    // none.
     if (sets.length === 0 || workload.spec.paused) return undefined;
     const name = nameFor(workload, present, String(revision));
     const write = { kind: 'createReplicaSet', replicaSet: name } as const;
@@ -98,8 +100,9 @@ function startAnew(workload: Deployment, sets: ReplicaSet[]): ApiRequest | undef
 }
 
 /**
- * A ReplicaSet that is deleted with `--cascade=orphan` comes back under its template's hash, and
- * adopts its pods. After an update in place the pods have another hash, so they are given this one.
+ * After a ReplicaSet is deleted with `--cascade=orphan`, the controller creates it again under its
+ * template's hash. Pods that were updated in place have the hash of their first template, so they
+ * are given the new one, and the ReplicaSet adopts them.
  */
 function adoptOrphan({ workload, pods }: Cluster, own: ReplicaSet): ApiRequest | undefined {
   const { template } = workload.spec;

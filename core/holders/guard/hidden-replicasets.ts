@@ -34,7 +34,10 @@ export function matches(workload: Deployment, set: ReplicaSet): boolean {
   return same(set.spec.template, matchingTemplate(workload, set));
 }
 
-/** `kubectl rollout undo` can copy a mark into the Deployment's template, and it then hides nothing. */
+/**
+ * Makes the ReplicaSet's template differ from the Deployment's, by adding the mark. If `kubectl
+ * rollout undo` has copied a mark into the Deployment's template, it removes the mark instead.
+ */
 function hide(workload: Deployment, set: ReplicaSet, revision: number): ApiRequest {
   const write: WorkloadWrite = { kind: 'hideReplicaSet', replicaSet: set.metadata.name };
   const edit = setTemplate(set, set.spec.template ?? {}, recordIn(workload) === undefined);
@@ -48,8 +51,8 @@ export function show(set: ReplicaSet): ApiRequest {
 }
 
 /**
- * Creates a ReplicaSet of a held Deployment. One with the Deployment's template is hidden from
- * birth, and is the latest revision. `needsRecord`: its pods have to say which template they run.
+ * Creates a ReplicaSet of a held Deployment. If it has the Deployment's template, it is created
+ * hidden and as the latest revision. With `needsRecord`, its pods record which template they run.
  */
 export function createHeld(
   cluster: Cluster,
@@ -98,8 +101,9 @@ export function tendHistory(
 }
 
 /**
- * The controller has made a ReplicaSet beside the hidden one, which a guard that works would have
- * denied. If that were hidden too, the controller would make another, without end.
+ * Whether the controller has made a ReplicaSet beside the hidden one, which a working guard denies.
+ * The run then has to stop: if it hid the new one too, the controller would make another, without
+ * end.
  */
 export function controllerHasTakenOver(cluster: Cluster, hold: Hold): boolean {
   const { destination, others } = replicaSetsOfHold(cluster, hold);
@@ -117,8 +121,8 @@ export function controllerHasTakenOver(cluster: Cluster, hold: Hold): boolean {
 }
 
 /**
- * Shows every ReplicaSet again, but for one with pods that were patched to another template. That
- * one is hidden, so that the controller replaces them and does not take them for up to date.
+ * Removes the marks that hide ReplicaSets. A ReplicaSet whose pods were patched to another template
+ * than its own is hidden instead, so that the controller replaces those pods.
  */
 export function afterGuard(cluster: Cluster): ApiRequest[] {
   const { workload } = cluster;

@@ -50,9 +50,9 @@ export const guardedStatefulSet: GuardAdapter<StatefulSet> = {
 };
 
 /**
- * With no `rollingUpdate` in its strategy, as in many charts, the controller brings back the first
- * `currentReplicas` ordinals on the old template. So before a pod is evicted, enough pods lose the
- * old revision's label for that count not to reach it.
+ * Many charts leave `rollingUpdate` out of the strategy. The controller then creates a pod on the
+ * old template if its ordinal is below `status.currentReplicas`. So before a pod is evicted, enough
+ * pods lose the old revision's label to bring that count down to its ordinal.
  */
 function beforeEviction({
   cluster,

@@ -51,7 +51,8 @@ export function nextOfHandBack(plan: HeldPlan<Deployment>): ApiRequest | undefin
     const label = forHandBack({ kind: 'recordPodsUpdated', replicaSet: name });
     return { ...label, ...holdWrite('Deployment', cluster, { ...hold, replicaSets }) };
   }
-  // Under the guard, one with the Deployment's own template must stay hidden from the controller.
+  // After a guarded rollback, the ReplicaSet of the failed template must stay hidden from the
+  // controller.
   const staysHidden = (set: ReplicaSet): boolean =>
     hold.holder.kind === 'guard' && templateKeyOf(set) === templateKey(workload.spec.template);
   const abandoned = others.find(

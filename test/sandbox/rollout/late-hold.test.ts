@@ -1,8 +1,8 @@
 import { json } from 'node:stream/consumers';
-import { preconditionOf } from '../../../core/planner/plan.js';
+import { preconditionOf } from '../../../core/holders/precondition.js';
+import { KEYS } from '../../../core/stored/keys.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 import { startRelayedWorker } from '../../harness/relayed-worker.js';
-import { KEYS } from '../../../core/stored/keys.js';
 
 test('a hold that is still on its way cannot be written after an abort', async ({ cluster }) => {
   const cache = await cluster.deploy(statefulSet({ replicas: 1 }));

@@ -1,0 +1,147 @@
+/* The guard that a command makes for a workload that has none, and removes at its hand-back. */
+import { Refusal } from '../core/api/refusal.js';
+import type { Target } from '../core/api/target.js';
+import { guardBinding, guardRules, ownedBy, rulesPatch } from '../core/guard/objects.js';
+import {
+  GUARD_GROUP,
+  guardName,
+  guardOf,
+  guardPath,
+  hasHold,
+  installationOf,
+  isInForce,
+  isTemporary,
+} from '../core/guard/role.js';
+import { guardVerbs } from '../core/holders/hold-write.js';
+import { adapterFor, pathOf } from '../core/kinds/index.js';
+import { holdAnnotation } from '../core/kinds/object-edit.js';
+import { hasObserved } from '../core/kinds/revisions.js';
+import type { Role, RoleBinding, Workload } from '../core/objects/objects.js';
+import { path } from '../core/objects/paths.js';
+import type { Hold } from '../core/stored/hold.js';
+import { KEYS } from '../core/stored/keys.js';
+import { Kube } from './client.js';
+import { unless } from './errors.js';
+import { deleteGuardObjects, readOwned, tidyAfterGuard, wakeController } from './guard.js';
+import { newFencingToken } from './pod-writes.js';
+import { hasRights } from './rights.js';
+
+export interface GuardObjects {
+  role?: Role;
+  binding?: RoleBinding;
+}
+
+/** The Role is created last and read first, so a Role with no binding has really lost it. */
+export async function readGuardObjects(kube: Kube, target: Target): Promise<GuardObjects> {
+  const role = await kube.find<Role>(guardPath(target));
+  return { role, binding: await kube.find<RoleBinding>(guardPath(target, 'rolebindings')) };
+}
+
+/** Whether the worker has the rights to make one, and nothing else has the guard's name. */
+export async function mayMakeGuard(
+  kube: Kube,
+  target: Target,
+  installation: string,
+): Promise<boolean> {
+  const { namespace } = target;
+  const rights = ['get', 'create', 'patch', 'delete'].flatMap((verb) =>
+    (['roles', 'rolebindings'] as const).map((resource) => ({ verb, resource, namespace })),
+  );
+  const review = { verb: 'create', resource: 'localsubjectaccessreviews', namespace } as const;
+  if (!(await hasRights(kube, [...rights, review]))) return false;
+  return areOwnAndTemporary(await readGuardObjects(kube, target), installation);
+}
+
+/** Creates the guard with the hold on it. If another attempt has been faster, it does nothing. */
+export async function createTemporaryGuard(
+  kube: Kube,
+  target: Target,
+  workload: Workload,
+  { hold, installation }: { hold: Hold; installation: string },
+): Promise<void> {
+  const found = await readGuardObjects(kube, target);
+  if (!areOwnAndTemporary(found, installation)) {
+    throw new Refusal(`The Role or RoleBinding ${guardName(target)} belongs to someone else.`);
+  }
+  if (guardOf(workload, found.role)) return;
+  if (found.role) await removeTemporaryGuard(kube, target, found);
+
+  const metadata = {
+    name: guardName(target),
+    labels: { [KEYS.guard]: installation },
+    annotations: { [KEYS.temporary]: 'true' },
+    ownerReferences: ownedBy(target, workload),
+  };
+  const { namespace } = target;
+  const binding = { metadata, ...guardBinding(target) };
+  if (!(await unless([409], kube.create(path('rolebindings', namespace), binding)))) {
+    // It is left over. A worker that has just decided to delete it must now fail to.
+    const annotations = newFencingToken();
+    const patch = { metadata: { ownerReferences: metadata.ownerReferences, annotations } };
+    if (!(await unless([404], kube.patch(guardPath(target, 'rolebindings'), patch)))) return;
+  }
+  const annotations = { ...metadata.annotations, ...holdAnnotation(hold) };
+  const rules = guardRules(target, installation, guardVerbs(hold));
+  await unless(
+    [409],
+    kube.create(path('roles', namespace), { metadata: { ...metadata, annotations }, rules }),
+  );
+}
+
+/** The API server's authorizer learns of a new Role a moment after it has been stored. */
+export async function isSeenByAuthorizer(
+  kube: Kube,
+  target: Target,
+  installation: string,
+): Promise<boolean> {
+  const { kind, namespace, name } = target;
+  const { controller, resource } = adapterFor(kind);
+  const spec = {
+    user: `system:serviceaccount:kube-system:${controller}`,
+    resourceAttributes: {
+      verb: 'hold',
+      group: GUARD_GROUP,
+      resource,
+      subresource: installation,
+      namespace,
+      name,
+    },
+  };
+  const { status } = await kube.create<{ status: { allowed: boolean } }>(
+    path('localsubjectaccessreviews', namespace),
+    { metadata: { namespace }, spec },
+  );
+  return status.allowed;
+}
+
+/**
+ * Lifts the guard, lets the controller go on, and deletes both objects. It does nothing if the Role
+ * has changed since it was read. After a crash, what is left shows that it has to be called again.
+ */
+export async function removeTemporaryGuard(
+  kube: Kube,
+  target: Target,
+  found: GuardObjects,
+): Promise<void> {
+  let { role } = found;
+  if (isInForce(role)) {
+    const lifting = kube.patch<Role>(guardPath(target), rulesPatch(role, []), { as: 'json' });
+    role = await unless([404, 409], lifting);
+    if (!role) return;
+  }
+  const workload = await kube.find<Workload>(pathOf(target));
+  // A hold in its own annotation has taken over, and needs the ReplicaSets as they are.
+  if (workload && !hasHold(workload)) {
+    await tidyAfterGuard(kube, target, workload, { removeMarks: false });
+    if (!hasObserved(workload) || adapterFor(target.kind).hasOutdatedPods(workload)) {
+      await wakeController(kube, target, await readOwned(kube, target, { workload }));
+    }
+  }
+  await deleteGuardObjects(kube, target, { role, binding: found.binding });
+}
+
+function areOwnAndTemporary({ role, binding }: GuardObjects, installation: string): boolean {
+  return [role, binding].every(
+    (each) => !each || (isTemporary(each) && installationOf(each) === installation),
+  );
+}
