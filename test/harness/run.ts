@@ -4,6 +4,7 @@ import type { Advance } from '../../core/api/contract.js';
 import { type Memo, type Phase, type Status, hasEnded } from '../../core/api/status.js';
 import { PATIENCE_MS } from './changes.js';
 import type { Journal } from './journal.js';
+import type { Pause } from './observer/evidence.js';
 
 /** A query cannot be subscribed to. */
 const ASK_EVERY_MS = 400;
@@ -22,8 +23,14 @@ async function resultOf(handle: WorkflowHandle, runId?: string): Promise<Status>
   }
 }
 
+type Wait = Pick<Pause, 'runStart' | 'until'>;
+
 /** A workflow that reports a status, as any Temporal client sees it. */
 export class Run {
+  /** Told of each wait between steps that the test sees, so that the observer can judge it. */
+  onWait?: (status: Status, wait: Wait) => void;
+  private wait?: Wait;
+
   constructor(
     readonly handle: WorkflowHandle,
     private readonly journal: Journal,
@@ -53,7 +60,7 @@ export class Run {
     let askedAt = '';
     for (let first = true; first || Date.now() < deadline; await sleep(ASK_EVERY_MS)) {
       first = false;
-      const { closeTime, historyLength, runId, memo } = await this.handle.describe();
+      const { closeTime, historyLength, runId, memo, startTime } = await this.handle.describe();
       const closed = closeTime !== undefined;
       // A status changes only with the history, and the memo has its phase.
       const brief = (memo as Memo | undefined)?.status;
@@ -68,6 +75,7 @@ export class Run {
       askedAt = `${runId}/${historyLength}`;
       if (isReached(status)) {
         await (hasEnded(status.phase) ? this.result() : this.journal.catchUp());
+        this.noteWait(status, startTime);
         return status;
       }
       if (closed) throw new Error(`The workflow ended without reaching ${goal}: ${last}`);
@@ -97,6 +105,10 @@ export class Run {
   }
 
   advance(payload?: Advance): Promise<void> {
+    if (this.wait) this.wait.until = this.journal.sequence;
+    this.wait = undefined;
+    // From then on the steps no longer say how many pods may be updated.
+    if (payload?.to !== undefined) this.onWait = undefined;
     return this.handle.signal('advance', ...(payload ? [payload] : []));
   }
 
@@ -128,5 +140,11 @@ export class Run {
         event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields?.status?.data;
       return data ? [JSON.parse(Buffer.from(data).toString())] : [];
     });
+  }
+
+  private noteWait(status: Status, start: Date): void {
+    const isWaiting = status.phase === 'Waiting' && status.waitsUntil === undefined;
+    this.wait = isWaiting ? { runStart: start.getTime(), until: this.journal.sequence } : undefined;
+    if (this.wait) this.onWait?.(status, this.wait);
   }
 }

@@ -1,4 +1,6 @@
+import { parse } from 'yaml';
 import type { SpecInput } from '../../core/api/spec.js';
+import type { Status } from '../../core/api/status.js';
 import type { Target } from '../../core/api/target.js';
 import type { Claim, KubeObject, Pod, Workload as Stored } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
@@ -6,7 +8,7 @@ import { unless } from '../../kube/errors.js';
 import { type Entry, type Knobs, annotationsFor } from '../../sandbox/index.js';
 import type { Cluster } from './cluster.js';
 import { disruptions, restarted, updated } from './observer/disruptions.js';
-import type { Evidence, Expectations } from './observer/evidence.js';
+import type { Evidence, Expectations, Pause } from './observer/evidence.js';
 import { Observer, type Snapshot } from './observer/observer.js';
 import { byName, isConverged, isReady, selects } from './observer/workloads.js';
 import { Run } from './run.js';
@@ -17,6 +19,7 @@ type Via = { worker?: { taskQueue: string } };
 /** A StatefulSet, DaemonSet or Deployment under test. */
 export class Workload {
   private asked: Options = {};
+  private readonly pauses: Pause[] = [];
 
   private constructor(
     private readonly cluster: Cluster,
@@ -161,9 +164,10 @@ export class Workload {
     await this.cluster.kube.patch(path('pods', this.target.namespace, name), { metadata });
   }
 
-  rollout(change?: SpecInput['change'], options: Options = {}, via: Via = {}): Promise<Run> {
+  async rollout(change?: SpecInput['change'], options: Options = {}, via: Via = {}): Promise<Run> {
     this.asked = options;
-    return this.start('rollout', { change, ...options }, via);
+    const run = await this.start('rollout', { change, ...options }, via);
+    return this.notingPauses(run, () => options.steps);
   }
 
   /** Starts a workflow under the workload's own ID, with `target` filled in. */
@@ -178,10 +182,11 @@ export class Workload {
 
   /** The newest run under the workload's ID, whoever started it. */
   attach(via: Via = {}): Run {
-    return new Run(
-      this.cluster.temporal.workflow.getHandle(this.workflowId(via)),
-      this.cluster.journal,
-    );
+    const handle = this.cluster.temporal.workflow.getHandle(this.workflowId(via));
+    return this.notingPauses(new Run(handle, this.cluster.journal), ({ optionsFrom }) => {
+      const options = this.evidence().workload.metadata.annotations?.['stayput.dev/rollout'];
+      return optionsFrom?.steps === 'annotation' ? parse(options ?? '')?.steps : undefined;
+    });
   }
 
   /** Counts and judges from now on. Deploying sets the first mark. */
@@ -233,8 +238,17 @@ export class Workload {
       minReady,
       skip,
       skipInit,
+      pauses: this.pauses,
       ...expected,
     });
     if (broken.length > 0) throw new Error(`Broken promises:\n${broken.join('\n')}`);
+  }
+
+  private notingPauses(run: Run, stepsOf: (status: Status) => Options['steps']): Run {
+    run.onWait = (status, wait) => {
+      const passedSteps = stepsOf(status)?.slice(0, status.step);
+      if (passedSteps?.at(-1) === 'pause') this.pauses.push(Object.assign(wait, { passedSteps }));
+    };
+    return run;
   }
 }

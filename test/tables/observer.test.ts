@@ -56,7 +56,7 @@ function evidence(story, more = {}) {
     workload,
     pods: pods.map((name) => ({
       metadata: { name, uid: name, labels: { app: 'cache' } },
-      spec: {},
+      spec: workload.spec.template.spec,
     })),
     ...more,
   } as unknown as Evidence;
@@ -65,9 +65,33 @@ function evidence(story, more = {}) {
 const good = evidence([...first, ...second]);
 const soFar = { truth: false, handBack: false };
 const changed = (fields) => ({ ...good, workload: { ...good.workload, ...fields } });
+const withPodSpec = (options) => {
+  const { spec } = statefulSet(options).spec.template;
+  return { ...good, pods: good.pods.map((pod, index) => (index ? pod : { ...pod, spec })) };
+};
+/** The template had these options at the mark, and cache-0 still has them. */
+const stillOn = (options) => {
+  const before = statefulSet({ ...options, spec: { updateStrategy: { type: 'RollingUpdate' } } });
+  return { ...withPodSpec(options), before };
+};
+/** The hold was in the guard's Role from 9 s on, and the workload never had the annotation. */
+const guarded = (given, last) => ({
+  ...given,
+  samples: given.samples.map((sample) => ({ ...sample, held: false })),
+  guardSamples: [{ resourceVersion: '9000', held: true }, last],
+});
+const lifted = { resourceVersion: '20000', held: false };
+const pausedAt = (until, passedSteps, runStart = 9000) => ({
+  pauses: [{ passedSteps, runStart, until }],
+});
+const volumes = [{ name: 'etc', emptyDir: {} }];
 
 test.each([
   ['one pod after the other', good, {}],
+  ['a guard that has let go', guarded(good, lifted), {}],
+  ['a second pod after the pause', good, pausedAt(7, [1, 'pause'])],
+  ['a pod of an earlier run', good, pausedAt(10, [1, 'pause'], 11_500)],
+  ['a volume that admission added', withPodSpec({ podSpec: { volumes } }), {}],
   ['a crash too recent to be seen', evidence([crashed(9990, 'cache-0'), ...first]), soFar],
   [
     'the repair of a broken pod',
@@ -106,9 +130,26 @@ test.each([
   ],
   ['Once', 'a second restart', evidence([...first, patched(12_000, 'cache-1')]), soFar],
   ['Partitions', 'a pod beyond the step', good, { partition: 1 }],
+  ['Partitions', 'a second pod at the pause', good, pausedAt(10, [1, 'pause'])],
+  ['Partitions', 'a second pod at a pause by percent', good, pausedAt(10, ['50%', 'pause'])],
+  ['Partitions', 'a pod before a pause that comes first', good, pausedAt(7, ['pause'])],
   ['Partitions', 'a pod that was to be skipped', good, { skip: ['cache-0'] }],
   ['Data', 'a deleted claim', { ...good, deletedClaims: ['data-cache-0'] }, {}],
   ['Truth', 'a pod on the old image', evidence(first), {}],
+  ['Truth', 'another command', withPodSpec({ app: { command: ['old'] } }), {}],
+  ['Truth', 'other arguments', withPodSpec({ app: { args: ['old'] } }), {}],
+  ['Truth', 'a missing probe', withPodSpec({ probe: false }), {}],
+  ['Truth', 'a volume that was to go', stillOn({ podSpec: { volumes } }), {}],
+  ['Truth', 'a mount that was to go', stillOn({ claims: ['data'] }), {}],
+  ['Truth', 'a container that was to go', stillOn({ containers: [{ name: 'old' }] }), {}],
+  ['Hand-back', "a hold left in the guard's Role", guarded(good, { ...lifted, held: true }), {}],
+  ['Hand-back', "a command's guard left behind", guarded(good, { ...lifted, temporary: true }), {}],
+  [
+    'Hand-back',
+    'a pod replaced after the guard has let go',
+    guarded(evidence([...first, deleted(21_000, 'cache-0')]), lifted),
+    { truth: false },
+  ],
   [
     'Truth',
     'a pod that is not ready',
@@ -141,6 +182,26 @@ test.each([
   ],
 ])('the observer sees %s broken by %s', (promise, _, given, expected) => {
   expect(judge(given, expected)).toEqual([expect.stringMatching(`^${promise}: `)]);
+});
+
+test('the observer sees a volume that no pod has, and a label and a variable that were to go', () => {
+  const { spec } = statefulSet({ image: 'cache:2', podSpec: { volumes } }).spec.template;
+  const story = [...first, ...second].map((entry) => ({ ...entry, env: { OLD: '1' } }));
+  const given = evidence(story, {
+    before: statefulSet({ labels: { old: '1' }, env: { OLD: '1' } }),
+    workload: { ...good.workload, spec: { ...good.workload.spec, template: { spec } } },
+  });
+  given.pods[0].metadata.labels = { old: '1' };
+  expect(judge(given, { handBack: false }).filter((line) => /cache-0/.test(line))).toEqual([
+    'Truth: cache-0 still has old.',
+    'Truth: cache-0 still runs with OLD.',
+    "Truth: cache-0 lacks the template's volume etc.",
+  ]);
+});
+
+test('no lag of its own writes excuses going on beside a pod that crashed long before', () => {
+  const story = evidence([crashed(4000, 'cache-0'), ...first]);
+  expect(judge(story, { ...soFar, lag: () => 60_000 })).toEqual([expect.stringMatching(/^Budget/)]);
 });
 
 test("another's doing counts only once a write that lagged could have seen it", () => {

@@ -5,14 +5,16 @@ import { duplicatePods } from './duplicates.js';
 import type { Evidence, Expectations } from './evidence.js';
 import { strategyOf } from './workloads.js';
 
-/** The promise is about what Stayput sees, and news of others' doings takes a moment to arrive. */
+/** The promise is about what Stayput sees, and others' writes take a moment to reach it. */
 export const NOTICE_MS = 500;
+/** A write that is later than this is at fault itself, however busy the machine was. */
+const LONGEST_LAG_MS = 5000;
 /** Of a pod that was ready before the rollout, only a timestamp in whole seconds tells the age. */
 const TIMESTAMP_MS = 1000;
 /** How long Kubernetes' controllers may take to act on a change. */
 export const CONTROLLER_MS = 5000;
 
-interface Standing {
+interface PodState {
   last: Entry;
   readySince: number;
   /** When it last went down, while available, by no write of Stayput's. */
@@ -38,16 +40,16 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
   const { before, entries, since } = evidence;
   const own = strategyOf(before).rollingUpdate;
   const minReady = milliseconds(expected.minReady ?? `${before.spec.minReadySeconds ?? 0}s`);
-  const notice = NOTICE_MS + (expected.lag?.() ?? 0);
+  const notice = NOTICE_MS + Math.min(expected.lag?.() ?? 0, LONGEST_LAG_MS);
   const duplicates = duplicatePods(evidence);
-  const pods = new Map<string, Standing>();
+  const pods = new Map<string, PodState>();
   const broken: string[] = [];
 
   for (const entry of entries) {
     const { time } = entry;
     const pod = pods.get(entry.uid) ?? { last: entry, readySince: time };
-    const isAvailable = (one: Standing) => isUp(one.last) && time - one.readySince >= minReady;
-    const justLost = (one: Standing) => time - (one.lostAt ?? -Infinity) < notice;
+    const isAvailable = (one: PodState) => isUp(one.last) && time - one.readySince >= minReady;
+    const justLost = (one: PodState) => time - (one.lostAt ?? -Infinity) < notice;
     const others = () => [...pods.values()].filter((one) => one !== pod);
 
     if (isUp(pod.last) && !isUp(entry)) {
@@ -74,7 +76,7 @@ export function judgeBudget(evidence: Evidence, expected: Expectations): string[
       const raised = expected.mayRaiseSurge && wasSurgeRaised(evidence, entry.resourceVersion);
       const most = replicas + countOf(own?.maxSurge ?? 0, replicas, Math.ceil) + (raised ? 1 : 0);
       // The controller also gives up pods that are still starting, whose next entry is no removal.
-      const isGivenUp = ({ last: { uid } }: Standing) =>
+      const isGivenUp = ({ last: { uid } }: PodState) =>
         expected.interference !== undefined &&
         evidence.excused.has(uid) &&
         entries.some((one) => one.uid === uid && isRemoval(one) && one.time - time < CONTROLLER_MS);
@@ -110,7 +112,7 @@ export function wasSurgeRaised({ before, samples }: Evidence, resourceVersion?: 
  * Its ReplicaSet has been scaled down, and that controller has yet to delete it. Stayput marks a pod
  * before it scales, so no write comes between. Kubernetes counts a surge by replicas too.
  */
-function isRetired({ last }: Standing, now: Entry, entries: Entry[]): boolean {
+function isRetired({ last }: PodState, now: Entry, entries: Entry[]): boolean {
   const next = entries.find(({ uid, sequence }) => uid === last.uid && sequence > now.sequence);
   return next !== undefined && isRemoval(next) && next.time - now.time < CONTROLLER_MS;
 }

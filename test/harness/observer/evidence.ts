@@ -20,6 +20,24 @@ export interface Sample {
   image?: string;
 }
 
+/** One version of the guard's Role, or its deletion. */
+export interface GuardSample {
+  /** A watch does not tell the version of a deletion. */
+  resourceVersion: string | undefined;
+  held: boolean;
+  /** A command made the Role, and must remove it. */
+  temporary: boolean;
+}
+
+/** A time at which a test saw a run wait between steps. */
+export interface Pause {
+  /** The steps that the test asked for, up to the one that waits. */
+  passedSteps: (number | string)[];
+  runStart: number;
+  /** The newest journal entry at which the run was known to wait. */
+  until: number;
+}
+
 /** An object that nobody has asked Stayput to touch, whatever its labels and annotations say. */
 export interface Bystander {
   path: string;
@@ -49,6 +67,7 @@ export interface Evidence {
   /** Only what comes after this sequence number is judged. */
   since: number;
   samples: Sample[];
+  guardSamples?: GuardSample[];
   /** UIDs of pods that the test itself deleted. */
   excused: Set<string>;
   /** By `pod-template-hash`: the most replicas that a ReplicaSet has ever been given. */
@@ -76,8 +95,10 @@ export interface Expectations {
    * only after the strategy has said so.
    */
   mayRaiseSurge?: boolean;
-  /** How many pods may have been updated. */
+  /** How many pods may have been updated by now. */
   partition?: number;
+  /** Default: each wait that `Run.reaches` has seen. */
+  pauses?: Pause[];
   /** Claims that the user agreed to lose. That does not cover a later claim of the same name. */
   deletedClaims?: string[];
   /** Pods, or a DaemonSet's nodes, that must be left alone. */

@@ -7,9 +7,11 @@ import type {
   Workload,
 } from '../../../core/objects/objects.js';
 import { type Resource, path } from '../../../core/objects/paths.js';
+import { guardName } from '../../../core/guard/role.js';
 import type { Watch } from '../../../kube/watch.js';
 import type { Cluster } from '../cluster.js';
-import type { Bystander, Evidence, Expectations, Sample } from './evidence.js';
+import type { Bystander, Evidence, Expectations, GuardSample, Sample } from './evidence.js';
+import { leftBehind } from './hand-back.js';
 import { isCurrentToFlux, isHealthyToArgo } from './health.js';
 import { judge } from './promises.js';
 import {
@@ -37,6 +39,7 @@ export class Observer {
   /** What the API server said of each pod, which controllers act on. It trails the journal. */
   readonly readiness: { time: number; pod: string; ready: boolean }[] = [];
   private readonly samples: Sample[] = [];
+  private readonly guardSamples: GuardSample[] = [];
   /** Names by UID. */
   private readonly deletedClaims = new Map<string, string>();
   private readonly bystanders: Bystander[] = [];
@@ -68,6 +71,9 @@ export class Observer {
       }),
       cluster.watch<Workload>(observer.resource, (workload) => {
         if (workload?.metadata.name === target.name) observer.sample(workload);
+      }),
+      cluster.watch<KubeObject>('roles', (role, before) => {
+        if ((role ?? before)?.metadata.name === guardName(target)) observer.sampleGuard(role);
       }),
       target.kind === 'Deployment' &&
         cluster.watch<ReplicaSet>('replicasets', (set) => {
@@ -111,6 +117,7 @@ export class Observer {
     this.since = this.cluster.journal.sequence;
     this.before = this.workload;
     this.samples.splice(0, this.samples.length - 1);
+    this.guardSamples.splice(0, this.guardSamples.length - 1);
     this.deletedClaims.clear();
   }
 
@@ -128,6 +135,7 @@ export class Observer {
       entries,
       since,
       samples,
+      guardSamples: this.guardSamples,
       excused,
       mostReplicas: this.mostReplicas,
       deletedClaims,
@@ -139,18 +147,40 @@ export class Observer {
   }
 
   async judge(expected: Expectations): Promise<string[]> {
-    await this.catchUp();
+    await Promise.all([this.catchUp(), this.noteDeletedClaims()]);
     // Truth is judged first: waiting for the controller would give a late pod time to catch up.
     const evidence = this.evidence();
     for (const one of this.bystanders) one.now = await this.cluster.kube.find(one.path);
     const broken = judge(evidence, { ...expected, handBack: false });
     if (broken.length > 0 || expected.handBack === false) return broken;
     const converged = ({ workload, pods }: Snapshot) =>
-      isConverged(workload, pods, expected.skip?.length);
+      isConverged(workload, pods, expected.skip?.length) &&
+      leftBehind(this.evidence()).length === 0;
     // If it never converges, the verdict says so.
     await this.until(converged, CONVERGE_MS).catch(() => undefined);
     await this.catchUp();
     return judge(this.evidence(), expected);
+  }
+
+  /** The watch may not have reported a deletion yet. */
+  private async noteDeletedClaims(): Promise<void> {
+    const known = this.claims.values();
+    if (known.length === 0) return;
+    const { namespace } = this.target;
+    const claims = await this.cluster.kube.list<Claim>(path('persistentvolumeclaims', namespace));
+    for (const { metadata } of known) {
+      const now = claims.find((claim) => claim.metadata.uid === metadata.uid);
+      if (!now || now.metadata.deletionTimestamp)
+        this.deletedClaims.set(metadata.uid, metadata.name);
+    }
+  }
+
+  private sampleGuard(role: KubeObject | undefined): void {
+    this.guardSamples.push({
+      resourceVersion: role?.metadata.resourceVersion,
+      held: role !== undefined && isHeld(role),
+      temporary: role?.metadata.annotations?.['stayput.dev/temporary'] !== undefined,
+    });
   }
 
   private snapshot(): Snapshot {

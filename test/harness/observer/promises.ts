@@ -1,14 +1,14 @@
-import { isDeepStrictEqual } from 'node:util';
 import { judgeBudget } from './budget.js';
-import { disruptingWrites, disruptions, isRemoval, updated } from './disruptions.js';
+import { disruptions } from './disruptions.js';
 import { duplicatePods } from './duplicates.js';
 import type { Evidence, Expectations } from './evidence.js';
+import { judgeHandBack } from './hand-back.js';
 import { recreatedAfterLift, sortRemovals, surgedByController } from './interference.js';
 import { judgeManaged } from './managed.js';
 import { judgeNoNewPower } from './no-new-power.js';
 import { judgeNoWorse } from './no-worse.js';
+import { judgePartitions } from './partitions.js';
 import { judgeTruth } from './truth.js';
-import { fieldsOf, isConverged, isHeld, strategyOf } from './workloads.js';
 
 /** One line for each way in which a promise was broken. */
 export function judge(all: Evidence, expected: Expectations = {}): string[] {
@@ -53,48 +53,9 @@ function judgeOnce(
   return broken;
 }
 
-function judgePartitions(
-  evidence: Evidence,
-  { partition = Infinity, skip = [] }: Expectations,
-): string[] {
-  const moved = updated(evidence);
-  return [
-    ...(moved.length > partition
-      ? [`Partitions: ${moved.join(', ')} were updated; ${partition} may be.`]
-      : []),
-    ...moved
-      .filter((slot) => skip.includes(slot))
-      .map((slot) => `Partitions: ${slot} was to be skipped.`),
-  ];
-}
-
 function judgeData(evidence: Evidence, { deletedClaims = [] }: Expectations): string[] {
   const count = (claim: string, claims: string[]) => claims.filter((one) => one === claim).length;
   return [...new Set(evidence.deletedClaims)]
     .filter((claim) => count(claim, evidence.deletedClaims) > count(claim, deletedClaims))
     .map((claim) => `Data: ${claim} was deleted${deletedClaims.includes(claim) ? ' again' : ''}.`);
-}
-
-function judgeHandBack(evidence: Evidence, expected: Expectations): string[] {
-  const { before, workload, pods, samples } = evidence;
-  const own = expected.ownStrategy ?? strategyOf(before);
-  const faults: string[] = [];
-  if (!isDeepStrictEqual(strategyOf(workload), own)) {
-    faults.push(
-      `the strategy is ${JSON.stringify(strategyOf(workload))}, not ${JSON.stringify(own)}`,
-    );
-  }
-  if (isHeld(workload)) faults.push('the hold is still there');
-  if (fieldsOf(workload).spec.paused && !fieldsOf(before).spec.paused) faults.push('it is paused');
-  if (!isConverged(workload, pods, expected.skip?.length)) {
-    faults.push(`the controller has not converged: ${JSON.stringify(workload.status)}`);
-  }
-  const lastHeld = samples.findLastIndex(({ held }) => held);
-  const handedBack = lastHeld < 0 ? undefined : samples[lastHeld + 1];
-  for (const write of handedBack ? disruptingWrites(evidence).filter(isRemoval) : []) {
-    if (Number(write.resourceVersion) > Number(handedBack?.resourceVersion)) {
-      faults.push(`${write.pod} was replaced afterwards`);
-    }
-  }
-  return faults.map((fault) => `Hand-back: ${fault}.`);
 }

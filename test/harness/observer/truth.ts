@@ -2,6 +2,7 @@ import type { Container, Pod } from '../../../core/objects/objects.js';
 import { quantity } from '../../../core/objects/resources.js';
 import { resolveImage } from '../../../sandbox/nodes/images.js';
 import type { Evidence, Expectations } from './evidence.js';
+import { containersOf, dropped, fixedFieldFaults, named } from './fixed-fields.js';
 import { replicasOf } from './workloads.js';
 
 /** Compares the template with what the nodes really run. */
@@ -20,7 +21,9 @@ export function judgeTruth(evidence: Evidence, expected: Expectations): string[]
   return faults.map((fault) => `Truth: ${fault}.`);
 }
 
-function faultsOf(pod: Pod, { entries, workload }: Evidence, expected: Expectations): string[] {
+function faultsOf(pod: Pod, evidence: Evidence, expected: Expectations): string[] {
+  const { entries, workload } = evidence;
+  const before = evidence.before.spec.template;
   const { admitted = (image) => image, skipInit = [] } = expected;
   const { metadata, spec } = workload.spec.template;
   const own = entries.filter(({ uid }) => uid === pod.metadata.uid);
@@ -30,8 +33,12 @@ function faultsOf(pod: Pod, { entries, workload }: Evidence, expected: Expectati
     for (const [key, value] of Object.entries(metadata?.[map] ?? {})) {
       if (pod.metadata[map]?.[key] !== value) faults.push(`lacks ${key}=${value}`);
     }
+    for (const key of Object.keys(before.metadata?.[map] ?? {})) {
+      if (metadata?.[map]?.[key] !== undefined) continue;
+      if (pod.metadata[map]?.[key] !== undefined) faults.push(`still has ${key}`);
+    }
   }
-  for (const container of [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])]) {
+  for (const container of containersOf(spec)) {
     if (skipInit.includes(container.name)) continue;
     const its = own.filter((entry) => entry.container === container.name);
     const { image = 'nothing', env = {} } = its.findLast(({ type }) => type === 'started') ?? {};
@@ -43,6 +50,10 @@ function faultsOf(pod: Pod, { entries, workload }: Evidence, expected: Expectati
     for (const [name, value] of wantedEnv(container, pod)) {
       if (env[name] !== value) faults.push(`runs with ${name}=${env[name]}, not ${value}`);
     }
+    const envBefore = named(containersOf(before.spec), container.name)?.env;
+    for (const name of dropped(envBefore, container.env)) {
+      if (name in env) faults.push(`still runs with ${name}`);
+    }
     for (const side of ['requests', 'limits'] as const) {
       for (const [name, amount] of Object.entries(container.resources?.[side] ?? {})) {
         const actual = resources?.[side]?.[name];
@@ -52,7 +63,7 @@ function faultsOf(pod: Pod, { entries, workload }: Evidence, expected: Expectati
       }
     }
   }
-  return faults;
+  return [...faults, ...fixedFieldFaults(pod, evidence, skipInit)];
 }
 
 /** The variables whose value a template or a pod's metadata decides. */

@@ -34,7 +34,7 @@ export function replicasOf(workload: Workload): number {
   return spec.replicas ?? status?.desiredNumberScheduled ?? 0;
 }
 
-export function isHeld({ metadata }: Workload): boolean {
+export function isHeld({ metadata }: KubeObject): boolean {
   return metadata.annotations?.['stayput.dev/hold'] !== undefined;
 }
 

@@ -1,5 +1,7 @@
 import { describe } from 'vitest';
+import { guardName } from '../../../core/guard/role.js';
 import { daemonSet, deployment, expect, path, statefulSet, test } from '../../harness/index.js';
+import { judge } from '../../harness/observer/promises.js';
 
 const withImage = (image: string) => ({ spec: { containers: [{ name: 'app', image }] } });
 
@@ -29,6 +31,26 @@ describe.concurrent('the observer', () => {
     await expect(cache.keptPromisesSoFar()).rejects.toThrow('cache-1 left 2 of 3 pods down');
     await cache.keptPromisesSoFar({ maxUnavailable: 2 });
     expect(cache.restartedPods()).toEqual(['cache-2', 'cache-1']);
+  });
+
+  test("sees a hold that is left in the guard's Role", async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
+    const annotations = { 'stayput.dev/hold': '{}' };
+    await cluster.create('roles', { metadata: { name: guardName(cache.target), annotations } });
+    await cluster.until(() => cache.evidence().guardSamples?.length);
+    expect(judge(cache.evidence())).toEqual(['Hand-back: the hold is still there.']);
+  });
+
+  test('judges each pause that a test has seen by its steps', async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
+    const rollout = await cache.rollout({ images: { app: 'cache:2' } }, { steps: [0, 'pause'] });
+    await rollout.reaches('Waiting');
+    await cluster.kube.patch(path('pods', cluster.namespace, 'cache-1'), withImage('cache:2'), {
+      as: 'strategic',
+    });
+    await cluster.journal.sees({ type: 'started', image: 'cache:2' });
+    await rollout.advance();
+    await expect(cache.keptPromisesSoFar()).rejects.toThrow('were updated; 0 may be');
   });
 
   test('does not blame what the test deletes or scales away', async ({ cluster }) => {
