@@ -1,3 +1,4 @@
+import tls from 'node:tls';
 import { Client, Connection } from '@temporalio/client';
 import { inject, test as base } from 'vitest';
 import { Cluster } from './cluster.js';
@@ -10,6 +11,9 @@ export type { Cluster } from './cluster.js';
 export type { PrivateWorker } from './private-worker.js';
 export type { Run } from './run.js';
 export type { Workload } from './workload.js';
+
+// Some builds of OpenSSL offer P-384 first, whose handshake takes ten times the CPU.
+tls.DEFAULT_ECDH_CURVE = 'P-256';
 
 let temporal: Client | undefined;
 

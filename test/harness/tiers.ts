@@ -1,3 +1,4 @@
+import { cpus } from 'node:os';
 import { relative } from 'node:path';
 import { BaseSequencer, type Reporter, type TestModule, type TestSpecification } from 'vitest/node';
 
@@ -5,6 +6,8 @@ import { BaseSequencer, type Reporter, type TestModule, type TestSpecification }
 const TIERS = ['heavy', 'sandbox', 'engine', 'tables'];
 
 const tierOf = (file: string) => relative('test', file).split('/')[0] ?? '';
+
+const idleMs = () => cpus().reduce((sum, { times }) => sum + times.idle, 0) / cpus().length;
 
 /** Heavy files wait for minutes, which costs nothing while other files still have work to do. */
 export class HeavyFirst extends BaseSequencer {
@@ -19,6 +22,7 @@ export class TimeByTier implements Reporter {
   private readonly running = new Set<string>();
   private readonly tiers = new Map<string, { tests: number; ms: number }>();
   private sharedUntil = 0;
+  private readonly began = { time: performance.now(), idleMs: idleMs() };
 
   onTestModuleQueued({ moduleId }: TestModule): void {
     this.shareTime();
@@ -37,6 +41,8 @@ export class TimeByTier implements Reporter {
       const seconds = `${Math.round(ms / 1000)}`.padStart(4);
       console.log(`${name.padStart(11)}  ${seconds}s for ${tests} tests`);
     }
+    const idle = (idleMs() - this.began.idleMs) / (performance.now() - this.began.time);
+    console.log(`${'idle'.padStart(11)}  ${Math.round(idle * 100)}% of the cores' time`);
   }
 
   private shareTime(): void {
