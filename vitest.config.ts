@@ -12,6 +12,7 @@ const onSandbox = {
   ...everyTier,
   globalSetup: ['test/harness/global-setup.ts'],
   maxConcurrency: 4,
+  expect: { poll: { interval: 300 } },
   testTimeout: 240_000,
   hookTimeout: 120_000,
 };

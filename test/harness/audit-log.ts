@@ -1,6 +1,15 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { WORKER_USER } from '../../sandbox/credentials.js';
 
+interface AuditEvent {
+  verb: string;
+  user: { username: string };
+  requestURI: string;
+  objectRef?: { resource?: string; subresource?: string; namespace?: string; name?: string };
+  responseStatus: { code: number };
+  annotations?: Record<string, string>;
+}
+
 export interface AuditedRequest {
   verb: string;
   resource: string;
@@ -17,10 +26,15 @@ export class AuditLog {
     this.start = file ? statSync(file).size : 0;
   }
 
-  workerRequests(namespace: string): AuditedRequest[] {
+  /** The audit events that have that text in them. */
+  events(text: string): AuditEvent[] {
     return this.lines()
-      .filter((line) => line.startsWith('{"kind"') && line.includes(namespace))
-      .map((line) => JSON.parse(line))
+      .filter((line) => line.startsWith('{"kind"') && line.includes(text))
+      .map((line) => JSON.parse(line));
+  }
+
+  workerRequests(namespace: string): AuditedRequest[] {
+    return this.events(namespace)
       .filter(({ user }) => user.username === WORKER_USER)
       .map(({ verb, objectRef = {}, requestURI, responseStatus }) => ({
         verb,

@@ -64,9 +64,9 @@ export class Cluster {
   readonly nodes: NodeControl;
   readonly journal: Journal;
   readonly temporal: Client;
+  readonly auditLog: AuditLog;
   private readonly cleanUps: (() => unknown)[] = [];
   private readonly rights: WorkerRights;
-  private readonly auditLog: AuditLog;
   private readonly workers: PrivateWorker[] = [];
   private mayExec = false;
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
@@ -172,14 +172,12 @@ export class Release {
 
   /** What the API server has refused to the chart's account, from its audit log. */
   async denials(): Promise<string[]> {
-    const { namespace, sandbox } = this.cluster;
+    const { namespace, auditLog } = this.cluster;
     const user = `"username":"system:serviceaccount:${namespace}:${this.name}"`;
-    const lines = (await readFile(sandbox.auditLog!, 'utf8')).split('\n').slice(0, -1);
-    const denied = lines
-      .filter((line) => line.includes(user))
-      .map((line) => JSON.parse(line))
+    const denied = auditLog
+      .events(user)
       .filter(({ annotations }) => annotations?.['authorization.k8s.io/decision'] === 'forbid')
-      .map(({ verb, objectRef: { resource, namespace } }) => {
+      .map(({ verb, objectRef: { resource, namespace } = {} }) => {
         return `${verb} ${resource}${namespace ? '' : ' everywhere'}`;
       });
     return [...new Set(denied)];

@@ -4,7 +4,7 @@ import { templateKey } from '../../../core/objects/template.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import type { Cluster, PrivateWorker, Workload } from '../../harness/index.js';
 
-const patience = { timeout: PATIENCE_MS, interval: 100 };
+const patience = { timeout: PATIENCE_MS, interval: 400 };
 
 /** The run that a worker starts by itself for the workload's present template. */
 export async function startedFor(workload: Workload, worker: { taskQueue: string }) {

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { built } from '../../../local/processes/built.js';
-import { type Cluster, expect, test } from '../../harness/index.js';
+import { built } from '../../local/processes/built.js';
+import { type Cluster, expect, test } from '../harness/index.js';
 
 /** Starts a second sandbox from a program of its own, with a temporary folder of its own. */
 function launch(cluster: Cluster, options: object) {
