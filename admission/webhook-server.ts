@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { getStreamAsBuffer } from 'get-stream';
 import type { Logger } from 'pino';
 import { Refusal } from '../core/api/refusal.js';
 import type { Kube } from '../kube/client.js';
-import { defaultCertDir } from '../worker/install/certificate.js';
 import { type AdmissionRequest, pinPatch } from './pin-review.js';
 
 export interface WebhookOptions {
@@ -21,6 +22,11 @@ export interface WebhookOptions {
 /** The API server accepts no larger object. */
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
 const RELOAD_MS = 2000;
+
+/** Where `install` writes the certificate and `worker` reads it, unless given a directory. */
+export function defaultCertDir(): string {
+  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
+}
 
 /** Serves the admission webhook that gives a recreated pod affinity for its node. */
 export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
@@ -93,15 +99,9 @@ async function handleRequest(
 }
 
 async function readReview(request: IncomingMessage): Promise<AdmissionRequest | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_BODY_BYTES) return undefined;
-    chunks.push(chunk);
-  }
   try {
-    const review = JSON.parse(Buffer.concat(chunks).toString()) as { request?: AdmissionRequest };
+    const body = await getStreamAsBuffer(request, { maxBuffer: MAX_BODY_BYTES });
+    const review = JSON.parse(body.toString()) as { request?: AdmissionRequest };
     return typeof review.request?.uid === 'string' ? review.request : undefined;
   } catch {
     return undefined;

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
 import { oneLine, shorten } from '../../core/api/text.js';
 import { type SampleTimes, type Series, isHint } from '../../core/checks.js';
@@ -55,7 +56,7 @@ export async function queryRange(
   const url = new URL(prometheus.url);
   url.pathname = `${url.pathname.replace(/\/+$/, '')}/api/v1/query_range`;
   const times = { start: `${first / 1000}`, end: `${last / 1000}`, step: `${every / 1000}` };
-  const own = { ...prometheus.headers };
+  const own = { ...takeUser(url), ...prometheus.headers };
   if (prometheus.tokenFile) own.authorization = `Bearer ${await readToken(prometheus.tokenFile)}`;
   const headers = { ...own, 'Content-Type': 'application/x-www-form-urlencoded' };
   const body = new URLSearchParams({ query, ...times, ...UP_TO_NOW }).toString();
@@ -66,6 +67,13 @@ export async function queryRange(
     throw untrusted ? new NoAccess(`its certificate is not trusted (${error.code})`) : error;
   });
   return seriesIn(reply, prometheus, (text) => shorten(oneLine(redact(text, own)), 300));
+}
+
+/** Moves the URL's user and password into a header, so that `redact` knows them too. */
+function takeUser(url: URL): Record<string, string> {
+  const { auth } = urlToHttpOptions(url);
+  url.username = url.password = '';
+  return auth ? { authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : {};
 }
 
 export async function readToken(file: string): Promise<string> {
@@ -81,7 +89,7 @@ function seriesIn(
   { ignoreWarnings }: Prometheus,
   quote: (text: string) => string,
 ): Series[] {
-  // The bodies of these are not quoted, since it may repeat the credentials.
+  // The bodies of these are not quoted, since they may repeat the credentials.
   if (status === 401) throw new NoAccess('HTTP 401 Unauthorized');
   if (status === 403) throw new NoAccess('HTTP 403 Forbidden');
   if (cut) throw new BadQuery('its answer is over 16 MiB; aggregate it, as with max()');

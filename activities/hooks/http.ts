@@ -1,3 +1,4 @@
+import { isIPv6 } from 'node:net';
 import type { Hook } from '../../core/api/spec.js';
 import { ownContainersOf, portOf } from '../../core/hooks.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
@@ -8,7 +9,7 @@ export const ANSWER_BYTES = 2048;
 export interface HookResult {
   passed: boolean;
   text: string;
-  /** It gave a plain no: a status other than 2xx, or exit code 1. Anything else is no answer. */
+  /** The pod gave a plain no: a status other than 2xx, or exit code 1. Anything else is no answer. */
   denied?: boolean;
   /** The body, or the command's standard output. */
   output?: string;
@@ -24,10 +25,18 @@ export async function requestFromPod(
   const port = portOf(ownContainersOf(pod, templates), portOrName);
   if (!host) return { passed: false, text: 'the pod has no IP' };
   if (!port) return { passed: false, text: `the pod has no port named ${portOrName}` };
-  const protocol = `${scheme.toLowerCase()}:`;
-  // As for a probe: a pod's certificate does not name its IP.
-  const options = { protocol, host, port, path, method, headers, rejectUnauthorized: false };
-  const reply = await httpRequest({ ...options, signal }, body, ANSWER_BYTES);
+  const url = new URL(`${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}${path}`);
+  const options = {
+    method,
+    headers,
+    // With no body, got would wait for the caller to stream one.
+    body: method === 'GET' ? body : (body ?? ''),
+    allowGetBody: body !== undefined,
+    // Like the kubelet's probes, this checks no certificate: a pod's does not name its IP.
+    https: { rejectUnauthorized: false },
+    signal,
+  };
+  const reply = await httpRequest(url, options, ANSWER_BYTES);
   const text = `${reply.status} ${reply.body}${reply.cut ? '…' : ''}`;
   const passed = reply.status >= 200 && reply.status < 300;
   return { passed, text, denied: !passed, output: reply.body };

@@ -1,65 +1,57 @@
-import http from 'node:http';
-import https from 'node:https';
-import { urlToHttpOptions } from 'node:url';
+import type { Readable } from 'node:stream';
+import { MaxBufferError, getStreamAsBuffer } from 'get-stream';
+import type { OptionsInit } from 'got';
 import { oneLine } from '../../core/api/text.js';
-import { proxyFromEnv } from '../../kube/connection/proxy.js';
+import { proxyAgents } from '../../kube/connection/proxy.js';
 
-export interface Reply {
-  status: number;
+export interface Body {
   body: string;
   /** The body went on beyond the limit. */
   cut: boolean;
 }
 
-/** Posts to a service, through the proxy that the environment names for it, as for Kubernetes. */
+export interface Reply extends Body {
+  status: number;
+}
+
+/** Posts to a service, through the proxy that the environment names for it. */
 export async function postToService(
   url: URL,
-  { headers, body, signal }: { headers: Record<string, string>; body: string; signal: AbortSignal },
+  request: { headers: Record<string, string>; body: string; signal: AbortSignal },
   limit: number,
 ): Promise<Reply> {
-  const proxy = proxyFromEnv(url, process.env);
-  const agent = proxy ? await agentFor(proxy, signal) : undefined;
-  const options = { ...urlToHttpOptions(url), method: 'POST', headers, signal, agent };
-  return httpRequest(options, body, limit);
+  const agent = await proxyAgents(request.signal);
+  return httpRequest(url, { ...request, method: 'POST', agent }, limit);
 }
 
-/** The request's own signal does not reach a connection that still waits for the proxy. */
-async function agentFor(proxy: string, signal: AbortSignal): Promise<http.Agent> {
-  const { ProxyAgent } = await import('proxy-agent');
-  return new ProxyAgent({ getProxyForUrl: () => proxy, signal });
-}
-
-/** One HTTP request on a connection of its own. It follows no redirect, and finds no proxy. */
-export async function httpRequest(
-  options: https.RequestOptions,
-  body: string | undefined,
-  limit: number,
-): Promise<Reply> {
-  const transport = options.protocol === 'https:' ? https : http;
-  const length = body === undefined ? {} : { 'Content-Length': Buffer.byteLength(body) };
-  const headers = { 'User-Agent': 'stayput', ...options.headers, ...length };
-  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-    const request = transport.request(
-      { ...options, headers, agent: options.agent ?? false },
-      resolve,
-    );
-    request.on('error', reject);
-    request.on('close', () => reject(new Error('the connection was closed')));
-    request.end(body);
+/** One request on a connection of its own. It follows no redirect, and is not retried. */
+export async function httpRequest(url: URL, options: OptionsInit, limit: number): Promise<Reply> {
+  // Loaded late, since most workers and commands never make such a request.
+  const { got } = await import('got');
+  const stream = got.stream(url, {
+    agent: { http: false, https: false },
+    followRedirect: false,
+    throwHttpErrors: false,
+    ...options,
+    headers: { 'User-Agent': 'stayput', ...options.headers },
+    isStream: true,
   });
-  return readReply(response, limit);
+  // Callers tell failures apart by Node's own error, which got wraps.
+  const body = await readUpTo(stream, limit).catch((error: Error) =>
+    Promise.reject(error.cause instanceof Error ? error.cause : error),
+  );
+  return { status: stream.response?.statusCode ?? 0, ...body };
 }
 
-export async function readReply(response: http.IncomingMessage, limit: number): Promise<Reply> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > limit) break;
+export async function readUpTo(stream: Readable, limit: number): Promise<Body> {
+  // get-stream fails on a limit of 0.
+  const maxBuffer = Math.max(1, limit);
+  try {
+    return { body: String(await getStreamAsBuffer(stream, { maxBuffer })), cut: false };
+  } catch (error) {
+    if (!(error instanceof MaxBufferError && 'bufferedData' in error)) throw error;
+    return { body: String(error.bufferedData), cut: true };
   }
-  const body = Buffer.concat(chunks).toString('utf8', 0, limit);
-  return { status: response.statusCode ?? 0, body, cut: size > limit };
 }
 
 export function causeOf(error: unknown): string {

@@ -1,6 +1,9 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { formatDuration } from '../../core/api/duration.js';
 
+/** Node fires a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** Runs a request that ends with the activity, or after `ms`. */
 export async function withTimeout<T>(
   ms: number,
@@ -8,17 +11,11 @@ export async function withTimeout<T>(
 ): Promise<T> {
   const cancelled = cancellationSignal();
   cancelled.throwIfAborted();
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  const timer = setTimeout(abort, Math.min(ms, 2 ** 31 - 1));
-  cancelled.addEventListener('abort', abort);
+  const timeout = AbortSignal.timeout(Math.min(Math.ceil(ms), LONGEST_TIMER_MS));
   try {
-    return await request(controller.signal);
+    return await request(AbortSignal.any([cancelled, timeout]));
   } catch (error) {
     cancelled.throwIfAborted();
-    throw controller.signal.aborted ? new Error(`no answer in ${formatDuration(ms)}`) : error;
-  } finally {
-    clearTimeout(timer);
-    cancelled.removeEventListener('abort', abort);
+    throw timeout.aborted ? new Error(`no answer in ${formatDuration(ms)}`) : error;
   }
 }

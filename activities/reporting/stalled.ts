@@ -13,7 +13,7 @@ import { path } from '../../core/objects/paths.js';
 import { describeEvidence } from '../../core/progress/describe.js';
 import type { Kube } from '../../kube/client.js';
 import { podPath } from '../../kube/pod-writes.js';
-import { readReply } from '../http/request.js';
+import { readUpTo } from '../http/request.js';
 import type { Runtime } from '../runtime.js';
 
 /** A run reports its stall only after this activity, so the activity must not wait out an outage. */
@@ -74,7 +74,7 @@ async function readLog(
   const previous = failing.log === 'previous';
   const query = { container: failing.name, previous, tailLines: LOG.lines, limitBytes: LOG.bytes };
   const response = await kube.open('GET', podPath(pod, 'log'), undefined, { query, signal });
-  const { body } = await readReply(response, LOG.bytes);
+  const { body } = await readUpTo(response, LOG.bytes);
   const lines = body.split('\n').map(oneLine).filter(Boolean);
   return lines.slice(-LOG.lines).map((line) => shorten(line, LOG.lineLength));
 }

@@ -14,10 +14,9 @@ export function shorten(text: string, length: number): string {
   return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
-/** Its length in UTF-8. Workflow code has no Buffer. */
+/** The length in UTF-8. Workflow code has no `Buffer.byteLength`. */
 export function bytesOf(text: string): number {
-  const beyond = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
-  return text.length + beyond(/[\u0080-\uffff]/g) + beyond(/[\u0800-\ud7ff\ue000-\uffff]/g);
+  return new TextEncoder().encode(text).length;
 }
 
 // A terminal's commands. No command's body can hold the start of another, so a search is linear.

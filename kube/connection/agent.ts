@@ -11,7 +11,7 @@ export interface Certificates {
   key?: string;
 }
 
-/** Keeps connections to the API server open. */
+/** Keeps connections open. @kubernetes/client-node makes a new one, with TLS, for each request. */
 export async function createAgent(
   cluster: Context['cluster'],
   certificates: Certificates,
@@ -45,7 +45,7 @@ async function createProxyAgent(
   proxyUrl: string,
   options: https.RequestOptions,
 ): Promise<http.Agent> {
-  // Loaded only when needed, since it is large and slow to load.
+  // Loaded only for a proxy, since it takes 0.7 s.
   const { KubeConfig } = await import('@kubernetes/client-node');
   const config = new KubeConfig();
   const cluster = { name: 'cluster', server, proxyUrl, skipTLSVerify: false };

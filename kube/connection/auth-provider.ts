@@ -1,37 +1,40 @@
-import type { RequestOptions } from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
+import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import { NoCredentials } from '../errors.js';
 import type { User } from './kubeconfig-file.js';
 
+/** Each is imported by itself, since the package's index takes 0.7 s to load. */
+export const AUTH_PROVIDERS: Record<string, () => Promise<Authenticator>> = {
+  oidc: async () =>
+    new (await import('@kubernetes/client-node/dist/oidc_auth.js')).OpenIDConnectAuth(),
+  gcp: async () =>
+    new (await import('@kubernetes/client-node/dist/gcp_auth.js')).GoogleCloudPlatformAuth(),
+  azure: async () => new (await import('@kubernetes/client-node/dist/azure_auth.js')).AzureAuth(),
+};
+
 /** A kubeconfig's `auth-provider`, which came before exec plugins. */
 export class AuthProvider {
-  /** Kept, since it holds the newest refresh token. */
-  private config?: KubeConfig;
+  /** The library keeps the newest refresh token in this object. */
+  private readonly user;
+  private authenticator?: Authenticator;
 
-  constructor(private readonly provider: NonNullable<User['auth-provider']>) {}
+  constructor({ name = '', config = {} }: NonNullable<User['auth-provider']>) {
+    this.user = { name: 'user', authProvider: { name, config } };
+  }
 
   async token(): Promise<string> {
-    const name = `The kubeconfig's auth-provider ${this.provider.name}`;
+    const { name } = this.user.authProvider;
     const headers: Record<string, string> = {};
+    const subject = `The kubeconfig's auth-provider ${name}`;
     try {
-      this.config ??= await this.load();
-      await this.config.applyToHTTPSOptions({ headers } satisfies RequestOptions);
+      this.authenticator ??= await AUTH_PROVIDERS[name]?.();
+      await this.authenticator?.applyAuthentication(this.user, { headers });
     } catch (error) {
       // The message of a JSON error quotes what was parsed, which may be a token.
       const why = error instanceof SyntaxError ? 'invalid JSON' : (error as Error).message;
-      throw new NoCredentials(`${name} failed: ${why}`);
+      throw new NoCredentials(`${subject} failed: ${why}`);
     }
     const token = headers.Authorization?.replace(/^Bearer /, '');
-    if (!token) throw new NoCredentials(`${name} has no valid token. Sign in again.`);
+    if (!token) throw new NoCredentials(`${subject} has no valid token. Sign in again.`);
     return token;
-  }
-
-  private async load(): Promise<KubeConfig> {
-    // Loaded only when needed, since it is large and slow to load.
-    const { KubeConfig } = await import('@kubernetes/client-node');
-    const config = new KubeConfig();
-    const user = { name: 'user', authProvider: { config: {}, ...this.provider } };
-    config.loadFromClusterAndUser({ name: 'cluster', server: '', skipTLSVerify: false }, user);
-    return config;
   }
 }

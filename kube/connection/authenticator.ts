@@ -16,7 +16,10 @@ export interface Identity {
   expires: number;
 }
 
-/** Gets a context's credentials from wherever its user keeps them. */
+/**
+ * Gets a context's credentials from wherever its user keeps them. @kubernetes/client-node does not
+ * renew them after a 401, and runs a plugin for every request if its token has no expiry.
+ */
 export class Authenticator {
   private readonly provider?: AuthProvider;
   private readonly lastRead = new Map<string, string>();

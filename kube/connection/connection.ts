@@ -43,7 +43,7 @@ export class Connection {
     this.authenticator = new Authenticator(sent, this.closing.signal);
   }
 
-  /** Tells clusters apart, also two that are reached through the same tunnel. */
+  /** Identifies the cluster. The address alone would not: a tunnel's port may lead to any cluster. */
   get clusterKey(): string {
     const { 'certificate-authority': file, 'certificate-authority-data': data } = this.cluster;
     return JSON.stringify([this.server, data ?? file]);
@@ -55,9 +55,9 @@ export class Connection {
     return (this.pending ??= this.authenticate().finally(() => (this.pending = undefined)));
   }
 
-  /** After a 401. Naming what was rejected keeps a late 401 from discarding newer credentials. */
-  expire(rejected?: Credentials): void {
-    if (!rejected || rejected === this.current?.credentials) this.current = undefined;
+  /** Call this after a 401. A slow request's 401 does not discard credentials renewed since. */
+  expire(rejected: Credentials): void {
+    if (rejected === this.current?.credentials) this.current = undefined;
   }
 
   close(): void {
@@ -82,7 +82,7 @@ export class Connection {
     const certificates = JSON.stringify(wanted);
     if (this.pool?.certificates !== certificates) {
       const agent = await createAgent(this.cluster, wanted, this.proxy);
-      // The last agent is left open for the requests that it is still carrying.
+      // The agent that is being replaced stays open, since requests may still be using it.
       this.pool?.previous?.destroy();
       this.pool = { certificates, agent, previous: this.pool?.agent };
     }

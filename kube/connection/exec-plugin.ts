@@ -35,7 +35,12 @@ export interface ExecOptions {
   timeoutMs?: number;
 }
 
-/** Runs a kubeconfig's exec plugin once. Its output is secret, so no error quotes it. */
+/**
+ * Runs a kubeconfig's exec plugin once. Its output is secret, so no error quotes it.
+ *
+ * @kubernetes/client-node gives a plugin neither KUBERNETES_EXEC_INFO nor the terminal, so one that
+ * asks for a password or prints a sign-in URL waits for ever.
+ */
 export async function runExecPlugin(exec: Exec, options: ExecOptions): Promise<Issued> {
   const interactive = exec.interactiveMode !== 'Never' && isatty(0);
   if (exec.interactiveMode === 'Always' && !interactive) {

@@ -2,7 +2,7 @@ import type { User } from './kubeconfig-file.js';
 
 export type Headers = Record<string, string | string[]>;
 
-/** The headers for a user's `as`, `as-uid`, `as-groups` and `as-user-extra`. */
+/** @kubernetes/client-node sends only `as`, which would leave the user without their groups. */
 export function impersonationHeaders(user: User): Headers {
   if (!user.as) return {};
   const headers: Headers = { 'Impersonate-User': asBytes(user.as) };

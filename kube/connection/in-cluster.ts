@@ -5,7 +5,10 @@ import type { Context } from './kubeconfig.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** The pod's own cluster and service account. Undefined outside a pod. */
+/**
+ * The pod's own cluster and service account. Undefined outside a pod. The `KubeConfig` of
+ * @kubernetes/client-node gets this right, but would add 0.7 s and 75 MB to every worker.
+ */
 export function inClusterContext(
   env: NodeJS.ProcessEnv,
   folder: string = SERVICE_ACCOUNT,

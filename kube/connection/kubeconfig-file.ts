@@ -1,5 +1,10 @@
+/*
+ * @kubernetes/client-node drops `tokenFile`, `as-groups`, `as-uid` and a cluster's extensions as it
+ * reads a file. It does not resolve a plugin's relative path, and its YAML errors quote tokens.
+ */
 import { readFileSync } from 'node:fs';
 import { dirname, resolve, sep } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { type YAMLError, parse } from 'yaml';
 import { z } from 'zod';
 import { BadKubeconfig } from '../errors.js';
@@ -74,8 +79,9 @@ export function readKubeconfig(file: string): Kubeconfig | undefined {
   let document: unknown;
   try {
     const options = { merge: true, uniqueKeys: false, logLevel: 'error' } as const;
+    const source = legacyHookDecode(readFileSync(file));
     // kubectl writes null for a field that is not set.
-    document = parse(readFileSync(file, 'utf8'), (_, value) => value ?? undefined, options);
+    document = parse(source, (_, value) => value ?? undefined, options);
   } catch (error) {
     const { code, linePos } = error as { code?: string } & Pick<YAMLError, 'linePos'>;
     if (code === 'ENOENT') return undefined;

@@ -1,9 +1,13 @@
+/*
+ * @kubernetes/client-node checks none of this. It silently picks one of two contradictory settings,
+ * and connects anonymously if a user's only field is mistyped.
+ */
+import { AUTH_PROVIDERS } from './auth-provider.js';
 import { type Cluster, type Exec, USER_FIELDS, type User } from './kubeconfig-file.js';
 import { isProxyUrl } from './proxy.js';
 
 const EXEC_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
 const INTERACTIVE_MODES = ['Never', 'IfAvailable', 'Always'];
-const AUTH_PROVIDERS = ['oidc', 'gcp', 'azure'];
 
 /** Why a cluster cannot be used, as the end of a sentence that begins with its name. */
 export function clusterProblem(cluster: Cluster): string | undefined {
@@ -37,7 +41,7 @@ export function userProblem(user: User): string | undefined {
   if (!user.as && (user['as-uid'] || user['as-groups']?.length || extras.length > 0)) {
     return 'has as-uid, as-groups or as-user-extra without as';
   }
-  if (provider && !AUTH_PROVIDERS.includes(provider.name ?? '')) {
+  if (provider && !Object.hasOwn(AUTH_PROVIDERS, provider.name ?? '')) {
     return `has the auth-provider "${provider.name ?? ''}", which is not supported. Use an exec plugin`;
   }
   return (

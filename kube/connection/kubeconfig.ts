@@ -16,6 +16,9 @@ export interface Context {
 /**
  * Chooses as kubectl does. Of several files, the first to set `current-context` or to define a
  * name wins, and entries of the same name are never combined.
+ *
+ * @kubernetes/client-node takes the last file's context, so with KUBECONFIG=staging:prod it would
+ * act on prod. It also fails on a missing file, and on a name that two files define.
  */
 export function loadContext(
   kubeconfig?: string,
@@ -34,7 +37,7 @@ export function loadContext(
   );
 }
 
-/** Undefined if the context names none, or there is no context. Its cluster need not be usable. */
+/** The context's namespace, if it names one. The context's cluster and user need not be usable. */
 export function contextNamespace(
   kubeconfig?: string,
   chosen?: string,

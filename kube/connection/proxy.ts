@@ -1,9 +1,10 @@
 import { BlockList, isIP } from 'node:net';
+import type { Agents } from 'got';
 import { BadKubeconfig } from '../errors.js';
 
 const SCHEMES = /^(https?|socks(4a?|5h?)?):$/;
 
-/** `why` is for callers that were not on their way to the cluster. */
+/** `why` lacks the message's "No cluster", for requests to Prometheus and other services. */
 export class BadProxy extends BadKubeconfig {
   constructor(readonly why: string) {
     super(why);
@@ -14,7 +15,22 @@ export function isProxyUrl(text: string): boolean {
   return URL.canParse(text) && SCHEMES.test(new URL(text).protocol);
 }
 
-/** The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name for a server, by kubectl's rules. */
+/**
+ * Agents that send each request through the proxy that the environment names for it. They need the
+ * signal too: a request's own does not end a connection that still waits for the proxy.
+ */
+export async function proxyAgents(signal?: AbortSignal): Promise<Agents> {
+  const { ProxyAgent } = await import('proxy-agent');
+  const getProxyForUrl = (url: string): string => proxyFromEnv(new URL(url), process.env) ?? '';
+  const agent = new ProxyAgent({ getProxyForUrl, signal });
+  return { http: agent, https: agent };
+}
+
+/**
+ * The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY name for a server, by kubectl's rules.
+ * @kubernetes/client-node ignores these variables. proxy-agent's own rules send loopback through the
+ * proxy, and do not know networks such as 10.0.0.0/8, which is how clusters exempt their Services.
+ */
 export function proxyFromEnv(server: URL, env: NodeJS.ProcessEnv): string | undefined {
   const read = (name: string): string => env[name] || env[name.toLowerCase()] || '';
   const secure = server.protocol === 'https:';

@@ -1,11 +1,16 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
+import { createReadStream, createWriteStream } from 'node:fs';
 import { chmod, mkdir, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
+import type { Request } from 'got';
+import { proxyAgents } from '../../kube/connection/proxy.js';
 import type { Release } from './source.js';
+
+const SILENCE_MS = 60_000;
 
 export interface DownloadOptions {
   /** A server that has each release URL under `<mirror>/<host>/<path>`. */
@@ -22,9 +27,12 @@ export async function download(
   options: DownloadOptions,
 ): Promise<void> {
   const name = basename(release.url);
-  const expected = checksumOf(name, await (await get(release.checksumsUrl, options)).text());
   const saved = join(scratch, name);
-  const actual = await save(await get(release.url, options), saved, options);
+  const expected = checksumOf(name, await get(release.checksumsUrl, options, text));
+  await get(release.url, options, (body) => save(body, saved, options));
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(saved), hash);
+  const actual = hash.digest('hex');
   if (actual !== expected) {
     throw new Error(`${name} has the checksum ${actual}, but ${expected} was published`);
   }
@@ -36,13 +44,19 @@ export async function download(
   await chmod(file, 0o755);
 }
 
-async function get(url: string, { mirror, signal }: DownloadOptions): Promise<Response> {
+async function get<T>(
+  url: string,
+  { mirror, signal }: DownloadOptions,
+  read: (body: Request) => Promise<T>,
+): Promise<T> {
   const address = mirror ? url.replace('https:/', mirror) : url;
-  const response = await fetch(address, { signal }).catch((error: Error) => {
-    throw new Error(`${address}: ${(error.cause as Error | undefined)?.message ?? error.message}`);
+  const { got, HTTPError } = await import('got');
+  const agent = await proxyAgents(signal);
+  const body = got.stream(address, { agent, signal, timeout: { socket: SILENCE_MS } });
+  return read(body).catch((error: Error) => {
+    const why = error instanceof HTTPError ? `HTTP ${error.response.statusCode}` : error.message;
+    throw new Error(`${address}: ${why}`);
   });
-  if (!response.ok) throw new Error(`${address}: HTTP ${response.status}`);
-  return response;
 }
 
 /** Reads both a lone checksum and a `sha256sum` listing. */
@@ -54,21 +68,12 @@ function checksumOf(name: string, listing: string): string {
   throw new Error(`no checksum is published for ${name}`);
 }
 
-async function save(response: Response, file: string, options: DownloadOptions): Promise<string> {
-  const hash = createHash('sha256');
-  const total = Number(response.headers.get('content-length'));
-  async function* chunks(): AsyncGenerator<Uint8Array> {
-    let received = 0;
-    let reported = 0;
-    for await (const chunk of response.body ?? []) {
-      hash.update(chunk);
-      received += chunk.length;
-      const percent = total ? Math.floor((received / total) * 5) * 20 : 0;
-      if (percent > reported) options.onProgress?.(`Downloading ${basename(file)}: ${percent}%`);
-      reported = percent;
-      yield chunk;
-    }
-  }
-  await pipeline(chunks, createWriteStream(file), { signal: options.signal });
-  return hash.digest('hex');
+function save(body: Request, file: string, { onProgress }: DownloadOptions): Promise<void> {
+  let reported = 0;
+  body.on('downloadProgress', ({ percent: fraction }) => {
+    const percent = Math.floor(fraction * 5) * 20;
+    if (percent > reported) onProgress?.(`Downloading ${basename(file)}: ${percent}%`);
+    reported = percent;
+  });
+  return pipeline(body, createWriteStream(file));
 }

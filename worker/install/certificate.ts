@@ -1,7 +1,5 @@
 import { X509Certificate, createPrivateKey } from 'node:crypto';
 import { isIP } from 'node:net';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import type { generate as Generate } from 'selfsigned';
 
 /** The names are those of a Kubernetes TLS Secret. */
@@ -15,11 +13,6 @@ const COMMON_NAME = 'stayput-webhook';
 const DAY_MS = 86_400_000;
 const VALIDITY_MS = 3650 * DAY_MS;
 const RENEW_BEFORE_MS = 90 * DAY_MS;
-
-/** Where `install` writes the certificate and `worker` reads it, unless given a directory. */
-export function defaultCertDir(): string {
-  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
-}
 
 export function isValidFor(pair: Partial<KeyPair>, host: string): pair is KeyPair {
   try {

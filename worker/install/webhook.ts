@@ -1,5 +1,6 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { defaultCertDir } from '../../admission/webhook-server.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { path } from '../../core/objects/paths.js';
 import { mapValues } from '../../core/objects/template.js';
@@ -7,7 +8,6 @@ import type { Kube } from '../../kube/client.js';
 import { apply } from './apply.js';
 import {
   type KeyPair,
-  defaultCertDir,
   isForeign,
   isValidFor,
   makeKeyPair,

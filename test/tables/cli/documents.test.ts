@@ -16,7 +16,6 @@ test.for([
   ['CR', plain.replaceAll('\n', '\r')],
   ['a BOM', `\uFEFF${plain}`],
   ['UTF-16 from PowerShell', utf16(`\uFEFF${plain.replaceAll('\n', '\r\n')}`)],
-  ['UTF-16 with no BOM', utf16(plain)],
   ['big-endian UTF-16', utf16(`\uFEFF${plain}`).swap16()],
   ['comments and empty documents', `# Source: a\n---\n---\n# b\n${plain}...\n---\n\uFEFF# c\n`],
   ['a YAML 1.2 directive', `%YAML 1.2\n---\n${plain}`],
@@ -27,6 +26,14 @@ test.for([
   ],
 ] as const)('a file with %s reads the same', ([, file]) => {
   expect(read(file)).toEqual([value]);
+});
+
+test('UTF-16 with no BOM is refused, with what to do', () => {
+  expect(() => read(utf16(plain))).toThrow(/^f.yaml, line 1: .* Save the file as UTF-8\.$/);
+});
+
+test('a replacement character that a UTF-8 file really has is kept', () => {
+  expect(read('a: \uFFFD')).toEqual([{ a: '\uFFFD' }]);
 });
 
 test('JSON objects one after another are separate documents', () => {

@@ -1,6 +1,8 @@
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { inClusterContext } from '../../../kube/connection/in-cluster.js';
 import { loadContext } from '../../../kube/connection/kubeconfig.js';
 import { proxyFromEnv } from '../../../kube/connection/proxy.js';
@@ -136,6 +138,16 @@ test('a file that cannot be used is named, and never quoted', async () => {
   expect(() => loadContext(join(dir, 'missing'))).toThrow('missing does not exist');
   expect(() => loadContext(undefined, undefined, { HOME: dir })).toThrow('Set KUBECONFIG');
 });
+
+test.for(['utf8', 'utf16le'] as const)(
+  'a file in %s with a BOM and CRLF is read',
+  async (encoding) => {
+    const file = join((await folder()).dir, 'config');
+    const text = stringify(kubeconfigOf({ server }, { token: 'a' })).replaceAll('\n', '\r\n');
+    await writeFile(file, `\uFEFF${text}`, encoding);
+    expect(loadContext(file)).toMatchObject({ cluster: { server }, user: { token: 'a' } });
+  },
+);
 
 test("in a pod, the service account's files are used", async () => {
   const { dir, write } = await folder();

@@ -144,6 +144,7 @@ test('a header that a gateway repeats is kept out of the error', async () => {
   await expect(askThrough(echo, { headers })).rejects.toThrow(
     /^HTTP 502 Bearer \[redacted] \[redacted]$/,
   );
+  await expect(askThrough(echo, {})).rejects.toThrow('HTTP 502 Basic [redacted]');
 });
 
 const prometheusUrl = 'http://127.0.0.1:1';

@@ -4,6 +4,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { syncBuiltinESMExports } from 'node:module';
 import { type AddressInfo, type Server, type Socket, connect } from 'node:net';
+import { devNull } from 'node:os';
 import tls from 'node:tls';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { queryRange } from '../../../activities/checks/prometheus.js';
@@ -11,6 +12,7 @@ import { httpRequest } from '../../../activities/http/request.js';
 import { postNotification } from '../../../activities/reporting/notifications.js';
 import type { Runtime } from '../../../activities/runtime.js';
 import type { Notification } from '../../../core/api/notification.js';
+import { download } from '../../../local/programs/download.js';
 import { type KeyPair, makeKeyPair } from '../../../worker/install/certificate.js';
 import { inActivity } from './in-activity.js';
 
@@ -133,8 +135,15 @@ test('a request ends on time, and hangs up, if the proxy never answers', async (
   await hungUp;
 });
 
+test("a program's download goes through HTTPS_PROXY", async () => {
+  const { seen, url, port } = await setUp('https', 'HTTPS_PROXY');
+  const release = { url, checksumsUrl: url };
+  await expect(download(release, devNull, devNull, {})).rejects.toThrow('no checksum is published');
+  expect(seen).toEqual({ served: 1, proxied: [`CONNECT ${HOST}:${port}`] });
+});
+
 test("a hook's request to a pod uses no proxy", async () => {
   const { seen, port } = await setUp('http', 'HTTP_PROXY');
-  await httpRequest({ protocol: 'http:', host: HOST, port }, undefined, 0);
+  await httpRequest(new URL(`http://${HOST}:${port}`), {}, 0);
   expect(seen).toEqual({ served: 1, proxied: [] });
 });
