@@ -14,11 +14,22 @@ export class Local implements LocalStayput {
   private readonly kube: Kube;
   private session?: Session;
   private target?: Target;
+  private fail?: (why: Error) => void;
 
   constructor(private readonly flags: Flags) {
     // Every user can read a process's arguments, and `--patch` may have env values.
     process.title = 'stayput --local';
     this.kube = new Kube({ kubeconfig: flags.kubeconfig, context: flags.context });
+  }
+
+  /** Runs the command's handler, and cleans up. It fails at once if Temporal or its folder goes. */
+  run(handler: () => Promise<number>): Promise<number> {
+    return new Promise((resolve, reject) => {
+      this.fail = reject;
+      handler()
+        .finally(() => this.close())
+        .then(resolve, reject);
+    });
   }
 
   async connect(target: Target | undefined, role: Role): Promise<Stayput> {
@@ -27,17 +38,16 @@ export class Local implements LocalStayput {
     const namespace = target ? `, namespace ${target.namespace}` : '';
     printError(sanitize(`Cluster ${withoutUser(server)}, context ${context}${namespace}`));
     if (target) addToCommands(target, this.flagsForLater());
-    const { Session } = await import('../local/session.js');
+    const { openSession } = await import('../local/open-session.js');
     this.target = target;
-    this.session = await Session.open(kube, {
-      role,
-      target,
-      user: flags.by,
-      workerTimeoutMs: flags.workerTimeout,
-      prometheusUrl: flags.prometheusUrl,
-      onProgress: (line) => printError(sanitize(line)),
-    });
-    if (role !== 'ask') printError(`Temporal UI, while this command runs: ${this.session.uiUrl}`);
+    const { by: user, workerTimeout: workerTimeoutMs, prometheusUrl } = flags;
+    this.session = await openSession(
+      kube,
+      { role, target, user, workerTimeoutMs, prometheusUrl },
+      { onProgress: (line) => printError(sanitize(line)), onLost: (why) => this.fail?.(why) },
+    );
+    const { uiUrl } = this.session.addresses;
+    if (role !== 'ask') printError(`Temporal UI, while this command runs: ${uiUrl}`);
     return this.session.stayput;
   }
 
@@ -45,7 +55,7 @@ export class Local implements LocalStayput {
     return (await this.session?.drive()) === true;
   }
 
-  async close(): Promise<void> {
+  private async close(): Promise<void> {
     const { session, target } = this;
     if ((await session?.close()) && target) {
       printError(

@@ -48,11 +48,9 @@ export function createProgram(
       if (!local) refuseLocalFlags(command, flags);
       const contextNamespace =
         flags.namespace === undefined ? await contextReader(flags) : undefined;
-      try {
-        onExit(await handler(command.args, { ...flags, local, contextNamespace } as never));
-      } finally {
-        await local?.close();
-      }
+      const run = (): Promise<number> =>
+        handler(command.args, { ...flags, local, contextNamespace } as never);
+      onExit(await (local ? local.run(run) : run()));
     });
   };
   for (const [heading, addCommands] of Object.entries(CATALOG)) {

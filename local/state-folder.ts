@@ -9,9 +9,9 @@ import { LOCAL_PREFIX } from '../core/hold/installation.js';
 import type { Connection } from '../kube/connection/connection.js';
 
 export interface StateFolder {
-  /** Has one Temporal database, so that a worker there drives no other workload's run. */
+  /** Each workload has its own Temporal database, so a command's worker drives no other's run. */
   dir: string;
-  /** Kept apart from the database, so that it outlives it. */
+  /** Kept outside the database, so that a held workload is still ours after the history is lost. */
   installation: string;
 }
 
@@ -43,16 +43,14 @@ async function makePrivate(dir: string): Promise<void> {
   await chmod(dir, 0o700);
 }
 
-/** Makes a file appear whole. False if it exists already. */
-export async function createOnce(file: string, content: string): Promise<boolean> {
+/** Two commands may start at once. Both must read the same name, and neither half of one. */
+async function createOnce(file: string, content: string): Promise<void> {
   const partial = `${file}.partial-${process.pid}`;
   await writeFile(partial, content);
   try {
     await link(partial, file);
-    return true;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'EEXIST') return false;
-    throw error;
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
   } finally {
     await rm(partial, { force: true });
   }

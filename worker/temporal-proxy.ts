@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { type Server, createServer } from 'node:tls';
 import { Refusal } from '../core/api/refusal.js';
+import { forward } from './forward.js';
 
 export interface ProxyOptions {
   certDir: string;
@@ -35,11 +36,8 @@ export async function serveTemporalProxy(options: ProxyOptions): Promise<Server>
       rejectUnauthorized: true,
       ALPNProtocols: ['h2'],
     };
-    const server = createServer({ ...tls, noDelay: true, keepAlive: true }, (client) => {
-      const temporal = connect({ host: upstreamHost, port: Number(upstreamPort), noDelay: true });
-      const close = (): void => void [client, temporal].forEach((each) => each.destroy());
-      for (const socket of [client, temporal]) socket.on('error', close).on('close', close);
-      client.pipe(temporal).pipe(client);
+    const server = createServer({ ...tls, keepAlive: true }, (client) => {
+      forward(client, connect({ host: upstreamHost, port: Number(upstreamPort) }));
     });
     await once(server.listen(port, host), 'listening');
     return server;

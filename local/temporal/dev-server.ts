@@ -29,17 +29,15 @@ export interface TemporalOptions {
   settings?: Record<string, number | boolean>;
   /** The database must survive a crash of the machine too, not only a restart of the server. */
   durable?: boolean;
-  /** Used if it is free. */
-  uiPort?: number;
 }
 
 export async function startTemporal(
   dir: string,
   program: string,
   processes: Processes,
-  { signal, settings = SMALL_SERVER, durable, uiPort: preferred }: TemporalOptions,
+  { signal, settings = SMALL_SERVER, durable }: TemporalOptions,
 ): Promise<TemporalServer> {
-  const uiPort = await freePort(preferred);
+  const uiPort = await freePort();
   const port = await freePort();
   const metricsPort = await freePort();
   const uiUrl = `http://127.0.0.1:${uiPort}`;

@@ -10,10 +10,11 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import { type AddressInfo, type Socket, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { requireIsolation } from '../../local/private-temporal.js';
+import { requireIsolation } from '../../local/temporal/isolation.js';
 import { PATIENCE_MS } from '../harness/changes.js';
 import { type Cluster, expect, statefulSet, test } from '../harness/index.js';
 import { addPolicy, annotated, deployManaged } from '../sandbox/managed/managing.js';
@@ -27,11 +28,12 @@ const CAN_ISOLATE = await requireIsolation().then(
 );
 
 /** A user who has only a kubeconfig, whose context names the namespace. */
-function userOf(cluster: Cluster, { token = '', variables = {} } = {}) {
+function userOf(cluster: Cluster, { token = '', server = '', variables = {} } = {}) {
   const state = join(cluster.sandbox.dir, `${cluster.namespace}-state`);
   const config = parse(readFileSync(cluster.sandbox.kubeconfig, 'utf8'));
   config.contexts[0].context.namespace = cluster.namespace;
   if (token) config.users[0].user = { token };
+  if (server) config.clusters[0].cluster.server = server;
   const env = {
     STAYPUT_SINGLE_USER: `${!CAN_ISOLATE}`,
     ...variables,
@@ -42,10 +44,12 @@ function userOf(cluster: Cluster, { token = '', variables = {} } = {}) {
     STAYPUT_CODEC: 'no-such-codec.mjs',
   };
   const options = { env, namespace: false };
-  const processes = () =>
+  /** The commands, and all that they have started. */
+  const processes = (named = '') =>
     readdirSync('/proc').filter((pid) => {
       try {
-        return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(state);
+        const read = (name: string) => readFileSync(`/proc/${pid}/${name}`, 'utf8');
+        return read('environ').includes(state) && read('cmdline').includes(named);
       } catch {
         return false;
       }
@@ -133,13 +137,11 @@ test('after kill -9, Ctrl-C or a suspension, the same command goes on', async ({
   await suspended.prints('attached');
   await second.release();
   await third.reached();
-  const server = user.processes().map(Number);
-  suspended.kill('SIGSTOP');
-  for (const pid of server) process.kill(pid, 'SIGSTOP');
+  const all = user.processes().map(Number);
+  for (const pid of all) process.kill(pid, 'SIGSTOP');
   await third.release();
   await cache.ready();
-  for (const pid of server) process.kill(pid, 'SIGCONT');
-  suspended.kill('SIGCONT');
+  for (const pid of all) process.kill(pid, 'SIGCONT');
   expect((await suspended).code).toBe(0);
   expect(cache.disruptions()).toEqual(once);
   await cache.keptPromises();
@@ -153,9 +155,7 @@ test.concurrent(
     const rollout = 'rollout sts/cache --image app=cache:2 --steps 1,pause';
     const [one, other] = [user.start(rollout), user.start(rollout)];
     await Promise.all([one.prints('Waiting'), other.prints('Waiting')]);
-    const isServer = (pid: string) =>
-      readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('start-dev');
-    expect(user.processes().filter(isServer)).toHaveLength(1);
+    expect(user.processes('start-dev')).toHaveLength(1);
     one.kill('SIGINT');
     expect((await one).stderr).not.toContain(UNDRIVEN);
     expect(await user.text('abort sts/cache')).toContain('Sent abort.');
@@ -370,3 +370,43 @@ test.concurrent('where Temporal cannot be kept private, it is not started', asyn
     'plan sts/cache',
   );
 });
+
+/** A way to the API server that the test can cut, as if the cluster had been deleted. */
+async function tunnelTo({ sandbox }: Cluster) {
+  const { port } = new URL(
+    parse(readFileSync(sandbox.kubeconfig, 'utf8')).clusters[0].cluster.server,
+  );
+  const sockets: Socket[] = [];
+  const tunnel = createServer((near) => {
+    const far = connect(Number(port), '127.0.0.1');
+    for (const each of [near, far]) sockets.push(each.on('error', () => undefined));
+    near.pipe(far).pipe(near);
+  });
+  await new Promise<void>((resolve) => tunnel.listen(0, '127.0.0.1', resolve));
+  return {
+    server: `https://127.0.0.1:${(tunnel.address() as AddressInfo).port}`,
+    cut() {
+      tunnel.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+test.concurrent(
+  'it ends, and says why, when its cluster and folder have gone',
+  async ({ cluster }) => {
+    await cluster.deploy(statefulSet({ replicas: 2 }));
+    const { server, cut } = await tunnelTo(cluster);
+    const user = userOf(cluster, { server });
+    const rollout = user.start('rollout sts/cache --image app=cache:2 --steps 1,pause');
+    cluster.afterwards(() => rollout.kill('SIGKILL'));
+    await rollout.prints('Waiting');
+    cut();
+    rmSync(user.state, { recursive: true });
+    expect(await rollout).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/The history in .* has been deleted/),
+    });
+    await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
+  },
+);
