@@ -97,8 +97,8 @@ export class Session {
       () => true,
     );
     await this.client.connection.close();
-    await this.server.leave();
-    return isOpen && !this.server.hasOtherDriver();
+    const { hasOtherDriver } = await this.server.leave();
+    return isOpen && !hasOtherDriver;
   }
 
   private async startWorker(heldRuns: string[]): Promise<LocalWorker> {

@@ -7,20 +7,19 @@ import { execFile } from 'node:child_process';
 import { delimiter } from 'node:path';
 import { promisify } from 'node:util';
 import { Refusal } from '../../core/api/refusal.js';
-import { IS_SINGLE_USER } from './own-user.js';
+import { isSingleUser } from './own-user.js';
 
 /** A new network namespace has its loopback interface down. */
 const UNSHARE = ['-Urn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
-
-/** `ip` is often in a folder that only root has on the PATH. */
-const PATH = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
 
 /** How to start a program in a network namespace of its own. */
 export function isolated(
   program: string,
   args: string[],
 ): { program: string; args: string[]; env: NodeJS.ProcessEnv } {
-  if (IS_SINGLE_USER) return { program, args, env: process.env };
+  if (isSingleUser()) return { program, args, env: process.env };
+  // `ip` is often in a folder that only root has on the PATH.
+  const PATH = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
   return {
     program: 'unshare',
     args: [...UNSHARE, program, ...args],
@@ -30,7 +29,7 @@ export function isolated(
 
 /** Refuses if this machine does not let the user make a network namespace. */
 export async function requireIsolation(): Promise<void> {
-  if (IS_SINGLE_USER) return;
+  if (isSingleUser()) return;
   const { program, args, env } = isolated('true', []);
   await promisify(execFile)(program, args, { env }).catch(
     ({ stderr, message }: Error & { stderr: string }) => {

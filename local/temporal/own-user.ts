@@ -3,12 +3,14 @@ import { readFile } from 'node:fs/promises';
 import { type Server, type Socket, createServer } from 'node:net';
 
 /** The user says that nobody else runs programs on this machine, so nobody has to be kept out. */
-export const IS_SINGLE_USER = process.env.STAYPUT_SINGLE_USER === 'true';
+export function isSingleUser(): boolean {
+  return process.env.STAYPUT_SINGLE_USER === 'true';
+}
 
 /** 127.0.0.1 as the kernel's tables print it, for an IPv4 socket and for an IPv6 one. */
 const LOOPBACK = { tcp: '0100007F', tcp6: '0000000000000000FFFF00000100007F' };
 const ESTABLISHED = '01';
-/** A table is printed in pieces, so a reading can miss a row while other sockets come and go. */
+/** The kernel prints a table in pieces, so one reading can miss a row while sockets come and go. */
 const READINGS = 3;
 
 /** Listens on loopback, and drops every connection that another user of the machine has opened. */
@@ -18,7 +20,7 @@ export async function listenForOwnUser(
 ): Promise<Server> {
   const server = createServer({ pauseOnConnect: true }, async (socket) => {
     socket.on('error', () => undefined);
-    if (IS_SINGLE_USER || (await ownerOfPeer(socket)) === process.geteuid?.()) serve(socket);
+    if (isSingleUser() || (await ownerOfPeer(socket)) === process.geteuid?.()) serve(socket);
     else socket.destroy();
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
@@ -43,7 +45,7 @@ function endpoint(address: string, port: number): string {
   return `${address}:${port.toString(16).toUpperCase().padStart(4, '0')}`;
 }
 
-/** The UID of the socket from `local` to `remote`. One that has been closed would read as root's. */
+/** The UID of the socket from `local` to `remote`, if it is open: a closed one shows root's UID. */
 function ownerIn(table: string, local: string, remote: string): number | undefined {
   const [, , , , , , , uid] =
     table

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { closeSync, ftruncateSync, openSync, readSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
-import { type AddressInfo, connect } from 'node:net';
+import { type AddressInfo, type Server, connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from '../../client/errors.js';
@@ -25,6 +25,7 @@ export class SharedServer {
   private readonly drivers: Lock;
   /** The folder of the supervisor's sockets. */
   private sockets = '';
+  private readonly listeners: Server[] = [];
   private hasLeft = false;
 
   constructor(private readonly dir: string) {
@@ -74,13 +75,18 @@ export class SharedServer {
   }
 
   /** If no other command uses the server, this returns once it has ended. */
-  async leave(): Promise<void> {
+  async leave(): Promise<{ hasOtherDriver: boolean }> {
     this.hasLeft = true;
+    for (const listener of this.listeners) listener.close();
     this.drivers.release();
+    const hasOtherDriver = this.hasOtherDriver();
     this.commands.release();
+    // Commands share this lock. If it cannot even be shared, the supervisor has it and is ending.
     const isUsed = (): boolean =>
       !this.commands.isFree('exclusive') && this.commands.isFree('shared');
     while (!this.server.isFree('shared') && !isUsed()) await sleep(POLL_MS);
+    for (const lock of [this.server, this.commands, this.drivers]) lock.close();
+    return { hasOtherDriver };
   }
 
   private async startOrFind(program: string): Promise<string> {
@@ -105,6 +111,7 @@ export class SharedServer {
   private async listen(service: 'grpc' | 'ui', port: number): Promise<number> {
     const path = join(this.sockets, service);
     const listener = await listenForOwnUser(port, (client) => forward(client, connect(path)));
+    this.listeners.push(listener);
     return (listener.address() as AddressInfo).port;
   }
 }

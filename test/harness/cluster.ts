@@ -52,7 +52,7 @@ function needsOwnProcess(args: string[], { stdin, cwd, env = {} }: CommandOption
   return (
     stdin !== undefined ||
     cwd !== undefined ||
-    args.some((arg) => /^(-|--local|--address.*|demo|sandbox)$/.test(arg)) ||
+    args.some((arg) => /^(-|--address.*|demo|sandbox)$/.test(arg)) ||
     Object.keys(env).some((name) => /^(NODE_|TEMPORAL_|TZ$)/.test(name))
   );
 }

@@ -10,8 +10,12 @@ const STREAMS = ['stdout', 'stderr'] as const;
 /** The optimising compiler takes more time than it saves in a run of a few seconds. */
 const NODE_FLAGS = ['--no-opt', '--no-flush-bytecode', '--min-semi-space-size=8'];
 
-/** Workers are kept apart from commands, which load far fewer modules. */
-const idle = { worker: new Set<ChildProcess>(), command: new Set<ChildProcess>() };
+/** Commands load far fewer modules than workers, and those with `--local` load both sets. */
+const idle = {
+  worker: new Set<ChildProcess>(),
+  command: new Set<ChildProcess>(),
+  local: new Set<ChildProcess>(),
+};
 let processes: Processes | undefined;
 
 /**
@@ -21,7 +25,8 @@ let processes: Processes | undefined;
  */
 export function inWarmProcess(args: string[], env: NodeJS.ProcessEnv): Launch {
   return (onOutput) => {
-    const pool = idle[args[0] === 'worker' ? 'worker' : 'command'];
+    const kind = args.includes('--local') ? 'local' : 'command';
+    const pool = idle[args[0] === 'worker' ? 'worker' : kind];
     const [child = startProcess(pool)] = pool;
     pool.delete(child);
     child.send({ args, env: { ...process.env, ...env } });

@@ -11,9 +11,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { type AddressInfo, type Socket, connect, createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { vi } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { openStateFolder } from '../../local/state-folder.js';
 import { requireIsolation } from '../../local/temporal/isolation.js';
 import { PATIENCE_MS } from '../harness/changes.js';
 import { type Cluster, expect, statefulSet, test } from '../harness/index.js';
@@ -39,12 +40,11 @@ function userOf(cluster: Cluster, { token = '', server = '', variables = {} } = 
     ...variables,
     STAYPUT_STATE: state,
     KUBECONFIG: file(cluster, 'kubeconfig', stringify(config)),
-    // Neither may be used.
-    TEMPORAL_ADDRESS: 'no such address',
+    // It must not be used.
     STAYPUT_CODEC: 'no-such-codec.mjs',
   };
   const options = { env, namespace: false };
-  /** The commands, and all that they have started. */
+  /** All that the commands have started, and the commands that were started afresh. */
   const processes = (named = '') =>
     readdirSync('/proc').filter((pid) => {
       try {
@@ -59,12 +59,18 @@ function userOf(cluster: Cluster, { token = '', server = '', variables = {} } = 
     config,
     processes,
     start: (line: string) => stayput(cluster, `${line} --local`, options),
+    /** The variable must be ignored. It also gives the command a process of its own. */
+    startAfresh: (line: string) =>
+      stayput(cluster, `${line} --local`, {
+        ...options,
+        env: { ...env, TEMPORAL_ADDRESS: 'no such address' },
+      }),
     text: (line: string, code = 0) => text(cluster, `${line} --local`, code, options),
     json: (line: string, code = 0) => json(cluster, `${line} --local`, code, options),
   };
 }
 
-test.concurrent('a canary needs only a kubeconfig, and leaves no process', async ({ cluster }) => {
+test('a canary needs only a kubeconfig, and leaves no process', async ({ cluster }) => {
   const gate = { readinessGates: [{ conditionType: 'stayput.dev/serving' }] };
   const cache = await cluster.deploy(statefulSet({ podSpec: gate }));
   const identities = await cache.identities();
@@ -100,7 +106,6 @@ test.concurrent('a canary needs only a kubeconfig, and leaves no process', async
   expect(user.processes()).toEqual([]);
 });
 
-// Each command starts a Temporal and a worker, so the tests with the most commands run by themselves.
 test('after kill -9, Ctrl-C or a suspension, the same command goes on', async ({ cluster }) => {
   const cache = await cluster.deploy(statefulSet());
   const user = userOf(cluster);
@@ -137,33 +142,34 @@ test('after kill -9, Ctrl-C or a suspension, the same command goes on', async ({
   await suspended.prints('attached');
   await second.release();
   await third.reached();
-  const all = user.processes().map(Number);
-  for (const pid of all) process.kill(pid, 'SIGSTOP');
+  const server = user.processes().map(Number);
+  suspended.kill('SIGSTOP');
+  for (const pid of server) process.kill(pid, 'SIGSTOP');
   await third.release();
   await cache.ready();
-  for (const pid of all) process.kill(pid, 'SIGCONT');
+  for (const pid of server) process.kill(pid, 'SIGCONT');
+  suspended.kill('SIGCONT');
   expect((await suspended).code).toBe(0);
   expect(cache.disruptions()).toEqual(once);
   await cache.keptPromises();
 });
 
-test.concurrent(
-  'commands that start together share one Temporal, and steer each other',
-  async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet());
-    const user = userOf(cluster);
-    const rollout = 'rollout sts/cache --image app=cache:2 --steps 1,pause';
-    const [one, other] = [user.start(rollout), user.start(rollout)];
-    await Promise.all([one.prints('Waiting'), other.prints('Waiting')]);
-    expect(user.processes('start-dev')).toHaveLength(1);
-    one.kill('SIGINT');
-    expect((await one).stderr).not.toContain(UNDRIVEN);
-    expect(await user.text('abort sts/cache')).toContain('Sent abort.');
-    expect(await other).toMatchObject({ code: 1, stdout: expect.stringContaining('RolledBack') });
-    expect(await cache.images()).toEqual(['cache:1', 'cache:1', 'cache:1']);
-    await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
-  },
-);
+test('commands that start together share one Temporal, and steer each other', async ({
+  cluster,
+}) => {
+  const cache = await cluster.deploy(statefulSet());
+  const user = userOf(cluster);
+  const rollout = 'rollout sts/cache --image app=cache:2 --steps 1,pause';
+  const [one, other] = [user.start(rollout), user.start(rollout)];
+  await Promise.all([one.prints('Waiting'), other.prints('Waiting')]);
+  expect(user.processes('start-dev')).toHaveLength(1);
+  one.kill('SIGINT');
+  expect((await one).stderr).not.toContain(UNDRIVEN);
+  expect(await user.text('abort sts/cache')).toContain('Sent abort.');
+  expect(await other).toMatchObject({ code: 1, stdout: expect.stringContaining('RolledBack') });
+  expect(await cache.images()).toEqual(['cache:1', 'cache:1', 'cache:1']);
+  await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
+});
 
 test('two installations never drive one workload, and taking over is explicit', async ({
   cluster,
@@ -209,7 +215,7 @@ test('two installations never drive one workload, and taking over is explicit', 
   await cache.keptPromises();
 });
 
-test.concurrent('a guarded workload and bad input are refused', async ({ cluster }) => {
+test('a guarded workload and bad input are refused', async ({ cluster }) => {
   await cluster.startWorker();
   const cache = await deployManaged(cluster, 'StatefulSet');
   const user = userOf(cluster);
@@ -258,43 +264,41 @@ async function editorToken(cluster: Cluster) {
   return (await create('token editor')).trim();
 }
 
-test.concurrent(
-  'a user who may not read Roles is refused on a guarded workload, and only there',
-  async ({ cluster }) => {
-    await cluster.startWorker();
-    const [cache, plain, token] = await Promise.all([
-      deployManaged(cluster, 'StatefulSet', {}, { replicas: 1 }),
-      cluster.deploy(statefulSet({ name: 'plain', replicas: 1 })),
-      editorToken(cluster),
-    ]);
-    const user = userOf(cluster, { token });
-    const { metadata } = await cache.get();
-    const guarded = await user.text('rollout sts/cache --image app=app:2 --take-over', 2);
-    expect(guarded).toMatch(/may be guarded.*get roles/);
-    expect((await cache.get()).metadata.generation).toBe(metadata.generation);
+test('a user who may not read Roles is refused on a guarded workload, and only there', async ({
+  cluster,
+}) => {
+  await cluster.startWorker();
+  const [cache, plain, token] = await Promise.all([
+    deployManaged(cluster, 'StatefulSet', {}, { replicas: 1 }),
+    cluster.deploy(statefulSet({ name: 'plain', replicas: 1 })),
+    editorToken(cluster),
+  ]);
+  const user = userOf(cluster, { token });
+  const { metadata } = await cache.get();
+  const guarded = await user.text('rollout sts/cache --image app=app:2 --take-over', 2);
+  expect(guarded).toMatch(/may be guarded.*get roles/);
+  expect((await cache.get()).metadata.generation).toBe(metadata.generation);
 
-    const rollout = 'rollout sts/plain --image app=cache:2';
-    expect(await user.text(`${rollout} --after cache`, 2)).toContain('watch roles');
-    await user.text(rollout);
-    expect(await plain.images()).toEqual(['cache:2']);
-  },
-);
+  const rollout = 'rollout sts/plain --image app=cache:2';
+  expect(await user.text(`${rollout} --after cache`, 2)).toContain('watch roles');
+  await user.text(rollout);
+  expect(await plain.images()).toEqual(['cache:2']);
+});
 
-test.concurrent(
-  "the annotation's options apply, and a policy that cannot be verified refuses",
-  async ({ cluster }) => {
-    const options = annotated({ steps: [1, 'pause'] });
-    const spec = { updateStrategy: { type: 'OnDelete' } };
-    await cluster.deploy(statefulSet({ replicas: 2, ...options, spec }));
-    const user = userOf(cluster, { token: await editorToken(cluster) });
-    const plan = 'plan sts/cache --image app=cache:2';
-    expect((await user.json(plan)).steps).toHaveLength(3);
-    await addPolicy(cluster, { rollback: 'Never' });
-    expect(await user.text('rollout sts/cache --image app=cache:2', 2)).toMatch(
-      /RolloutPolicy all.*validatingadmissionpolicies/,
-    );
-  },
-);
+test("the annotation's options apply, and a policy that cannot be verified refuses", async ({
+  cluster,
+}) => {
+  const options = annotated({ steps: [1, 'pause'] });
+  const spec = { updateStrategy: { type: 'OnDelete' } };
+  await cluster.deploy(statefulSet({ replicas: 2, ...options, spec }));
+  const user = userOf(cluster, { token: await editorToken(cluster) });
+  const plan = 'plan sts/cache --image app=cache:2';
+  expect((await user.json(plan)).steps).toHaveLength(3);
+  await addPolicy(cluster, { rollback: 'Never' });
+  expect(await user.text('rollout sts/cache --image app=cache:2', 2)).toMatch(
+    /RolloutPolicy all.*validatingadmissionpolicies/,
+  );
+});
 
 /** The ports on which these processes listen in this machine's own network. */
 function portsOf(pids: string[]): number[] {
@@ -310,17 +314,18 @@ function portsOf(pids: string[]): number[] {
     .map((row) => parseInt(row[1]!.split(':')[1]!, 16));
 }
 
-/** The ports that send that user anything at all in answer to a request. */
-function answering(ports: number[], uid: number): number[] {
+/** The ports and Unix sockets that send that user anything at all in answer to a request. */
+function answering(ports: string[], uid: number): string[] {
   const script = `for (const port of process.argv.slice(1)) {
-    const socket = require('node:net').connect(port, '127.0.0.1').on('error', () => {});
+    const address = isNaN(port) ? { path: port } : { port, host: '127.0.0.1' };
+    const socket = require('node:net').connect(address).on('error', () => {});
     socket.once('data', () => (console.log(port), socket.destroy()));
     socket.write('GET / HTTP/1.1\\r\\nHost: 127.0.0.1\\r\\n\\r\\n');
   }`;
-  const args = ['-e', script, ...ports.map(String)];
+  const args = ['-e', script, ...ports];
   const ran = spawnSync(process.execPath, args, { uid, gid: uid, cwd: '/', encoding: 'utf8' });
   expect(ran.status, `${ran.error ?? ran.stderr}`).toBe(0);
-  return ran.stdout.split('\n').filter(Boolean).map(Number).sort();
+  return ran.stdout.split('\n').filter(Boolean);
 }
 
 // Only root can run a program as another user.
@@ -331,20 +336,25 @@ test.skipIf(process.getuid?.() !== 0 || !CAN_ISOLATE)(
     await cluster.deploy(statefulSet({ replicas: 2 }));
     const user = userOf(cluster);
     // As a CI job's cache may restore the folder.
-    await user.text('status sts/cache');
-    const [folder] = readdirSync(user.state).map((name) => join(user.state, name));
-    chmodSync(folder!, 0o755);
+    vi.stubEnv('STAYPUT_STATE', user.state);
+    const folder = dirname((await openStateFolder(cluster.kube.connection, undefined)).dir);
+    vi.unstubAllEnvs();
+    chmodSync(folder, 0o755);
 
     const secret = `secret-of-${cluster.namespace}`;
     const app = { name: 'app', env: [{ name: 'PASSWORD', value: secret }] };
     const patch = JSON.stringify({ spec: { template: { spec: { containers: [app] } } } });
-    const rollout = user.start(`rollout sts/cache --patch ${patch} --steps 1,pause`);
+    const rollout = user.startAfresh(`rollout sts/cache --patch ${patch} --steps 1,pause`);
     await rollout.prints('Waiting');
 
-    const ports = portsOf(user.processes()).sort();
-    expect(answering(ports, 0).length).toBeGreaterThanOrEqual(3);
-    expect.soft(answering(ports, NOBODY)).toEqual([]);
-    expect.soft(statSync(folder!).mode & 0o077).toBe(0);
+    const ports = portsOf(user.processes());
+    expect(readdirSync(user.state)).toEqual([basename(folder)]);
+    const workload = readdirSync(folder).find((name) => name.includes('_cache'))!;
+    const sockets = readFileSync(join(folder, workload, 'server.lock'), 'utf8').trim();
+    const ways = [...ports.map(String), ...readdirSync(sockets).map((name) => join(sockets, name))];
+    expect(answering(ways, 0)).toHaveLength(4);
+    expect.soft(answering(ways, NOBODY)).toEqual([]);
+    expect.soft(statSync(folder).mode & 0o077).toBe(0);
     const { stdout: commandLines } = await cluster.run('ps', ['-eww', '-o', 'args']);
     expect.soft(commandLines.split('\n').filter((line) => line.includes(secret))).toEqual([]);
 
@@ -353,7 +363,7 @@ test.skipIf(process.getuid?.() !== 0 || !CAN_ISOLATE)(
   },
 );
 
-test.concurrent('where Temporal cannot be kept private, it is not started', async ({ cluster }) => {
+test('where Temporal cannot be kept private, it is not started', async ({ cluster }) => {
   await cluster.deploy(statefulSet({ replicas: 1 }));
   const bin = join(cluster.sandbox.dir, `${cluster.namespace}-bin`);
   mkdirSync(bin);
@@ -392,21 +402,36 @@ async function tunnelTo({ sandbox }: Cluster) {
   };
 }
 
-test.concurrent(
-  'it ends, and says why, when its cluster and folder have gone',
-  async ({ cluster }) => {
-    await cluster.deploy(statefulSet({ replicas: 2 }));
-    const { server, cut } = await tunnelTo(cluster);
-    const user = userOf(cluster, { server });
-    const rollout = user.start('rollout sts/cache --image app=cache:2 --steps 1,pause');
-    cluster.afterwards(() => rollout.kill('SIGKILL'));
-    await rollout.prints('Waiting');
-    cut();
-    rmSync(user.state, { recursive: true });
-    expect(await rollout).toMatchObject({
-      code: 1,
-      stderr: expect.stringMatching(/The history in .* has been deleted/),
-    });
-    await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
-  },
-);
+test('it ends, and says why, when its cluster and folder have gone', async ({ cluster }) => {
+  await cluster.deploy(statefulSet({ replicas: 2 }));
+  const { server, cut } = await tunnelTo(cluster);
+  const user = userOf(cluster, { server });
+  const rollout = user.startAfresh('rollout sts/cache --image app=cache:2 --steps 1,pause');
+  cluster.afterwards(() => rollout.kill('SIGKILL'));
+  await rollout.prints('Waiting');
+  cut();
+  rmSync(user.state, { recursive: true });
+  expect(await rollout).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/The history in .* has been deleted/),
+  });
+  await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
+});
+
+test('it ends, and says why, when its Temporal is killed or cannot start', async ({ cluster }) => {
+  const user = userOf(cluster);
+  const ui = user.start('ui sts/cache');
+  await ui.prints('Temporal UI');
+  process.kill(Number(user.processes('supervisor.js')[0]), 'SIGKILL');
+  expect(await ui).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Temporal has stopped'),
+  });
+  await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
+
+  const files = readdirSync(user.state, { recursive: true }) as string[];
+  for (const name of files.filter((each) => each.includes('temporal.db'))) {
+    writeFileSync(join(user.state, name), 'not a database');
+  }
+  expect(await user.text('ui sts/cache', 1)).toMatch(/Cannot start Temporal .*not a database/s);
+});
