@@ -31,7 +31,7 @@ export async function pinPatch(
   // Not cached, because a cache could miss a record that was written just before this pod.
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   const at = statePath({ namespace, name: owner.name });
-  const state = await unless([404], kube.get<PersistentPodState>(at, { signal }));
+  const state = await unless([404], kube.get<PersistentPodState>(at, { signal, urgent: true }));
   const name = (dryRun && metadata.annotations?.[KEYS.probeFor]) || metadata.name;
   const [policy, nodes] = [policyOf(state), state?.status?.pods ?? {}];
   const node = Object.hasOwn(nodes, name) ? nodes[name] : undefined;

@@ -23,6 +23,8 @@ export interface RequestOptions {
   as?: keyof typeof patchTypes;
   /** False where 429 and 500 are final answers, as for an eviction. */
   retry?: boolean;
+  /** Skips the queue. For the few reads on which a pod's admission or a worker's health rests. */
+  urgent?: boolean;
   signal?: AbortSignal;
 }
 
@@ -63,7 +65,7 @@ export class Kube {
   readonly connection: Connection;
   private readonly timeoutMs: number;
   private readonly attempts: number;
-  /** Apart, since a write can wait for Stayput's own webhook, and that has to read. */
+  /** Apart, so that writes which wait for someone's slow webhook hold up no reads. */
   private readonly limits: Record<'reads' | 'writes', LimitFunction>;
   private readonly sharedReads = new SharedReads();
   private lastOutage = -Infinity;
@@ -197,6 +199,7 @@ export class Kube {
 
   /** A request keeps its place between attempts, so that a failing server gets fewer requests. */
   private send<T>(method: string, options: RequestOptions, once: Attempt<T>): Promise<T> {
+    if (options.urgent) return this.retrying(options, once);
     const limit = method === 'GET' ? this.limits.reads : this.limits.writes;
     return limit(() => this.retrying(options, once));
   }

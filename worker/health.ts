@@ -25,7 +25,11 @@ export function probesOf(kube: Kube, client: Client): Probes {
   return {
     kubernetes: () =>
       succeeds(
-        kube.get('/version', { retry: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }),
+        kube.get('/version', {
+          retry: false,
+          urgent: true,
+          signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
+        }),
       ),
     temporal: () =>
       succeeds(

@@ -10,10 +10,24 @@ import { writeKubeconfigFor } from './kubeconfig.js';
 interface Interceptors {
   onRequest?(asked: IncomingMessage, response: ServerResponse): boolean;
   onAnswer?(asked: IncomingMessage, answer: IncomingMessage): boolean;
+  /** Each part of the answer's body is passed on, in order, once its promise has resolved. */
+  holdBack?(asked: IncomingMessage): Promise<unknown> | undefined;
 }
 
 /** Starts a worker that reaches the API server through a relay on loopback. */
-export async function startRelayedWorker(cluster: Cluster, { onRequest, onAnswer }: Interceptors) {
+export async function startRelayedWorker(
+  cluster: Cluster,
+  interceptors: Interceptors,
+  args = ['--no-watch'],
+) {
+  return cluster.startWorker(args, { KUBECONFIG: await startRelay(cluster, interceptors) });
+}
+
+/** Returns a kubeconfig with a worker's rights. */
+export async function startRelay(
+  cluster: Cluster,
+  { onRequest, onAnswer, holdBack }: Interceptors,
+) {
   const upstream = new Connection(cluster.sandbox.workerKubeconfig);
   const { agent, headers: identity } = await upstream.credentials();
 
@@ -24,7 +38,12 @@ export async function startRelayedWorker(cluster: Cluster, { onRequest, onAnswer
     const forwarded = request(upstream.server + url, { method, headers, agent }, (answer) => {
       if (onAnswer?.(asked, answer)) return void answer.resume();
       response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
-      answer.pipe(response);
+      if (!holdBack) return void answer.pipe(response);
+      let passed: Promise<unknown> = Promise.resolve();
+      answer.on('data', (part) => {
+        passed = Promise.all([passed, holdBack(asked)]).then(() => response.write(part));
+      });
+      answer.on('end', () => passed.then(() => response.end()));
     });
     asked.pipe(forwarded).on('error', () => response.destroy());
     response.on('close', () => response.writableEnded || forwarded.destroy());
@@ -37,5 +56,5 @@ export async function startRelayedWorker(cluster: Cluster, { onRequest, onAnswer
 
   const kubeconfig = join(cluster.sandbox.dir, `${cluster.namespace}.kubeconfig`);
   await writeKubeconfigFor(relay, kubeconfig);
-  return cluster.startWorker(['--no-watch'], { KUBECONFIG: kubeconfig });
+  return kubeconfig;
 }
