@@ -52,7 +52,8 @@ function guardVariables(installation: string, kind: string, name: string): Expre
   return [
     { name: 'kind', expression: `${kind}.lowerAscii()` },
     { name: 'name', expression: name },
-    // An authorizer that allows everything must not guard every workload.
+    // Nobody is granted `never-granted`. If the authorizer allows even that, as AlwaysAllow does,
+    // its answers mean nothing, and no workload counts as guarded.
     { name: 'guarded', expression: `${has('guard')} && !${has('never-granted')}` },
     { name: 'held', expression: has('hold') },
   ];
@@ -164,7 +165,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
         },
       ].map((validation) => ({ ...validation, reason: 'Forbidden' })),
     },
-    // A backup is restored with another user's signal, so workers ignore one that is there at creation.
+    // Only updates are checked, so that a backup can restore an object that has someone else's
+    // signal. Workers ignore a signal that an object was created with.
     signals: {
       failurePolicy: 'Fail',
       matchConstraints: rule(GUARD_GROUP, ['rollouts'], ['UPDATE'], '*'),

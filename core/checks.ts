@@ -24,7 +24,8 @@ const LONGEST_INTERVAL_S = 15;
 const LONGEST_WARM_UP_MS = 120_000;
 
 /**
- * At least one time. Each is a multiple of the interval, since query caches would round it to one.
+ * When a step's checks are sampled: at least once. Each time is a multiple of the interval, since
+ * query caches would round it to one.
  */
 export function sampleTimesOf({ from, until }: Period): SampleTimes {
   const every = 1000 * Math.min(LONGEST_INTERVAL_S, Math.ceil((until - from) / 60_000) || 1);
@@ -78,7 +79,7 @@ export class CheckEvaluator {
   }
 }
 
-/** A distributed Thanos begins with this, and then joins another querier's warnings with commas. */
+/** A distributed Thanos puts this before another querier's warnings, which it joins with commas. */
 const FROM_REMOTE_QUERIER = /remote query warning \([^)]*\): /g;
 /** Any comma but the one inside the hint that a metric might not be a counter. */
 const BETWEEN_WARNINGS = /, (?!name does not end in )/;

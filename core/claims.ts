@@ -35,7 +35,7 @@ export function uidsOf(claims: Claim[]): Record<string, string> {
 /** The claims that the user agreed to lose. */
 export interface Consent {
   names: string[];
-  /** A name that is listed here stands for that claim and for no later one. */
+  /** The consent to a name that is listed here covers only the claim with that UID. */
   uids?: Record<string, string>;
 }
 
@@ -84,7 +84,8 @@ export function requireConfirmed(toDelete: ClaimsByPod, { names, uids = {} }: Co
   throw new Refusal(
     `${loss}. To go ahead, list them in deleteClaims.`,
     unconfirmed,
-    // The request that confirms names every claim twice, and each pod once.
+    // The confirming request names every claim twice and each pod once. If that would be too large,
+    // the UIDs are left out.
     fits([all, all]) ? claimUids : undefined,
   );
 }

@@ -13,7 +13,7 @@ export interface PinRecords {
   spec?: {
     /** Set by `stayput pin`. */
     policy?: PinStrength;
-    /** Overrides it while a rollout lasts. */
+    /** Overrides `policy` while a rollout lasts. */
     rolloutPolicy?: PinPolicy;
   };
   status?: {

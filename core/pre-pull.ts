@@ -22,7 +22,7 @@ export interface PullOrder {
   template: Template;
   images: string[];
   skip: string[];
-  /** For each node. */
+  /** How long the pull may take on one node. */
   timeoutMs: number;
 }
 
@@ -140,8 +140,8 @@ export function pullStateOf(pod: Pod): PullState {
 }
 
 /**
- * The kubelet's own rate limit is no fault of the image. Only the kubelet's wording tells them
- * apart.
+ * A pull that the kubelet's own rate limit has put off is no fault of the image. Only the message
+ * tells it from a real failure.
  */
 function saysPullIsRateLimited(message: string): boolean {
   return message.includes('QPS exceeded');
@@ -165,8 +165,8 @@ export function isLeftOver({ metadata, spec }: Pod, now: number): boolean {
 }
 
 /**
- * Labels that the workload's selector does not match. A selector made only of NotIn and
- * DoesNotExist matches any pod, unless it has a label that contradicts one of them.
+ * Labels that keep the workload's selector from matching a pre-pull pod. A selector made only of
+ * NotIn and DoesNotExist matches every pod that has no label to contradict it.
  */
 function notSelectedBy(
   selector: LabelSelector,

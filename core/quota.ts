@@ -53,7 +53,8 @@ function specAfter(
       return resize(pod[list], (c) => merged(c.resources, method.edit.resources[c.name]));
     }
     const old = templates.get(runs)?.spec;
-    // What admission added to this pod, it will add to the next.
+    // The containers that admission injected into this pod will be injected into its replacement
+    // too.
     const injected = (pod[list] ?? []).filter(({ name }) => old && !containerNamed(old, name));
     const own = resize(template.spec?.[list], ({ name }) => admitted[name]?.resources);
     return [...own, ...injected.filter(({ name }) => !containerNamed(template.spec, name))];
@@ -89,7 +90,10 @@ export function quotaShortfall(
   return undefined;
 }
 
-/** False also for a scope that is not known here, so that a guess never stops a rollout. */
+/**
+ * Whether the quota applies to the pod. False for an unknown scope, so that a guess never stops a
+ * rollout.
+ */
 function covers({ spec }: ResourceQuota, pod: PodSpec): boolean {
   const named = (spec?.scopes ?? []).map((scopeName) => ({ scopeName, operator: 'Exists' }));
   return [...named, ...(spec?.scopeSelector?.matchExpressions ?? [])].every(

@@ -19,7 +19,7 @@ export interface Scaling {
   start: HoldStart;
   /** The claims that the user agreed to lose. */
   claims: ClaimsByPod;
-  /** The run that the user started. Any other is a reset or a retry of it. */
+  /** The ID of the run that the user started. A run with another ID is a reset or a retry of it. */
   askedIn?: string;
   notes: string[];
 }
@@ -29,8 +29,8 @@ export interface ScaledPods {
   /** Pods beyond the replicas, terminating or not. */
   surplus: Pod[];
   isUp(pod: Pod): boolean;
-  /** The restarts that were observed of its containers. */
-  watched(pod: Pod): Pick<PodObservation, 'tries'> & { now: number };
+  /** The restarts of the pod's containers that the informer has seen. */
+  restartsOf(pod: Pod): Pick<PodObservation, 'tries'> & { now: number };
 }
 
 /** How far one batch has got. */
@@ -46,8 +46,8 @@ export interface BatchProgress {
 export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProgress {
   const { slots, surplus } = scaled;
   const { from, to, start } = scaling;
-  // A repeated request (from equals to) waits for every pod, since it cannot tell which the first
-  // one added.
+  // If the workload already has the replicas that were asked for, an earlier request may have added
+  // any of the pods, so all are waited for.
   const isAwaited = ({ ordinal, pod }: Slot, index: number): boolean => {
     if (from >= to) return from === to;
     return ordinal === undefined ? !pod || wasCreatedDuring(start, pod) : index >= from;
@@ -75,7 +75,7 @@ export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProg
 function podStatusOf(
   { name, ordinal, pod }: Slot,
   isAwaited: boolean,
-  { isUp, watched }: ScaledPods,
+  { isUp, restartsOf }: ScaledPods,
 ): PodStatus {
   const why = isAwaited ? 'asked for' : 'was there before';
   const status = { name, node: pod?.spec.nodeName ?? '', method: 'None', why, ordinal } as const;
@@ -83,7 +83,7 @@ function podStatusOf(
   if (!isAwaited) return { ...status, state: 'Skipped', why: `${why}, and is not ready` };
   if (!pod) return { ...status, state: 'Updating', detail: 'has not been created' };
   const failure = statusesOf(pod)
-    .map((container) => containerFailureOf(pod, container, true, { at: 0, since: 1 }, watched(pod)))
+    .map((container) => containerFailureOf(pod, container, true, { at: 0, since: 1 }, restartsOf(pod)))
     .find(Boolean);
   if (failure) return { ...status, state: 'Failed', detail: describePodFailure(failure) };
   return {

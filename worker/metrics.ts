@@ -34,7 +34,8 @@ export function createMeters(): { meters: Meters; registry: Registry } {
   const meters: Meters = {
     updated(target, method) {
       updated.inc({ ...target, method });
-      // increase() cannot see a series whose first sample is already 1.
+      // These counters start at 0, since Prometheus' increase() misses a series whose first sample
+      // is 1.
       for (const rare of [fallbacks, stalls]) rare.inc({ ...target }, 0);
     },
     fellBack: (target) => fallbacks.inc({ ...target }),

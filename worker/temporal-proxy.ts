@@ -10,7 +10,7 @@ export interface ProxyOptions {
   certDir: string;
   port: number;
   host?: string;
-  /** Temporal's, as HOST:PORT. */
+  /** Temporal's address, as HOST:PORT. */
   address?: string;
 }
 

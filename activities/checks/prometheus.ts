@@ -8,13 +8,13 @@ import { type Reply, postToService } from '../http/request.js';
 import type { Prometheus } from '../runtime.js';
 
 const ANSWER_BYTES = 16 * 1024 * 1024;
-/** A shorter header value, such as the tenant `1`, would match ordinary words and numbers. */
+/** Shorter header values are not redacted: the tenant `1` would blank out every digit 1. */
 const SHORTEST_SECRET = 6;
 /** A timeout, a query that failed while it ran, and a rate limit. */
 const TEMPORARY_STATUSES = [408, 422, 429, 499];
-/** Older releases of VictoriaMetrics answer 422 to any failure, so only the text shows a typo. */
+/** Some releases of VictoriaMetrics answer 422 to any failure, so only the text shows a typo. */
 const UNPARSED = /unparsed data|unsupported function/;
-/** Unless it is told this, VictoriaMetrics has no data for the last 30 s. Others ignore it. */
+/** Without this parameter VictoriaMetrics hides the last 30 s of data. Other servers ignore it. */
 const UP_TO_NOW = { latency_offset: '1ms' };
 
 /** Prometheus cannot read the query, so asking again is no use. */
@@ -27,7 +27,7 @@ export class NoAccess extends Error {
   override name = 'NoAccess';
 }
 
-/** The series that are missing from such an answer may be the ones that would fail the check. */
+/** Some series may be missing from the answer, and they could be the ones that fail the check. */
 export class PartialAnswer extends Error {
   override name = 'PartialAnswer';
 }
@@ -89,7 +89,7 @@ function seriesIn(
   { ignoreWarnings }: Prometheus,
   quote: (text: string) => string,
 ): Series[] {
-  // The bodies of these are not quoted, since they may repeat the credentials.
+  // The body of a 401 or 403 is not quoted, since it may repeat the credentials.
   if (status === 401) throw new NoAccess('HTTP 401 Unauthorized');
   if (status === 403) throw new NoAccess('HTTP 403 Forbidden');
   if (cut) throw new BadQuery('its answer is over 16 MiB; aggregate it, as with max()');

@@ -12,14 +12,12 @@ import type { HookResult } from './http.js';
 import { type MemberOptions, askRole, askRoles, leaderAmong } from './members.js';
 import { type Occasion, runHook } from './run.js';
 
-/**
- * The time for an attempt that starts near the deadline, or after it because no worker was running.
- */
+/** An attempt gets this long even at the hook's deadline, which may pass while no worker runs. */
 const LEAST_ATTEMPT_MS = 10_000;
 
 /**
- * One attempt at an `http` or `exec` hook, which resolves to the pod's answer. This function ends
- * the retries, not Temporal, so that a lost worker or API server cannot fail a hook.
+ * One attempt at an `http` or `exec` hook. Resolves with the pod's answer. This function decides
+ * when the retries end. If Temporal counted them, a lost worker or API server could fail the hook.
  */
 export async function callHook(
   runtime: Runtime,
@@ -43,7 +41,8 @@ export async function callHook(
     : occasion;
   const text = oneLine(result.text);
   if (result.passed) return text;
-  // `retries` counts only real tries. The rollout cancels the hooks of a pod that is gone.
+  // An attempt that found no pod to call does not use up `retries`. If the pod is gone for good,
+  // the rollout cancels the hook.
   const delay = retryDelay(attempt, left(), isPossible ? hook.retries : undefined);
   throw ApplicationFailure.create({
     type: 'HookFailed',
@@ -73,7 +72,8 @@ async function occasionOf(
   const templates = cluster ? templatesOf(target.kind, cluster) : [];
   const occasion = { about, successor, shell: options.shell, templates };
   if (about && stage === 'handOver') {
-    // An attempt whose worker was lost may have succeeded, and must not cause a second election.
+    // An earlier attempt may have handed over just before its worker died. Running the hook again
+    // would cause a second election.
     const { role, why } = await askRole(runtime, options, about, templates);
     if (role === 'Follower') return { passed: true, text: 'it no longer leads' };
     if (role === 'Unknown') return cannot(`it does not tell its role (${why})`);

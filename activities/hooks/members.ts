@@ -60,7 +60,10 @@ export async function askRoles(
   return { members, at: Date.now() };
 }
 
-/** The one leader of that pod's shard. With no pod, that of the first shard. */
+/**
+ * The leader of the shard that `of` is in, or of the first shard. Undefined unless it has exactly
+ * one.
+ */
 export function leaderAmong(pods: Pod[], { members }: Answers, of?: Pod): Pod | undefined {
   const memberOf = ({ metadata }: Pod): Member | undefined => members.get(metadata.uid);
   const leaders = pods.filter((pod) => memberOf(pod)?.role === 'Leader');
@@ -69,7 +72,7 @@ export function leaderAmong(pods: Pod[], { members }: Answers, of?: Pod): Pod | 
   return own.length === 1 ? own[0] : undefined;
 }
 
-/** Gets the planner the answers that it has asked for. */
+/** Runs the probes and hooks whose answers the planner needs for its next decision. */
 export async function answer(
   runtime: Runtime,
   options: HookOptions,

@@ -13,11 +13,11 @@ import { type HookResult, requestFromPod } from './http.js';
 export interface Occasion {
   /** The pod that the hook runs in, or is sent to. */
   on: Pod;
-  /** The pod that it is about, if that is another. */
+  /** The pod that is being updated, if the hook runs in another, such as the leader. */
   about?: Pod;
   successor?: HookCall['successor'];
   shell?: HookOptions['shell'];
-  /** They tell a pod's own containers from injected ones. */
+  /** The workload's templates, by which a pod's own containers are told from injected ones. */
   templates: Template[];
 }
 

@@ -10,8 +10,8 @@ export const WORKER_IDENTITY = `${process.pid}@${hostname()}${IDENTITY_SUFFIX}`;
 const TASK_QUEUE_TYPE_ACTIVITY = 2;
 
 /**
- * Refuses an `activity` hook on a queue that a Stayput worker polls. That worker would refuse the
- * call itself, but for an `afterReady` hook only after a pod has restarted.
+ * Refuses an `activity` hook on a queue that a Stayput worker polls. That worker would reject the
+ * call, but an `afterReady` hook is first called when a pod has already restarted.
  */
 export async function refuseStayputQueues(options: HookOptions): Promise<void> {
   for (const { at, hook } of allHooksOf(options)) {

@@ -62,8 +62,8 @@ export async function unpinPods(runtime: Runtime, input: unknown): Promise<Pins>
 }
 
 /**
- * Deletes the named pods that are pending on a required pin. It lists the pods again, since one may
- * have been admitted with its pin a moment ago.
+ * Deletes those of the named pods that are Pending because of a required pin. The pods are listed
+ * afresh, since the webhook may have pinned a new one a moment ago.
  */
 async function deleteWaitingPods(
   kube: Kube,

@@ -88,7 +88,7 @@ async function dryRunSuccessor(
     .catch((error: unknown) => (isRejection(error) ? undefined : Promise.reject(error)));
 }
 
-/** A worker that is limited to namespaces counts the pods of the workload's own. */
+/** A worker that may not list pods in all namespaces counts only those in the workload's. */
 async function podsOnNode(kube: Kube, node: string, namespace: string): Promise<Pod[]> {
   const fieldSelector = `spec.nodeName=${node},status.phase!=Succeeded,status.phase!=Failed`;
   const pods =

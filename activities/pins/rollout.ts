@@ -29,7 +29,8 @@ export async function pinPolicyFor(
   let needsPins = (requested ?? 'None') !== 'None';
   try {
     const { spec } = (await readState(kube, target)) ?? {};
-    // Its pods can start on no other node, so none may be evicted without a look at its own.
+    // Pods with a required pin can start on no other node. A rollout must check that node before it
+    // evicts one, so it is refused if it lacks the rights for pins.
     needsPins ||= requested === undefined && spec?.policy === 'Required';
     if (requested === 'None' && !spec?.policy && !spec?.rolloutPolicy) return none;
     await requirePinRights(kube, target);
@@ -45,8 +46,8 @@ export async function recordPins(runtime: Runtime, { target, pin }: DesiredState
   const { kube } = runtime;
   const workload = await readWorkload<StatefulSet>(kube, target);
   const pods = await membersOf(runtime, target, workload);
-  // Nodes are recorded before the new policy is set, since Required would keep records that are out
-  // of date.
+  // Under Required, `withRecords` keeps a pod's recorded node even if the pod has moved. So the
+  // records are updated before the policy is set.
   const state = await updateState(kube, target.kind, workload, (records) =>
     withRolloutPolicy(pin, withRecords(records, workload, pods)),
   );
@@ -67,7 +68,8 @@ async function clearRolloutPolicy(runtime: Runtime, target: Target): Promise<voi
   const workload = await kube.find<StatefulSet>(pathOf(target));
   if (!workload) return;
   const pods = await membersOf(runtime, target, workload);
-  // A worker deletes the state meanwhile if the workload has stopped being managed.
+  // If the workload is no longer managed, a worker may have deleted its PersistentPodState, which
+  // must not be created again here.
   const state = await updateStateIfAny(kube, target.kind, workload, (records) =>
     withRolloutPolicy(undefined, withRecords(records, workload, pods)),
   );

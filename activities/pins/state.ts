@@ -9,7 +9,7 @@ import { unless } from '../../kube/errors.js';
 
 export const POD_STATE = { apiVersion: 'stayput.dev/v1alpha1', kind: 'PersistentPodState' };
 
-/** It has the name of its StatefulSet, which owns it. */
+/** A StatefulSet's pins. The object has the StatefulSet's name, and is owned by it. */
 export type PersistentPodState = KubeObject & PinRecords;
 
 export interface ObjectName {
@@ -50,7 +50,7 @@ export async function updateState(
   }
 }
 
-/** The same, except that a state which has been deleted stays so. */
+/** Like `updateState`, but does not create a state that is missing. */
 export async function updateStateIfAny(
   kube: Kube,
   kind: Kind,

@@ -13,9 +13,9 @@ export const PIN_ACCOUNT = 'stayput-pins';
 const RBAC = 'rbac.authorization.k8s.io';
 
 /**
- * The API server sends a pod to the webhook only if PIN_ACCOUNT may read its StatefulSet's state.
- * So a Role selects a workload, with no label in its template and no write to the webhook's
- * configuration. This makes the Role exist exactly while a policy is on.
+ * The API server sends a new pod to the webhook only if PIN_ACCOUNT may read the PersistentPodState
+ * of its StatefulSet. Granting that with a Role turns pins on for one workload, with no change to
+ * its template or to the webhook's configuration. The Role exists only while a pin policy is on.
  */
 export async function syncWebhookRole(
   kube: Kube,

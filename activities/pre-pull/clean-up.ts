@@ -19,10 +19,10 @@ export async function clearPrePull(runtime: Runtime, target: Target): Promise<vo
     { selector },
     async (pods: Selection<Pod>) => {
       if (!pods.live) await pods.refresh();
-      for (const watched of pods.values()) {
-        // Only the whole pod shows that it is one of Stayput's.
-        const pod = await kube.find<Pod>(podPath(watched));
-        if (pod?.metadata.uid === watched.metadata.uid) await removePullPod(kube, pod);
+      for (const cached of pods.values()) {
+        // The informer's copy lacks the fields that prove that Stayput made the pod.
+        const pod = await kube.find<Pod>(podPath(cached));
+        if (pod?.metadata.uid === cached.metadata.uid) await removePullPod(kube, pod);
       }
     },
   );
@@ -39,7 +39,7 @@ export async function sweepPrePulls(
   }
 }
 
-/** A pod that may not be deleted still ends at its deadline, and is no reason to stop a rollout. */
+/** A 403 is ignored: the pod ends at its own deadline, so the rollout need not stop. */
 export async function removePullPod(kube: Kube, pod: Pod): Promise<void> {
   if (!isPullPod(pod)) return;
   const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };

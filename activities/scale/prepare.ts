@@ -37,8 +37,8 @@ export async function prepareScale(
     ...['get', 'watch', 'patch'].map((verb) => ({ verb, resource, namespace })),
     ...['list', 'watch'].map((verb) => ({ verb, resource: 'pods' as const, namespace })),
   ]);
-  // Every kind that scales has `replicas` and `selector`. A StatefulSet's other fields are
-  // optional.
+  // A Deployment can be read as a StatefulSet here: it has `replicas` and `selector` too, and the
+  // other fields that are used are optional.
   const workload = await readWorkload<StatefulSet>(kube, target);
   const owner = workload.metadata.ownerReferences?.find(({ controller }) => controller);
   if (owner && !request.allowOwned) {
@@ -50,7 +50,8 @@ export async function prepareScale(
   const { options } = optionsOfRun(runtime, { workload }, await policiesOf(runtime, namespace), {
     run: 'scale',
     written: { timeout: request.timeout },
-    // The timeout is all that the workload could add.
+    // Scaling uses no option of the workload but `timeout`. If the request has one, a workload with
+    // invalid options can still be scaled.
     ignoreWorkloadOptions: request.ignoreWorkloadOptions || request.timeout !== undefined,
   });
   const { deleted, kept } = await lossesAt(kube, target.kind, workload, to);

@@ -20,9 +20,9 @@ export interface Batch {
   /** The workload's resourceVersion after `replicas` was written. */
   version: string;
   deadline: number;
-  /** The `waitingFor` that the workflow has already. */
+  /** The `waitingFor` that the workflow got from the last call. */
   heard?: string;
-  /** How long to wait before returning only because `waitingFor` has changed. */
+  /** A change of `waitingFor` alone is not reported sooner than this, to keep the history short. */
   quietMs: number;
 }
 
@@ -32,7 +32,7 @@ export interface Progress extends Pick<BatchProgress, 'pods' | 'updated' | 'fail
   /** How many pods are waited for. */
   left: number;
   overdue: boolean;
-  /** A note, if `pods` is not all of them. */
+  /** A note for the status, if `pods` had to be cut short. */
   omitted?: string[];
 }
 
@@ -46,7 +46,8 @@ export function awaitBatch(runtime: Runtime, scaling: Scaling, batch: Batch): Pr
   return runtime.informers.use(scaling.target, async (informer) => {
     const signal = cancellationSignal();
     const reportAt = Date.now() + batch.quietMs;
-    // A guarded workload's status may be frozen, so its progress is read in another way.
+    // The guard may keep the controller from writing the status, so the informer must know whether
+    // the workload is guarded before progress is read.
     const guard = await findGuardRole(runtime.kube, scaling.target);
     await informer.catchUp({ workload: batch.version, guard: guard?.metadata.resourceVersion });
     for (;;) {
@@ -87,14 +88,14 @@ function progressOf(
   const { pods, updated, awaited, failure } = batchProgressOf(scaling, {
     slots,
     surplus,
-    watched: (pod) => ({ ...informer.observationOf(pod), now: Date.now() }),
+    restartsOf: (pod) => ({ ...informer.observationOf(pod), now: Date.now() }),
     isUp(pod) {
       const { ready, since } = informer.observationOf(pod);
       return ready && Date.now() >= since + minReadySeconds * 1000;
     },
   });
-  // While the controller still counts a pod that has gone, it may yet mark that pod's claims for
-  // deletion.
+  // Until the status stops counting a removed pod, the controller may still mark that pod's claims
+  // for deletion, so the batch is not done.
   const statusIsCurrent = !adapter.stableNames || (workload.status?.replicas ?? 0) <= replicas;
   // A rollout's surge keeps pods beyond the replicas for as long as it lasts.
   const excess =

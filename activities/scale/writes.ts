@@ -30,7 +30,8 @@ export async function setReplicas(
     const workload = await readWorkload<StatefulSet>(kube, scaling.target);
     const present = workload.spec.replicas ?? 1;
     if (present === replicas) {
-      // An earlier attempt may have ended between its two writes.
+      // An earlier attempt may have set the replicas, and died before it gave up ownership of the
+      // field.
       await disown(kube, scaling.target, { after: workload });
       return workload.metadata.resourceVersion;
     }
@@ -50,7 +51,7 @@ export async function setReplicas(
   }
 }
 
-/** After a reset, the workload may have been scaled out again since the first run scaled it in. */
+/** A run that is reset must not remove pods that someone added after it first scaled in. */
 async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulSet): Promise<void> {
   const labelSelector = selectorQuery(workload.spec.selector);
   const pods = await kube.list<Pod>(path('pods', scaling.target.namespace), { labelSelector });
@@ -62,15 +63,16 @@ async function refuseLaterPods(kube: Kube, scaling: Scaling, workload: StatefulS
 }
 
 /**
- * After a scale-in that suspended `whenScaled: Delete`: deletes the unprotected claims and restores
- * it.
+ * To protect some claims, a scale-in replaces `whenScaled: Delete` by Retain. This deletes the
+ * other claims, and puts Delete back.
  */
 export async function settleClaims({ kube }: Runtime, scaling: Scaling): Promise<void> {
   for (;;) {
     const workload = await readWorkload<StatefulSet>(kube, scaling.target);
     const suspension = suspensionOf(workload);
     if (!suspension) return void (await disown(kube, scaling.target, { after: workload }));
-    // Someone has scaled in further, and Delete would remove those pods' claims without consent.
+    // If someone has scaled in further, putting Delete back would remove those pods' claims without
+    // consent.
     const pods = await listMembers(kube, workload);
     if (pods.some(({ metadata }) => !hasSlot(workload, metadata.name))) return;
     for (const [pod, claims] of Object.entries(scaling.claims)) {

@@ -24,7 +24,7 @@ export async function listClaims(kube: Kube, namespace?: string): Promise<Map<st
   return new Map(claims.map((claim) => [claim.metadata.name, claim]));
 }
 
-/** By UID, so that a retry never deletes a new claim of the same name. */
+/** Deletes by UID, so that a retry never deletes a new claim of the same name. */
 export async function deleteClaims(
   kube: Kube,
   namespace: string,
@@ -37,7 +37,8 @@ export async function deleteClaims(
 }
 
 /**
- * The claims that giving these pods fresh volumes deletes, once the user has confirmed them all.
+ * The claims that are deleted if these pods get fresh volumes. Refuses unless the user has
+ * confirmed them all.
  */
 export async function claimsToDrop(
   kube: Kube,
@@ -69,9 +70,9 @@ export async function claimsToDrop(
 }
 
 /**
- * Deletes the claims of a pod that is to get fresh ones. This comes before the eviction:
- * Kubernetes keeps a claim until its pod has gone, and afterwards the next pod may already use it.
- * False if the pod has changed or gone.
+ * Deletes the claims of a pod that is to get fresh ones. False if the pod has changed or gone. It
+ * is called before the eviction: Kubernetes keeps a deleted claim until its pod has gone, whereas
+ * after the eviction the next pod may already have mounted the old claim.
  */
 export async function dropClaims(
   kube: Kube,

@@ -24,7 +24,7 @@ import {
 } from './snapshot.js';
 
 const POLL_MS = 100;
-/** For each wait on a controller. After it, Temporal retries the activity. */
+/** How long one wait for a controller may take. Temporal then retries the activity. */
 const CONTROLLER_TIMEOUT_MS = 30_000;
 
 /** Safe to retry from any point, even while an attempt that timed out is still running. */
@@ -56,8 +56,8 @@ function isCurrent({ data }: StoredSnapshot, live: StatefulSet, changes: Immutab
 }
 
 /**
- * Finishes a replacement that was interrupted. True if the workload is back, which may also be the
- * work of an activity that outlived its terminated run.
+ * Finishes a replacement that was interrupted. True if the workload exists again, even if it was an
+ * activity of the terminated run that created it.
  */
 export async function restoreSnapshot({ kube }: Runtime, target: Target): Promise<boolean> {
   if (!isReplaceable(target)) return false;
@@ -108,7 +108,8 @@ async function recover(kube: Kube, target: Target): Promise<void> {
 }
 
 /**
- * Changes the resourceVersion, so that a delete decided on the snapshot fails. False on a conflict.
+ * Changes the workload's resourceVersion, so that an earlier attempt's conditional delete fails if
+ * it arrives late. False on a conflict.
  */
 async function fenceDelete(
   kube: Kube,

@@ -82,8 +82,8 @@ export async function createSuccessor(
 function successorOf(kind: Kind, workload: StatefulSet, changes: ImmutableFields): object {
   const { name, labels, annotations, ownerReferences } = workload.metadata;
   const hold = activeHold(kind, { workload });
-  // A new object forgets the earlier revision, so below a partition it would recreate pods from the
-  // wrong one.
+  // A new StatefulSet does not know the earlier revision. Behind a partition, its controller would
+  // recreate lost pods from the wrong template.
   const parked = hold?.parkedAt === undefined ? undefined : hold;
   const unparked = parked && holdAnnotation({ ...parked, parkedAt: undefined });
   return {

@@ -12,7 +12,7 @@
 {{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
 {{- end }}
 
-{{- /* The Secrets that certificates.yaml makes have names that no tool has applied, and so none prunes. */}}
+{{- /* The Job of certificates.yaml uses other names than Helm does. Argo CD would prune a Secret that it had once applied itself. */}}
 {{- define "stayput.secretSuffix" -}}
 {{ if include "stayput.seesCluster" . }}tls{{ else }}cert{{ end }}
 {{- end }}
@@ -32,7 +32,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{- /* It outlives Temporal's data. It is a label's value, so at most 63 characters long. */}}
+{{- /* The installation's name. It is a label's value, so at most 63 characters long. */}}
 {{- define "stayput.installation" -}}
 {{- $name := printf "%s.%s" (include "stayput.name" .) .Release.Namespace }}
 {{- if gt (len $name) 63 }}{{ $name = printf "%s.%s" (include "stayput.name" .) (sha256sum $name | trunc 12) }}{{ end }}
@@ -48,7 +48,7 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "stayput.name" . }}
 {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
 {{- end }}
 
-{{- /* Where Kubernetes is too old for the guard, workers still look for it, and tell each managed workload so. */}}
+{{- /* True even where Kubernetes is too old for the guard, so that workers can say on each managed workload why it is not guarded. */}}
 {{- define "stayput.wantsGuard" -}}
 {{- if and .Values.guard.enabled .Values.watch }}true{{ end }}
 {{- end }}

@@ -27,7 +27,7 @@ imagePullSecrets:
 {{- $account := index . 1 }}
 {{- $args := index . 2 }}
 {{- with index . 0 -}}
-{{- /* The workers' name would put it in their Service. A mesh's proxy would keep it from ending. */}}
+{{- /* With the workers' name label, the Job's pod would join their Service. With a mesh's proxy, it would never end. */}}
 {{- $labels := dict "app.kubernetes.io/name" "stayput-job" "sidecar.istio.io/inject" "false" -}}
 metadata:
   labels: {{ merge $labels .Values.podLabels | toJson }}

@@ -36,7 +36,7 @@
 - apiGroups: [stayput.dev]
   resources: [rollouts, rollouts/status]
   verbs: [get, list, watch, create, patch, delete]
-{{- /* Even with no guard of its own, it must see whether another installation guards a workload. */}}
+{{- /* Even a worker with no guard of its own must see whether another installation guards a workload. */}}
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles]
   verbs: [get]
@@ -95,7 +95,7 @@
   resources: [pods]
   verbs: [create]
 {{- end }}
-{{- /* pod-policy.yaml allows a real pod only with the verb run. By dry-run, a worker knows of that policy. */}}
+{{- /* pod-policy.yaml allows a real pod only with the verb run. The verb dry-run tells a worker that this policy is installed. */}}
 {{- if include "stayput.hasPolicies" . }}
 - apiGroups: [stayput.dev]
   resources: [pods]
@@ -113,7 +113,7 @@
 {{- end }}
 {{- end }}
 
-{{- /* Kubernetes lets nobody grant what they do not have. The verbs allow nothing by themselves. */}}
+{{- /* Workers put these verbs into a guard's Role, and Kubernetes lets nobody grant a verb that they lack. The verbs allow nothing by themselves. */}}
 {{- define "stayput.guardVerbs" }}
 - apiGroups: [stayput.dev]
   resources: [statefulsets/{{ . }}, daemonsets/{{ . }}, deployments/{{ . }}]

@@ -7,7 +7,7 @@
 {{ .Values.temporal.server.tlsSecret | default (printf "%s-%s" (include "stayput.temporal.name" .) (include "stayput.secretSuffix" .)) }}
 {{- end }}
 
-{{- /* By this name, Stayput knows not to manage it. */}}
+{{- /* Stayput never manages a workload that has this name label. */}}
 {{- define "stayput.temporal.selector" -}}
 app.kubernetes.io/name: temporal
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

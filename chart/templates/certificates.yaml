@@ -17,8 +17,8 @@
 {{- end }}
 {{- $template := include "stayput.jobTemplate" (list . $account $args) }}
 {{- /*
-A rendering that cannot see the cluster, such as Argo CD's, cannot keep the certificates of the one
-before. So it has none, and this Job makes those that are missing. The pods wait for their Secrets.
+Argo CD renders the chart without seeing the cluster, so Helm would make new certificates at each sync.
+In that case Helm makes none, and this Job makes those that are missing. The pods wait for their Secrets.
 */ -}}
 apiVersion: v1
 kind: ServiceAccount

@@ -1,7 +1,7 @@
 {{- /* These fail an install or upgrade before it changes anything. They need to see the cluster. */}}
 {{- if include "stayput.seesCluster" . }}
 
-{{- /* Without its guard a workload rolls out a paused or failed template, and without a worker none. */}}
+{{- /* An upgrade must not leave a guarded workload behind. Without its guard it would roll out a paused or failed template, and without a worker it would never roll out. */}}
 {{- $installation := include "stayput.installation" . }}
 {{- $guard := include "stayput.guard" . }}
 {{- if and .Release.IsUpgrade (include "stayput.hasPolicies" .) (or (not $guard) .Values.namespaces) }}

@@ -78,7 +78,7 @@ spec:
             - server
             - start-dev
             - --disable-config-file
-            # Only the proxy and kubectl port-forward reach it there.
+            # On loopback, only the proxy and kubectl port-forward reach the server.
             - --ip=127.0.0.1
             - --port=7233
             - --ui-port=8233

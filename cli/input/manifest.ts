@@ -21,7 +21,7 @@ export interface Manifest {
   workload: Fields;
   /** The file's other objects, as `Service cache`. They never leave this process. */
   others: string[];
-  /** Those of them that the workload's pods read. */
+  /** Those of `others` that the workload's pods read. */
   config: string[];
 }
 
@@ -165,7 +165,7 @@ function isWorkload({ kind, fields: { apiVersion } }: Item): boolean {
   return !isCustom || API_VERSIONS[known].startsWith(`${group}/`);
 }
 
-/** Without what the server added, if it came from `kubectl get`. */
+/** The object without the fields that the API server added, in case it came from `kubectl get`. */
 function withoutServerFields({ fields, name }: Item, namespace: string): Fields {
   const { labels, annotations } = fieldsOf(fields.metadata);
   const kept = without(fieldsOf(annotations), SERVER_ANNOTATIONS);

@@ -32,7 +32,7 @@ export async function readSpec(words: string[], flags: SpecFlags): Promise<Reque
   return requestFor(file && readManifest(file.documents, file.name, file.wanted));
 }
 
-/** The same, with a spec for each workload of a file in which no target picks one. */
+/** Like `readSpec`, but gives a spec for each workload of a file if no target picks one. */
 export async function readSpecs(words: string[], flags: SpecFlags): Promise<Request[]> {
   const { file, requestFor } = await readInput(words, flags);
   if (!file) return [requestFor()];

@@ -48,7 +48,7 @@ export type IgnoredSignals = Partial<Record<SignalName, { count: number; note: s
 export interface Signature {
   by?: string;
   reason?: string;
-  /** Each ID counts once. */
+  /** Signals with the same ID count as one, so a sender may retry. */
   id?: string;
 }
 

@@ -4,7 +4,7 @@ import { activityName, asNumber, choice, deadline, taskQueueName } from './schem
 import { MOST_RETRIES } from './temporal-names.js';
 
 const text = z.string().min(1).max(1024);
-/** It travels in a URL, and a process takes no argument with a NUL. */
+/** A script is sent in the URL of the exec request, and no process takes an argument with a NUL. */
 const script = z
   .string()
   .min(1)
@@ -57,7 +57,10 @@ const hook = z
   });
 const hooks = z.array(hook).max(LIMITS.hooks);
 
-/** A hook that is asked right before a write, and so by the worker itself. */
+/**
+ * A hook that the worker runs right before it writes to a pod. It cannot be an activity, which only
+ * the workflow could call.
+ */
 const question = hook.refine(({ activity }) => !activity, 'must be http or exec');
 
 export const hookStages = z.strictObject({

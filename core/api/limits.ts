@@ -1,4 +1,6 @@
-/** Each is far above real use, and turns a slow failure into a quick refusal. */
+/**
+ * Each limit is far above real use. Input beyond it is refused at once, instead of failing slowly.
+ */
 export const LIMITS = {
   pods: 10_000,
   steps: 100,

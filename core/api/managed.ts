@@ -29,13 +29,13 @@ export interface Managed {
   source: string;
   /** Absent when they cannot be read. */
   options?: ManagedOptions;
-  /** What they are made of, the policy first. */
+  /** Where the options come from: the policy, then the annotation. */
   layers?: OptionLayer[];
   problem?: string;
 }
 
 const LONGEST_PROBLEM = 500;
-/** A rollout of these could stop the very workers, or the server, that it runs on. */
+/** These are never managed: a rollout could stop the workers or the Temporal that it runs on. */
 const OWN_APPLICATIONS = ['stayput', 'temporal'];
 
 /** Options are parsed once for each version of a workload and of its namespace's policies. */
@@ -54,7 +54,10 @@ export function readManaged(observed: ObservedWorkload): Managed | undefined {
   return managed;
 }
 
-/** The same for a command, which takes the annotation even of a workload that is never guarded. */
+/**
+ * The options that a command applies. Unlike `readManaged`, it reads the annotation of a workload
+ * that can never be guarded too.
+ */
 export function readOwnOptions(observed: ObservedWorkload): Managed | undefined {
   return readManaged(observed) ?? read(observed, true);
 }
@@ -86,7 +89,10 @@ export function withoutWaits(options: Options): Options {
   return { ...options, steps: [], checks: [], after: undefined, windows: undefined, leader };
 }
 
-/** A group is what a workload belongs to, and no request can give one. */
+/**
+ * `group` says which workloads this one belongs with. It is no option, since a request cannot give
+ * it.
+ */
 function isOption(key: string): boolean {
   return key !== 'group';
 }

@@ -7,7 +7,7 @@ import { comparableRequest, ignoreWorkloadOptions, specRequest, writtenOptions }
 const pods = z.array(objectName).max(LIMITS.listItems);
 /** The claims that the user was shown and agreed to lose. */
 const deleteClaims = z.array(objectName).max(LIMITS.pods).default([]);
-/** UIDs by name, so that a name cannot come to mean a later object. */
+/** The claims' UIDs by name, so that the consent does not cover a later claim of the same name. */
 const uids = z.record(objectName, z.string().min(1).max(128)).optional();
 
 export const inspectRequest = z.strictObject({ target });

@@ -24,7 +24,7 @@ export interface ResolvedOptions {
   from: OptionSources;
 }
 
-/** Going back is how a workload's owner ends an incident, so it waits for none of these. */
+/** Going back is how a workload's owner ends an incident, so these options do not delay it. */
 const WAITS = ['steps', 'checks', 'after', 'windows', 'leader.pauseBefore'];
 
 /**
@@ -52,7 +52,8 @@ function applies(key: string, run: RunKind): boolean {
     case 'revert':
       return !WAITS.includes(key);
     case 'replace':
-      // `order.by` keeps two zones from being down together, and a new pod may be an older version.
+      // `order.by` applies so that two zones are not down together. `rollback` applies because a
+      // pod's replacement may get an older template.
       return (
         (option in REPLACE_OPTIONS && key !== 'reason') || ['order.by', 'rollback'].includes(key)
       );

@@ -3,13 +3,16 @@ import { KEYS } from '../stored/keys.js';
 import { Refusal } from './refusal.js';
 import { bytesOf } from './text.js';
 
-/** Anyone who may edit a workload can write the annotation, and parsing it blocks the worker. */
-export const WATCHED_BYTES = 32 * 1024;
+/**
+ * The size is limited, since anyone who may edit a workload can write the annotation, and parsing
+ * it blocks the worker.
+ */
+export const ANNOTATION_BYTES = 32 * 1024;
 
 /** The value of the annotation `stayput.dev/rollout`, in JSON or YAML. */
 export function parseRolloutAnnotation(text: string): unknown {
-  if (bytesOf(text) > WATCHED_BYTES) {
-    throw new Refusal(`The annotation ${KEYS.watch} is larger than ${WATCHED_BYTES / 1024} KiB.`);
+  if (bytesOf(text) > ANNOTATION_BYTES) {
+    throw new Refusal(`The annotation ${KEYS.watch} is larger than ${ANNOTATION_BYTES / 1024} KiB.`);
   }
   // The library's check for repeated keys, and its pretty errors, both take quadratic time.
   const document = parseDocument(text, {

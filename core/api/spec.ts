@@ -208,7 +208,7 @@ export const completeOptions = completed(options);
 const group = objectName.max(63).optional();
 /** The annotation `stayput.dev/rollout`, or a RolloutPolicy's `rollout`. */
 export const workloadOptions = writtenOptions.extend({ group });
-/** The two of them together. */
+/** The options of an annotation and a policy together. */
 export const managedSpec = completed(options.extend({ group }));
 
 /** A spec as people write it. */
@@ -240,8 +240,8 @@ export function parseRequest(input: unknown): SpecRequest {
 const DEFAULTS = new Map(keysOf(options.parse({ leader: {} })));
 
 /**
- * A request in the form that fingerprints are made of. A key that gives its default is named, since
- * it overrides the workload's option where leaving it out would not.
+ * A request in the form that is fingerprinted. It lists the keys that were set to their default
+ * value, since such a key overrides the workload's option and an absent one does not.
  */
 export function comparableRequest(request: SpecRequest): Spec & { defaults?: string[] } {
   const defaults = keysOf(request)

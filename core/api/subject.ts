@@ -41,7 +41,10 @@ export function scaleId(taskQueue: string, target: Target): string {
   return idUnder(lockId(taskQueue, target), 'scale');
 }
 
-/** Whether the ID of a run that has a status was too long, and so does not spell its subject. */
+/**
+ * Whether a run's workflow ID was too long and has been cut, so that its subject cannot be read
+ * from it.
+ */
 export function isCutId(id: string): boolean {
   return wasCut(id.replace(/\/scale$/, ''));
 }

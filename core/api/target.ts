@@ -24,7 +24,7 @@ export const API_VERSIONS: Record<Kind, string> = {
   Deployment: 'apps/v1',
 };
 
-/** Those whose adapter has `replaceableFields`, for workflow code, which must not load it. */
+/** The kinds whose adapter has `replaceableFields`. Workflow code must not load the adapters. */
 export const REPLACEABLE_KINDS: Kind[] = ['StatefulSet'];
 
 /** The workflow ID of `rollout`, `replace` and `release`, and so the lock on the workload. */

@@ -3,7 +3,7 @@ import { bytesOf, plainText } from './text.js';
 
 /** What Temporal can store of an ID, a name or a keyword on MySQL or PostgreSQL. */
 export const LONGEST_NAME_BYTES = 255;
-/** Attempts, of which there is one more than retries, are counted in 32 bits. */
+/** Temporal counts attempts in 32 bits, and the first attempt is not a retry. */
 export const MOST_RETRIES = 2 ** 31 - 2;
 
 const RESERVED_QUEUES = ['/_sys/', 'temporal-sys-'];
@@ -46,7 +46,10 @@ export function taskQueueProblem(name: string, bytes?: number): string | undefin
     : nameProblem(name, bytes);
 }
 
-/** Keywords. A workflow sets only those that are registered, since any other would block it. */
+/**
+ * Search attributes of type Keyword. A workflow sets only those that the namespace has registered,
+ * since Temporal fails a workflow task that sets any other.
+ */
 export const SEARCH_ATTRIBUTES = ['StayputPhase', 'StayputNamespace', 'StayputWorkload'] as const;
 export type SearchAttribute = (typeof SEARCH_ATTRIBUTES)[number];
 
@@ -63,8 +66,8 @@ const INVALID_ARGUMENT = 3;
 const PERMISSION_DENIED = 7;
 
 /**
- * Starts a workflow that lists leave out, as they do the ones behind Temporal's own schedules. On a
- * server that does not allow that, it is started as any other.
+ * Starts a workflow that Temporal's lists leave out, as they do those behind its own schedules. If
+ * the server does not allow that, the workflow is started in the ordinary way.
  */
 export function startUnlisted<T>(start: (searchAttributes: Keyword[]) => Promise<T>): Promise<T> {
   return start([keyword('TemporalNamespaceDivision', 'Stayput')]).catch((error: Error) => {

@@ -1,6 +1,6 @@
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
 
-/** It is open whenever the zone's clocks show a time from `from` up to `to`. */
+/** A window is open whenever the zone's clocks show a time from `from` up to `to`. */
 export interface Window {
   /** The days on which it opens. If `to` is before `from`, it closes on the next day. */
   days: (typeof DAYS)[number][];
@@ -17,7 +17,7 @@ export interface Opening {
 const MINUTE = 60_000;
 const DAY = 1440 * MINUTE;
 const WEEK = 7 * DAY;
-/** Time is counted from a Thursday. */
+/** 1 January 1970, where time starts, was a Thursday. */
 const FIRST_MONDAY = 4 * DAY;
 
 const clocks = new Map<string, Intl.DateTimeFormat>();
@@ -60,7 +60,8 @@ function firstOpenTime(window: Window, from: number): number {
   const offset = offsetAt(timeZone, from);
   let opens = from + timeUntilOpen(window, from + offset);
   if (offsetAt(timeZone, opens) === offset) return opens;
-  // The clocks change before then. Find that moment, and ask again from there.
+  // Daylight saving time begins or ends before the window opens. Find that moment, and calculate
+  // again from there.
   for (let before = from; opens - before > 1;) {
     const middle = Math.floor((before + opens) / 2);
     if (offsetAt(timeZone, middle) === offset) before = middle;
@@ -69,7 +70,10 @@ function firstOpenTime(window: Window, from: number): number {
   return firstOpenTime(window, opens);
 }
 
-/** By a clock that shows `shown` now and is never changed. */
+/**
+ * How long until the window opens, if the zone's clock shows `shown` and its offset does not
+ * change.
+ */
 function timeUntilOpen({ days, from, to }: Window, shown: number): number {
   const length = modulo(timeOfDay(to) - timeOfDay(from), DAY) || DAY;
   const waits = days.map((day) => {

@@ -38,7 +38,10 @@ export function withRecipe(written: unknown): unknown {
   return overlay(merged, { hooks: Object.fromEntries(stages) });
 }
 
-/** A hook with the name of a recipe's replaces it, so options that have their recipe get none twice. */
+/**
+ * A user's hook replaces the recipe's hook of the same name. So options that already include their
+ * recipe's hooks do not get them twice.
+ */
 function withoutNamesakes(base: unknown[], own: unknown[]): unknown[] {
   const nameOf = (hook: unknown): unknown => isFields(hook) && hook.name;
   return base.filter((hook) => !own.map(nameOf).includes(nameOf(hook)));

@@ -68,11 +68,10 @@ const FEW_ATTEMPTS = { retries: 2 };
 
 /**
  * Replication is asynchronous, so a write that the primary took during the failover would be lost.
- * Writes are therefore paused, but only once a replica is seen to keep up. If no replica is
- * promoted, the failover is called off before they resume. Once one is, they never resume here
- * until this server follows it.
- *
- * An attempt whose worker was lost may have done any part of this, or may still be running.
+ * Writes are therefore paused, once a replica is seen to keep up. If no replica is promoted, the
+ * failover is called off and writes resume. If one is, writes stay paused until this server has
+ * become its replica. An earlier attempt whose worker died may have done any part of this, or may
+ * still be running.
  */
 const SENTINEL_FAILOVER = `${DEADLINES}name=$(primary_name)
 address() { echo $(sentinel get-master-addr-by-name "$name"); }

@@ -46,7 +46,10 @@ export function makeKeyPair(host: string): Promise<KeyPair> {
   return sign(COMMON_NAME, [AUTHORITY, { name: 'subjectAltName', altNames: [altName] }]);
 }
 
-/** For a server and its clients alike. Temporal's worker accepts no authority as a server. */
+/**
+ * One certificate for a server and its clients. It has a separate authority, since Temporal's
+ * worker rejects a server certificate that is itself an authority.
+ */
 export async function makeSignedKeyPair(host: string): Promise<KeyPair & { 'ca.crt': string }> {
   const authority = await sign('stayput-temporal-ca', [AUTHORITY]);
   const altNames = [{ type: 2 as const, value: host }];

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { canonical } from '../../../core/api/fingerprint.js';
 import { readManaged } from '../../../core/api/managed.js';
-import { WATCHED_BYTES } from '../../../core/api/rollout-annotation.js';
+import { ANNOTATION_BYTES } from '../../../core/api/rollout-annotation.js';
 import { KINDS } from '../../../core/api/target.js';
 import type { Pod, StatefulSet } from '../../../core/objects/objects.js';
 import { suspensionOf } from '../../../core/retention.js';
@@ -68,7 +68,7 @@ describe('the annotation stayput.dev/rollout', () => {
   });
 
   test('so does text of the largest size', () => {
-    forAll(repeated(YAML_PIECES, WATCHED_BYTES - 100), readsOrExplains, 4);
+    forAll(repeated(YAML_PIECES, ANNOTATION_BYTES - 100), readsOrExplains, 4);
     forAll(repeated(YAML_PIECES, ANNOTATION_BYTES), readsOrExplains, 20);
   });
 });
