@@ -1,7 +1,5 @@
-import { AsyncResource } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import pLimit from 'p-limit';
 import {
   inspectRequest,
   pinRequest,
@@ -51,6 +49,7 @@ import type { Runtime } from './runtime.js';
 import { prepareScale } from './scale/prepare.js';
 import { awaitBatch } from './scale/wait.js';
 import { setReplicas, settleClaims } from './scale/writes.js';
+import { createTurns } from './turns.js';
 import { replaceObject, restoreSnapshot } from './volumes/replace-statefulset.js';
 
 /**
@@ -183,9 +182,7 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   postNotification: { workflows: ['notify'], subject: null },
 };
 
-const QUEUED_AT_ONCE = 16;
-
-/** These take turns, so that a worker busy with rollouts still answers a plan. None waits for long. */
+/** These take turns, so that a worker busy with rollouts still answers a plan. */
 const QUEUED = new Set<string>([
   'prepareRollout',
   'holdWorkload',
@@ -201,7 +198,7 @@ const QUEUED = new Set<string>([
 ] satisfies (keyof Activities)[]);
 
 export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()): Activities {
-  const limit = pLimit(QUEUED_AT_ONCE);
+  const inTurn = createTurns();
   const bound = Object.entries(ACTIVITIES).map(([name, activity]) => [
     name,
     (...args: unknown[]) => {
@@ -213,10 +210,10 @@ export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()
         Context.current().cancellationSignal.throwIfAborted();
         return (activity as Activity)(runtime, ...args);
       };
-      // Without the binding, queued work would run in the context of the activity before it.
-      const queued = (): Promise<unknown> => limit(AsyncResource.bind(work));
       return heartbeats.during(() =>
-        run(QUEUED.has(name) ? queued : work).finally(() => tellIfAbandoned(runtime, target)),
+        run(QUEUED.has(name) ? () => inTurn(work) : work).finally(() =>
+          tellIfAbandoned(runtime, target),
+        ),
       );
     },
   ]);
