@@ -72,9 +72,7 @@ export class Session {
     if (role === 'browse' || (role === 'ask' && isDriven)) return;
     const open = isDriven ? [] : await this.openRuns();
     // A run must check its own request before this command's can be compared with it.
-    const heldRuns = open
-      .filter((run) => run.isAccepted || role === 'ask')
-      .map(({ runId }) => runId);
+    const heldRuns = open.filter((run) => run.isAccepted || role === 'ask').map(({ id }) => id);
     this.worker = await this.startWorker(heldRuns);
     if (role !== 'ask' && heldRuns.length === 0) await this.drive();
   }
@@ -125,14 +123,14 @@ export class Session {
     return startLocalWorker({ kube, client, settings, policy, logFile, heldRuns });
   }
 
-  private async openRuns(): Promise<{ runId: string; isAccepted: boolean }[]> {
+  private async openRuns(): Promise<{ id: string; isAccepted: boolean }[]> {
     const { target } = this.options;
     if (!target) return [];
     const temporal = new Temporal(this.client, DEFAULT_TASK_QUEUE, WORKER_TIMEOUT_MS);
     const ids = [lockId, scaleId].map((idOf) => idOf(DEFAULT_TASK_QUEUE, target));
     const runs = await Promise.all(ids.map((id) => latestRun(temporal, id)));
     return runs.flatMap((run) =>
-      run?.state === 'Running' ? [{ runId: run.runId, isAccepted: isAccepted(run) }] : [],
+      run?.state === 'Running' ? [{ id: run.id, isAccepted: isAccepted(run) }] : [],
     );
   }
 }

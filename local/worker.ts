@@ -26,9 +26,12 @@ interface Launch {
   settings: Settings;
   policy: Policy;
   logFile: string;
-  /** The IDs of the runs to hold back. */
+  /** The workflow IDs of the runs to hold back. A run's own ID changes if it is reset. */
   heldRuns: string[];
 }
+
+/** A run that was reset needs these before it can answer a signal. They move no pod. */
+const FINDS_PLACE = /^(prepare(?!Rollback)|readEarlierRun$|workerSettings$)/;
 
 const ignore = (): void => undefined;
 const NO_METERS: Meters = { updated: ignore, fellBack: ignore, stalled: ignore, wasDown: ignore };
@@ -46,7 +49,7 @@ export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {
   const activities = heldBack(createActivities(runtime, heartbeats), heldRuns, allowed);
   const connection = await connect(settings);
   const news = new RunNews(settings.taskQueue);
-  const worker = await createWorker(connection, settings, context, activities, news);
+  const worker = await createWorker(connection, settings, context, activities, news, allowed);
   const running = worker.run();
   let controllers: { stop(): void }[] = [];
   return {
@@ -77,7 +80,8 @@ function heldBack(activities: object, runs: string[], allowed: Promise<void>): o
     name,
     async (...args: unknown[]) => {
       const { info, cancelled } = Context.current();
-      const isHeld = runs.includes(info.workflowExecution?.runId ?? '');
+      const isHeld =
+        runs.includes(info.workflowExecution?.workflowId ?? '') && !FINDS_PLACE.test(name);
       if (isHeld) await Promise.race([allowed, cancelled]).catch(notDriven);
       return activity(...args);
     },

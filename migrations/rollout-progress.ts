@@ -26,6 +26,7 @@ interface Goal {
 /** The second argument of a run that had continued as new. */
 interface Saved {
   course: {
+    steps: unknown[];
     index: number;
     extra: Amount[];
     detour?: 'moving' | 'waiting';
@@ -63,6 +64,7 @@ export function progressCarriedOver(run: RunHistory): Progress | undefined {
   return {
     revision: 1,
     template: saved.hold && (run.memo.template ?? saved.hold.template),
+    steps: saved.course.steps.length > 0 ? saved.goal?.options.steps : undefined,
     index,
     advancedTo: extra,
     extraStep: detour,
@@ -100,6 +102,7 @@ export function progressOfEarlyRun(run: RunHistory): Progress {
   return {
     revision: 1,
     template: atStart.template ?? (isHeld ? memo.template : undefined),
+    steps: status.step > 0 ? goal?.options.steps : undefined,
     index,
     advancedTo: [...atStart.advancedTo, ...signals.flatMap(partitionAskedBy)],
     extraStep,

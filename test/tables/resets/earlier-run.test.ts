@@ -88,7 +88,14 @@ describe('a run of 0.1.0 or 0.2.0', () => {
     [
       'at a pause',
       [],
-      { index: 1, template: 'new', paused: false, abort: undefined, catchingUp: false },
+      {
+        steps: [1, 'pause', 2, '1h'],
+        index: 1,
+        template: 'new',
+        paused: false,
+        abort: undefined,
+        catchingUp: false,
+      },
     ],
     ['paused', [signal('pause'), status('Paused', 2)], { index: 1, paused: true }],
     [
@@ -176,7 +183,14 @@ describe('a run of 0.1.0 or 0.2.0', () => {
   });
 
   test('that has continued as new goes on from its argument', async () => {
-    const course = { index: 2, extra: [2], detour: 'waiting', paused: true, superseded: false };
+    const course = {
+      steps: [{}],
+      index: 2,
+      extra: [2],
+      detour: 'waiting',
+      paused: true,
+      superseded: false,
+    };
     const saved = { course, hold: { template: 'new' }, notes: [] };
     const start = { isContinued: true, args: [{}, saved] };
     const progress = { index: 2, advancedTo: [2], extraStep: 'waiting', template: 'new' };
