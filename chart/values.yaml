@@ -103,6 +103,9 @@ prometheus:
   ignoreWarnings: false
 # Whether annotations and labels start runs.
 watch: true
+# How many rollouts of managed workloads may be at work at once. The others are Queued.
+# One that waits, for an approval, a timer or its pods, does not count.
+maxRollouts: 20
 logLevel: info
 
 replicas: 2

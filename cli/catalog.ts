@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { count, duration, list, once, oneOf, port, repeated } from './flag-values.js';
+import { count, duration, list, once, oneOf, port, positive, repeated } from './flag-values.js';
 import {
   budgetFlags,
   changeFlags,
@@ -156,9 +156,15 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
       .option('--health-host <host>', 'the address that the health server listens on')
       .option('--no-watch', 'do not start runs because of annotations or labels')
       .option('--no-guard', 'guard no workload, and ignore RolloutPolicies')
-      .option('--probe-namespace <name>', 'where to test the guard, on an empty Deployment')
+      .option('--probe-namespace <name>', "where to test the guard, and keep the workers' Lease")
+      .option('--max-rollouts <count>', 'how many may be at work at once (default: 20)', positive)
+      .option(
+        '--orphan-after <duration>',
+        'how long a deleted workload has to return (default: 1m)',
+        duration,
+      )
       .option('--policy-queues <names>', "task queues that a RolloutPolicy's hooks may use", list)
-      .option('--wait-for-temporal <duration>', 'at the start, try this long to reach it', duration)
+      .option('--wait-for-temporal <duration>', 'at the start, give up after this long', duration)
       .option('--log-level <level>', 'debug, info (default), warn or error', levels);
     const install = add(
       'install',

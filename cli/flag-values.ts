@@ -22,6 +22,11 @@ export function count(text: string): number {
   throw new InvalidArgumentError('It must be a whole number.');
 }
 
+export function positive(text: string): number {
+  if (count(text) > 0) return Number(text);
+  throw new InvalidArgumentError('It must be at least 1.');
+}
+
 export function port(text: string): number {
   if (count(text) <= 65535) return Number(text);
   throw new InvalidArgumentError('It must be at most 65535.');

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Target } from '../core/api/target.js';
-import type { Admission } from '../core/guard/next-step.js';
+import type { Admission } from '../core/managed/admission.js';
 import { guardRules } from '../core/guard/objects.js';
 import { pathOf } from '../core/kinds/index.js';
 import { hasObserved } from '../core/kinds/revisions.js';
@@ -12,7 +12,6 @@ import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import { createGuardObject } from '../kube/guard.js';
 import { DENIAL } from '../admission/policies.js';
-import { sleepUnlessAborted } from './reconcile-loops.js';
 
 const NAME = 'app.kubernetes.io/name';
 const COMPONENT = 'app.kubernetes.io/component';
@@ -98,7 +97,8 @@ export class GuardProbe {
         this.onChange();
       }
       if (verdict.kind === 'works') return;
-      await sleepUnlessAborted(Math.min(1000 * 2 ** attempt, LONGEST_WAIT_MS), signal);
+      const delay = Math.min(1000 * 2 ** attempt, LONGEST_WAIT_MS);
+      await sleep(delay, undefined, { signal }).catch(() => undefined);
     }
   }
 

@@ -1,82 +1,64 @@
 import type { Heartbeats } from '../activities/heartbeats.js';
-import { GuardAdmission } from './guard-admission.js';
-import { GuardProbe } from './guard-probe.js';
-import { GuardWatches } from './guard-watches.js';
-import { unblockControllers } from './guarded-pods.js';
-import { rollOutGuarded } from './guarded-rollouts.js';
-import { keepGuards } from './guards.js';
-import { healGuarded } from './healing.js';
+import { type ClusterContext, type ControllerContext, temporalOf } from './context.js';
 import { recordPins } from './pin-recorder.js';
 import { sweepPrePullPods } from './pre-pull-sweeper.js';
-import { openGates } from './readiness-gates.js';
-import { watchReplaceLabels } from './replace-label.js';
-import { ReplicaSetWatches } from './replicaset-watches.js';
-import { keepRolloutObjects } from './rollout-objects.js';
-import { RolloutWatches } from './rollout-watches.js';
-import type { RunNews } from './run-news.js';
 import { retrySilentWaits } from './silent-waits.js';
-import type { ClusterContext, ControllerContext } from './start-workflow.js';
-import { watchTemplates } from './on-delete-rollouts.js';
-import { WorkloadWatches } from './workloads.js';
+import { renewWorkersLease, workersLeaseName } from './workers-lease.js';
+import { Caches } from './workload/caches.js';
+import { WorkloadReconciler } from './workload/reconciler.js';
+import type { RunTracker } from './workload/run-tracker.js';
+import type { Settings } from './workload/settings.js';
+
+const DEFAULT_MAX_ROLLOUTS = 20;
+const DEFAULT_ORPHAN_AFTER_MS = 60_000;
 
 export interface ControllerOptions {
+  /** Whether to start runs for managed workloads and labelled pods. */
   watch: boolean;
+  /** Whether to keep guards and heed RolloutPolicies. */
   guard: boolean;
+  /** For the guard's probe and the workers' Lease. */
   probeNamespace?: string;
+  maxRollouts?: number;
+  /** In milliseconds. */
+  orphanAfter?: number;
 }
 
-/** What watches the cluster outside any workflow. */
+/** All that a worker does outside workflows and activities. */
 export class Controllers {
-  private readonly running: { stop(): void }[] = [];
-  private readonly workloads: WorkloadWatches;
-  private readonly guarding?: { guards: GuardWatches; admission: GuardAdmission };
-  private onConnected: (context: ControllerContext) => void = () => undefined;
+  private readonly settings: Settings;
+  private readonly caches: Caches;
+  private readonly reconciler: WorkloadReconciler;
+  private readonly running: { stop(): void }[];
 
-  /** Starts those that stand in for Kubernetes, since they must not wait for Temporal. */
-  constructor(
-    base: ClusterContext,
-    private readonly options: ControllerOptions,
-  ) {
-    const { runtime, log } = base;
-    const guards = options.watch && options.guard ? new GuardWatches(runtime, log) : undefined;
-    const replicaSets = guards && new ReplicaSetWatches(runtime, log);
-    const workloads = (this.workloads = new WorkloadWatches(runtime, log, guards, replicaSets));
-    const context = { ...base, workloads };
-    const connected = new Promise<ControllerContext>((resolve) => (this.onConnected = resolve));
-    // Even with --no-watch: a new pod with the gate would never become ready.
-    this.running.push(workloads, openGates(context, connected));
-    if (!guards || !replicaSets) return;
-
-    const { kube, policy } = runtime;
+  /** The reconciler starts at once: what it does in Kubernetes' place must not wait for Temporal. */
+  constructor(context: ClusterContext, runs: RunTracker, options: ControllerOptions) {
+    const { kube, policy } = context.runtime;
     const namespace = options.probeNamespace ?? policy.namespaces?.[0] ?? kube.connection.namespace;
-    const where = { namespace, installation: policy.guardName };
-    const probe = new GuardProbe(kube, where, log, () => workloads.notifyAll());
-    const admission = new GuardAdmission(guards, probe);
-    this.guarding = { guards, admission };
-    this.running.push(guards, replicaSets, admission);
-    this.running.push(unblockControllers(context), healGuarded({ ...context, admission }));
+    this.settings = {
+      startsRuns: options.watch,
+      readsGuards: options.guard,
+      keepsObjects: policy.only === undefined,
+      probeNamespace: namespace,
+      workersLease: { namespace, name: workersLeaseName(policy.guardName, context.taskQueue) },
+      maxRollouts: options.maxRollouts ?? DEFAULT_MAX_ROLLOUTS,
+      orphanAfterMs: options.orphanAfter ?? DEFAULT_ORPHAN_AFTER_MS,
+    };
+    this.caches = new Caches(context, this.settings);
+    this.reconciler = new WorkloadReconciler(context, this.settings, this.caches, runs);
+    this.running = [this.caches, this.reconciler];
   }
 
-  /** Starts the others. */
-  connect(base: ControllerContext, news: RunNews, heartbeats: Heartbeats): void {
-    const { workloads, guarding } = this;
-    const { watch, guard } = this.options;
-    const { runtime, log } = base;
-    const rollouts = new RolloutWatches(runtime, log, (target) => workloads.notifyAll({ target }));
-    const context = { ...base, workloads, rollouts };
-    this.onConnected(base);
+  connect(context: ControllerContext, heartbeats: Heartbeats): void {
+    const { caches, settings } = this;
+    this.reconciler.connect(temporalOf(context));
+    this.running.push(retrySilentWaits(context, caches, heartbeats));
+    // A worker of `--local` serves one command, and has only its user's rights.
+    if (context.runtime.policy.only) return;
     this.running.push(
-      rollouts,
-      retrySilentWaits(context, heartbeats),
       sweepPrePullPods(context),
       recordPins(context),
-      keepRolloutObjects({ ...context, watch, guard }, news),
-    );
-    if (watch) this.running.push(watchTemplates(context), watchReplaceLabels(context));
-    if (!guarding) return;
-    this.running.push(
-      keepGuards({ ...context, ...guarding }),
-      rollOutGuarded({ ...context, ...guarding }),
+      renewWorkersLease(context, settings.workersLease, () => caches.mayHaveRolloutObjects),
     );
   }
 

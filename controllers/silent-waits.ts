@@ -3,7 +3,6 @@
  * has died. Every worker therefore has Temporal retry a wait that has given no sign of life since
  * the workload changed, or since this worker started. A retry adds nothing to the history.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ActivityNotFoundError,
   ApplicationFailure,
@@ -13,61 +12,101 @@ import { optionalTsToMs } from '@temporalio/common';
 import type { Heartbeats } from '../activities/heartbeats.js';
 import type { Activities } from '../activities/index.js';
 import { findRuns, quoted } from '../client/runs.js';
+import { readManaged } from '../core/api/managed.js';
 import { type Target, lockId } from '../core/api/target.js';
+import { versionsOf } from '../core/managed/actions.js';
+import type { Cached } from '../core/managed/observed.js';
 import { HEARTBEAT_TIMEOUT_MS } from '../core/progress/heartbeats.js';
-import { holdTextOf } from '../core/stored/hold.js';
-import { ReconcileLoops } from './reconcile-loops.js';
-import { type ControllerContext, temporalOf } from './start-workflow.js';
-import type { WorkloadWatches } from './workloads.js';
+import { holdTextOf, storedHold, writesSpec } from '../core/stored/hold.js';
+import { type ControllerContext, temporalOf } from './context.js';
+import { WorkQueue } from './work-queue.js';
+import type { Caches } from './workload/caches.js';
 
 const WAITS: string[] = ['wait', 'watchChecks'] satisfies (keyof Activities)[];
+const CONCURRENT_CHECKS = 8;
+
+/** A workload that is held, or whose run was open at the last check. */
+interface Followed {
+  target: Target;
+  version?: string;
+  isHeld?: boolean;
+  mayWaitForOthers?: boolean;
+  /** The first and the latest change that no check has covered yet. */
+  changed?: { first: number; latest: number };
+}
 
 export function retrySilentWaits(
-  context: ControllerContext & { workloads: WorkloadWatches },
+  context: ControllerContext,
+  caches: Caches,
   heartbeats: Heartbeats,
 ): { stop(): void } {
-  const { workloads, taskQueue, log } = context;
-  const loops = new ReconcileLoops(log);
-  /** By workflow ID: the workloads that are held, or whose run was open at the last look. */
-  const known = new Map<string, { target: Target; version?: string; isHeld?: boolean }>();
+  const { taskQueue, log } = context;
+  const followed = new Map<string, Followed>();
 
-  const check = (id: string): void =>
-    loops.changed(id, async (changed) => {
-      const since = Date.now();
-      do await sleep(HEARTBEAT_TIMEOUT_MS, undefined, { ref: false });
-      while (heartbeats.isBusy(id));
-      const isOpen = await retryIfSilent(context, heartbeats, id, since);
-      if (!isOpen && !changed.aborted && !known.get(id)?.isHeld) known.delete(id);
-      return false;
-    });
+  const check = async (id: string): Promise<number | undefined> => {
+    const entry = followed.get(id);
+    if (!entry?.changed) return undefined;
+    if (heartbeats.isBusy(id)) return HEARTBEAT_TIMEOUT_MS;
+    const since = entry.changed.first;
+    const isOpen = await retryIfSilent(context, heartbeats, id, since);
+    const { latest } = entry.changed;
+    entry.changed = latest > since ? { first: latest, latest } : undefined;
+    if (entry.changed) return HEARTBEAT_TIMEOUT_MS;
+    if (!isOpen && !entry.isHeld) followed.delete(id);
+    return undefined;
+  };
+  const checks = new WorkQueue({
+    keyOf: String,
+    reconcile: check,
+    concurrency: CONCURRENT_CHECKS,
+    log,
+  });
 
-  workloads.subscribe((target, workload) => {
+  const noteChange = (id: string, entry: Followed): void => {
+    const now = Date.now();
+    if (!entry.changed) checks.add(id, HEARTBEAT_TIMEOUT_MS);
+    entry.changed = { first: entry.changed?.first ?? now, latest: now };
+    followed.set(id, entry);
+  };
+
+  caches.listen((target) => {
     const id = lockId(taskQueue, target);
-    const before = known.get(id);
-    const isHeld = workload !== undefined && holdTextOf(workload) !== undefined;
-    const version = [workload, workload && workload.guard]
-      .map((each) => each?.metadata.resourceVersion)
-      .join();
-    if ((!before && !isHeld) || before?.version === version) return;
-    known.set(id, { target, version, isHeld });
-    check(id);
-    if (isHeld || !before?.isHeld) return;
-    // Others of the namespace may have been waiting for their turn.
-    for (const [other, each] of known) if (each.target.namespace === target.namespace) check(other);
+    const cached = caches.read(target);
+    const entry = followed.get(id) ?? { target };
+    const isHeld = cached !== undefined && holdTextOf(cached) !== undefined;
+    const version = versionsOf([cached?.workload, cached?.guard]);
+    if ((!followed.has(id) && !isHeld) || entry.version === version) return;
+    const wasHeld = entry.isHeld;
+    noteChange(
+      id,
+      Object.assign(entry, { version, isHeld, mayWaitForOthers: mayWaitForOthers(cached) }),
+    );
+    if (isHeld || !wasHeld) return;
+    for (const [other, each] of followed) {
+      const isNeighbour = each.target.namespace === target.namespace;
+      if (isNeighbour && each.mayWaitForOthers !== false) noteChange(other, each);
+    }
   });
 
   // A `replace` has no hold, and neither has a run whose hold someone has removed.
-  loops.changed('open runs', async () => {
+  const followOpenRuns = async (): Promise<undefined> => {
     const filter = `TaskQueue = ${quoted(taskQueue)} AND ExecutionStatus = 'Running'`;
     for (const { id, subject } of await findRuns(temporalOf(context), filter, 5000, () => true)) {
-      if (!subject || 'fleet' in subject || id !== lockId(taskQueue, subject)) continue;
-      if (known.has(id)) continue;
-      known.set(id, { target: subject });
-      check(id);
+      const isOfWorkload = subject && 'kind' in subject && id === lockId(taskQueue, subject);
+      if (isOfWorkload && !followed.has(id)) noteChange(id, { target: subject });
     }
-    return false;
-  });
-  return { stop: () => loops.stop() };
+  };
+  const atStart = new WorkQueue({ keyOf: String, reconcile: followOpenRuns, concurrency: 1, log });
+  atStart.add('open runs');
+  return { stop: () => [checks, atStart].forEach((queue) => queue.stop()) };
+}
+
+/** With `group` or `after`, a run waits for other workloads. A command's options cannot be seen here. */
+function mayWaitForOthers(cached: Cached | undefined): boolean {
+  const options = cached && readManaged(cached)?.options;
+  const hold = cached && storedHold(cached);
+  if (!options || (hold && writesSpec(hold.holder))) return true;
+  return options.group !== undefined || Boolean(options.after?.length);
 }
 
 /** Returns whether the run is open. */

@@ -3,8 +3,8 @@ import type { Logger } from 'pino';
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 30_000;
 
-/** In how many milliseconds to reconcile the item again if nothing changes, or `backOff`. */
-export type RequeueAfter = number | 'backOff' | undefined;
+/** In how many milliseconds to reconcile the item again if nothing changes. */
+export type RequeueAfter = number | undefined;
 
 export interface WorkQueueOptions<T> {
   keyOf: (item: T) => string;
@@ -43,9 +43,10 @@ export class WorkQueue<T> {
     this.timers.set(key, { dueAt, timer });
   }
 
-  /** Adds an item, unless it is waiting out a back-off. */
-  addUnlessBackingOff(item: T): void {
-    if (!this.backOffs.has(this.options.keyOf(item))) this.add(item);
+  /** Adds an item, unless it is being reconciled or is waiting out a back-off. */
+  addUnlessBusy(item: T): void {
+    const key = this.options.keyOf(item);
+    if (!this.running.has(key) && !this.backOffs.has(key)) this.add(item);
   }
 
   stop(): void {
@@ -65,16 +66,16 @@ export class WorkQueue<T> {
   }
 
   private async reconcile(key: string, item: T): Promise<void> {
-    const after = await this.options.reconcile(item).catch((err: unknown): RequeueAfter => {
-      if (!this.stopped) this.options.log.warn({ err, object: key }, 'Cannot reconcile it yet');
-      return 'backOff';
-    });
-    this.running.delete(key);
-    if (after === 'backOff') this.add(item, this.nextBackOff(key));
-    else {
+    let after: RequeueAfter;
+    try {
+      after = await this.options.reconcile(item);
       this.backOffs.delete(key);
-      if (after !== undefined) this.add(item, after);
+    } catch (err) {
+      if (!this.stopped) this.options.log.warn({ err, object: key }, 'Cannot reconcile it yet');
+      after = this.nextBackOff(key);
     }
+    this.running.delete(key);
+    if (after !== undefined) this.add(item, after);
     this.startNext();
   }
 

@@ -1,12 +1,12 @@
 /* What other objects say about a workload. A 403 never means that there is no such object. */
 import { posix } from 'node:path';
-import type { PolicyReading } from '../core/api/policy-reading.js';
+import { type PolicyReading, policiesCount } from '../core/api/policy-reading.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { RolloutObject } from '../core/api/rollout-object.js';
 import { type Target, nameOf } from '../core/api/target.js';
 import { type GuardEvidence, mayBeGuarded } from '../core/guard/may-be-guarded.js';
-import { admissionPolicyName } from '../core/guard/objects.js';
-import { guardOf, guardPath, installationOf } from '../core/guard/role.js';
+import { boundPolicyNames } from '../core/guard/objects.js';
+import { guardOf, guardPath } from '../core/guard/role.js';
 import { pathOf } from '../core/kinds/index.js';
 import type {
   KubeObject,
@@ -66,30 +66,14 @@ export async function readPolicies(kube: Kube, namespace: string): Promise<Polic
   return { kind: isChecked ? 'counted' : 'checkMissing', policies };
 }
 
-/** Any installation's check will do, since each covers the whole cluster. */
 async function checksAuthors(kube: Kube): Promise<boolean> {
-  const checksIn = async (resource: Resource): Promise<string[]> =>
-    (await listIfServed<KubeObject>(kube, resource, undefined, KEYS.guard))
-      .map((object) => [object.metadata.name, installationOf(object) ?? ''] as const)
-      .filter(([name, installation]) => name === admissionPolicyName(installation, 'authors'))
-      .map(([name]) => name);
+  const list = (resource: Resource): Promise<KubeObject[]> =>
+    listIfServed(kube, resource, undefined, KEYS.guard);
   const [policies, bindings] = await Promise.all([
-    checksIn('validatingadmissionpolicies'),
-    checksIn('validatingadmissionpolicybindings'),
+    list('validatingadmissionpolicies'),
+    list('validatingadmissionpolicybindings'),
   ]);
-  return policies.some((name) => bindings.includes(name));
-}
-
-/** For a worker that keeps guards, and so has the rights to read all of this. */
-export async function readAttachments(
-  kube: Kube,
-  target: Target,
-): Promise<{ guard?: Role; policies?: RolloutPolicy[] }> {
-  const [guard, policies] = await Promise.all([
-    kube.find<Role>(guardPath(target)),
-    listPolicies(kube, target.namespace),
-  ]);
-  return { guard, policies };
+  return policiesCount(boundPolicyNames(policies, bindings));
 }
 
 /** If the Role may not be read, this refuses unless the workload surely has no guard. */

@@ -1,19 +1,11 @@
 /* Reads and writes around a guard that happen outside any run. */
-import pLimit from 'p-limit';
 import type { Target } from '../core/api/target.js';
-import { marksOf, ownPods } from '../core/guard/marks.js';
+import { marksOf } from '../core/guard/marks.js';
 import { guardBinding, ownedBy } from '../core/guard/objects.js';
 import { guardName, guardPath } from '../core/guard/role.js';
 import { guardAdapterFor } from '../core/holders/index.js';
 import { adapterFor } from '../core/kinds/index.js';
-import type {
-  KubeObject,
-  Node,
-  ObservedWorkload,
-  Pod,
-  Role,
-  Workload,
-} from '../core/objects/objects.js';
+import type { KubeObject, ObservedWorkload, Pod, Role } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
 import { isControlledBy } from '../core/objects/pod.js';
 import { selectorQuery } from '../core/objects/selector.js';
@@ -23,8 +15,6 @@ import { KEYS } from '../core/stored/keys.js';
 import { observePod } from '../core/update/pod-observation.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';
-
-const CONCURRENT_WRITES = 16;
 
 /** The workload's pods and revisions as they are now, with no watch and nothing about nodes. */
 export async function readOwned(
@@ -81,24 +71,10 @@ export async function deleteGuardObjects(
   }
 }
 
-/** Lets the controller delete the pods that it has too many of, and no others. Returns how many. */
-export async function markSurplusPods(
-  kube: Kube,
-  target: Target,
-  cluster: ClusterState,
-  allowRemoval: boolean,
-): Promise<number> {
-  const { followsNodes } = adapterFor(target.kind);
-  const { surplusPods } = guardAdapterFor(target.kind);
-  const nodes = followsNodes ? await kube.list<Node>(path('nodes')) : [];
-  const surplus = new Set(surplusPods?.(cluster, nodes, allowRemoval));
-  const wrong = ownPods(cluster).filter(
-    (pod) => surplus.has(pod) !== (pod.metadata.annotations?.[KEYS.removable] !== undefined),
-  );
-  await forEach(wrong, (pod) =>
-    annotate(kube, 'pods', pod, { [KEYS.removable]: surplus.has(pod) ? 'true' : null }),
-  );
-  return surplus.size;
+/** The guard lets a controller delete a pod that has this mark. */
+export async function markRemovable(kube: Kube, pods: Pod[], isRemovable: boolean): Promise<void> {
+  const annotations = { [KEYS.removable]: isRemovable ? 'true' : null };
+  await Promise.all(pods.map((pod) => annotate(kube, 'pods', pod, annotations)));
 }
 
 /**
@@ -125,19 +101,19 @@ export async function wakeController(
 export async function tidyAfterGuard(
   kube: Kube,
   target: Target,
-  workload: Workload,
+  cluster: ClusterState,
   { removeMarks }: { removeMarks: boolean },
 ): Promise<void> {
-  const cluster = await readOwned(kube, target, { workload });
   for (const { method, path: at, body } of guardAdapterFor(target.kind).afterGuard?.(cluster) ??
     []) {
     await unless([404], kube.request(method, at, body, { as: 'json' }));
   }
-  await forEach(marksOf(target.kind, cluster), async (marked) => {
+  const removals = marksOf(target.kind, cluster).map(async (marked) => {
     const keys = marked.annotations.filter((key) => removeMarks || key === KEYS.removable);
     const removal = Object.fromEntries(keys.map((key) => [key, null]));
     if (keys.length > 0) await annotate(kube, marked.resource, marked.object, removal);
   });
+  await Promise.all(removals);
   if (removeMarks && adapterFor(target.kind).stableNames) await deleteUnusedPins(kube, target);
 }
 
@@ -159,9 +135,4 @@ async function annotate(
 ): Promise<void> {
   const patch = { metadata: { uid, annotations } };
   await unless([404, 409, 422], kube.patch(path(resource, namespace, name), patch));
-}
-
-async function forEach<T>(items: T[], write: (item: T) => Promise<void>): Promise<void> {
-  const limit = pLimit(CONCURRENT_WRITES);
-  await Promise.all(items.map((item) => limit(write, item)));
 }

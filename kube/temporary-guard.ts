@@ -132,9 +132,10 @@ export async function removeTemporaryGuard(
   const workload = await kube.find<Workload>(pathOf(target));
   // A hold in its own annotation has taken over, and needs the ReplicaSets as they are.
   if (workload && !hasHold(workload)) {
-    await tidyAfterGuard(kube, target, workload, { removeMarks: false });
+    const cluster = await readOwned(kube, target, { workload });
+    await tidyAfterGuard(kube, target, cluster, { removeMarks: false });
     if (!hasObserved(workload) || adapterFor(target.kind).hasOutdatedPods(workload)) {
-      await wakeController(kube, target, await readOwned(kube, target, { workload }));
+      await wakeController(kube, target, cluster);
     }
   }
   await deleteGuardObjects(kube, target, { role, binding: found.binding });

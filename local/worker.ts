@@ -7,10 +7,8 @@ import type { Settings } from '../client/connection.js';
 import { NOT_DRIVEN } from '../core/progress/reconcile-result.js';
 import type { Kube } from '../kube/client.js';
 import { Informers } from '../kube/informers/informers.js';
-import { openGates } from '../controllers/readiness-gates.js';
-import { RunNews } from '../controllers/run-news.js';
-import { retrySilentWaits } from '../controllers/silent-waits.js';
-import { WorkloadWatches } from '../controllers/workloads.js';
+import { Controllers } from '../controllers/index.js';
+import { RunTracker } from '../controllers/workload/run-tracker.js';
 import { createLog } from '../worker/log.js';
 import { connect, createWorker } from '../worker/temporal-worker.js';
 
@@ -48,23 +46,18 @@ export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {
   const allowed = new Promise<void>((resolve) => (allow = resolve));
   const activities = heldBack(createActivities(runtime, heartbeats), heldRuns, allowed);
   const connection = await connect(settings);
-  const news = new RunNews(settings.taskQueue);
-  const worker = await createWorker(connection, settings, context, activities, news, allowed);
+  const runs = new RunTracker(settings.taskQueue);
+  const worker = await createWorker(connection, settings, context, activities, runs, allowed);
   const running = worker.run();
-  let controllers: { stop(): void }[] = [];
+  let controllers: Controllers | undefined;
   return {
     drive(): void {
       allow();
-      const workloads = new WorkloadWatches(runtime, log);
-      const watching = { ...context, workloads };
-      controllers = [
-        openGates(watching, Promise.resolve(context)),
-        retrySilentWaits(watching, heartbeats),
-        workloads,
-      ];
+      controllers = new Controllers(context, runs, { watch: false, guard: false });
+      controllers.connect(context, heartbeats);
     },
     async stop(): Promise<void> {
-      for (const controller of controllers) controller.stop();
+      controllers?.stop();
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await running.catch(ignore);
       informers.stop();

@@ -13,7 +13,8 @@ export interface HealthOptions {
   port: number;
   host: string;
   registry: Registry;
-  probes: Probes;
+  /** Undefined until the worker has connected to Temporal, so that a wrong address is never ready. */
+  probes: () => Probes | undefined;
 }
 
 export function probesOf(kube: Kube, client: Client): Probes {
@@ -54,13 +55,15 @@ export async function serveHealth(health: HealthOptions): Promise<{ close(): voi
 }
 
 async function respond(
-  { registry, probes }: HealthOptions,
+  { registry, probes: getProbes }: HealthOptions,
   url: string,
 ): Promise<[number, string]> {
   const [route, query] = url.split('?');
   if (route === '/healthz') return [200, 'ok\n'];
   if (route === '/metrics') return [200, await registry.metrics()];
   if (route !== '/readyz') return [404, 'not found\n'];
+  const probes = getProbes();
+  if (!probes) return [503, 'temporal has not answered yet\n'];
   const excluded = new URLSearchParams(query).getAll('exclude');
   const included = Object.entries(probes).filter(([name]) => !excluded.includes(name));
   const failures = await Promise.all(

@@ -7,8 +7,8 @@ import { type ConnectOptions, loadSettings } from '../client/connection.js';
 import { Kube } from '../kube/client.js';
 import { Informers } from '../kube/informers/informers.js';
 import { type ControllerOptions, Controllers } from '../controllers/index.js';
-import { RunNews } from '../controllers/run-news.js';
-import { probesOf, serveHealth } from './health.js';
+import { RunTracker } from '../controllers/workload/run-tracker.js';
+import { type Probes, probesOf, serveHealth } from './health.js';
 import { createLog } from './log.js';
 import { addGauges, createMeters } from './metrics.js';
 import { type PrometheusOptions, loadPrometheus } from './prometheus-settings.js';
@@ -30,7 +30,7 @@ export interface WorkerOptions
   healthPort?: number;
   healthHost?: string;
   logLevel: string;
-  /** In milliseconds. */
+  /** In milliseconds. Default: for as long as Temporal is down. */
   waitForTemporal?: number;
 }
 
@@ -52,7 +52,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   }
   const { meters, registry } = createMeters();
   const { notifyUrl, uiUrl } = options;
-  const news = new RunNews(settings.taskQueue);
+  const runs = new RunTracker(settings.taskQueue);
   const runtime: Runtime = {
     kube,
     meters,
@@ -67,15 +67,28 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       notifyUrl,
       uiUrl,
     },
-    onAbandoned: (workflowId, target) => news.tell(workflowId, target),
+    onAbandoned: (workflowId, target) => runs.abandoned(workflowId, target),
   };
   const closers: (() => unknown)[] = [() => kube.close(), () => runtime.informers.stop()];
+  let probes: Probes | undefined;
   try {
     await kube.get('/version', { retry: false });
     const base = { runtime, taskQueue: settings.taskQueue, log };
-    const controllers = new Controllers(base, options);
+    // All of this works while Temporal is down, and so starts before the connection to it.
+    const controllers = new Controllers(base, runs, options);
     closers.push(() => controllers.stop());
-    const connection = await connect(settings, options.waitForTemporal);
+    if (webhookPort !== undefined) {
+      const { webhookHost: host = '127.0.0.1', webhookCertDir: certDir } = options;
+      const webhook = await serveWebhook({ kube, port: webhookPort, host, certDir, log });
+      closers.push(() => webhook.close());
+    }
+    if (healthPort !== undefined) {
+      const { healthHost: host = '127.0.0.1' } = options;
+      const health = await serveHealth({ port: healthPort, host, registry, probes: () => probes });
+      closers.push(() => health.close());
+    }
+
+    const connection = await connect(settings, options.waitForTemporal ?? Infinity, log);
     closers.push(() => connection.close());
     const client = new Client({
       connection,
@@ -87,8 +100,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     const context = { ...base, client };
     const heartbeats = new Heartbeats();
     const activities = createActivities(runtime, heartbeats);
-    const worker = await createWorker(connection, settings, context, activities, news);
-    controllers.connect(context, news, heartbeats);
+    const worker = await createWorker(connection, settings, context, activities, runs);
+    controllers.connect(context, heartbeats);
     // They stop before the connection that they use is closed.
     closers.push(() => controllers.stop());
     const running = worker.run();
@@ -101,22 +114,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     });
     process.once('SIGINT', stop).once('SIGTERM', stop);
 
-    if (webhookPort !== undefined) {
-      const { webhookHost: host = '127.0.0.1', webhookCertDir: certDir } = options;
-      const webhook = await serveWebhook({ kube, port: webhookPort, host, certDir, log });
-      closers.push(() => webhook.close());
-    }
-    if (healthPort !== undefined) {
-      const probes = probesOf(kube, client);
-      addGauges(registry, probes, client, settings.taskQueue);
-      const health = await serveHealth({
-        port: healthPort,
-        host: options.healthHost ?? '127.0.0.1',
-        registry,
-        probes,
-      });
-      closers.push(() => health.close());
-    }
+    probes = probesOf(kube, client);
+    addGauges(registry, probes, client, settings.taskQueue);
     const { taskQueue, connectionOptions } = settings;
     log.info(
       {

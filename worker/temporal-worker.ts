@@ -1,34 +1,38 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection, type Worker } from '@temporalio/worker';
+import type { Logger } from 'pino';
 import { WORKER_IDENTITY } from '../activities/hooks/task-queues.js';
 import type { Settings } from '../client/connection.js';
 import { bundlePath } from './bundles.js';
-import type { RunNews } from '../controllers/run-news.js';
-import { type ControllerContext, temporalOf } from '../controllers/start-workflow.js';
+import type { RunTracker } from '../controllers/workload/run-tracker.js';
+import { type ControllerContext, temporalOf } from '../controllers/context.js';
 import { lateQueries } from './late-queries.js';
 import { workerConverter } from './payloads.js';
 import { Resets } from './resets.js';
 import { ResettingWorker } from './resetting-worker.js';
 
 const RECONNECT_MS = 1000;
+const REJECTED = /InvalidCertificate|AlertReceived|Unauthenticated|PermissionDenied/;
 
-/** Tries for `patienceMs`, as while a Temporal that was installed with the worker starts. */
+/** Tries for `patienceMs` while Temporal is down. A server that rejects this worker is not down. */
 export async function connect(
   { connectionOptions }: Settings,
   patienceMs = 0,
+  log?: Pick<Logger, 'warn'>,
 ): Promise<NativeConnection> {
+  let logged: string | undefined;
   for (const giveUpAt = Date.now() + patienceMs; ; await sleep(RECONNECT_MS)) {
     try {
       return await NativeConnection.connect(connectionOptions);
     } catch (error) {
-      if (Date.now() < giveUpAt) continue;
       const text = (error as Error).message;
       const cause =
         /(?:message: "|InvalidCertificate\(|AlertReceived\()([^")]+)/.exec(text)?.[1] ??
         text.split('\n')[0];
-      throw new Error(`Cannot reach Temporal at ${connectionOptions.address}: ${cause}`, {
-        cause: error,
-      });
+      const message = `Cannot reach Temporal at ${connectionOptions.address}: ${cause}`;
+      if (Date.now() >= giveUpAt || REJECTED.test(text)) throw new Error(message, { cause: error });
+      if (message !== logged) log?.warn(`${message}. Still trying.`);
+      logged = message;
     }
   }
 }
@@ -39,7 +43,7 @@ export function createWorker(
   settings: Settings,
   context: ControllerContext,
   activities: object,
-  news: RunNews,
+  runs: RunTracker,
   isDriving?: Promise<void>,
 ): Promise<Worker> {
   const { namespace, taskQueue, dataConverter } = settings;
@@ -53,7 +57,7 @@ export function createWorker(
     identity: WORKER_IDENTITY,
     workflowBundle: { codePath: bundlePath(dataConverter.failureConverterPath !== undefined) },
     activities: resets.guard(activities),
-    sinks: news.sinks,
+    sinks: runs.sinks,
     // Every rollout keeps a long-polling activity open, so the default would limit their number.
     maxConcurrentActivityTaskExecutions: 5000,
     maxCachedWorkflows: 300,

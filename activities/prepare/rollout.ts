@@ -12,7 +12,7 @@ import type { Proposal } from '../../core/change/proposal.js';
 import { type RolloutRequest, draftRollout, proposalOf } from '../../core/change/propose.js';
 import type { ResolvedChange } from '../../core/change/request.js';
 import { previousRevision } from '../../core/change/template.js';
-import { lateGuardNotes } from '../../core/guard/late-guard.js';
+import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { earlierHold } from '../../core/hold/next-hold.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';

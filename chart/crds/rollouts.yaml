@@ -31,6 +31,10 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Reported
+          type: date
+          jsonPath: .status.reportedAt
+          description: When a worker last wrote the status. With no worker alive it stays as it is.
         - name: Message
           type: string
           jsonPath: .status.message
@@ -41,6 +45,10 @@ spec:
         - name: Guard
           type: string
           jsonPath: .status.conditions[?(@.type=="Guarded")].message
+          priority: 1
+        - name: Lease
+          type: string
+          jsonPath: .status.workersLease.name
           priority: 1
       schema:
         openAPIV3Schema:

@@ -92,13 +92,10 @@ spec:
             {{- if not .Values.watch }}
             - --no-watch
             {{- end }}
-            {{- if not .Values.temporal.address }}
-            - --wait-for-temporal=100s
-            {{- end }}
+            - --max-rollouts={{ int .Values.maxRollouts }}
             - --guard-name={{ include "stayput.installation" . }}
-            {{- if include "stayput.wantsGuard" . }}
             - --probe-namespace={{ .Release.Namespace }}
-            {{- else }}
+            {{- if not (include "stayput.wantsGuard" .) }}
             - --no-guard
             {{- end }}
             {{- with .Values.guard.policyQueues }}
@@ -150,12 +147,13 @@ spec:
             {{- if .Values.pins.enabled }}
             - { name: webhook, containerPort: {{ .Values.pins.port }} }
             {{- end }}
+          # A worker that starts while Temporal is down still heals workloads, and must not be killed.
           startupProbe:
-            httpGet: { port: health, path: /readyz }
+            httpGet: { port: health, path: /healthz }
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 60
-          # The pin webhook must keep serving while Temporal is down, so readiness ignores Temporal.
+          # The pin webhook must keep serving while Temporal is down, so Temporal has to answer only once.
           readinessProbe:
             httpGet: { port: health, path: "/readyz?exclude=temporal" }
             timeoutSeconds: 3

@@ -7,6 +7,14 @@ export type PolicyReading =
   | { kind: 'counted' | 'checkMissing' | 'checkForbidden'; policies: RolloutPolicy[] }
   | { kind: 'forbidden' };
 
+/**
+ * Whether RolloutPolicies count, given the names of the guards' admission policies that are bound.
+ * Any installation's check of their authors will do, since each covers the whole cluster.
+ */
+export function policiesCount(admissionPolicies: string[]): boolean {
+  return admissionPolicies.some((name) => name.endsWith('.guard-authors'));
+}
+
 export function countedPolicies(reading: PolicyReading): RolloutPolicy[] {
   return reading.kind === 'counted' ? reading.policies : [];
 }

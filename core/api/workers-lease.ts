@@ -8,10 +8,6 @@ export interface WorkersLease extends KubeObject {
   spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
 
-export function workersLeaseName(installation: string): string {
-  return `${installation}-workers`;
-}
-
 /** Why a Rollout object's status may be out of date. Undefined while a worker is at work. */
 export function whyStale({ spec = {} }: WorkersLease, now: number): string | undefined {
   const { renewTime = '', leaseDurationSeconds = 0 } = spec;

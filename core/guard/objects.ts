@@ -1,5 +1,5 @@
 import { fingerprint } from '../api/fingerprint.js';
-import type { Target } from '../api/target.js';
+import { KINDS, type Target } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
 import type { KubeObject, Role } from '../objects/objects.js';
@@ -13,6 +13,12 @@ export type PolicyPurpose = (typeof POLICY_PURPOSES)[number];
 
 export function admissionPolicyName(installation: string, purpose: PolicyPurpose): string {
   return `${installation}.guard-${purpose}`;
+}
+
+/** The names of the admission policies that have a binding, without which a policy does nothing. */
+export function boundPolicyNames(policies: KubeObject[], bindings: KubeObject[]): string[] {
+  const bound = new Set(bindings.map(({ metadata }) => metadata.name));
+  return policies.map(({ metadata }) => metadata.name).filter((name) => bound.has(name));
 }
 
 /** The installation is the subresource, so that each one's admission policies see only its Roles. */
@@ -53,4 +59,15 @@ export function rolloutName({ kind, name }: Target): string {
   if (whole.length <= LONGEST_NAME) return whole;
   const suffix = fingerprint(name);
   return `${whole.slice(0, LONGEST_NAME - suffix.length)}${suffix}`;
+}
+
+/** The workload that a Rollout object is named for. Only a name that was cut needs the owner's. */
+export function workloadOfRollout({ metadata }: KubeObject): Target | undefined {
+  const { name, namespace = '', ownerReferences } = metadata;
+  const kind = KINDS.find((each) => name.startsWith(`${each.toLowerCase()}-`));
+  if (!kind) return undefined;
+  const owner = { kind, namespace, name: ownerReferences?.[0]?.name ?? '' };
+  return rolloutName(owner) === name
+    ? owner
+    : { kind, namespace, name: name.slice(kind.length + 1) };
 }

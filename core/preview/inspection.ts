@@ -4,7 +4,7 @@ import { options } from '../api/spec.js';
 import { type PodStatus, blankStatus } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
 import { initialDesiredState } from '../change/initial-state.js';
-import { lateGuardNotes } from '../guard/late-guard.js';
+import { lateGuardNotes } from './late-guard.js';
 import { rolloutName } from '../guard/objects.js';
 import { activeHold } from '../holders/index.js';
 import { adapterFor } from '../kinds/index.js';
@@ -42,9 +42,9 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const upToDate = plan.decision.kind === 'reached';
   const pods = podsIn(plan);
   const total = plan.input.layout.size;
-  const updated = plan.slotStates.filter(
-    (each) => slotStatusOf(plan.input, each).state === 'Updated',
-  ).length;
+  const states = plan.slotStates.map((each) => slotStatusOf(plan.input, each).state);
+  // A Deployment that surges has more pods than replicas for a while.
+  const updated = Math.min(states.filter((state) => state === 'Updated').length, total);
   const down = plan.slotStates.filter((each) => each.down).length;
   const unready = down > 0 ? `, ${down} not ready` : '';
   const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;

@@ -1,3 +1,4 @@
+import type { Origin } from '../../core/api/status.js';
 import type { Kind } from '../../core/api/target.js';
 import { guardedBy } from '../../core/guard/role.js';
 import { adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
@@ -12,6 +13,7 @@ import type {
   Workload,
 } from '../../core/objects/objects.js';
 import { standingFor } from '../../core/objects/template.js';
+import { originOf } from '../../core/ownership/origin.js';
 
 /**
  * A pod without its env, mounts and probes: most of its size, and nothing that a decision reads.
@@ -78,8 +80,10 @@ export function trimNode({ metadata, spec, status }: Node): Node {
   };
 }
 
-/** Saves memory: only what tells a controller whether to look closer is kept. */
-export function summaryOfWorkload(kind: Kind, workload: Workload): Workload {
+export type WorkloadSummary = Workload & { origin?: Origin };
+
+/** Saves memory: only what tells the reconciler whether to look closer is kept. */
+export function summaryOfWorkload(kind: Kind, workload: Workload): WorkloadSummary {
   const { metadata, spec, status } = workload;
   const { replicas, paused } = fieldsOf(workload);
   const { readinessGates } = spec.template.spec ?? {};
@@ -96,7 +100,8 @@ export function summaryOfWorkload(kind: Kind, workload: Workload): Workload {
       [adapterFor(kind).strategyField]: strategyOf(kind, workload),
     },
     status: { ...status, conditions: undefined },
-  } as Workload;
+    origin: originOf(workload),
+  } as WorkloadSummary;
 }
 
 /** Saves memory, since a cluster keeps up to ten old ReplicaSets for each Deployment. */

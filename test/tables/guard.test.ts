@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { delayBeforeStart } from '../../controllers/start-delay.js';
 import { readManaged } from '../../core/api/managed.js';
-import { nextGuardStep } from '../../core/guard/next-step.js';
+import { nextGuardStep } from '../../core/managed/guard-step.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { hasOrphans } from '../../core/guard/orphans.js';
 import { guardName, guardedBy } from '../../core/guard/role.js';
@@ -213,31 +212,5 @@ describe('policies', () => {
   ])('a bad one is named (%#)', ([policies, problem]) => {
     expect(read(policies).options).toBeUndefined();
     expect(read(policies).problem).toContain(problem);
-  });
-});
-
-describe('the next run of a guarded workload', () => {
-  const attempt = { template: 'B', request: 'options', trigger: 'now' };
-  const run = (phase, memo = {}, step = 1) => ({
-    memo: { ...attempt, status: { phase, step }, ...memo },
-  });
-  const hold = { template: 'B' };
-  const byCommand = { trigger: undefined };
-
-  test.for([
-    ['none before', undefined, undefined, 0],
-    ['a hold whose run Temporal has forgotten', hold, undefined, undefined],
-    ['one of another template', { template: 'A' }, run('Superseded', { template: 'A' }), 0],
-    ['one with other options', hold, run('Stalled', { request: 'other' }), 0],
-    ['a refusal', undefined, run('Refused', {}, 0), 60_000],
-    ['a success whose pods have been replaced since', undefined, run('Succeeded'), 1000],
-    ['a success that skipped pods', hold, run('Succeeded'), undefined],
-    ['an abort before the hold', undefined, run('RolledBack'), undefined],
-    ['a termination', hold, run('Progressing', { trigger: 'earlier' }), undefined],
-    ['supersede, sent by a person', hold, run('Superseded'), undefined],
-    ['the same, and then a change of the spec', hold, run('Superseded', { trigger: 'earlier' }), 0],
-    ["a command's run that was superseded", hold, run('Superseded', byCommand), undefined],
-  ])('after %s', ([, hold, last, delay]) => {
-    expect(delayBeforeStart(attempt, hold, last, 2)).toBe(delay);
   });
 });

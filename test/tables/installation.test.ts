@@ -1,7 +1,5 @@
 import { expect, test } from 'vitest';
-import { lostRunOf } from '../../core/api/rollout-object.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
-import { pauseAfter } from '../../controllers/lost-runs.js';
 
 const target = { kind: 'StatefulSet', namespace: 'shop', name: 'cache' } as const;
 const LOCAL = 'local:laptop-1';
@@ -49,18 +47,3 @@ test.each([
     why && expect.stringContaining(why),
   );
 });
-
-test.each([
-  ['Waiting', 'Running', true, false],
-  ['Paused', 'Running', true, true],
-  ['Stalled', 'Running', true, true],
-  ['Terminated', 'Terminated', false, false],
-  ['Succeeded', 'Completed', false, false],
-])(
-  'a run last shown as %s (%s) that Temporal lacks: lost is %s, and paused next %s',
-  (phase, state, isLost, pauses) => {
-    const lost = lostRunOf({ status: { run: 'run', phase, workflow: { state } } });
-    expect([lost !== undefined, pauseAfter(lost) !== undefined]).toEqual([isLost, pauses]);
-    expect(lostRunOf({ status: { phase: 'Progressing', lost } })).toEqual(lost);
-  },
-);

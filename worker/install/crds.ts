@@ -127,9 +127,16 @@ const ROLLOUT_CRD = crd(
       { name: 'Updated', type: 'string', jsonPath: '.status.progress' },
       { name: 'Guarded', type: 'string', jsonPath: guarded('status') },
       AGE,
+      {
+        name: 'Reported',
+        type: 'date',
+        jsonPath: '.status.reportedAt',
+        description: 'When a worker last wrote the status. With no worker alive it stays as it is.',
+      },
       { name: 'Message', type: 'string', jsonPath: '.status.message' },
       { name: 'Change', type: 'string', jsonPath: '.status.change', priority: 1 },
       { name: 'Guard', type: 'string', jsonPath: guarded('message'), priority: 1 },
+      { name: 'Lease', type: 'string', jsonPath: '.status.workersLease.name', priority: 1 },
     ],
     schema: {
       openAPIV3Schema: {

@@ -81,8 +81,9 @@ async function uninstallWith(
   await remove('rolebindings', await list('rolebindings'));
   for (const { target, workload } of guarded) {
     if (workload) {
-      await tidyAfterGuard(kube, target, workload, { removeMarks: true });
-      await wakeController(kube, target, await readOwned(kube, target, { workload }));
+      const cluster = await readOwned(kube, target, { workload });
+      await tidyAfterGuard(kube, target, cluster, { removeMarks: true });
+      await wakeController(kube, target, cluster);
     }
     await unless([404], kube.delete(guardPath(target)));
   }

@@ -60,7 +60,7 @@ describe.concurrent('a guarded Deployment heals as its twin does', () => {
 
   test('with Temporal down, whatever its rollout is doing', async ({ cluster }) => {
     const temporal = await linkToTemporal(cluster);
-    const worker = await cluster.startWorker(['--wait-for-temporal', '5m'], temporal.env);
+    const worker = await cluster.startWorker([], temporal.env);
     const atCanary = async (name: string, replicas: number) => {
       const web = await deployManaged(cluster, 'Deployment', CANARY, { name, replicas });
       await setImage(cluster, web, 'app:2');

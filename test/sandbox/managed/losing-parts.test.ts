@@ -72,9 +72,8 @@ describe.concurrent('losing a part of Stayput', () => {
     for (const purpose of ['signals', 'authors']) {
       await lose(purpose);
       for (const workload of workloads) {
-        const reason =
-          workload === byPolicy && purpose === 'authors' ? 'InvalidOptions' : 'InForce';
-        const { status } = await guardedAs(cluster, workload, reason, `guard-${purpose}`);
+        // The sandbox's own guard still checks the authors of policies, so this one's still counts.
+        const { status } = await guardedAs(cluster, workload, 'InForce', `guard-${purpose}`);
         expect([status, await isHeld(cluster, workload)]).toEqual(['True', true]);
         expect(await sortedImages(workload)).toEqual(AT_CANARY);
       }
@@ -183,13 +182,12 @@ describe.concurrent('losing a part of Stayput', () => {
     cluster,
     expect,
   }) => {
-    const worker = await cluster.startWorker();
+    const worker = await cluster.startWorker(['--orphan-after', '1s']);
     const workloads = await Promise.all(KINDS.map((kind) => deployManaged(cluster, kind, CANARY)));
     await cluster.kubectl('delete', ...workloads.map(({ ref }) => ref), '--cascade=orphan');
-    // A worker gives a workload a minute to return before it decides about the guard.
     const kept = () => worker.logs().filter(({ msg }) => String(msg).includes('guard stays'));
     const kinds = () => new Set(kept().map(({ target }) => target.kind));
-    await expect.poll(kinds, { timeout: 120_000, interval: 1000 }).toEqual(new Set(KINDS));
+    await expect.poll(kinds, { timeout: 60_000 }).toEqual(new Set(KINDS));
     await worker.stop();
     const again = await Promise.all(
       KINDS.map((kind) =>

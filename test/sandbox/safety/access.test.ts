@@ -4,7 +4,6 @@ import { lockId } from '../../../core/api/target.js';
 import type { KubeObject, StatefulSet } from '../../../core/objects/objects.js';
 import { pullLabelOf } from '../../../core/pre-pull.js';
 import { KEYS } from '../../../core/stored/keys.js';
-import { workloadOf } from '../../../controllers/pod-owner.js';
 import { ask } from '../data/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
 import { Run } from '../../harness/run.js';
@@ -72,19 +71,6 @@ describe.concurrent('a request or a mark gives no new power', () => {
     await sweepPrePulls({ kube: cluster.kube, policy }, Date.now() + 60_000);
     await (await cache.start('release')).reaches('Succeeded');
     expect(await cache.identities()).toEqual(pods);
-  });
-
-  test('the replace label does not follow an owner that the pod only claims', async ({
-    cluster,
-  }) => {
-    const cache = await cluster.deploy(small());
-    const [pod] = await cache.pods();
-    const [owner] = pod.metadata.ownerReferences ?? [];
-    const ownerOf = (metadata: object) =>
-      workloadOf(cluster.kube, { ...pod, metadata: { ...pod.metadata, ...metadata } });
-    expect(await ownerOf({})).toEqual(cache.target);
-    expect(await ownerOf({ labels: { app: 'other' } })).toBeUndefined();
-    expect(await ownerOf({ ownerReferences: [{ ...owner, uid: 'other' }] })).toBeUndefined();
   });
 
   test('no StatefulSet is created from a snapshot that Stayput did not store', async ({

@@ -1,0 +1,83 @@
+import { policiesCount } from '../../core/api/policy-reading.js';
+import type { Target } from '../../core/api/target.js';
+import { boundPolicyNames } from '../../core/guard/objects.js';
+import { guardName } from '../../core/guard/role.js';
+import { type Admission, type Policies, whatIsMissing } from '../../core/managed/admission.js';
+import type { KubeObject, Role, RoleBinding, RolloutPolicy } from '../../core/objects/objects.js';
+import type { Resource } from '../../core/objects/paths.js';
+import type { Informer } from '../../kube/informers/informer.js';
+import type { ClusterContext } from '../context.js';
+import { GuardProbe } from '../guard-probe.js';
+
+export const ADMISSION = [
+  'validatingadmissionpolicies',
+  'validatingadmissionpolicybindings',
+] as const;
+const RESOURCES: Resource[] = [...ADMISSION, 'roles', 'rolebindings', 'rolloutpolicies'];
+
+/** What the informers have of guards, RolloutPolicies and the guard's admission policies. */
+export class GuardCaches {
+  readonly probe: GuardProbe;
+
+  constructor(
+    private readonly context: ClusterContext,
+    probeNamespace: string,
+    onVerdict: () => void,
+  ) {
+    const { kube, policy } = context.runtime;
+    const where = { namespace: probeNamespace, installation: policy.guardName };
+    this.probe = new GuardProbe(kube, where, context.log, onVerdict);
+  }
+
+  areListed(namespace: string): boolean {
+    return RESOURCES.every((resource) => this.informer(resource, namespace).listed);
+  }
+
+  /** What the worker may not watch. It then leaves every guard as it is. */
+  forbidden(namespace: string): Resource[] {
+    return RESOURCES.filter((resource) => this.informer(resource, namespace).absent?.code === 403);
+  }
+
+  objectsOf(target: Target): { role?: Role; binding?: RoleBinding } {
+    const { namespace } = target;
+    return {
+      role: this.informer<Role>('roles', namespace).get(namespace, guardName(target)),
+      binding: this.informer<RoleBinding>('rolebindings', namespace).get(
+        namespace,
+        guardName(target),
+      ),
+    };
+  }
+
+  policiesIn(namespace: string): Policies {
+    const informer = this.informer<RolloutPolicy>('rolloutpolicies', namespace);
+    const all = informer.absent?.code === 404 ? undefined : informer.list(namespace);
+    return { all, count: policiesCount(this.boundPolicies()) };
+  }
+
+  /** Whether the guard works: its admission policies exist, and the probe has seen them act. */
+  get admission(): Admission {
+    const isServed = this.informer(ADMISSION[0]).absent?.code !== 404;
+    const { guardName: installation } = this.context.runtime.policy;
+    return whatIsMissing(installation, this.boundPolicies(), { isServed }) ?? this.probe.admission;
+  }
+
+  /** The probe runs only once some workload wants a guard. */
+  prove(): void {
+    if (this.admission.kind !== 'notInstalled') this.probe.start();
+  }
+
+  /** A guard that is installed again has to be proved again. */
+  admissionChanged(): void {
+    if (this.admission.kind === 'notInstalled') this.probe.stop();
+  }
+
+  private boundPolicies(): string[] {
+    const [policies, bindings] = ADMISSION;
+    return boundPolicyNames(this.informer(policies).list(), this.informer(bindings).list());
+  }
+
+  private informer<T extends KubeObject>(resource: Resource, namespace?: string): Informer<T> {
+    return this.context.runtime.informers.served<T>(resource, namespace);
+  }
+}

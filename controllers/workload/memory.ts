@@ -1,0 +1,76 @@
+import type { Target } from '../../core/api/target.js';
+import { guardOf } from '../../core/guard/role.js';
+import type { Action } from '../../core/managed/actions.js';
+import type { Cached, Observed, Runs } from '../../core/managed/observed.js';
+import { templateKey } from '../../core/objects/template.js';
+import type { ClusterState } from '../../core/planner/cluster-state.js';
+import type { Informers } from '../../kube/informers/informers.js';
+import type { RequeueAfter } from '../work-queue.js';
+import { PodWatch } from './pod-watch.js';
+import { Schedule } from './schedule.js';
+import type { SignalAnswer } from './status.js';
+
+/** What a worker keeps of one workload between reconciles. Losing it, as at a restart, is harmless. */
+export class Memory {
+  readonly schedule = new Schedule();
+  readonly pods: PodWatch;
+  /** To the Rollout object's signal, until the status shows it. */
+  answer?: SignalAnswer;
+  /** A Temporal Update that has failed keeps its ID, so each attempt needs another. */
+  failedDeliveries = 0;
+  /** Something has happened to a guarded workload that only its pods would show. */
+  needsOneLook = false;
+  private template?: string;
+  private outdated?: string;
+
+  constructor(
+    readonly target: Target,
+    informers: Informers,
+    podsChanged: () => void,
+  ) {
+    this.pods = new PodWatch(informers, target, podsChanged);
+  }
+
+  get isEmpty(): boolean {
+    return !this.pods.isOpen && this.template === undefined;
+  }
+
+  dueOf(actions: Action[]): Action[] {
+    const now = Date.now();
+    return actions.filter((action) => this.schedule.dueAt(action) <= now);
+  }
+
+  /** An action that was due at `decidedAt` and is still to do is waiting for an informer or for Temporal. */
+  nextDueIn(actions: Action[], decidedAt: number): RequeueAfter {
+    const times = actions.map((action) => this.schedule.dueAt(action));
+    const next = Math.min(...times.filter((time) => time > decidedAt));
+    return next === Infinity ? undefined : Math.max(0, next - Date.now());
+  }
+
+  watchPods(isNeeded: boolean, { cluster, guard, role }: Observed): void {
+    if ((cluster && guard) || !role) this.needsOneLook = false;
+    if (isNeeded || this.needsOneLook) this.pods.open();
+    else this.pods.close();
+  }
+
+  /** Pods and summaries come from different informers, and count only if they agree on the spec. */
+  clusterFor(cached: Cached, cluster = this.pods.cluster()): ClusterState | undefined {
+    const { uid, generation } = cached.workload.metadata;
+    const own = cluster?.workload.metadata;
+    if (!cluster || own?.uid !== uid || own.generation !== generation) return undefined;
+    const { role, policies, policyQueues } = cached;
+    return { ...cluster, guard: guardOf(cluster.workload, role), policies, policyQueues };
+  }
+
+  /** The last rollout, if this worker has seen the workload lose that rollout's template. */
+  outdatedRunId({ workload }: Cached, known: Runs | undefined): string | undefined {
+    if (!known) return this.outdated;
+    const template = templateKey(workload.spec.template);
+    const { runId, memo } = known.lastRollout ?? {};
+    if (this.template !== template && this.template && this.template === memo?.template) {
+      this.outdated = runId;
+    }
+    this.template = template;
+    return this.outdated;
+  }
+}

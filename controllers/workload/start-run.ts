@@ -1,0 +1,39 @@
+import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import type { Temporal } from '../../client/temporal.js';
+import type { RunKey } from '../../core/api/run.js';
+import { type Target, lockId, nameOf } from '../../core/api/target.js';
+import type { NewRun } from '../../core/managed/actions.js';
+import type { RunStart } from '../../core/progress/run-start.js';
+
+/** Starts any run that a worker starts by itself. False if the workload has one open. */
+export async function startRun(temporal: Temporal, target: Target, run: NewRun): Promise<boolean> {
+  const { taskQueue } = temporal;
+  const { type, request, byWorker, memo } = run;
+  const options = {
+    workflowId: lockId(taskQueue, target),
+    taskQueue,
+    args: [{ ...request, target }, { byWorker } satisfies RunStart],
+    memo: { ...memo, target },
+    staticSummary: `${type} ${nameOf(target)}`,
+  };
+  try {
+    await temporal.call(({ workflow }) => workflow.start(type, options));
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+    throw error;
+  }
+}
+
+/** Signals by run ID, so that a second worker cannot supersede the run that comes next. */
+export async function supersede(temporal: Temporal, { id, runId }: RunKey): Promise<void> {
+  await temporal
+    .call(({ workflow }) => workflow.getHandle(id, runId).signal('supersede'))
+    .catch(unlessGone);
+}
+
+/** For `catch`: Temporal no longer has the run, or has closed it. */
+export function unlessGone(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError) return undefined;
+  throw error;
+}

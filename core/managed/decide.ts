@@ -1,0 +1,95 @@
+import { readManaged } from '../api/managed.js';
+import { templateKey } from '../objects/template.js';
+import { handledOf } from '../stored/hold.js';
+import { type Action, DESCRIBE_RUN, ONCE, warning } from './actions.js';
+import type { GuardedCondition } from './guarded-condition.js';
+import { LEAVING, decideGuard } from './keep-guard.js';
+import { keepServing, mayNeedHelp } from './keep-serving.js';
+import type { Observed } from './observed.js';
+import { activeHolderOf, rolloutStateOf } from './rollout-state.js';
+import type { ActiveHolder, RolloutState } from './states.js';
+
+export interface Decision {
+  state: RolloutState;
+  /** The most urgent first. */
+  actions: Action[];
+  /** Whether to watch its pods, so that the next decisions have `cluster`. */
+  needsPods: boolean;
+  /** The Rollout object's condition Guarded, if this worker has one to give. */
+  guarded?: GuardedCondition;
+}
+
+/** Sink calls come just before the workflow task that closes the run is completed. */
+const CLOSE_TAKES_MS = 50;
+
+/** All that a worker should do about one workload now, apart from writing its status. */
+export function decide(observed: Observed): Decision {
+  const serving = keepServing(observed);
+  const guard = decideGuard(observed);
+  const state = rolloutStateOf(observed, guard.step);
+  const holder = activeHolderOf(observed, guard.step);
+  return {
+    state,
+    actions: [
+      ...serving,
+      ...guard.actions,
+      ...(holder ? whileManaged(observed, holder) : []),
+      ...actionsFor(state),
+    ],
+    needsPods: mayNeedHelp(observed) || serving.length > 0 || observed.labelledSince.size > 0,
+    guarded: guard.condition,
+  };
+}
+
+function actionsFor(state: RolloutState): Action[] {
+  const afterAsking = { needsTemporal: true, confirm: true };
+  switch (state.name) {
+    case 'Idle':
+    case 'NeedsPods':
+    case 'Running':
+    case 'Queued':
+      return [];
+    case 'NeedsRuns':
+      return [DESCRIBE_RUN];
+    case 'Closing':
+      return [{ ...DESCRIBE_RUN, afterMs: CLOSE_TAKES_MS }];
+    case 'Obsolete': {
+      const { run, why, timing } = state;
+      return [
+        { kind: 'supersede', run, why, basis: run.runId, ...afterAsking, ...ONCE, ...timing },
+      ];
+    }
+    case 'Due': {
+      const { run, timing } = state;
+      const basis = `${run.memo.trigger} ${run.memo.attempt}`;
+      return [{ kind: 'startRun', run, basis, needsTemporal: true, ...timing }];
+    }
+    case 'Tried':
+      return [
+        ...(state.refusal ? [warning('RolloutRefused', state.refusal)] : []),
+        ...(state.retryAt ? [{ ...DESCRIBE_RUN, notBefore: state.retryAt }] : []),
+      ];
+    case 'Blocked':
+      return [warning(state.reason, state.message)];
+    case 'ReleaseFailed': {
+      const step = { kind: 'lift', reason: 'NotManaged' } as const;
+      return [{ kind: 'changeGuard', step, ...afterAsking, ...LEAVING }];
+    }
+    case 'NotReplaced': {
+      const { pod, why } = state;
+      return [{ kind: 'giveUpReplacing', pod, why, basis: pod.metadata.uid, ...afterAsking }];
+    }
+  }
+}
+
+/** What a worker does for a managed workload whether or not it has a run. */
+function whileManaged(observed: Observed, holder: ActiveHolder): Action[] {
+  const { workload } = observed;
+  const problem = readManaged(observed)?.problem;
+  if (problem) return [warning('InvalidAnnotation', problem)];
+  const handled = holder === 'OnDelete' ? handledOf(workload) : undefined;
+  // A template that was rolled back gets another chance once the workload has had a different one.
+  return handled?.rejected && handled.template !== templateKey(workload.spec.template)
+    ? [{ kind: 'forgetRejection', basis: workload.metadata.resourceVersion }]
+    : [];
+}

@@ -1,0 +1,127 @@
+/*
+ * What Kubernetes would do by itself if there were no guard and no readiness gate. None of it waits
+ * for Temporal, except opening a gate that a run has closed.
+ */
+import { readManaged } from '../api/managed.js';
+import { lockId } from '../api/target.js';
+import { ownPods } from '../guard/marks.js';
+import { ownGuardOf } from '../guard/role.js';
+import { guardAdapterFor } from '../holders/index.js';
+import { adapterFor } from '../kinds/index.js';
+import type { Node, Pod } from '../objects/objects.js';
+import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
+import type { ClusterState } from '../planner/cluster-state.js';
+import { inspectionOf } from '../preview/inspection.js';
+import { holdTextOf, storedHold, writesSpec } from '../stored/hold.js';
+import { KEYS } from '../stored/keys.js';
+import { awaitsRestart, wasClosedBy } from '../update/readiness-gate.js';
+import { type Action, DESCRIBE_RUN, versionsOf } from './actions.js';
+import { stopsController } from './admission.js';
+import { isSettled, mayBeBehind } from './behind.js';
+import { type Observed, openRunOf } from './observed.js';
+
+/** The controller, or an open run, mostly makes a healing write itself within this time. */
+const HEAL_AFTER_MS = 1000;
+/** A controller that has not been turned down writes its status within this time. */
+const WAKE_AFTER_MS = 250;
+/** A run opens most of the gates that it closes within this time, which saves asking Temporal. */
+const REOPEN_AFTER_MS = 2000;
+
+/** Whether its summary leaves open that `keepServing` finds something to do. */
+export function mayNeedHelp(observed: Observed): boolean {
+  const { target, workload, replicaSets: revisions } = observed;
+  const holdText = holdTextOf(observed);
+  // While a rollout removes the gate, a lost pod can come back on the template that has it.
+  if (hasGate(workload.spec.template.spec) || holdText?.includes(KEYS.gate)) return true;
+  if (!isGuardedHere(observed)) return false;
+  const adapter = guardAdapterFor(target.kind);
+  return (
+    holdText !== undefined ||
+    mayBeBehind(observed) ||
+    mayHaveFrozenStatus(observed) ||
+    adapter.mayHaveSurplus?.(workload) === true ||
+    adapter.mayNeedHealing?.({ ...observed, revisions }) === true
+  );
+}
+
+export function keepServing(observed: Observed): Action[] {
+  const { cluster } = observed;
+  if (!cluster) return [];
+  const forGuard = isGuardedHere(observed) ? [heal, markSurplus, wake] : [];
+  return [openNewGates, reopenGates, ...forGuard].flatMap((each) => each(observed, cluster) ?? []);
+}
+
+function isGuardedHere(observed: Observed): boolean {
+  return Boolean(observed.admission && ownGuardOf(observed, observed.worker.installation));
+}
+
+function openNewGates(_observed: Observed, cluster: ClusterState): Action | undefined {
+  const isNew = (pod: Pod): boolean =>
+    hasGate(pod.spec) && !conditionOf(pod, KEYS.gate) && !isLeaving(pod);
+  const pods = cluster.pods.filter(isNew);
+  return pods.length > 0 ? { kind: 'openGates', pods, basis: versionsOf(pods) } : undefined;
+}
+
+/** A run that was terminated leaves gates closed. One that someone else has closed is theirs to open. */
+function reopenGates(observed: Observed, cluster: ClusterState): Action | undefined {
+  const { target, worker, runs, now } = observed;
+  const id = lockId(worker.taskQueue, target);
+  const closed = cluster.pods.filter((pod) => wasClosedBy(pod, id));
+  if (closed.length === 0 || openRunOf(observed)) return undefined;
+  if (!runs) return { ...DESCRIBE_RUN, afterMs: REOPEN_AFTER_MS };
+  // With no pod to open yet, the action's repeats look again until the wait for a restart is over.
+  const pods = closed.filter((pod) => !awaitsRestart(pod, now));
+  return { kind: 'openGates', pods, basis: versionsOf(pods), needsTemporal: true };
+}
+
+/** Keeps a Deployment at its replicas, which its controller no longer does once it is turned down. */
+function heal({ target, admission }: Observed, cluster: ClusterState): Action | undefined {
+  if (!admission || !stopsController(target.kind, admission)) return undefined;
+  const request = guardAdapterFor(target.kind).nextHealing?.(cluster);
+  const basis = JSON.stringify(request);
+  return request && { kind: 'heal', request, basis, afterMs: HEAL_AFTER_MS, confirm: true };
+}
+
+/** Lets the controller delete the pods that it has too many of, and no others. */
+function markSurplus(observed: Observed, cluster: ClusterState): Action | undefined {
+  const { kind } = observed.target;
+  const { surplusPods } = guardAdapterFor(kind);
+  if (!surplusPods) return undefined;
+  const nodes = adapterFor(kind).followsNodes ? nodesOf(cluster) : [];
+  const surplus = new Set(surplusPods(cluster, nodes, allowsRemoval(observed)));
+  const isMarked = (pod: Pod): boolean => pod.metadata.annotations?.[KEYS.removable] !== undefined;
+  const pods = ownPods(cluster).filter((pod) => !pod.metadata.deletionTimestamp);
+  const mark = pods.filter((pod) => surplus.has(pod) && !isMarked(pod));
+  const unmark = pods.filter((pod) => !surplus.has(pod) && isMarked(pod));
+  if (mark.length + unmark.length === 0) return undefined;
+  const basis = versionsOf([...mark, ...unmark]);
+  return { kind: 'markSurplus', mark, unmark, basis, confirm: true };
+}
+
+function nodesOf({ nodes }: ClusterState): Node[] {
+  return [...nodes].map(
+    ([name, { labels, taints }]) => ({ metadata: { name, labels }, spec: { taints } }) as Node,
+  );
+}
+
+function allowsRemoval(observed: Observed): boolean {
+  // A command that wrote this template has had its own allowRemoval checked.
+  const hold = storedHold(observed);
+  const template = templateKey(observed.workload.spec.template);
+  const isByCommand = hold?.template === template && writesSpec(hold.holder);
+  return isByCommand || readManaged(observed)?.options?.allowRemoval === true;
+}
+
+/** During a rollout the guard turns down a status that reads as finished, and the controller backs off. */
+function wake(observed: Observed, cluster: ClusterState): Action | undefined {
+  if (holdTextOf(observed) !== undefined || !mayHaveFrozenStatus(observed)) return undefined;
+  if (!inspectionOf(observed.target, cluster, '').upToDate) return undefined;
+  return { kind: 'wakeController', afterMs: WAKE_AFTER_MS };
+}
+
+function mayHaveFrozenStatus({ target: { kind }, workload }: Observed): boolean {
+  if (!isSettled(kind, workload)) return true;
+  // A workload that has only just been created has had no rollout.
+  return workload.metadata.generation !== 1 && !adapterFor(kind).isFullyReady(workload);
+}
