@@ -5,6 +5,7 @@ import {
   type RunEvent,
   type RunHistory,
   eventsOf,
+  isByWorker,
 } from '../core/progress/run-history.js';
 
 /** A signal that had an effect. */
@@ -25,7 +26,7 @@ export function isScheduledByEarlyRelease({ id }: ActivityCall): boolean {
 /** Whether a worker of an early release ran it, and wrote a status. */
 export function isRecordedByEarlyRelease({ events, reset }: RunHistory): boolean {
   // Such a worker knows nothing of the run that a later one has reset, so it began at the first step.
-  if (reset?.reason.startsWith('Stayput ')) return false;
+  if (reset && isByWorker(reset)) return false;
   const hasPlainIds = eventsOf(events, 'activity').every(isScheduledByEarlyRelease);
   return hasPlainIds && eventsOf(events, 'memo').some(({ memo }) => memo.status);
 }

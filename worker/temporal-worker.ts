@@ -8,8 +8,8 @@ import type { RunTracker } from '../controllers/workload/run-tracker.js';
 import { type ControllerContext, temporalOf } from '../controllers/context.js';
 import { lateQueries } from './late-queries.js';
 import { workerConverter } from './payloads.js';
-import { Resets } from './resets.js';
-import { ResettingWorker } from './resetting-worker.js';
+import { Resets } from './resets/resets.js';
+import { ResettingWorker } from './resets/resetting-worker.js';
 
 const RECONNECT_MS = 1000;
 const REJECTED = /InvalidCertificate|AlertReceived|Unauthenticated|PermissionDenied/;

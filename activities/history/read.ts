@@ -9,11 +9,17 @@ const INVALID_ARGUMENT = 3;
 const NOT_FOUND = 5;
 const PAGE_TIMEOUT_MS = 20_000;
 
-/**
- * A run's events, oldest first: none if Temporal no longer has the run. It stops reading at the
- * end of a page that has an event for which `isEnough` is true.
- */
-export async function fetchEvents(
+/** A run's events, oldest first: none if Temporal no longer has the run. */
+export function fetchEvents(client: Client, run: RunId): Promise<HistoryEvent[]> {
+  return fetchUntil(client, run);
+}
+
+/** A run's events at least up to its first activity. */
+export function fetchFirstEvents(client: Client, run: RunId): Promise<HistoryEvent[]> {
+  return fetchUntil(client, run, (event) => event.activityTaskScheduledEventAttributes);
+}
+
+async function fetchUntil(
   client: Client,
   { workflowId, runId }: RunId,
   isEnough?: (event: HistoryEvent) => unknown,

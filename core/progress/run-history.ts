@@ -80,6 +80,11 @@ export interface SentSignal {
   isSettled?: boolean;
 }
 
+/** Whether a worker made the reset, of whichever release, and not a person. */
+export function isByWorker({ reason }: Reset): boolean {
+  return /^Stayput \S+ cannot replay/.test(reason);
+}
+
 export function eventsOf<Kind extends RunEvent['kind']>(
   events: RunEvent[],
   ...kinds: Kind[]

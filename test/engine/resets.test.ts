@@ -6,7 +6,8 @@ import { pino } from 'pino';
 import { afterAll, describe, expect, inject, test, vi } from 'vitest';
 import type { Runtime } from '../../activities/runtime.js';
 import { activityIdOf } from '../../core/api/release.js';
-import { MOST_RESETS, Resets } from '../../worker/resets.js';
+import { MOST_RESETS } from '../../worker/resets/reset-run.js';
+import { Resets } from '../../worker/resets/resets.js';
 import { STRAY_TIMER, playWorkflowTask, scheduleActivity } from '../harness/played-worker.js';
 
 const connection = Connection.lazy({ address: inject('temporalAddress') });
@@ -26,6 +27,8 @@ const reversing: PayloadCodec = {
     })),
 };
 
+const encoding = new Client({ connection, dataConverter: { payloadCodecs: [reversing] } });
+
 function installation() {
   const taskQueue = `resets-${randomUUID()}`;
   const logs: { msg: string }[] = [];
@@ -40,7 +43,12 @@ function installation() {
     /** A run whose first task has scheduled an activity with this ID. */
     async begin(name: string, activityId?: string, starter = client) {
       const workflowId = `${taskQueue}/default/statefulset/${name}`;
-      const handle = await starter.workflow.start('rollout', { workflowId, taskQueue, args: [{}] });
+      const handle = await starter.workflow.start('rollout', {
+        workflowId,
+        taskQueue,
+        args: [{}],
+        memo: { reason: 'a test' },
+      });
       if (activityId) {
         await playWorkflowTask(client, taskQueue, scheduleActivity(activityId, 'wait', taskQueue));
       }
@@ -50,8 +58,9 @@ function installation() {
 }
 
 async function current({ workflowId }: { workflowId: string }) {
-  const { runId } = await client.workflow.getHandle(workflowId).describe();
-  return { workflowId, runId };
+  const request = { namespace: 'default', execution: { workflowId } };
+  const { workflowExecutionInfo } = await client.workflowService.describeWorkflowExecution(request);
+  return { workflowId, runId: workflowExecutionInfo!.execution!.runId! };
 }
 
 describe.concurrent('a worker', () => {
@@ -60,12 +69,13 @@ describe.concurrent('a worker', () => {
     const early = await begin('early', '1');
     const later = await begin('later', '99.0.0/1');
     const own = await begin('own', activityIdOf(1, false));
+    const encoded = await begin('encoded', '1', encoding);
     const waiting = await begin('waiting');
     const query = `TaskQueue = '${taskQueue}'`;
-    await vi.waitUntil(async () => (await client.workflow.count(query)).count === 4, 30_000);
+    await vi.waitUntil(async () => (await client.workflow.count(query)).count === 5, 30_000);
     await worker().resetRunsOfOtherReleases();
     for (const run of [early, later]) expect(await current(run)).not.toEqual(run);
-    for (const run of [own, waiting]) expect(await current(run)).toEqual(run);
+    for (const run of [own, encoded, waiting]) expect(await current(run)).toEqual(run);
   });
 
   test('makes one reset together with other workers, and sends no signal again', async () => {
@@ -92,7 +102,6 @@ describe.concurrent('a worker', () => {
 
   test('leaves a run to the workers that have its codec', async () => {
     const { begin, worker, logs } = installation();
-    const encoding = new Client({ connection, dataConverter: { payloadCodecs: [reversing] } });
     const run = await begin('cache', '1', encoding);
     await worker().replayFailed(run, 'a test');
     expect(await current(run)).toEqual(run);

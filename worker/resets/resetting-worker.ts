@@ -1,7 +1,8 @@
 import { Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Resets } from './resets.js';
 
-const NONDETERMINISM = 3;
+/** The SDK's reasons NONDETERMINISM and FATAL. The second is for a history that makes no sense. */
+const REPLAY_FAILED = [3, 8];
 
 type Activation = Parameters<Worker['handleActivation']>;
 
@@ -24,7 +25,7 @@ export class ResettingWorker extends Worker {
     ...[workflow, task]: Activation
   ): ReturnType<Worker['handleActivation']> {
     const eviction = task.activation.jobs.find((job) => job.removeFromCache)?.removeFromCache;
-    if (workflow && Number(eviction?.reason) === NONDETERMINISM) {
+    if (workflow && REPLAY_FAILED.includes(Number(eviction?.reason))) {
       const run = { workflowId: workflow.info.workflowId, runId: task.activation.runId };
       void this.resets.replayFailed(run, 'its history does not match the workflow code');
     }
