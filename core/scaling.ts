@@ -83,7 +83,9 @@ function podStatusOf(
   if (!isAwaited) return { ...status, state: 'Skipped', why: `${why}, and is not ready` };
   if (!pod) return { ...status, state: 'Updating', detail: 'has not been created' };
   const failure = statusesOf(pod)
-    .map((container) => containerFailureOf(pod, container, true, { at: 0, since: 1 }, restartsOf(pod)))
+    .map((container) =>
+      containerFailureOf(pod, container, true, { at: 0, since: 1 }, restartsOf(pod)),
+    )
     .find(Boolean);
   if (failure) return { ...status, state: 'Failed', detail: describePodFailure(failure) };
   return {

@@ -12,7 +12,9 @@ export const ANNOTATION_BYTES = 32 * 1024;
 /** The value of the annotation `stayput.dev/rollout`, in JSON or YAML. */
 export function parseRolloutAnnotation(text: string): unknown {
   if (bytesOf(text) > ANNOTATION_BYTES) {
-    throw new Refusal(`The annotation ${KEYS.watch} is larger than ${ANNOTATION_BYTES / 1024} KiB.`);
+    throw new Refusal(
+      `The annotation ${KEYS.watch} is larger than ${ANNOTATION_BYTES / 1024} KiB.`,
+    );
   }
   // The library's check for repeated keys, and its pretty errors, both take quadratic time.
   const document = parseDocument(text, {
