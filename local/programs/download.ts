@@ -46,17 +46,25 @@ export async function download(
 
 async function get<T>(
   url: string,
-  { mirror, signal }: DownloadOptions,
+  { mirror, signal: interrupt }: DownloadOptions,
   read: (body: Request) => Promise<T>,
 ): Promise<T> {
   const address = mirror ? url.replace('https:/', mirror) : url;
   const { got, HTTPError } = await import('got');
+  // Each socket leaves a listener on its signal, and Node warns once a signal has ten.
+  const signal = interrupt && AbortSignal.any([interrupt]);
   const agent = await proxyAgents(signal);
   const body = got.stream(address, { agent, signal, timeout: { socket: SILENCE_MS } });
-  return read(body).catch((error: Error) => {
-    const why = error instanceof HTTPError ? `HTTP ${error.response.statusCode}` : error.message;
-    throw new Error(`${address}: ${why}`);
-  });
+  try {
+    return await read(body);
+  } catch (error) {
+    const why =
+      error instanceof HTTPError ? `HTTP ${error.response.statusCode}` : (error as Error).message;
+    throw new Error(`${address}: ${why}`, { cause: error });
+  } finally {
+    // Otherwise got goes on listening to the signal, and a later Ctrl-C raises an uncaught error.
+    body.destroy();
+  }
 }
 
 /** Reads both a lone checksum and a `sha256sum` listing. */

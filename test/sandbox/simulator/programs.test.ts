@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -85,6 +85,20 @@ test('an archive is downloaded with progress, checked, unpacked and cached', asy
   expect(progress.at(-1)).toContain('100%');
   machine.files.clear();
   expect(await findPrograms(['temporal'], machine.options)).toEqual(found);
+});
+
+test('Ctrl-C after a download raises no error, and finds no listener', async ({ machine }) => {
+  machine.publishKubectl();
+  const interrupt = new AbortController();
+  await findPrograms(['kubectl'], { ...machine.options, signal: interrupt.signal });
+  expect(getEventListeners(interrupt.signal, 'abort')).toEqual([]);
+  const uncaught: Error[] = [];
+  const record = (error: Error) => uncaught.push(error);
+  process.on('uncaughtExceptionMonitor', record);
+  interrupt.abort();
+  await new Promise(setImmediate);
+  process.off('uncaughtExceptionMonitor', record);
+  expect(uncaught.map(({ message }) => message)).toEqual([]);
 });
 
 test('a download with the wrong checksum is refused and not kept', async ({ machine }) => {
