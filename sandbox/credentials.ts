@@ -1,8 +1,8 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { generate } from 'selfsigned';
 import { stringify } from 'yaml';
+import { makeKeyPair } from '../worker/install/certificate.js';
 
 export const WORKER_USER = 'stayput-worker';
 /** Stands for the chart's own namespace, where workers test the guard. */
@@ -33,14 +33,7 @@ export async function writeCredentials(dir: string, server: string): Promise<Cre
     await writeFile(join(dir, name), content, { mode: 0o600 });
     return join(dir, name);
   };
-  const serving = await generate([{ name: 'commonName', value: 'stayput-sandbox' }], {
-    keyType: 'ec',
-    algorithm: 'sha256',
-    extensions: [
-      { name: 'basicConstraints', cA: true },
-      { name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] },
-    ],
-  });
+  const serving = await makeKeyPair('127.0.0.1');
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const kubeconfigs = {} as Credentials['kubeconfigs'];
   let tokens = '';
@@ -49,12 +42,12 @@ export async function writeCredentials(dir: string, server: string): Promise<Cre
     const { name, group } = identities[user];
     tokens += `${token},${name},${name}${group ? `,${group}` : ''}\n`;
     const namespace = user === WORKER_USER ? WORKER_NAMESPACE : 'default';
-    const config = kubeconfig(server, serving.cert, token, namespace);
+    const config = kubeconfig(server, serving['tls.crt'], token, namespace);
     kubeconfigs[user] = await write(`${user}.kubeconfig`, config);
   }
   return {
-    certificate: await write('serving.crt', serving.cert),
-    key: await write('serving.key', serving.private),
+    certificate: await write('serving.crt', serving['tls.crt']),
+    key: await write('serving.key', serving['tls.key']),
     serviceAccountKey: await write(
       'service-accounts.key',
       privateKey.export({ type: 'sec1', format: 'pem' }).toString(),

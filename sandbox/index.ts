@@ -75,7 +75,7 @@ export interface Sandbox extends SandboxAddress {
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   const programs = await findPrograms(REQUIRED_PROGRAMS, options);
   const dir = await mkdtemp(join(tmpdir(), 'stayput-'));
-  const processes = new Processes(dir, { removeDirectory: true });
+  const processes = new Processes(dir, { remove: dir });
   try {
     return await startComponents(dir, programs, processes, options);
   } catch (error) {

@@ -14,9 +14,10 @@ export class Processes {
 
   constructor(
     private readonly directory: string,
-    { removeDirectory = false } = {},
+    /** A folder to remove once they have ended, even if this process is killed. */
+    { remove }: { remove?: string } = {},
   ) {
-    const args = [built('local/processes/reaper.js'), ...(removeDirectory ? [directory] : [])];
+    const args = [built('local/processes/reaper.js'), ...(remove ? [remove] : [])];
     this.reaper = spawn(process.execPath, args, {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],

@@ -14,28 +14,38 @@ import { type TemporalServer, startTemporal } from './dev-server.js';
 import { Lock, POLL_MS } from './lock.js';
 
 const SERVER_LOCK = 3;
+/** A socket's whole path may have 103 bytes on macOS, and Node cuts a longer one short. */
+const LONGEST_TMPDIR = 83;
 
 const [dir = '', program = ''] = process.argv.slice(2);
-const processes = new Processes(dir);
-// Not in the state folder, since a socket's path may have only about 100 bytes.
-const sockets = await mkdtemp(join(tmpdir(), 'stayput-'));
-try {
+await supervise().catch((error: Error) => console.error(error.message));
+process.exit();
+
+async function supervise(): Promise<void> {
   const commands = new Lock(dir, 'commands');
-  const { address, uiUrl = '', ended } = await start();
-  await expose('grpc', new URL(`http://${address}`));
-  await expose('ui', new URL(uiUrl));
-  writeSync(SERVER_LOCK, `${sockets}\n`);
-  await Promise.race([untilUnused(commands), ended?.()]);
-} catch (error) {
-  console.error((error as Error).message);
-} finally {
-  ftruncateSync(SERVER_LOCK);
-  await processes.stop();
-  await rm(sockets, { recursive: true, force: true });
-  process.exit();
+  const sockets = await makeSocketFolder();
+  const processes = new Processes(dir, { remove: sockets });
+  try {
+    const { address, uiUrl = '', ended } = await start(processes);
+    await expose(join(sockets, 'grpc'), new URL(`http://${address}`));
+    await expose(join(sockets, 'ui'), new URL(uiUrl));
+    writeSync(SERVER_LOCK, `${sockets}\n`);
+    await Promise.race([untilUnused(commands), ended?.()]);
+  } finally {
+    ftruncateSync(SERVER_LOCK);
+    await processes.stop();
+  }
 }
 
-async function start(): Promise<TemporalServer> {
+/** Only this user can enter it. The state folder's path would be too long for a socket. */
+async function makeSocketFolder(): Promise<string> {
+  if (Buffer.byteLength(tmpdir()) > LONGEST_TMPDIR) {
+    throw new Error(`${tmpdir()} is too long a path for a socket. Set TMPDIR to a shorter one.`);
+  }
+  return mkdtemp(join(tmpdir(), 'stayput-'));
+}
+
+async function start(processes: Processes): Promise<TemporalServer> {
   const database = join(dir, 'temporal.db');
   const unfinished = `${database}.unfinished`;
   // Temporal makes its tables only in a new file, so one that it left half made would never open.
@@ -49,9 +59,9 @@ async function start(): Promise<TemporalServer> {
   return server;
 }
 
-async function expose(name: string, { hostname: host, port }: URL): Promise<void> {
+async function expose(path: string, { hostname: host, port }: URL): Promise<void> {
   const server = createServer((client) => forward(client, connect({ host, port: Number(port) })));
-  await once(server.listen(join(sockets, name)), 'listening');
+  await once(server.listen(path), 'listening');
 }
 
 /** This process then keeps the lock, so that a new command waits until it has ended. */

@@ -19,7 +19,7 @@ export default async function setup(project: TestProject) {
   prepare();
   const programs = await findPrograms(['temporal'], {});
   const dir = await mkdtemp(join(tmpdir(), 'stayput-'));
-  const processes = new Processes(dir, { removeDirectory: true });
+  const processes = new Processes(dir, { remove: dir });
   const server = await startTemporal(dir, programs.temporal, processes, {
     settings: TEST_TEMPORAL,
   });

@@ -3,6 +3,7 @@ import {
   chmodSync,
   existsSync,
   mkdirSync,
+  mkdtempSync,
   readFileSync,
   readdirSync,
   readlinkSync,
@@ -11,6 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { type AddressInfo, type Socket, connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { vi } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -419,15 +421,22 @@ test('it ends, and says why, when its cluster and folder have gone', async ({ cl
 });
 
 test('it ends, and says why, when its Temporal is killed or cannot start', async ({ cluster }) => {
-  const user = userOf(cluster);
+  const TMPDIR = mkdtempSync(join(tmpdir(), 'stayput-local-'));
+  cluster.afterwards(() => rmSync(TMPDIR, { recursive: true }));
+  const user = userOf(cluster, { variables: { TMPDIR } });
   const ui = user.start('ui sts/cache');
   await ui.prints('Temporal UI');
+  expect(readdirSync(TMPDIR)).toHaveLength(1);
   process.kill(Number(user.processes('supervisor.js')[0]), 'SIGKILL');
   expect(await ui).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('Temporal has stopped'),
   });
   await vi.waitFor(() => expect(user.processes()).toEqual([]), PATIENCE_MS);
+  expect(readdirSync(TMPDIR)).toEqual([]);
+
+  const tooLong = userOf(cluster, { variables: { TMPDIR: join(TMPDIR, 'a'.repeat(90)) } });
+  expect(await tooLong.text('ui sts/cache', 1)).toContain('Set TMPDIR to a shorter one');
 
   const files = readdirSync(user.state, { recursive: true }) as string[];
   for (const name of files.filter((each) => each.includes('temporal.db'))) {

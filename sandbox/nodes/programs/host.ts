@@ -103,7 +103,7 @@ export class ProgramHost {
 function makeHome(): { folder: string; processes: Processes } {
   const folder = mkdtempSync(join(tmpdir(), 'stayput-programs-'));
   chmodSync(folder, 0o711);
-  return { folder, processes: new Processes(folder, { removeDirectory: true }) };
+  return { folder, processes: new Processes(folder, { remove: folder }) };
 }
 
 async function makeFolder(folder: string, uid: number | undefined): Promise<void> {

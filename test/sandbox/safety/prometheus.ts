@@ -37,7 +37,7 @@ export async function startPrometheus(): Promise<Prometheus> {
   await writeFile(join(dir, 'config.yaml'), JSON.stringify(config));
   const address = `127.0.0.1:${await freePort()}`;
   const url = `http://${address}`;
-  const processes = new Processes(dir, { removeDirectory: true });
+  const processes = new Processes(dir, { remove: dir });
   const server = processes.start('prometheus', prometheus, [
     `--config.file=${join(dir, 'config.yaml')}`,
     `--storage.tsdb.path=${join(dir, 'data')}`,
