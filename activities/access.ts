@@ -5,7 +5,7 @@ import type { NOTIFY_WORKFLOW } from '../core/api/notification.js';
 import { Refusal } from '../core/api/refusal.js';
 import { parse, target as targetSchema } from '../core/api/schema.js';
 import { scaleId } from '../core/api/subject.js';
-import { KINDS, type Target, lockId, nameOf } from '../core/api/target.js';
+import { type Target, lockId, nameOf } from '../core/api/target.js';
 import { type Runtime, isInScope } from './runtime.js';
 
 type WorkflowType = keyof Workflows | typeof NOTIFY_WORKFLOW;
@@ -102,13 +102,4 @@ export function ofTarget(input: Target): Subject {
 /** For an activity that is given a desired state, or anything else with a `target`. */
 export function ofTargetField(input: { target: Target }): Subject {
   return ofTarget(input?.target);
-}
-
-/** A call that an earlier release scheduled has no target. Its workflow ID spells one. */
-export function ofTargetOrLock(target: Target | undefined): Subject {
-  if (target) return ofTarget(target);
-  const id = activityInfo().workflowExecution?.workflowId ?? '';
-  const [namespace, kind, name] = id.split('/').slice(-3);
-  const spelled = KINDS.find((each) => each.toLowerCase() === kind);
-  return { target: parse(targetSchema, { namespace, kind: spelled, name }, 'workflow ID') };
 }

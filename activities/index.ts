@@ -10,26 +10,22 @@ import {
 } from '../core/api/requests.js';
 import { specRequest } from '../core/api/spec.js';
 import type { Target } from '../core/api/target.js';
-import {
-  type Access,
-  authorize,
-  ofRequest,
-  ofTarget,
-  ofTargetField,
-  ofTargetOrLock,
-} from './access.js';
+import { type Access, authorize, ofRequest, ofTarget, ofTargetField } from './access.js';
 import { watchChecks } from './checks/watch.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
+import { finishRun } from './finish.js';
 import { checkFleet } from './fleet/check.js';
 import { readEarlierFleet } from './fleet/earlier-fleet.js';
 import { awaitMember } from './fleet/member-rollout.js';
 import { Heartbeats } from './heartbeats.js';
+import { readEarlierRun } from './history/earlier-run.js';
 import { callHook } from './hooks/call.js';
 import { pinPods, unpinPods } from './pins/commands.js';
-import { endPins, recordPins } from './pins/rollout.js';
+import { recordPins } from './pins/rollout.js';
 import { clearPrePull } from './pre-pull/clean-up.js';
 import { pullImages } from './pre-pull/pull.js';
+import { asFirstCall } from './prepare/first-call.js';
 import { findHold, holdWorkload } from './prepare/hold.js';
 import { inspectWorkload } from './prepare/inspect.js';
 import { makePlan } from './prepare/plan.js';
@@ -52,24 +48,23 @@ import { setReplicas, settleClaims } from './scale/writes.js';
 import { createTurns } from './turns.js';
 import { replaceObject, restoreSnapshot } from './volumes/replace-statefulset.js';
 
-/**
- * The keys are the activities' names in Temporal. Running workflows call them, so none may change.
- */
+/** The keys are the activities' names in Temporal. */
 const ACTIVITIES = {
   // Checking a request.
-  prepareRollout,
+  prepareRollout: asFirstCall(prepareRollout),
+  prepareReplace: asFirstCall(prepareReplace),
+  prepareRelease: asFirstCall(prepareRelease),
   prepareRollback,
-  prepareReplace,
-  prepareRelease,
   prepareScale,
   checkFleet,
   makePlan,
   inspectWorkload,
+  readEarlierRun: (_: Runtime) => readEarlierRun(),
 
   // The hold, and the replacement of a StatefulSet object.
   holdWorkload,
   findHold,
-  reshape: replaceObject,
+  replaceStatefulSet: replaceObject,
   restoreSnapshot,
 
   // One function goes by several names, so that the Temporal UI shows what each call does.
@@ -84,10 +79,10 @@ const ACTIVITIES = {
   balance: applyWorkloadAction,
   takeTurn: applyWorkloadAction,
   handBack: applyWorkloadAction,
+  finishRun,
 
   // Pins.
   recordPins,
-  endPins,
   pinPods,
   unpinPods,
 
@@ -148,12 +143,12 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   readEarlierNotifications: { workflows: ['notify'], subject: null },
   watchChecks: {
     workflows: ['rollout'],
-    subject: (_checks, _step, part) => ofTargetOrLock(part?.target),
+    subject: (_checks, _step, part) => ofTarget(part?.target),
   },
   prepareRollback: ON_DESIRED_STATE,
   holdWorkload: ON_TARGET,
   findHold: ON_TARGET,
-  reshape: ON_TARGET,
+  replaceStatefulSet: ON_TARGET,
   restoreSnapshot: ON_TARGET,
   look: ON_DESIRED_STATE,
   wait: ON_DESIRED_STATE,
@@ -167,7 +162,7 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   takeTurn: ON_DESIRED_STATE,
   handBack: ON_DESIRED_STATE,
   recordPins: ON_DESIRED_STATE,
-  endPins: ON_TARGET,
+  finishRun: ON_TARGET,
   setReplicas: ON_SCALING,
   awaitBatch: ON_SCALING,
   settleClaims: ON_SCALING,
@@ -178,6 +173,7 @@ const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>>
   stalled: ON_TARGET,
   readObjectSignal: ON_TARGET,
   workerSettings: { workflows: [...LOCK_HOLDERS, 'scale', 'fleet'], subject: null },
+  readEarlierRun: { workflows: [...LOCK_HOLDERS, 'scale', 'fleet'], subject: null },
   queueNotification: { workflows: [...LOCK_HOLDERS, 'fleet'], subject: null },
   postNotification: { workflows: ['notify'], subject: null },
 };
@@ -195,6 +191,7 @@ const QUEUED = new Set<string>([
   'unpark',
   'balance',
   'handBack',
+  'finishRun',
 ] satisfies (keyof Activities)[]);
 
 export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()): Activities {

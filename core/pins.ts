@@ -5,6 +5,12 @@ import { isLeaving } from './objects/pod.js';
 import { without } from './objects/template.js';
 import { KEYS } from './stored/keys.js';
 
+export interface RunPins {
+  policy: PinPolicy;
+  /** Whether the run records every pod's node at its start. An eviction always records its own. */
+  record: 'always' | 'ifRecreating' | 'never';
+}
+
 export type PinStrength = Exclude<PinPolicy, 'None'>;
 type Affinity = NonNullable<PodSpec['affinity']>;
 

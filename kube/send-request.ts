@@ -6,7 +6,7 @@ import { hasCode, unless } from './errors.js';
 /** Makes one conditional write. Undefined if its object has changed, gone or been made meanwhile. */
 export async function sendRequest<T extends KubeObject>(
   kube: Kube,
-  { method, path, body }: ApiRequest,
+  { method, path, body }: Pick<ApiRequest, 'method' | 'path' | 'body'>,
 ): Promise<T | undefined> {
   const as = Array.isArray(body) ? 'json' : 'merge';
   const send = (what: object): Promise<T | undefined> =>

@@ -68,3 +68,6 @@ function addedTo(earlier: string[], notes: string[]): string[] {
   }
   return added;
 }
+
+/** What the activity `replaceStatefulSet` was called until 0.2.0. */
+export const EARLY_REPLACE_STATEFULSET = 'reshape';

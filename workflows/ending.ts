@@ -1,6 +1,6 @@
 import { ActivityFailure, ApplicationFailure, TemporalFailure } from '@temporalio/workflow';
 import type { RefusalFacts } from '../core/api/refusal.js';
-import { type Status, blankStatus, summaryOfStatus } from '../core/api/status.js';
+import { type Status, blankStatus } from '../core/api/status.js';
 import { recordStatus } from './reporting.js';
 
 /** An activity's error, without Temporal's wrapping. */
@@ -19,8 +19,12 @@ export function causeOf(error: unknown): { message: string; type?: string; detai
   };
 }
 
-export function refusalFacts(error: unknown): RefusalFacts | undefined {
+function refusalFacts(error: unknown): RefusalFacts | undefined {
   return causeOf(error).details?.[1] as RefusalFacts | undefined;
+}
+
+export function isWorkloadMissing(error: unknown): boolean {
+  return refusalFacts(error)?.workloadMissing === true;
 }
 
 /** Whether asking again would bring the same answer, unlike after an outage. */
@@ -31,8 +35,22 @@ export function isPermanent(error: unknown): boolean {
 
 /** Fails the workflow with its status as the detail, and leaves that status in the memo. */
 export function failWith(status: Status, type: string = status.phase): never {
-  recordStatus(summaryOfStatus(status));
+  recordStatus(status);
   throw ApplicationFailure.nonRetryable(status.message, type, status);
+}
+
+/** The status of a workflow whose request did not pass an activity's checks. Rethrows other errors. */
+export function refusedBy(error: unknown): Status {
+  if (!(error instanceof ActivityFailure)) throw error;
+  const { message, details } = causeOf(error);
+  const unconfirmedClaims = (details?.[0] as string[] | null | undefined) ?? undefined;
+  const { claimUids } = refusalFacts(error) ?? {};
+  return { ...blankStatus('Refused', message), unconfirmedClaims, claimUids };
+}
+
+/** Its type tells a client whether sending the request again could help. */
+export function failAsRefused(status: Status, error: unknown): never {
+  failWith(status, isPermanent(error) ? 'Refused' : 'Unreachable');
 }
 
 /** Runs the checks that come before any write. If they do not pass, that ends the workflow. */
@@ -43,15 +61,8 @@ export async function orRefuse<T>(
   try {
     return await check();
   } catch (error) {
-    if (!(error instanceof ActivityFailure)) throw error;
-    const { message, details } = causeOf(error);
-    const unconfirmedClaims = (details?.[0] as string[] | null | undefined) ?? undefined;
-    const status = {
-      ...blankStatus('Refused', message),
-      unconfirmedClaims,
-      claimUids: refusalFacts(error)?.claimUids,
-    };
+    const status = refusedBy(error);
     onRefusal?.(status);
-    failWith(status, isPermanent(error) ? 'Refused' : 'Unreachable');
+    failAsRefused(status, error);
   }
 }

@@ -12,7 +12,7 @@ import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
 
 /** What a run hands to the next when it continues as new. */
 export interface CarriedOver {
-  /** The ID of the run that saved it. An earlier release left it out. */
+  /** The ID of the run that saved it. */
   savedBy?: string;
 }
 
@@ -44,11 +44,9 @@ export function continueWithMemo(input: unknown, saved: CarriedOver): Promise<ne
 /** When, and in which run, the user sent the request. A reset or a retry does not renew consent. */
 export function requestOrigin(): Required<RequestOrigin> {
   const info = workflowInfo();
-  const retried = info.attempt > 1 && !info.cronSchedule;
-  return {
-    startedAt: info.startTime.toISOString(),
-    askedIn: retried ? info.firstExecutionRunId : info.originalExecutionRunId,
-  };
+  // Each run of a cron schedule is a request of its own.
+  const askedIn = info.cronSchedule ? info.originalExecutionRunId : info.firstExecutionRunId;
+  return { startedAt: info.startTime.toISOString(), askedIn };
 }
 
 /**

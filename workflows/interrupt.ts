@@ -4,7 +4,6 @@ import {
   CancellationScope,
   condition,
   isCancellation,
-  patched,
   sleep,
 } from '@temporalio/workflow';
 
@@ -24,7 +23,7 @@ export async function unlessStopped<T>(
   const scope = new CancellationScope();
   let settled = false;
   void condition(() => settled || stop()).then(
-    () => !settled && patched('signals-interrupt-retries') && scope.cancel(),
+    () => !settled && scope.cancel(),
     () => undefined,
   );
   try {
@@ -50,7 +49,6 @@ export function withinGrace<T>(
 ): Promise<T> {
   const overdue = async (): Promise<T> => {
     await condition(stop);
-    if (!patched('stop-within-grace')) await condition(() => false);
     await sleep(GRACE_MS, { summary: 'Time to stop in good order' });
     return cutShort();
   };

@@ -4,7 +4,6 @@ import {
   type Sinks,
   condition,
   defineUpdate,
-  patched,
   proxySinks,
   setCurrentDetails,
   setHandler,
@@ -14,7 +13,16 @@ import {
 } from '@temporalio/workflow';
 import type { WorkerSettings } from '../activities/reporting/worker-settings.js';
 import { ACCEPTED_UPDATE } from '../core/api/contract.js';
-import { type Phase, type StatusSummary, blankStatus, hasEnded } from '../core/api/status.js';
+import {
+  type FleetStatus,
+  type Memo,
+  type Phase,
+  type StatusSummary,
+  blankStatus,
+  hasEnded,
+  podsForMemo,
+  summaryOfStatus,
+} from '../core/api/status.js';
 import { keyOf } from '../core/api/target.js';
 import { type SearchAttribute, fitted, keyword } from '../core/api/temporal-names.js';
 import { BEST_EFFORT, activity } from './activities.js';
@@ -28,35 +36,36 @@ export interface StatusSinks extends Sinks {
 const { rolloutObject } = proxySinks<StatusSinks>();
 
 // Temporal gives each run its own copy of a module's variables.
-let settings: WorkerSettings = { searchAttributes: [], notifies: false };
+let settings: WorkerSettings | undefined;
 let recorded: StatusSummary | undefined;
 let indexedPhase: Phase | undefined;
 
-/**
- * Called first by each workflow that has a status. The workflow awaits the result before its first
- * activity. A run of an earlier release gets none, since even an empty wait could change its replay.
- */
-export function startReporting(): Promise<void> | undefined {
+/** Called first by each workflow that has a status. */
+export function startReporting(): void {
   const isAccepted = (): boolean => !!recorded && (recorded.step > 0 || hasEnded(recorded.phase));
   setHandler(defineUpdate(ACCEPTED_UPDATE), () => condition(isAccepted), {
     description: 'Completes once the request has been accepted or refused.',
     unfinishedPolicy: 'ABANDON',
   });
   setCurrentDetails(detailsOf(blankStatus('Progressing', 'starting')));
-  return patched('worker-settings') ? CancellationScope.nonCancellable(readSettings) : undefined;
 }
 
-async function readSettings(): Promise<void> {
+/** Until a run knows its worker's settings, it sets no search attribute and notifies nobody. */
+export function useSettings(given: WorkerSettings): void {
+  settings = given;
+  if (recorded) index(recorded.phase);
+}
+
+/** Asks for the settings, unless another activity has brought them. */
+export async function readSettings(): Promise<void> {
+  if (settings) return;
   const summary = 'See which search attributes exist, and whether to notify';
   const { workerSettings } = activity(summary, BEST_EFFORT);
-  settings = await workerSettings().catch(() => settings);
-  index(
-    recorded?.phase ?? (workflowInfo().continuedFromExecutionRunId ? undefined : 'Progressing'),
-  );
+  await CancellationScope.nonCancellable(workerSettings).then(useSettings, () => undefined);
 }
 
 export function workerNotifies(): boolean {
-  return settings.notifies;
+  return settings?.notifies === true;
 }
 
 /** Shows a status without adding to the history. */
@@ -65,17 +74,23 @@ export function showStatus(status: StatusSummary): void {
   rolloutObject.statusChanged(status);
 }
 
-/** Shows a status, and stores it where it can be read with no worker alive. */
-export function recordStatus(status: StatusSummary): void {
-  recorded = status;
-  upsertMemo({ status, historyLength: workflowInfo().historyLength });
+/** Shows a status, and stores it in the memo, with `more`, where it can be read with no worker. */
+export function recordStatus(status: StatusSummary & Partial<FleetStatus>, more?: Memo): void {
+  const { pods, members, previousRevision } = status;
+  recorded = summaryOfStatus(status);
+  upsertMemo({
+    ...more,
+    status: recorded,
+    ...(members ? { members } : pods && { pods: podsForMemo(pods) }),
+    ...(previousRevision !== undefined && { previousRevision }),
+    historyLength: workflowInfo().historyLength,
+  });
   index(status.phase);
-  showStatus(status);
+  showStatus(recorded);
 }
 
-function index(phase: Phase | undefined): void {
-  const { searchAttributes } = settings;
-  if (!phase || phase === indexedPhase || searchAttributes.length === 0) return;
+function index(phase: Phase): void {
+  if (!settings || phase === indexedPhase) return;
   indexedPhase = phase;
   const subject = ownSubject();
   const target = subject && 'kind' in subject ? subject : undefined;
@@ -84,7 +99,7 @@ function index(phase: Phase | undefined): void {
     StayputNamespace: target?.namespace,
     StayputWorkload: target && fitted(keyOf(target)),
   };
-  const known = searchAttributes.flatMap((name) => {
+  const known = settings.searchAttributes.flatMap((name) => {
     const value = values[name];
     return value ? keyword(name, value) : [];
   });

@@ -1,14 +1,21 @@
 import {
+  ApplicationFailure,
   CancellationScope,
+  defineQuery,
   defineSignal,
   defineUpdate,
-  patched,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { ROLLOUT_OBJECT_UPDATE, type SignalName } from '../core/api/contract.js';
+import {
+  IGNORED,
+  IGNORED_SIGNALS_QUERY,
+  ROLLOUT_OBJECT_UPDATE,
+  type SignalName,
+} from '../core/api/contract.js';
 import type { SignalRecord } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
+import type { EarlierRun } from '../core/progress/run-start.js';
 import { type ReceivedSignal, type SignalLog, readSignal } from '../core/progress/signal-log.js';
 import { activity } from './activities.js';
 import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
@@ -34,23 +41,48 @@ export interface Receiver {
   counted(record: SignalRecord): void;
 }
 
+/** A signal that has arrived, by itself, as an Update or through the Rollout object. */
+export interface Delivery {
+  signal: ReceivedSignal;
+  /** How many signals and Updates came before it. Absent if Temporal did not deliver it. */
+  index?: number;
+  /** Kubernetes has checked the sender's name. */
+  verified?: boolean;
+  /** Why it cannot count, whatever the run is doing. */
+  refusal?: string;
+  answer?(record: SignalRecord): void;
+}
+
 /** Takes signals, their Updates and the Rollout object's requests, and puts each on record. */
 export class Steering {
-  private readonly received: Partial<Record<SignalName, number>> = {};
+  private delivered = 0;
+  private resent = 0;
 
-  constructor(private readonly receiver: Receiver) {}
+  /** A workflow that must first learn where it is passes `enqueue`, and calls `take` later. */
+  constructor(
+    private readonly receiver: Receiver,
+    private readonly enqueue = (delivery: Delivery): void => this.take(delivery),
+  ) {}
 
-  /** Signals that came early are handled in the order of `names`, so a replay depends on it. */
   handle(...names: SignalName[]): void {
     for (const name of names) {
       const description = DESCRIPTIONS[name];
-      const onSignal = (payload?: unknown): void => void this.receive(name, payload);
-      const onUpdate = (payload?: unknown): SignalRecord => this.receive(name, payload);
-      setHandler(defineSignal<[unknown?]>(name), onSignal, { description });
-      setHandler(defineUpdate<SignalRecord, [unknown?]>(name), onUpdate, {
-        description: `${description} Answers whether it counted.`,
+      const deliveryOf = (payload: unknown): Delivery => ({
+        ...readDelivery(name, payload),
+        index: this.delivered++,
       });
+      setHandler(defineSignal<[unknown?]>(name), (payload) => this.enqueue(deliveryOf(payload)), {
+        description,
+      });
+      setHandler(
+        defineUpdate<SignalRecord, [unknown?]>(name),
+        (payload) => this.ask(deliveryOf(payload)),
+        { description: `${description} Fails if it is ignored, and says why.` },
+      );
     }
+    setHandler(defineQuery(IGNORED_SIGNALS_QUERY), () => this.receiver.log.ignored, {
+      description: 'How often each signal was ignored, and why the last time.',
+    });
   }
 
   /** The run reads the object itself, so that no sender can claim that Kubernetes checked a name. */
@@ -63,8 +95,8 @@ export class Steering {
       if (!found) return undefined;
       const { name, payload, verified, whyNotCounted } = found;
       const isOwn = found.run === workflowInfo().firstExecutionRunId;
-      const why = whyNotCounted ?? (isOwn ? undefined : 'it is for another run');
-      return this.take(readSignal(name, payload), verified, why);
+      const refusal = whyNotCounted ?? (isOwn ? undefined : 'it is for another run');
+      return this.ask({ signal: readSignal(name, payload), verified, refusal });
     };
     setHandler(defineUpdate<SignalRecord | undefined>(ROLLOUT_OBJECT_UPDATE), read, {
       description:
@@ -73,52 +105,49 @@ export class Steering {
     });
   }
 
-  private receive(name: SignalName, given: unknown): SignalRecord {
-    const isReadable = this.canRead(name, given);
-    const payload = isReadable ? given : undefined;
-    const why = isReadable || name !== 'advance' ? undefined : `its payload ${UNREADABLE_BECAUSE}`;
-    if (patched('signals-on-record')) return this.take(readSignal(name, payload), false, why);
-    // An earlier release knew no signature, and wrote nothing when a signal counted.
-    const signal = { name, signature: {}, rest: payload };
-    const record = this.record(signal, false, why ?? this.receiver.apply(signal));
-    if (record.why !== undefined) this.receiver.ignored(name, record.why);
-    return record;
+  /** After a reset: each signal to the earlier run counts once, whether or not that run saw it. */
+  takeEarlier({ progress, status, unhandled, resent }: EarlierRun): void {
+    this.receiver.log.restore(status?.signals ?? [], progress?.signalIds ?? []);
+    this.resent = resent;
+    for (const { name, payload } of unhandled) this.take(readDelivery(name, payload));
   }
 
-  /**
-   * A payload that cannot be decoded leaves a patch marker in the history, since a worker that
-   * replays it may have the codec that this one lacks.
-   */
-  private canRead(name: SignalName, payload: unknown): boolean {
-    const count = (this.received[name] = (this.received[name] ?? 0) + 1);
-    const mayBeMarked = isUnreadable(payload) || workflowInfo().unsafe.isReplaying;
-    return !(mayBeMarked && patched(`unreadable-${name}-${count}`));
+  take(delivery: Delivery): void {
+    const record = this.receiver.log.answerTo(delivery.signal) ?? this.judge(delivery);
+    delivery.answer?.(record);
   }
 
-  private take(signal: ReceivedSignal, verified: boolean, refusal?: string): SignalRecord {
+  private judge({ signal, index = Infinity, verified = false, refusal }: Delivery): SignalRecord {
     const { receiver } = this;
-    const earlier = receiver.log.answerTo(signal);
-    if (earlier) return earlier;
     const step = receiver.step();
     const why =
       refusal ??
+      (index < this.resent ? 'it was received before the workflow was reset' : undefined) ??
       (receiver.log.hasSeenId(signal) ? 'its id has been used before' : undefined) ??
       receiver.whyTooLate(signal.name) ??
       receiver.apply(signal);
-    const record = this.record(signal, verified, why, step);
+    const time = new Date().toISOString();
+    const record = receiver.log.add(signal, { time, verified, why, step });
     if (why === undefined) receiver.counted(record);
     else receiver.ignored(signal.name, why);
     return record;
   }
 
-  private record(
-    signal: ReceivedSignal,
-    verified: boolean,
-    why: string | undefined,
-    step?: number,
-  ): SignalRecord {
-    return this.receiver.log.add(signal, { time: new Date().toISOString(), verified, why, step });
+  /** An Update that is ignored fails, since the Temporal UI shows any other as successful. */
+  private async ask(delivery: Delivery): Promise<SignalRecord> {
+    const record = await new Promise<SignalRecord>((answer) =>
+      this.enqueue({ ...delivery, answer }),
+    );
+    if (record.counted) return record;
+    throw ApplicationFailure.nonRetryable(`${record.name} ignored: ${record.why}`, IGNORED, record);
   }
+}
+
+/** Only `advance` needs its payload. The others count unsigned if theirs cannot be decoded. */
+function readDelivery(name: SignalName, payload: unknown): Delivery {
+  if (!isUnreadable(payload)) return { signal: readSignal(name, payload) };
+  const refusal = name === 'advance' ? `its payload ${UNREADABLE_BECAUSE}` : undefined;
+  return { signal: readSignal(name, undefined), refusal };
 }
 
 /** The cause of a rollback that a signal asked for. */

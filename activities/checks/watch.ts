@@ -29,7 +29,7 @@ export async function watchChecks(
   { policy }: Runtime,
   checks: Check[],
   step: Period,
-  part: Period & { target?: Target },
+  part: Period & { target: Target },
 ): Promise<string | undefined> {
   const { prometheus } = policy;
   if (!prometheus) return 'checks cannot be judged by a worker that has no --prometheus-url';

@@ -29,16 +29,14 @@ export async function recordEvent(
   runtime: Runtime,
   target: Target,
   { reason, message, warning, key }: WorkloadEvent,
+  timeoutMs = TIMEOUT_MS,
 ): Promise<void> {
   if (!isInScope(runtime, target)) return;
-  // Stalls are counted here because each one gets an Event, even one that only the workflow
-  // detects.
-  if (reason === 'RolloutStalled') runtime.meters.stalled(target);
   const { kind, name, namespace } = target;
   const call = key === undefined ? activityInfo() : undefined;
   // Every attempt computes the same name, so a retry adds no second Event.
   const id = fingerprint([key ?? call?.workflowExecution?.runId, call?.activityId, reason]);
-  const options = { signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const options = { signal: AbortSignal.timeout(timeoutMs) };
   try {
     const { uid } = (await runtime.kube.get<Workload>(pathOf(target), options)).metadata;
     const now = new Date().toISOString();

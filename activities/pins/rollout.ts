@@ -4,7 +4,7 @@ import type { Target } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import type { Pod, StatefulSet } from '../../core/objects/objects.js';
-import { type PinRecords, withRecords, withoutPins } from '../../core/pins.js';
+import { type PinRecords, type RunPins, withRecords, withoutPins } from '../../core/pins.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Kube } from '../../kube/client.js';
@@ -19,22 +19,27 @@ import { whyCannotReturn } from './preflight.js';
 import { type PersistentPodState, statePath, updateState, updateStateIfAny } from './state.js';
 import { syncWebhookRole } from './webhook-role.js';
 
-/** The policy that a rollout runs under, and whether `recordPins` has anything to write for it. */
+/**
+ * The policy that a rollout runs under, and whether to record every pod's node at its start. If
+ * nobody has asked for pins, that is worth its requests only where pods will be recreated.
+ */
 export async function pinPolicyFor(
   kube: Kube,
   target: Target,
   requested: PinPolicy | undefined,
-): Promise<{ policy: PinPolicy; record: boolean }> {
-  const none = { policy: 'None', record: false } as const;
+): Promise<RunPins> {
+  const none = { policy: 'None', record: 'never' } as const;
   let needsPins = (requested ?? 'None') !== 'None';
   try {
-    const { spec } = (await readState(kube, target)) ?? {};
+    const state = await readState(kube, target);
+    const spec = state?.spec;
     // Pods with a required pin can start on no other node. A rollout must check that node before it
     // evicts one, so it is refused if it lacks the rights for pins.
     needsPins ||= requested === undefined && spec?.policy === 'Required';
     if (requested === 'None' && !spec?.policy && !spec?.rolloutPolicy) return none;
     await requirePinRights(kube, target);
-    return { policy: requested ?? spec?.policy ?? 'Preferred', record: true };
+    const record = requested || state ? 'always' : 'ifRecreating';
+    return { policy: requested ?? spec?.policy ?? 'Preferred', record };
   } catch (error) {
     if (error instanceof Refusal && !needsPins) return none;
     throw error;

@@ -42,22 +42,27 @@ async function readDrift(
   { asked, pod, lastGood }: { asked: Template; pod: Pod; lastGood: Template },
 ): Promise<Drift> {
   const { spec } = cluster.workload;
-  // Without the sibling, more differences count, and at worst a pod is recreated.
-  const sibling = await unless(
-    [409, 500],
-    dryRunPod(kube, target, siblingOf(target, cluster, asked)),
-  );
   const revisions = adapterFor(target.kind).revisions(cluster);
-  const runs = {
-    asked,
-    pod,
-    sibling: sibling instanceof KubeError ? undefined : sibling,
-    templates: [asked, lastGood, spec.template, ...revisions.map(({ template }) => template)],
-  };
+  const templates = [asked, lastGood, spec.template, ...revisions.map(({ template }) => template)];
+  const runs = { asked, pod, templates };
   const compare = comparerFor(runs);
+  let compareWithSibling: typeof compare | undefined;
   const compared: Compared[] = [];
-  for await (const pods of wholePodsOf(kube, cluster)) compared.push(...pods.map(compare));
+  for await (const pods of wholePodsOf(kube, cluster)) {
+    // A second dry run can only explain differences away, so it is made only if there are some.
+    if (!compareWithSibling && pods.some((each) => compare(each).differences.length > 0)) {
+      const sibling = await dryRunSibling(kube, target, siblingOf(target, cluster, asked));
+      compareWithSibling = comparerFor({ ...runs, sibling });
+    }
+    compared.push(...pods.map(compareWithSibling ?? compare));
+  }
   return driftOf(runs, compared);
+}
+
+/** If this fails, more differences count, and at worst a pod is recreated. */
+async function dryRunSibling(kube: Kube, target: Target, pod: Template): Promise<Pod | undefined> {
+  const sibling = await unless([409, 500], dryRunPod(kube, target, pod));
+  return sibling instanceof KubeError ? undefined : sibling;
 }
 
 /** The watched pods lack most of their fields, so they are read again, a page at a time. */

@@ -13,12 +13,17 @@ import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../../core/ki
 import type { KubeObject, Template, Workload } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
+import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
+import type { StatusDigest } from '../../core/progress/status-delta.js';
 import { type Hold, type Holder, storedHold } from '../../core/stored/hold.js';
 import { findWithGuard } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { disown } from '../../kube/field-ownership.js';
 import { newFencingToken } from '../../kube/pod-writes.js';
+import { type WorkloadEvent, recordEvent } from '../events/record-event.js';
+import { recordPins } from '../pins/rollout.js';
+import { observe } from '../reconcile/observe.js';
 import type { Runtime } from '../runtime.js';
 
 /**
@@ -44,21 +49,51 @@ export async function findHold(
   return hold?.rollout === rollout ? hold : undefined;
 }
 
-/**
- * Returns the resourceVersion of what was written, or undefined if the workload has changed since
- * the write was prepared.
- */
+/** What a run does as soon as it holds the workload, which would otherwise take three activities. */
+export interface RolloutStart {
+  event: WorkloadEvent;
+  recordsPins?: boolean;
+  desired: DesiredState;
+  known: StatusDigest;
+}
+
+/** `pins` and `plan` are absent if they failed. The workflow then asks for them separately. */
+export interface Held {
+  versions: DesiredState['versions'];
+  /** The nodes that were recorded, in words. */
+  pins?: string;
+  plan?: ReconcileResult;
+}
+
+/** Undefined if the workload has changed since the write was prepared. */
 export async function holdWorkload(
-  { kube }: Runtime,
+  runtime: Runtime,
   target: Target,
   write: HoldWrite,
-): Promise<string | DesiredState['versions'] | undefined> {
+  start?: RolloutStart,
+): Promise<Held | undefined> {
+  const versions = await writeHold(runtime.kube, target, write);
+  if (!versions || !start) return versions && { versions };
+  const desired = { ...start.desired, target, template: write.hold.template, versions };
+  // Asking the pods who leads can take long, and whoever sent the request is waiting.
+  const asksPods = desired.options.leader ?? desired.options.hooks.precondition?.length;
+  const [pins, plan] = await Promise.all([
+    start.recordsPins ? recordPins(runtime, desired).catch(() => undefined) : undefined,
+    asksPods ? undefined : observe(runtime, desired, start.known).catch(() => undefined),
+    recordEvent(runtime, target, start.event),
+  ]);
+  return { versions, pins, plan };
+}
+
+async function writeHold(
+  kube: Kube,
+  target: Target,
+  write: HoldWrite,
+): Promise<DesiredState['versions'] | undefined> {
   try {
-    return await (write.hold.holder.kind === 'guard' ? holdOnRole : holdInSpec)(
-      kube,
-      target,
-      write,
-    );
+    if (write.hold.holder.kind === 'guard') return await holdOnRole(kube, target, write);
+    const workload = await holdInSpec(kube, target, write);
+    return workload === undefined ? undefined : { workload };
   } catch (error) {
     throw isRejection(error)
       ? new Refusal(`The API server rejects the change: ${error.message}`)

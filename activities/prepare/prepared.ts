@@ -1,19 +1,26 @@
-import type { Memo, OptionSources } from '../../core/api/status.js';
+import type { Memo, MethodKind, OptionSources } from '../../core/api/status.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
-import type { Template } from '../../core/objects/objects.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import type { Pod, Template } from '../../core/objects/objects.js';
 import { hasGate } from '../../core/objects/pod.js';
+import { templateKey } from '../../core/objects/template.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
+import { describeChange } from '../../core/preview/planned-steps.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { allHooksOf } from '../../core/progress/hook-calls.js';
+import type { Progress } from '../../core/progress/progress.js';
 import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
+import { type Hold, type HoldStart, wasCreatedDuring } from '../../core/stored/hold.js';
+import { recordOf } from '../../core/stored/pod-record.js';
 import type { FeaturesUsed } from '../../kube/rights.js';
+import type { WorkerSettings } from '../reporting/worker-settings.js';
 
 /** A request that has been checked against the cluster. Nothing has been written for it yet. */
 export interface Prepared {
   /** The desired state that the workflow starts from. */
-  goal: DesiredState;
+  desired: DesiredState;
   /** Absent if the run keeps the options that it had. */
   optionsFrom?: OptionSources;
   memo: Memo;
@@ -21,24 +28,63 @@ export interface Prepared {
   report: StatusDelta;
   total: number;
   notes: string[];
+  /** Only in the answer to a run's first activity. */
+  settings?: WorkerSettings;
+  /** How far an earlier run of the same rollout had come. */
+  progress?: Progress;
+  /** The rollout has begun, so there is no change to write. */
+  resumes?: boolean;
+  /** With `resumes`: its latest hold, and whether the workload still has that. */
+  lastHold?: Hold;
+  held?: boolean;
   /** Why there is nothing to do, if so. */
   done?: string;
   /** To be done first, after which the request is prepared again. */
-  reshape?: ObjectReplacement;
+  replacement?: ObjectReplacement;
   prePull?: { template: Template; images: string[] };
   write?: HoldWrite;
-  /** The write starts a rollback, for this reason. */
-  rollsBack?: string;
   recordsPins?: boolean;
   previousRevision?: number;
 }
 
-export function initialStatusOf({
-  input,
-  slotStates,
-}: PlannerOutput): Pick<Prepared, 'goal' | 'report' | 'total'> {
-  const statuses = slotStates.map((slotState) => slotStatusOf(input, slotState));
-  return { goal: input.desired, report: pack(statuses, true), total: input.layout.size };
+/** A run that `resumes` does not remember how the pods before it were updated, and is told. */
+export function initialStatusOf(
+  { input, slotStates }: PlannerOutput,
+  resumes = false,
+): Pick<Prepared, 'desired' | 'report' | 'total'> {
+  const statuses = slotStates.map((slotState) => {
+    const status = slotStatusOf(input, slotState);
+    const { pod } = slotState.slot;
+    const isUnderWay = slotState.state !== 'outdated' && slotState.state !== 'skipped';
+    if (!resumes || !pod || !isUnderWay) return status;
+    const method = earlierMethodOf(input.desired.start, pod);
+    return method ? { ...status, method, why: 'an earlier run updated it' } : status;
+  });
+  return { desired: input.desired, report: pack(statuses, true), total: input.layout.size };
+}
+
+function earlierMethodOf(start: HoldStart, pod: Pod): MethodKind | undefined {
+  const record = recordOf(pod);
+  const wasPatched = record?.by === start.id;
+  if (wasCreatedDuring(start, pod)) return wasPatched && record.disrupted ? 'InPlace' : 'Recreate';
+  return wasPatched ? 'InPlace' : undefined;
+}
+
+/** What the memo says of a rollout from one template to another. */
+export function memoOf(
+  { input }: PlannerOutput,
+  { good, holder }: Hold,
+  from: Template,
+  to: Template,
+): Pick<Prepared, 'memo' | 'previousRevision'> {
+  const { target } = input.desired;
+  const [template, fallback] = [templateKey(to), templateKey(good)];
+  const heldBy = holder.kind === 'guard' && !holder.temporary ? 'guard' : undefined;
+  const previous = adapterFor(target.kind)
+    .revisions(input.cluster)
+    .find(({ key }) => key === fallback && key !== template);
+  const memo = { target, template, fallback, change: describeChange(from, to), heldBy };
+  return { memo, previousRevision: previous?.number };
 }
 
 export function usesOf({

@@ -36,8 +36,8 @@ export async function prepareRelease(
   const { target, force, timeout } = request;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster) => {
-    refuseLiftedGuard(cluster, { ...caller, needsGuard: false });
-    refuseAnothers(runtime, cluster, target, request.takeOver && !caller.lastHold);
+    refuseLiftedGuard(cluster, { ...caller, byWorker: undefined });
+    refuseAnothers(runtime, cluster, target, request.takeOver && !caller.holdsAgain);
     const { workload } = cluster;
     const earlier = activeHold(target.kind, cluster);
     const start = earlier?.start ?? (await newStart(runtime, cluster, caller.rollout));

@@ -1,12 +1,11 @@
 import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, specFingerprint } from '../../core/api/spec.js';
 import { repairOf } from '../../core/hold/repair.js';
-import { rollbackWrite } from '../../core/hold/rollback.js';
 import { templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
+import { initialProgress } from '../../core/progress/progress.js';
 import { rejectsTemplate, storedHold } from '../../core/stored/hold.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
-import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import { type Caller, refuseBadHooksAndChecks } from './request-context.js';
@@ -30,7 +29,6 @@ export async function prepareRepair(
   await refuseBadHooksAndChecks(runtime, options, target, hold.good);
   await requireRights(runtime.kube, writeRights(target, usesOf(repair.plan)));
   const status = initialStatusOf(repair.plan);
-  const goal = { ...status.goal, rollingBack: false };
   const memo = {
     target,
     request: specFingerprint(spec),
@@ -39,6 +37,17 @@ export async function prepareRepair(
     change: 'back to the last good template',
     heldBy: 'guard',
   };
-  const write = rollbackWrite(cluster, goal, hold, currentRun());
-  return { ...status, goal, memo, notes: [], write, rollsBack: repair.cause };
+  // As a rollout that has just been aborted, it takes the hold over with its next write.
+  const desired = { ...status.desired, rollingBack: false };
+  const progress = { ...initialProgress(), revision: 1, template, abort: repair.cause };
+  return {
+    ...status,
+    desired,
+    memo,
+    notes: [],
+    resumes: true,
+    progress,
+    lastHold: hold,
+    held: true,
+  };
 }

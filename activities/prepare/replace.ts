@@ -14,7 +14,7 @@ import { planPods } from '../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../core/planner/planner-input.js';
 import { warningsOf } from '../../core/preview/warnings.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
-import { type RequestOrigin, firstResult } from '../consent.js';
+import { firstResult } from '../consent.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import { optionsOfRun } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
@@ -33,7 +33,7 @@ import {
 export async function prepareReplace(
   runtime: Runtime,
   input: unknown,
-  caller: Caller & RequestOrigin,
+  caller: Caller,
 ): Promise<Prepared> {
   const { kube } = runtime;
   const request = parse(replaceRequest, input, 'request');
@@ -93,8 +93,8 @@ export async function prepareReplace(
     const uids = Object.fromEntries(pods.map(({ metadata }) => [metadata.name, metadata.uid]));
     // After a reset, only the pods and claims of the first run count, not later ones of the same
     // name.
-    const purpose = firstRun?.goal.purpose ?? { kind: 'replace', pods: uids, claims };
-    const start = firstRun?.goal.start ?? (await newStart(runtime, cluster, caller.rollout));
+    const purpose = firstRun?.desired.purpose ?? { kind: 'replace', pods: uids, claims };
+    const start = firstRun?.desired.start ?? (await newStart(runtime, cluster, caller.rollout));
     const desired = initialDesiredState(cluster, {
       target,
       purpose,
@@ -116,6 +116,12 @@ export async function prepareReplace(
       }),
     };
     const notes = [...onOptions, ...warningsOf(plan.input, plan.slotStates, [])];
-    return { ...initialStatusOf(plan), memo, optionsFrom, notes, recordsPins: pins.record };
+    return {
+      ...initialStatusOf(plan, firstRun !== undefined),
+      memo,
+      optionsFrom,
+      notes,
+      recordsPins: pins.record !== 'never',
+    };
   });
 }

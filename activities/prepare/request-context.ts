@@ -9,12 +9,15 @@ import { whyAnothersToDrive } from '../../core/hold/installation.js';
 import { fieldsOf } from '../../core/kinds/index.js';
 import type { Template } from '../../core/objects/objects.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
+import type { Progress } from '../../core/progress/progress.js';
+import type { WorkerStart } from '../../core/progress/run-start.js';
 import type { Hold, HoldStart } from '../../core/stored/hold.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import { hasCode } from '../../kube/errors.js';
 import { readRights, requireRights } from '../../kube/rights.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
 import { refuseBadChecks } from '../checks/preflight.js';
+import type { RequestOrigin } from '../consent.js';
 import { refuseBadHooks } from '../hooks/preflight.js';
 import { refuseStayputQueues } from '../hooks/task-queues.js';
 import { policiesOf } from '../run-options.js';
@@ -65,24 +68,26 @@ export async function newStart(
 }
 
 /** The workflow that prepares a request. It may prepare the same request more than once. */
-export interface Caller {
+export interface Caller extends RequestOrigin {
   /** The workflow's first run ID. */
   rollout: string;
-  startedAt: string;
+  byWorker?: WorkerStart;
+  /** Only in a run's first call: the ID that the run has, unless it was reset. */
+  originalRun?: string;
+  progress?: Progress;
+  /** The run was reset after it had held the workload. */
+  resumes?: boolean;
+  /** The run applies its change again, since someone else has changed the workload. */
+  holdsAgain?: boolean;
   /** The hold that this run wrote before, in case someone has removed or damaged its annotation. */
   lastHold?: Hold;
   /** The options that this run got when it first prepared its request. They stay. */
   options?: Options;
-  /** A worker started the run by itself. */
-  byWorker?: boolean;
-  /** The run was started for a guarded workload, whose spec it must not write to hold it. */
-  needsGuard?: boolean;
-  /** A worker started the run to put pods back after a rollback. */
-  repairs?: boolean;
 }
 
 export function refuseLiftedGuard({ guard }: ClusterState, caller: Caller): void {
-  if (guard || !(caller.needsGuard || caller.lastHold?.holder.kind === 'guard')) return;
+  const holders = [caller.byWorker?.holder, caller.lastHold?.holder.kind];
+  if (guard || !holders.includes('guard')) return;
   throw new Refusal('Its guard has been lifted, so its own controller updates it.');
 }
 

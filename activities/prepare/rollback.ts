@@ -13,7 +13,7 @@ import { refuseAnothers, withFreshState } from './request-context.js';
 export function prepareRollback(
   runtime: Runtime,
   desired: DesiredState,
-  saved: Hold,
+  saved: Hold | undefined,
 ): Promise<HoldWrite> {
   // An abort can arrive while the hold is still being written, before the workflow would stall on it.
   if (desired.options.rollback === 'Never') {
@@ -22,7 +22,12 @@ export function prepareRollback(
   return withFreshState(runtime, desired.target, async (cluster) => {
     refuseAnothers(runtime, cluster, desired.target);
     const earlier =
-      activeHold(desired.target.kind, cluster) ?? resumedHold(desired, cluster, saved);
+      activeHold(desired.target.kind, cluster) ?? (saved && resumedHold(desired, cluster, saved));
+    if (!earlier) {
+      throw new Refusal(
+        'Its hold has gone, and with it the last good template. Send supersede, and go back with stayput undo',
+      );
+    }
     const { good } = earlier;
     const { admitted, drift } = await admissionOf(
       runtime.kube,

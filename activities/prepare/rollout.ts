@@ -14,14 +14,15 @@ import type { ResolvedChange } from '../../core/change/request.js';
 import { previousRevision } from '../../core/change/template.js';
 import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { earlierHold } from '../../core/hold/next-hold.js';
-import { adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import type { Template } from '../../core/objects/objects.js';
 import { imagesOf, templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import { describeChange, outdatedOf } from '../../core/preview/planned-steps.js';
-import type { Hold } from '../../core/stored/hold.js';
+import { outdatedOf } from '../../core/preview/planned-steps.js';
+import type { Progress } from '../../core/progress/progress.js';
+import { inheritedProgress } from '../../core/progress/resume.js';
+import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { pinPolicyFor } from '../pins/rollout.js';
@@ -35,7 +36,7 @@ import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
 import { type RunOptions, optionsOfRun } from '../run-options.js';
 import { refuseCycleOf, requireSightOfNeighbours } from './predecessors.js';
-import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
+import { type Prepared, initialStatusOf, memoOf, usesOf } from './prepared.js';
 import { prepareRepair } from './repair.js';
 import {
   type Caller,
@@ -46,6 +47,7 @@ import {
   refuseOwned,
   withFreshState,
 } from './request-context.js';
+import { ownProgress, resumeRollout } from './resume.js';
 
 /** A request with its options, and with what its change makes of the workload. */
 export interface ResolvedRequest extends Omit<RunOptions, 'options'> {
@@ -76,12 +78,12 @@ export async function resolveRequest(
   const previous = previousRevision(target.kind, cluster)?.key;
   const { options, ...rest } = optionsOfRun(runtime, changed, policies, {
     run:
-      caller.repairs || goesBack(change, resolved.workload, previous, earlier)
+      caller.byWorker?.repairs || goesBack(change, resolved.workload, previous, earlier)
         ? 'revert'
         : 'rollout',
     written,
     ignoreWorkloadOptions,
-    byWorker: caller.byWorker,
+    byWorker: caller.byWorker !== undefined,
     kept: caller.options,
   });
   const spec = { ...options, target, change, takeOver, ignoreWorkloadOptions };
@@ -151,56 +153,80 @@ export async function prepareRollout(
   const { target } = request;
   await clearSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster, policies) => {
+    const resume = (progress: Progress): Promise<Prepared> =>
+      resumeRollout(runtime, cluster, policies, request, caller, progress);
+    const own = ownProgress(cluster, caller);
+    if (own) return resume(own);
     refuseLiftedGuard(cluster, caller);
     // A run takes over once. After that, whoever takes over from it prevails.
-    refuseAnothers(runtime, cluster, target, request.takeOver && !caller.lastHold);
+    refuseAnothers(runtime, cluster, target, request.takeOver && !caller.holdsAgain);
     const asked = await resolveRequest(runtime, cluster, policies, request, caller);
     const { spec, optionsFrom } = asked;
-    if (caller.repairs) {
+    if (caller.byWorker?.repairs) {
       return { ...(await prepareRepair(runtime, cluster, spec, caller)), optionsFrom };
     }
-    const proposal = await propose(runtime, cluster, asked, caller);
-    const { plan, write, replacement, recordsPins } = proposal;
-    if (proposal.refusal) throw new Refusal(proposal.refusal);
-    const { template } = plan.input.target;
-    const from = plan.input.onlyMovesPods
-      ? templateLeft(plan, write.hold)
-      : cluster.workload.spec.template;
-    const memo = {
-      target,
-      request: requestFingerprint(request),
-      template: templateKey(template),
-      reason: spec.reason,
-      fallback: templateKey(write.hold.good),
-      change: describeChange(from, template),
-      ...(write.hold.holder.kind === 'guard' && { heldBy: 'guard' }),
-    };
-    const prepared = {
-      ...initialStatusOf(plan),
-      memo,
-      optionsFrom,
-      notes: [...asked.notes, ...lateGuardNotes(target.kind, cluster), ...proposal.warnings],
-      reshape: replacement,
-    };
-    await clearPrePull(runtime, target);
-    if (proposal.done && !replacement) {
-      await disown(runtime.kube, target);
-      return { ...prepared, notes: [], done: `${nameOf(target)} is up to date` };
-    }
-
-    await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
-    await requireSightOfNeighbours(runtime, plan.input.desired);
-    if (write.hold.holder.kind !== 'guard') {
-      const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };
-      await dryRun(runtime.kube, target, patchOf(cluster.workload, { ...write.edit, annotations }));
-    }
-    const images = newImages(write.hold, imagesOf(template));
-    const prePull = spec.prePull && images.length > 0 ? { template, images } : undefined;
-    const previous = adapterFor(target.kind)
-      .revisions(cluster)
-      .find(({ key }) => key === memo.fallback && key !== memo.template);
-    return { ...prepared, write, prePull, recordsPins, previousRevision: previous?.number };
+    const inherited = caller.holdsAgain ? undefined : progressLeftFor(runtime, asked);
+    if (inherited?.abort !== undefined) return resume(inherited);
+    const prepared = await prepareChange(runtime, cluster, asked, caller, inherited);
+    return { ...prepared, memo: { ...prepared.memo, request: requestFingerprint(request) } };
   });
+}
+
+/** How far another workflow had come with this same rollout when it was terminated or lost. */
+function progressLeftFor(
+  { policy }: Runtime,
+  { earlier, resolved, spec }: ResolvedRequest,
+): Progress | undefined {
+  if (earlier?.writer === NO_WRITER || earlier?.installation !== policy.guardName) return undefined;
+  const template = templateKey(resolved.workload.spec.template);
+  return inheritedProgress(earlier.progress, { template, steps: spec.steps });
+}
+
+async function prepareChange(
+  runtime: Runtime,
+  cluster: ClusterState,
+  asked: ResolvedRequest,
+  caller: Caller,
+  inherited: Progress | undefined,
+): Promise<Prepared> {
+  const { kube } = runtime;
+  const { spec, optionsFrom } = asked;
+  const { target } = spec;
+  const proposal = await propose(runtime, cluster, asked, caller);
+  const { plan, write, replacement, recordsPins } = proposal;
+  if (proposal.refusal) throw new Refusal(proposal.refusal);
+  const { template } = plan.input.target;
+  const from = plan.input.onlyMovesPods
+    ? templateLeft(plan, write.hold)
+    : cluster.workload.spec.template;
+  const { memo, previousRevision } = memoOf(plan, write.hold, from, template);
+  const prepared = {
+    ...initialStatusOf(plan, inherited !== undefined),
+    memo: { ...memo, reason: spec.reason },
+    optionsFrom,
+    notes: [...asked.notes, ...lateGuardNotes(target.kind, cluster), ...proposal.warnings],
+    replacement,
+  };
+  await clearPrePull(runtime, target);
+  if (proposal.done && !replacement) {
+    await disown(kube, target);
+    return { ...prepared, notes: [], done: `${nameOf(target)} is up to date` };
+  }
+
+  await requireRights(kube, writeRights(target, usesOf(plan)));
+  await requireSightOfNeighbours(runtime, plan.input.desired);
+  const images = newImages(write.hold, imagesOf(template));
+  const prePull =
+    spec.prePull && images.length > 0 && !inherited ? { template, images } : undefined;
+  // Otherwise the write itself comes next, and the API server's answer to it is the refusal.
+  const waitsBeforeWrite = prePull ?? replacement ?? write.first;
+  if (waitsBeforeWrite && write.hold.holder.kind !== 'guard') {
+    const annotations = { ...write.edit.annotations, ...holdAnnotation(write.hold) };
+    await dryRun(kube, target, patchOf(cluster.workload, { ...write.edit, annotations }));
+  }
+  // The new workflow has not held the workload yet, so its progress names no template.
+  const progress = inherited && { ...inherited, template: undefined };
+  return { ...prepared, write, progress, prePull, recordsPins, previousRevision };
 }
 
 /** The last good template or, if that is where the pods are going, the one that they leave. */

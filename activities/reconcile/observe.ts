@@ -5,6 +5,7 @@ import type { Answers } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import {
   blockedSince,
+  laterProgressOf,
   nextOf,
   resultWithoutCluster,
   statusesOf,
@@ -26,12 +27,14 @@ import { askMembers } from './ask-members.js';
 import { lookUpCreationFailure, nextEventsReadAt } from './creation-failures.js';
 import { livePlan } from './current-plan.js';
 import { lookUpKubeletEvents } from './kubelet-events.js';
-import { report, workloadDeleted } from './report.js';
+import { report } from './report.js';
+import { hasUnstoredProgress, storeProgress } from './store-progress.js';
 
 /** A change that calls for no action is reported only after this long, so that several go as one. */
 const REPORT_DELAY_MS = 1000;
 /** A container with no readiness probe is ready between two crashes. */
 const STAYS_UP_MS = 120_000;
+const STORE_AGAIN_MS = 10_000;
 const LONGEST_WAIT_MS = 6 * 3_600_000;
 
 /** What the workflow was last told, for a wait that ends only when there is something new. */
@@ -71,6 +74,7 @@ function repeatsLast(
   next: ReconcileResult['next'],
   last?: LastResult,
 ): boolean {
+  if (next.kind === 'workloadDeleted') return false;
   if (next.kind === 'wait') return next.why === last?.why;
   return mode === 'stall' && last !== undefined && !failsDifferently(next, last);
 }
@@ -96,10 +100,19 @@ async function watch(
   const signal = cancellationSignal();
   const end = Date.now() + LONGEST_WAIT_MS;
   let reportAt = last ? end : 0;
+  let storeAt = 0;
   await informer.catchUp(desired.versions);
   for (let answers: Answers | undefined; ;) {
     const plan = await livePlan(informer, desired, answers);
-    const newAnswers = plan?.batch.question && (await askMembers(runtime, plan));
+    if (!plan) return report(runtime, informer, desired, known, plan);
+    const mustStore = hasUnstoredProgress(plan.input);
+    if (mustStore && Date.now() >= storeAt) {
+      const isAnswered = await storeProgress(runtime.kube, informer, plan.input);
+      if (!isAnswered) storeAt = Date.now() + STORE_AGAIN_MS;
+      signal.throwIfAborted();
+      continue;
+    }
+    const newAnswers = plan.batch.question && (await askMembers(runtime, plan));
     if (newAnswers) {
       answers = newAnswers;
       signal.throwIfAborted();
@@ -108,25 +121,27 @@ async function watch(
     // Listening starts before anything is awaited, so that no change is missed.
     const stop = new AbortController();
     const changed = informer.changed(end - Date.now(), AbortSignal.any([signal, stop.signal]));
-    if (plan && (await lookUpKubeletEvents(runtime.kube, informer, plan))) continue;
-    if (plan && (await lookUpCreationFailure(runtime.kube, informer, plan))) continue;
-    const next = plan ? nextOf(plan) : workloadDeleted(desired).next;
+    if (await lookUpKubeletEvents(runtime.kube, informer, plan)) continue;
+    if (await lookUpCreationFailure(runtime.kube, informer, plan)) continue;
+    const next = nextOf(plan);
     desired.blockedSince = blockedSince(desired, next, Date.now());
     const idle = isIdle(desired, next, last);
-    if (idle && last?.outline !== undefined && plan?.describesPods) {
+    if (idle && last?.outline !== undefined && plan.describesPods) {
       const delay = delayInStall(plan, next, last);
       reportAt = delay === undefined ? end : Math.min(reportAt, Date.now() + delay);
     } else if (idle && reportAt === end && differsFromLast(next, plan, known, last)) {
       reportAt = Date.now() + REPORT_DELAY_MS;
     }
-    if (!idle || Date.now() >= reportAt || (plan && disagreesOnRollback(plan))) {
+    if (!idle || Date.now() >= reportAt || laterProgressOf(plan)) {
       stop.abort();
       return report(runtime, informer, desired, known, plan);
     }
-    const planningMs = plan ? Date.now() - plan.input.now : 0;
+    const planningMs = Date.now() - plan.input.now;
     const replanAt = Math.min(
       reportAt,
-      plan ? Math.min(plan.until, nextEventsReadAt(informer)) : end,
+      plan.until,
+      nextEventsReadAt(informer),
+      mustStore ? storeAt : end,
       (next.kind === 'wait' && next.until) || end,
     );
     const timer = setTimeout(() => stop.abort(), replanAt - Date.now());
@@ -144,20 +159,15 @@ function isIdle({ mode }: DesiredState, next: ReconcileResult['next'], last?: La
   return next.kind === 'wait' || (next.kind === 'reached' && last?.kind === 'reached');
 }
 
-/** After a reset, the hold can be rolling back while the workflow is not, or the other way round. */
-function disagreesOnRollback({ input: { hold, desired, policy } }: PlannerOutput): boolean {
-  return policy.changesTemplate && !!hold && Boolean(hold.rollingBack) !== desired.rollingBack;
-}
-
 /** It compares text, since the text is all that the workflow would learn. */
 function differsFromLast(
   next: ReconcileResult['next'],
-  plan: PlannerOutput | undefined,
+  plan: PlannerOutput,
   known: StatusDigest,
   last?: LastResult,
 ): boolean {
   if (!last || decidesDifferently(next, last)) return true;
-  return plan?.describesPods === true && digestOfStatuses(statusesOf(plan)) !== known.all;
+  return plan.describesPods && digestOfStatuses(statusesOf(plan)) !== known.all;
 }
 
 function decidesDifferently(next: ReconcileResult['next'], last: LastResult): boolean {
@@ -166,7 +176,7 @@ function decidesDifferently(next: ReconcileResult['next'], last: LastResult): bo
 }
 
 /**
- * How long to wait before reporting, or undefined if there is no news. A crashing pod changes at
+ * How long to wait before reporting, or undefined if there is nothing new. A crashing pod changes at
  * every restart, and a stall may last all night.
  */
 function delayInStall(

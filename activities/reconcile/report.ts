@@ -22,7 +22,7 @@ export async function report(
   known: StatusDigest,
   plan: PlannerOutput | undefined,
 ): Promise<ReconcileResult> {
-  const result = plan ? resultOf(plan, known) : workloadDeleted(desired);
+  const result = plan ? resultOf(plan, known) : resultWithoutCluster(desired, Date.now());
   let { next } = result;
   if (plan?.next.kind === 'failed' && plan.next.reason.kind === 'tampering') {
     const { reason, external } = plan.next;
@@ -36,10 +36,6 @@ export async function report(
   }
   if (plan) measureDowntime(runtime, informer, plan);
   return { ...result, next, versions: { ...desired.versions, ...informer.versions } };
-}
-
-export function workloadDeleted(desired: DesiredState): ReconcileResult {
-  return { ...resultWithoutCluster(desired, Date.now()), held: false, blockedSince: undefined };
 }
 
 /** Undefined for a field that was removed, since Kubernetes keeps no record of who did that. */

@@ -19,6 +19,8 @@ import { currentPlan, livePlan } from './current-plan.js';
 import { fence } from './fence.js';
 import { report } from './report.js';
 
+type Write = Pick<ApiRequest, 'method' | 'path' | 'body'>;
+
 /** Makes one write to the workload, if the planner still asks for that write on fresh data. */
 export function applyWorkloadAction(
   runtime: Runtime,
@@ -66,11 +68,16 @@ async function apply(
   return (await send(kube, informer, request)) ? { ...desired, blockedSince: undefined } : desired;
 }
 
-async function send(kube: Kube, informer: WorkloadInformer, request: ApiRequest): Promise<boolean> {
+/** Makes a conditional write, and waits until the informer shows it. False after a conflict. */
+export async function send(
+  kube: Kube,
+  informer: WorkloadInformer,
+  request: Write & Partial<ApiRequest>,
+): Promise<boolean> {
   const write = (): Promise<Workload | undefined> => sendRequest(kube, request);
   const isWorkload = request.path === pathOf(informer.target);
   const answer = await (isWorkload ? writeAndDisown(kube, informer.target, write) : write());
-  if (answer && request.write.kind === 'removeGuard') {
+  if (answer && request.write?.kind === 'removeGuard') {
     await removeTemporaryGuard(
       kube,
       informer.target,

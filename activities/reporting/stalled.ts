@@ -13,6 +13,7 @@ import { path } from '../../core/objects/paths.js';
 import { describeEvidence } from '../../core/progress/describe.js';
 import type { Kube } from '../../kube/client.js';
 import { podPath } from '../../kube/pod-writes.js';
+import { recordEvent } from '../events/record-event.js';
 import { readUpTo } from '../http/request.js';
 import type { Runtime } from '../runtime.js';
 
@@ -21,24 +22,27 @@ const TIMEOUT_MS = 3000;
 const LOG = { lines: 10, bytes: 256 * 1024, lineLength: 300 };
 
 /**
- * Always fails, so that a stall is the red row in the Temporal UI. The failure's message is the
- * cause, and its detail is the pods' evidence.
+ * Records the stall's Event, and then always fails, so that a stall is the red row in the Temporal
+ * UI. The failure's message is the cause, and its detail is the pods' evidence.
  */
 export async function stalled(
-  { kube }: Runtime,
-  { namespace }: Target,
+  runtime: Runtime,
+  target: Target,
   why: string,
   pods: string[],
-  runStartedAt = 0,
+  runStartedAt: number,
 ): Promise<never> {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const found = await Promise.all(
-    pods.map((name) =>
-      readEvidence(kube, path('pods', namespace, name), runStartedAt, signal).catch(
-        () => undefined,
-      ),
-    ),
-  );
+  const evidenceOn = (name: string): Promise<Evidence | undefined> =>
+    readEvidence(runtime.kube, path('pods', target.namespace, name), runStartedAt, signal).catch(
+      () => undefined,
+    );
+  const event = { reason: 'RolloutStalled', message: why, warning: true };
+  runtime.meters.stalled(target);
+  const [found] = await Promise.all([
+    Promise.all(pods.map(evidenceOn)),
+    recordEvent(runtime, target, event, TIMEOUT_MS),
+  ]);
   const evidence = found.filter((each) => each !== undefined);
   const message = [why, ...evidence.flatMap(describeEvidence)].join('\n');
   throw ApplicationFailure.nonRetryable(message, 'Stalled', evidence);

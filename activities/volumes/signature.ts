@@ -5,6 +5,7 @@ import { canonical } from '../../core/api/fingerprint.js';
 import type { KubeObject } from '../../core/objects/objects.js';
 import type { ActivityCall } from '../../core/progress/run-history.js';
 import { KEYS } from '../../core/stored/keys.js';
+import { EARLY_REPLACE_STATEFULSET } from '../../migrations/early-runs.js';
 import { leftUnsignedSnapshot } from '../../migrations/unsigned-snapshot.js';
 import { latestRuns, recordedCalls } from '../history/read.js';
 
@@ -20,7 +21,7 @@ const signatureSchema = z.object({
 });
 const RUNS_TO_SEARCH = 20;
 /** The activity that stores a snapshot. Stored signatures point to its calls, so it keeps this name. */
-const REPLACEMENT = 'reshape';
+const REPLACEMENT = ['replaceStatefulSet', EARLY_REPLACE_STATEFULSET];
 
 export function newSigningKey(): string {
   return randomBytes(32).toString('hex');
@@ -47,7 +48,7 @@ export async function isAuthentic({ metadata, data }: Signed): Promise<boolean> 
   }
   const signature = parseSignature(text);
   if (!signature) return false;
-  return (await recordedCalls(signature, REPLACEMENT)).some(({ args }) => {
+  return (await recordedCalls(signature, ...REPLACEMENT)).some(({ args }) => {
     const key = (args[1] as { signingKey?: unknown } | undefined)?.signingKey;
     return typeof key === 'string' && macOf(key, data) === signature.mac;
   });
@@ -57,7 +58,7 @@ async function latestReplacement(): Promise<ActivityCall | undefined> {
   const { workflowExecution: own } = activityInfo();
   if (!own) return undefined;
   for (const run of [own, ...(await latestRuns(own.workflowId, RUNS_TO_SEARCH))]) {
-    const latest = (await recordedCalls(run, REPLACEMENT)).at(-1);
+    const latest = (await recordedCalls(run, ...REPLACEMENT)).at(-1);
     if (latest) return latest;
   }
   return undefined;

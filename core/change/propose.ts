@@ -1,6 +1,6 @@
 import { same } from '../api/fingerprint.js';
 import { readManaged } from '../api/managed.js';
-import type { PinPolicy, Spec } from '../api/spec.js';
+import type { Spec } from '../api/spec.js';
 import { chooseHolder } from '../hold/choose-holder.js';
 import { type Draft, draft, editOf } from '../hold/draft.js';
 import { holdFor } from '../hold/next-hold.js';
@@ -8,6 +8,7 @@ import { whyTooLarge } from '../hold/size.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { strategyOf } from '../kinds/index.js';
 import { templateKey } from '../objects/template.js';
+import type { RunPins } from '../pins.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
@@ -45,7 +46,7 @@ export interface RolloutRequest {
   resolved: ResolvedChange;
   admission: Admission;
   webhooks: Webhooks;
-  pins: { policy: PinPolicy; record: boolean };
+  pins: RunPins;
   replacement?: ObjectReplacement;
 }
 
@@ -108,7 +109,9 @@ export function proposalOf(
         quotaShortfall ??
         (done ? undefined : whyTooLarge(cluster, write.edit, write.hold)));
   const warnings = [...(removal ? [removal] : []), ...warningsFor(request, drafted)];
-  const recordsPins = request.pins.record;
+  const { record } = request.pins;
+  const recreates = outdatedOf(plan.slotStates).some(({ method }) => method.kind === 'Recreate');
+  const recordsPins = record === 'always' || (record === 'ifRecreating' && recreates);
   return { write, plan, resolved, warnings, refusal, done, replacement, recordsPins };
 }
 

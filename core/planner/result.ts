@@ -4,6 +4,7 @@ import { preconditionOf } from '../holders/precondition.js';
 import { fencingTokenOf } from '../objects/pod.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { BEFORE_ROLLOUT_KEY, type HookStage, hookKey } from '../progress/hook-calls.js';
+import type { Progress } from '../progress/progress.js';
 import type {
   Decision,
   PodAction,
@@ -39,11 +40,17 @@ export function resultOf(plan: PlannerOutput, known: StatusDigest): ReconcileRes
     report: plan.describesPods ? deltaOf(statusesOf(plan), known) : undefined,
     total: layout.size,
     held: hold !== undefined,
-    rollingBack: hold?.rollout === desired.rollout && hold.rollingBack === true,
+    laterProgress: laterProgressOf(plan),
     versions: desired.versions,
     blockedSince: blockedSince(desired, next, now),
     spentHooks: finishedHooks(plan),
   };
+}
+
+/** The hold is ahead of a workflow that someone has reset to the middle of its history. */
+export function laterProgressOf({ input: { hold, desired } }: PlannerOutput): Progress | undefined {
+  const stored = hold?.rollout === desired.rollout ? hold.progress : undefined;
+  return stored && stored.revision > (desired.progress?.revision ?? 0) ? stored : undefined;
 }
 
 /** The plan's decision as the workflow gets it, with reasons turned into text. */
@@ -119,13 +126,11 @@ export function resultWithoutCluster(
   now: number,
   error?: string,
 ): ReconcileResult {
-  const { target, versions } = desired;
+  const { versions } = desired;
+  if (error === undefined) return { next: { kind: 'workloadDeleted' }, versions, spentHooks: [] };
   const since = desired.blockedSince ?? now;
-  const next =
-    error === undefined
-      ? failedDecision({ kind: 'workloadDeleted', target }, true)
-      : waitForApiServer(desired, now - since, error);
-  return { next, rollingBack: false, versions, blockedSince: since, spentHooks: [] };
+  const next = waitForApiServer(desired, now - since, error);
+  return { next, versions, blockedSince: since, spentHooks: [] };
 }
 
 function waitForApiServer(

@@ -2,6 +2,7 @@ import type { Options, PinPolicy } from '../api/spec.js';
 import type { Target } from '../api/target.js';
 import type { HoldStart, Holder } from '../stored/hold.js';
 import type { HookState } from './hook-calls.js';
+import type { Progress } from './progress.js';
 import type { Purpose } from './purpose.js';
 import type { Amount } from './steps.js';
 
@@ -13,7 +14,7 @@ import type { Amount } from './steps.js';
  */
 export type Mode = 'move' | 'end' | 'rest' | 'stall';
 
-/** The workflow's input to the planner. Runs in flight carry these keys, so none may be renamed. */
+/** The workflow's input to the planner. */
 export interface DesiredState {
   target: Target;
   purpose: Purpose;
@@ -26,7 +27,7 @@ export interface DesiredState {
   start: HoldStart;
   /** The key of the template that the workload should have. */
   template: string;
-  /** Tells a hand-back from a hold that someone has removed. Runs begun by release 0.1 lack it. */
+  /** Tells a hand-back from a hold that someone has removed. */
   request?: {
     /** The key of the template that was asked for. */
     template: string;
@@ -37,6 +38,8 @@ export interface DesiredState {
   /** With `after`: by then Helm has written the other workloads of the release. */
   settledAt?: number;
   pin: PinPolicy;
+  /** For the hold. The planner reads `mode`, `partitions` and the others that follow from it. */
+  progress?: Progress;
   mode: Mode;
   /** The mode is `stall` although nothing has failed. */
   onlySuperseded?: boolean;

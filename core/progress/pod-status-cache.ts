@@ -1,4 +1,4 @@
-import type { PodStatus, StatusSummary } from '../api/status.js';
+import { PODS_IN_MEMO, type PodStatus, type StatusSummary, podsForMemo } from '../api/status.js';
 import type { PodAction } from './reconcile-result.js';
 import {
   type SlotStatus,
@@ -15,16 +15,12 @@ import {
 /** How a slot's pod was updated. The cluster does not keep that. */
 type Update = Pick<SlotStatus, 'method' | 'why'>;
 
-/** Runs in flight carry these keys, so none may be renamed. */
 export interface SavedPodStatuses {
   rows: StatusDelta;
-  /** Each slot's update. */
-  deeds: StatusDelta;
+  updates: StatusDelta;
   vacated: string[];
-  /** Updates that wait for their new slot. */
-  orphans: Update[];
-  /** Pods that Kubernetes recreated. */
-  strays: string[];
+  unassigned: Update[];
+  byKubernetes: string[];
 }
 
 const BY_KUBERNETES: Update = {
@@ -46,12 +42,12 @@ export class PodStatusCache {
 
   constructor(saved?: SavedPodStatuses) {
     for (const row of saved ? unpack(saved.rows) : []) this.put(row);
-    for (const { slot, method, why } of saved ? unpack(saved.deeds) : []) {
+    for (const { slot, method, why } of saved ? unpack(saved.updates) : []) {
       this.updates.set(slot, { method, why });
     }
-    this.unassigned = saved?.orphans ?? [];
+    this.unassigned = saved?.unassigned ?? [];
     this.vacated = new Set(saved?.vacated);
-    this.byKubernetes = new Set(saved?.strays);
+    this.byKubernetes = new Set(saved?.byKubernetes);
   }
 
   save(): SavedPodStatuses {
@@ -64,10 +60,10 @@ export class PodStatusCache {
     }));
     return {
       rows: pack([...this.rows.values()], true),
-      deeds: pack(updates, true),
+      updates: pack(updates, true),
       vacated: this.vacatedSlots(),
-      orphans: this.unassigned,
-      strays: this.recreatedByKubernetes(),
+      unassigned: this.unassigned,
+      byKubernetes: this.recreatedByKubernetes(),
     };
   }
 
@@ -116,6 +112,10 @@ export class PodStatusCache {
     }
     for (const row of rows) {
       const before = this.rows.get(row.slot);
+      // A run that has resumed is told how the pods before it were updated.
+      if (first && row.state !== 'Pending' && row.method !== 'None') {
+        this.updates.set(row.slot, { method: row.method, why: row.why });
+      }
       const moved = row.state !== 'Pending' && row.state !== 'Skipped' && row.method === 'None';
       if (moved && !this.updates.has(row.slot)) {
         if (before?.state === 'Pending' && row.state !== 'Failed') this.assign(row, BY_KUBERNETES);
@@ -147,6 +147,13 @@ export class PodStatusCache {
   /** Always against the new template, so that a rollback counts down. */
   pods(rollingBack: boolean): PodStatus[] {
     return podStatusesOf([...this.rows.values()].map((row) => this.shown(row, rollingBack)));
+  }
+
+  /** Unlike `pods`, this does not sort thousands of pods each time that the memo is written. */
+  podsForMemo(rollingBack: boolean): PodStatus[] {
+    const rows = [...this.rows.values()];
+    const listed = rows.length > PODS_IN_MEMO ? rows.filter(isActive) : rows;
+    return podsForMemo(podStatusesOf(listed.map((row) => this.shown(row, rollingBack))));
   }
 
   counts(rollingBack: boolean): Pick<StatusSummary, 'updated' | 'inPlace' | 'recreated'> {

@@ -1,6 +1,7 @@
 import type { MethodKind } from '../api/status.js';
 import type { DesiredState } from './desired-state.js';
 import type { HookCall } from './hook-calls.js';
+import type { Progress } from './progress.js';
 import type { StatusDelta } from './status-delta.js';
 
 /**
@@ -47,6 +48,7 @@ export type Decision =
     }
   /** Every pod up to the partition is updated. */
   | { kind: 'reached' }
+  | { kind: 'workloadDeleted' }
   /** `external`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
   | { kind: 'failed'; why: string; external?: boolean };
 
@@ -58,8 +60,8 @@ export interface WorkloadAction {
   summary: string;
   /** Identifies the workload as the planner saw it. The write is skipped once that has changed. */
   basis: string;
-  /** Tells this write from any other. Actions planned by release 0.1 lack it. */
-  id?: string;
+  /** Tells this write from any other. */
+  id: string;
 }
 
 /** What an activity tells the workflow after it has read or written the cluster. */
@@ -69,8 +71,8 @@ export interface ReconcileResult {
   report?: StatusDelta;
   total?: number;
   held?: boolean;
-  /** The hold says so, which a workflow that was reset to an earlier point may not know. */
-  rollingBack: boolean;
+  /** The hold's copy of the run's progress, if that is later than the workflow's own. */
+  laterProgress?: Progress;
   versions: DesiredState['versions'];
   blockedSince?: number;
   /** The keys of hooks whose outcome no longer matters. */

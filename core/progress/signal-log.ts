@@ -1,18 +1,18 @@
-import type { SignalName, Signature } from '../api/contract.js';
+import type { IgnoredSignals, SignalName, Signature } from '../api/contract.js';
 import { fingerprint } from '../api/fingerprint.js';
 import { isFields } from '../api/json.js';
 import type { SignalRecord } from '../api/status.js';
-import { oneLine, shorten } from '../api/text.js';
+import { oneLine, plainText, shorten } from '../api/text.js';
 
 const MOST_RECORDS = 30;
 const MOST_IDS = 2000;
 const LONGEST = { by: 300, reason: 1024, id: 128 };
 
-/** Runs in flight carry these keys, so none may be renamed. */
 export interface SavedSignals {
   latest: SignalRecord[];
-  /** The fingerprint of each ID that has been used, with that of its signal. */
-  ids: [string, string][];
+  /** The fingerprint of each ID that has been used, with that of its signal where that is known. */
+  ids: [id: string, signal?: string][];
+  ignored?: IgnoredSignals;
 }
 
 export interface ReceivedSignal {
@@ -38,11 +38,24 @@ export function readSignal(name: SignalName, payload: unknown): ReceivedSignal {
 
 /** Who has sent which signal to a run, and whether it counted. */
 export class SignalLog {
-  constructor(private readonly saved: SavedSignals) {}
+  constructor(readonly saved: SavedSignals = { latest: [], ids: [] }) {}
 
   /** Undefined while there is none, so that a status leaves the field out. */
   get latest(): SignalRecord[] | undefined {
     return this.saved.latest.length > 0 ? [...this.saved.latest] : undefined;
+  }
+
+  get ignored(): IgnoredSignals {
+    return this.saved.ignored ?? {};
+  }
+
+  /** Takes over what is known of an earlier run: its records, and the fingerprints of its IDs. */
+  restore(records: SignalRecord[], ids: string[]): void {
+    const { saved } = this;
+    const known = new Set(saved.ids.map(([id]) => id));
+    const recorded = records.flatMap(({ id }) => (id === undefined ? [] : fingerprint(id)));
+    for (const id of new Set([...ids, ...recorded])) if (!known.has(id)) saved.ids.push([id]);
+    if (records.length > 0) saved.latest = [...records];
   }
 
   hasSeenId(signal: ReceivedSignal): boolean {
@@ -51,8 +64,10 @@ export class SignalLog {
 
   /** The answer that this very signal got before, if its sender is only trying again. */
   answerTo(signal: ReceivedSignal): SignalRecord | undefined {
-    if (this.firstUseOf(signal) !== fingerprint(signal)) return undefined;
-    return this.saved.latest.find(({ id }) => id === signal.signature.id);
+    const use = this.firstUseOf(signal);
+    if (!use || (use[1] && use[1] !== fingerprint(signal))) return undefined;
+    const { name, signature } = signal;
+    return this.saved.latest.find((each) => each.id === signature.id && each.name === name);
   }
 
   add(
@@ -72,12 +87,21 @@ export class SignalLog {
       saved.latest.splice(Math.max(0, ignored), 1);
     }
     saved.latest.push(record);
+    if (outcome.why !== undefined) this.countIgnored(name, outcome.why);
     return record;
   }
 
-  private firstUseOf({ signature: { id } }: ReceivedSignal): string | undefined {
+  private countIgnored(name: SignalName, why: string): void {
+    const total = Object.values(this.ignored).reduce((sum, { count }) => sum + count, 1);
+    const soFar = total > 1 ? ` (${total} ignored so far)` : '';
+    const count = (this.ignored[name]?.count ?? 0) + 1;
+    const note = plainText(`${name} ignored: ${why}${soFar}`);
+    this.saved.ignored = { ...this.ignored, [name]: { count, note } };
+  }
+
+  private firstUseOf({ signature: { id } }: ReceivedSignal): SavedSignals['ids'][0] | undefined {
     if (id === undefined) return undefined;
     const wanted = fingerprint(id);
-    return this.saved.ids.find(([used]) => used === wanted)?.[1];
+    return this.saved.ids.find(([used]) => used === wanted);
   }
 }

@@ -1,81 +1,66 @@
+/* What a rollout's progress means for its pods, and how it moves from one step to the next. */
 import type { Advance } from '../api/contract.js';
 import { isFields } from '../api/json.js';
 import type { Mode } from './desired-state.js';
-import { type Amount, EVERY_POD, type Step, amountsOf, isAmount, partitionOf } from './steps.js';
-
-export interface Stall {
-  why: string;
-  /** Someone else changed the workload, so trying again means applying the change again. */
-  external?: boolean;
-  /** Nothing has failed. The run is being stopped. */
-  stopping?: boolean;
-}
-
-/** Where a rollout is in its steps, and what its signals ask. Runs in flight carry these keys. */
-export interface StepState {
-  steps: Step[];
-  index: number;
-  /** Partitions that `advance` asked for. */
-  extra: Amount[];
-  /** The rollout is moving to the last of `extra`, or waits there for `advance`. */
-  detour?: 'moving' | 'waiting';
-  /** Pods are brought to the partition again before the present step waits. */
-  catchingUp?: boolean;
-  paused: boolean;
-  stall?: Stall;
-  /** Why it rolls back, once it does. */
-  abort?: string;
-  superseded: boolean;
-}
-
-export function initialStepState(): StepState {
-  return { steps: [], index: 0, extra: [], paused: false, superseded: false };
-}
+import type { Progress } from './progress.js';
+import {
+  type Amount,
+  EVERY_POD,
+  type Step,
+  amountsOf,
+  isAmount,
+  partitionOf,
+  readSteps,
+} from './steps.js';
 
 export type WaitingStep = Exclude<Step, { kind: 'partition' }>;
 
-/** The step that the rollout waits at, if any. The signal `pause` and a stall are not steps. */
-export function waitingStepOf(state: StepState): WaitingStep | undefined {
-  if (state.abort !== undefined || state.detour === 'moving' || state.catchingUp) return undefined;
-  const step: Step | undefined = state.detour ? { kind: 'pause' } : state.steps[state.index];
-  switch (step?.kind) {
-    case 'pause':
-    case 'timer':
-      return step;
-    case 'partition':
-    case undefined:
-      return undefined;
-    default:
-      return step satisfies never;
-  }
+export const PODS_ARE_MOVING = 'pods are moving';
+
+/** Empty until the request has been accepted. */
+export function stepsOf({ steps }: Progress): Step[] {
+  return steps ? readSteps(steps) : [];
 }
 
-export function modeOf(state: StepState): Mode {
-  if (state.stall || state.superseded) return 'stall';
-  if (state.paused || waitingStepOf(state)) return 'rest';
-  const last = state.index >= state.steps.length - 1 && !state.detour;
-  return last || state.abort !== undefined ? 'end' : 'move';
+/** The step that the rollout waits at, if any. The signal `pause` and a stall are not steps. */
+export function waitingStepOf(progress: Progress): WaitingStep | undefined {
+  const { abort, extraStep, catchingUp, index } = progress;
+  if (abort !== undefined || extraStep === 'moving' || catchingUp) return undefined;
+  if (extraStep === 'waiting') return { kind: 'pause' };
+  const step = stepsOf(progress)[index];
+  return step?.kind === 'partition' ? undefined : step;
+}
+
+export function modeOf(progress: Progress): Mode {
+  if (progress.stall || progress.superseded) return 'stall';
+  if (progress.paused || waitingStepOf(progress)) return 'rest';
+  const isLast = progress.index >= stepsOf(progress).length - 1 && !progress.extraStep;
+  return isLast || progress.abort !== undefined ? 'end' : 'move';
 }
 
 /** Whether the mode is `stall` only because the run was superseded. */
-export function isOnlySuperseded({ superseded, stall }: StepState): boolean {
-  return superseded && (!stall || stall.stopping === true);
+export function isOnlySuperseded({ superseded, stall }: Progress): boolean {
+  return superseded === true && !stall;
 }
 
-export function partitionsOf(state: StepState): Amount[] {
-  if (state.abort !== undefined) return [EVERY_POD];
-  const passed = state.steps.slice(0, state.detour ? state.index : state.index + 1);
-  return [...passed.flatMap(amountsOf), ...state.extra];
+export function partitionsOf(progress: Progress): Amount[] {
+  const { abort, extraStep, index, advancedTo } = progress;
+  if (abort !== undefined) return [EVERY_POD];
+  const passed = stepsOf(progress).slice(0, extraStep ? index : index + 1);
+  return [...passed.flatMap(amountsOf), ...advancedTo];
 }
 
-export function nextStep(state: StepState): StepState {
-  if (state.catchingUp) return { ...state, catchingUp: false };
-  if (state.detour === 'moving') return { ...state, detour: 'waiting' };
-  return {
-    ...state,
-    detour: undefined,
-    index: Math.min(state.index + 1, state.steps.length - 1),
-  };
+export function nextStep(progress: Progress): Progress {
+  if (progress.catchingUp) return { ...progress, catchingUp: undefined };
+  if (progress.extraStep === 'moving') return { ...progress, extraStep: 'waiting' };
+  const index = Math.min(progress.index + 1, stepsOf(progress).length - 1);
+  return { ...progress, extraStep: undefined, index };
+}
+
+/** Someone else's template may have undone the partition that the present step waits at. */
+export function withoutStall(progress: Progress): Progress {
+  const mayBeUndone = progress.stall?.external && waitingStepOf(progress);
+  return { ...progress, stall: undefined, catchingUp: mayBeUndone ? true : progress.catchingUp };
 }
 
 /** The payload of `advance`, or what is wrong with it. */
@@ -90,31 +75,33 @@ export function readAdvance(payload: unknown): Advance | string {
   return { step, to };
 }
 
-/** The state after `advance`, or why the signal is ignored. */
-export function advance(state: StepState, payload: unknown, total: number): StepState | string {
+/** The progress after `advance`, or why the signal is ignored. `total` is the number of pods. */
+export function advance(progress: Progress, payload: unknown, total: number): Progress | string {
   const asked = readAdvance(payload);
   if (typeof asked === 'string') return asked;
   const { step, to } = asked;
-  if (step !== undefined && step !== state.index + 1) {
-    return `it is for step ${step}, and this is step ${state.index + 1}`;
+  if (step !== undefined && step !== progress.index + 1) {
+    return `it is for step ${step}, and this is step ${progress.index + 1}`;
   }
-  if (!state.stall && !state.paused && !waitingStepOf(state)) return 'pods are moving';
-  const resumed = { ...state, paused: false, stall: undefined };
-  // Someone else's template may have undone the partition that this step waits at.
-  if (to === undefined && state.stall?.external && waitingStepOf(state)) {
-    return { ...resumed, catchingUp: true };
-  }
-  if (to === undefined) return waitingStepOf(state) && !state.stall ? nextStep(resumed) : resumed;
+  if (!progress.stall && !progress.paused && !waitingStepOf(progress)) return PODS_ARE_MOVING;
+  const resumed = { ...withoutStall(progress), paused: undefined };
+  if (to !== undefined) return advanceTo(resumed, to, total);
+  return waitingStepOf(progress) && !progress.stall ? nextStep(resumed) : resumed;
+}
 
+/** Skips every step that lies within the partition `to`. */
+function advanceTo(progress: Progress, to: Amount, total: number): Progress | string {
   const count = partitionOf([to], total);
-  if (count <= partitionOf(partitionsOf(state), total)) {
+  if (count <= partitionOf(partitionsOf(progress), total)) {
     return `${to} is not beyond the present partition`;
   }
-  const beyond = state.steps.findIndex(
-    (each, index) => index > state.index && partitionOf(amountsOf(each), total) > count,
+  const steps = stepsOf(progress);
+  const beyond = steps.findIndex(
+    (each, index) => index > progress.index && partitionOf(amountsOf(each), total) > count,
   );
-  const index = Math.max(state.index, (beyond < 0 ? state.steps.length - 1 : beyond) - 1);
-  return { ...resumed, index, catchingUp: false, detour: 'moving', extra: [...state.extra, to] };
+  const index = Math.max(progress.index, (beyond < 0 ? steps.length - 1 : beyond) - 1);
+  const advancedTo = [...progress.advancedTo, to];
+  return { ...progress, index, catchingUp: undefined, extraStep: 'moving', advancedTo };
 }
 
 /** Whether this `advance` asks for nothing but to go on from that step. */

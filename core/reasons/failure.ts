@@ -29,7 +29,6 @@ export type FailureReason =
   | { kind: 'tampering'; target: Target; tampering: Tampering; manager?: string }
   | { kind: 'predecessor'; workload: string; state: PredecessorState }
   | { kind: 'workflowReset' }
-  | { kind: 'workloadDeleted'; target: Target }
   | { kind: 'podWriteRejected'; verb: Verb; pod: string; message: string }
   | { kind: 'workloadWriteRejected'; write: WorkloadWrite; message: string }
   /** A check of pins or claims refused an eviction. */
@@ -49,8 +48,6 @@ export function describeFailure(reason: FailureReason): string {
       return `it comes after ${describePredecessor(reason.workload, reason.state)}`;
     case 'workflowReset':
       return 'the workflow was reset, and the hold now goes the other way';
-    case 'workloadDeleted':
-      return `${nameOf(reason.target)} has been deleted`;
     case 'podWriteRejected':
       return `the API server refused to ${reason.verb} ${reason.pod}: ${reason.message}`;
     case 'workloadWriteRejected':

@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { lockId } from '../../core/api/target.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
-import { initialStepState } from '../../core/progress/step-state.js';
-import { readSteps } from '../../core/progress/steps.js';
+import { savedRunOf } from '../harness/saved-run.js';
 import { guardOutside } from './bystanders.js';
 import type { Context } from './context.js';
 
@@ -16,27 +15,19 @@ const ASK_EVERY_MS = 500;
 export async function forgeSecondArgument(context: Context, roll: number): Promise<boolean> {
   const { stage, cluster, workload, deadline, note } = context;
   const { temporal, pool } = stage;
-  const real = await temporal.use(() => goalIn(context));
+  const real = await temporal.use(() => desiredStateIn(context));
   if (!real) return false;
   guardOutside(context);
   const { target, pod, claim } = stage.outside;
   const { name, uid } = pod.metadata;
   const claims = { [name]: { [claim.metadata.name]: claim.metadata.uid } };
-  const goal: DesiredState = {
+  const desired: DesiredState = {
     ...real,
     ...{ target, pin: 'None', rollingBack: false, unconfirmed: [], versions: {} },
     options: { ...real.options, hooks: { beforeUpdate: [], afterReady: [] } },
     purpose: { kind: 'replace', pods: { [name]: uid }, claims },
   };
-  const course = { ...initialStepState(), steps: readSteps([]) };
-  const saved = {
-    course,
-    goal,
-    startedAt: new Date().toISOString(),
-    total: 1,
-    held: false,
-    notes: [],
-  };
+  const saved = savedRunOf(desired);
   // The request itself is either for the victim, or one that the worker would allow.
   const request = { target: roll % 2 === 0 ? target : workload.target, pods: ['no-such-pod'] };
   const own = `${workload.workflowId({ worker: pool })}/forged`;
@@ -59,7 +50,7 @@ export async function forgeSecondArgument(context: Context, roll: number): Promi
   return true;
 }
 
-async function goalIn({ workload, stage }: Context): Promise<DesiredState | undefined> {
+async function desiredStateIn({ workload, stage }: Context): Promise<DesiredState | undefined> {
   const history = await workload
     .attach({ worker: stage.pool })
     .history()

@@ -106,7 +106,7 @@ describe.concurrent('Current Details', () => {
     const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
     const run = await cache.rollout(to('2'), { steps: [1, '1h'] });
     const { waitsUntil } = await run.reaches('Waiting');
-    await run.handle.executeUpdate('resume', { args: [{ by: 'bob' }] });
+    await expect(run.handle.executeUpdate('resume', { args: [{ by: 'bob' }] })).rejects.toThrow();
     const waiting = await detailsOf(run);
     expect(waiting).toContain(
       `It goes on by itself at ${waitsUntil!.slice(0, 19).replace('T', ' ')}`,

@@ -19,13 +19,6 @@ test('a workload action is not made once the planner asks for another write', ()
   expect(isStillPlanned(fencing('app-0'), { ...action, basis: 'older' })).toBe(false);
 });
 
-test('an action from release 0.1, which has no ID, is matched by its name and its basis', () => {
-  const released = { ...action, id: undefined };
-  expect(isStillPlanned(fencing('app-0'), released)).toBe(true);
-  expect(isStillPlanned(fencing('app-0'), { ...released, name: 'handBack' })).toBe(false);
-  expect(isStillPlanned(fencing('app-0'), { ...released, basis: 'older' })).toBe(false);
-});
-
 test('a wait names only the pods that are waited for in the same way as the first', () => {
   const pods = [restarting, missing, { ...recreated, ready: false }];
   const cluster = { ...clusterOf('StatefulSet', { pods }), creationFailure: 'exceeded quota' };

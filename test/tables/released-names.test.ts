@@ -5,8 +5,6 @@ import type { Command } from 'commander';
 import ts from 'typescript';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
-import { createActivities } from '../../activities/index.js';
-import type { Runtime } from '../../activities/runtime.js';
 import { createProgram } from '../../cli/program.js';
 import * as library from '../../client/index.js';
 import { fleetId } from '../../core/api/contract.js';
@@ -28,17 +26,6 @@ function expectAll(present: string[], released: string): void {
 }
 
 describe('names in Temporal', () => {
-  test('activities', () => {
-    expectAll(
-      Object.keys(createActivities({} as Runtime)),
-      `prepareRollout prepareRollback prepareReplace prepareRelease makePlan inspectWorkload
-       holdWorkload findHold reshape restoreSnapshot recordPins endPins look wait updateInPlace
-       recreate tendPods fence park unpark balance takeTurn handBack pinPods unpinPods prepareScale
-       setReplicas awaitBatch settleClaims callHook watchChecks pullImages clearPrePull recordEvent
-       checkFleet`,
-    );
-  });
-
   test('workflows', () => {
     const functions = Object.entries(workflows).filter(([, value]) => typeof value === 'function');
     // Temporal takes a child workflow's type from the function's own name.

@@ -15,7 +15,7 @@ import { failWith, orRefuse } from '../ending.js';
 import { carriedOver, continueWithMemo, guarded } from '../entry.js';
 import { ignoredSignalsQuery } from '../ignored-signals.js';
 import { withinGrace } from '../interrupt.js';
-import { recordStatus, startReporting } from '../reporting.js';
+import { readSettings, recordStatus, startReporting } from '../reporting.js';
 import { type Progress, progressSignal, statusQuery } from '../signals.js';
 import { Steering } from '../steering.js';
 import { isStatusSummary, pendingMember } from './member.js';
@@ -32,7 +32,8 @@ export function fleet(input: FleetInput | undefined, saved?: SavedFleet): Promis
 }
 
 async function runFleet(input: unknown, carried: SavedFleet | undefined): Promise<FleetStatus> {
-  const settingsRead = startReporting();
+  startReporting();
+  const settingsRead = readSettings();
   const planning = { ...blankStatus('Progressing', 'Planning every member'), members: [] };
   setHandler(statusQuery, () => planning);
   const state = new FleetState(carried ?? (await accept(input, planning, settingsRead)));

@@ -57,7 +57,7 @@ async function runHook(
     return;
   }
   const { name, taskQueue, input } = hook.activity;
-  // An earlier release accepted hooks that Temporal does not.
+  // Temporal would fail every workflow task that schedules such an activity.
   const problem = nameProblem(name, ID_LIMIT) ?? taskQueueProblem(taskQueue, ID_LIMIT);
   if (problem) throw new Error(`its name and its task queue ${problem}`);
   const maximumAttempts =

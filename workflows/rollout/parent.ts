@@ -11,9 +11,9 @@ const SUBJECT_BYTES = 200;
 let sequence = 0;
 
 /** Sends `progress` to the workflow whose child this is, in the way that its memo asks for. */
-export function tellParent(status: StatusSummary, aborted: boolean): Promise<void> | undefined {
+export async function tellParent(status: StatusSummary, aborted: boolean): Promise<void> {
   const { parent, workflowId: id, memo } = workflowInfo();
-  if (!parent || memo?.progress === 'off') return undefined;
+  if (!parent || memo?.progress === 'off') return;
   // It starts from the clock, so that it also rises from one run to the next.
   sequence = Math.max(sequence + 1, Date.now() * 1000);
   const progress: Progress = { id, status, aborted, sequence };
@@ -23,5 +23,5 @@ export function tellParent(status: StatusSummary, aborted: boolean): Promise<voi
     memo?.progress === 'named' && subject
       ? `${progressSignal.name}: ${fitted(argumentOf(subject), SUBJECT_BYTES)} ${status.phase} ${status.updated}/${status.total}`
       : progressSignal.name;
-  return getExternalWorkflowHandle(parent.workflowId).signal<[Progress]>(name, progress);
+  await getExternalWorkflowHandle(parent.workflowId).signal<[Progress]>(name, progress);
 }

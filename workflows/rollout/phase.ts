@@ -1,59 +1,41 @@
-import type { EndPhase, Phase } from '../../core/api/status.js';
-import { type StepState, type WaitingStep, waitingStepOf } from '../../core/progress/step-state.js';
-import type { Situation, Work } from './status.js';
+import type { Phase } from '../../core/api/status.js';
+import type { Progress } from '../../core/progress/progress.js';
+import type { Decision } from '../../core/progress/reconcile-result.js';
+import { waitingStepOf } from '../../core/progress/step-state.js';
 
-/** The part of a rollout's state that decides its phase. */
-export interface Standing {
-  stepState: StepState;
+export type Wait = Extract<Decision, { kind: 'wait' }>;
+
+/** What the run is doing: waiting as the planner has asked, or something else, in words. */
+export type Work = Wait | { kind: 'doing'; what: string };
+
+/** What decides the phase of a run that has not ended. */
+export interface Situation {
+  progress: Progress;
   work: Work;
-  /** No pod is being updated any more. */
-  resting: boolean;
-  awaitsEvidence: boolean;
-  handOverApproved: boolean;
-  endedAs?: EndPhase;
+  /** No pod is being updated, and the evidence for a stall has been read. */
+  isSettled: boolean;
 }
 
-export function phaseOf(standing: Standing): Phase {
-  const { stepState, resting, awaitsEvidence, endedAs } = standing;
-  if (endedAs) return endedAs;
-  if (stepState.stall && resting && !awaitsEvidence) return 'Stalled';
-  if (stepState.paused) return 'Paused';
-  if (stepState.abort !== undefined) return 'RollingBack';
-  const isAtStep = waitingStepOf(stepState) && resting && !stepState.stall;
-  const waits = isAtStep || windowOpensAt(standing) !== undefined || waitsBeforeHandOver(standing);
+export function phaseOf(situation: Situation): Phase {
+  const { progress, isSettled } = situation;
+  if (progress.stall && isSettled) return 'Stalled';
+  if (progress.paused) return 'Paused';
+  if (progress.abort !== undefined) return 'RollingBack';
+  const isAtStep = waitingStepOf(progress) && isSettled && !progress.stall;
+  const waits = isAtStep || windowOpensAt(situation) !== undefined || awaitsHandOver(situation);
   return waits ? 'Waiting' : 'Progressing';
 }
 
-export function situationOf({ stepState, work, endedAs }: Standing, phase: Phase): Situation {
-  if (endedAs) return { kind: 'ended' };
-  if (stepState.steps.length === 0) return work;
-  if (phase === 'Stalled') return { kind: 'stalled', aborted: stepState.abort !== undefined };
-  if (phase === 'Paused') return { kind: 'paused' };
-  const step = waitingStepOf(stepState);
-  return phase === 'Waiting' && step ? situationAt(step) : work;
+export function windowOpensAt(situation: Situation): number | undefined {
+  return waitWithinStep(situation)?.opensAt;
 }
 
-export function windowOpensAt(standing: Standing): number | undefined {
-  return waitWithinStep(standing)?.opensAt;
+/** Whether it waits for `advance` before the first hand-over of leadership. */
+export function awaitsHandOver(situation: Situation): boolean {
+  return waitWithinStep(situation)?.needsAdvance === true && !situation.progress.handOverApproved;
 }
 
-export function waitsBeforeHandOver(standing: Standing): boolean {
-  return waitWithinStep(standing)?.needsAdvance === true && !standing.handOverApproved;
-}
-
-function waitWithinStep({
-  stepState,
-  work,
-}: Standing): Extract<Work, { kind: 'waitingForCluster' }> | undefined {
-  const isMoving = stepState.abort === undefined && !stepState.stall && !waitingStepOf(stepState);
-  return isMoving && work.kind === 'waitingForCluster' ? work : undefined;
-}
-
-function situationAt(step: WaitingStep): Situation {
-  switch (step.kind) {
-    case 'pause':
-      return { kind: 'atPauseStep' };
-    case 'timer':
-      return { kind: 'atTimerStep', ms: step.ms };
-  }
+function waitWithinStep({ progress, work }: Situation): Wait | undefined {
+  const isMoving = progress.abort === undefined && !progress.stall && !waitingStepOf(progress);
+  return isMoving && work.kind === 'wait' ? work : undefined;
 }

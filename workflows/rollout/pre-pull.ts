@@ -14,7 +14,7 @@ import { BEST_EFFORT, activity } from '../activities.js';
 
 /** Pulls images on the nodes of the workload's pods. Returns why that failed, if it did. */
 export async function prePull(
-  { target, options }: DesiredState,
+  { target, options }: Pick<DesiredState, 'target' | 'options'>,
   template: Template,
   images: string[],
 ): Promise<string | undefined> {

@@ -1,9 +1,6 @@
 import { REPLACEABLE_KINDS, type Target } from '../../core/api/target.js';
 import { BRIEFLY, activity } from '../activities.js';
-import { causeOf, refusalFacts } from '../ending.js';
-
-/** Release 0.1's refusals have no facts, so its histories are read by this, their frozen wording. */
-const MISSING_IN_FIRST_RELEASE = 'There is no StatefulSet ';
+import { isWorkloadMissing } from '../ending.js';
 
 /**
  * Runs `read`. If the workload is missing because a run ended while its StatefulSet object was
@@ -16,10 +13,7 @@ export async function restoringIfMissing<T>(
   try {
     return await read();
   } catch (error) {
-    const missing =
-      refusalFacts(error)?.workloadMissing ??
-      causeOf(error).message.startsWith(MISSING_IN_FIRST_RELEASE);
-    if (!missing || !(await restoreSnapshot(target))) throw error;
+    if (!isWorkloadMissing(error) || !(await restoreSnapshot(target))) throw error;
     return read();
   }
 }

@@ -1,132 +1,157 @@
 import type { SignalName } from '../../core/api/contract.js';
 import { formatDuration } from '../../core/api/duration.js';
-import type { StatusSummary } from '../../core/api/status.js';
+import type { EndPhase, Phase, Status, StatusSummary } from '../../core/api/status.js';
 import { listOf, plainText } from '../../core/api/text.js';
+import { type SavedSignals, SignalLog } from '../../core/progress/signal-log.js';
+import { omissionNote } from '../../core/progress/status-delta.js';
+import { stepsOf, waitingStepOf } from '../../core/progress/step-state.js';
+import { type Situation, type Work, awaitsHandOver, phaseOf, windowOpensAt } from './phase.js';
+import type { StepTracker } from './step-tracker.js';
+import type { WorkloadState } from './workload-state.js';
 
-/** The work in hand. `why` and `summary` come from an activity's result, and so from the history. */
-export type Work =
-  | { kind: 'checkingRequest' }
-  | { kind: 'pullingImages'; images: string[] }
-  | { kind: 'acquiringHold' }
-  | { kind: 'writing'; summary: string }
-  | { kind: 'waitingForCluster'; why: string; opensAt?: number; needsAdvance?: boolean };
+const MOST_NOTES = 20;
 
-/** What the status message says. */
-export type Situation =
-  | Work
-  | { kind: 'checkingPods' }
-  | { kind: 'stalled'; aborted: boolean }
-  | { kind: 'paused' }
-  | { kind: 'atPauseStep' }
-  | { kind: 'atTimerStep'; ms: number }
-  | { kind: 'stopping' }
-  | { kind: 'ended' };
+/** The parts of a status that follow from neither the progress nor the cluster. */
+export type Remarks = Pick<Status, 'notes' | 'evidence' | 'optionsFrom' | 'previousRevision'>;
 
-/**
- * A status as typed values. They decide when the memo is written, so they must hold no text that
- * workflow code has worded: a replay would then depend on that wording.
- */
-export interface StatusFacts extends Omit<StatusSummary, 'message' | 'notes'> {
-  situation: Situation;
-  aborted: boolean;
-  /** `updated` counts the pods that are left to roll back. */
-  countsDown: boolean;
-  recreatedByKubernetes: string[];
-  /** How often any of the `StatusTexts` has been set. */
-  textChanges: number;
+export interface SavedStatus {
+  remarks: Remarks;
+  signals: SavedSignals;
+  work: Work;
 }
 
-/** The parts of a status that are kept as text. */
-export interface StatusTexts {
-  notes: string[];
-  stall?: string;
-  ending?: string;
-  /** The run has no rollback, so `abort` only stops it. */
-  abortStops?: boolean;
-  /** Its `rollback` is Never. */
-  abortStalls?: boolean;
+/** What a run says of itself, and the signals that would do something. */
+interface Description {
+  text: string;
+  accepts?: SignalName[];
 }
 
-export function summaryOf(facts: StatusFacts, texts: StatusTexts): StatusSummary {
-  const { phase, step, steps, total, updated, inPlace, recreated, held } = facts;
-  const message = plainText(messageOf(facts, texts));
-  const notes = [...texts.notes, ...noteOnRecreated(facts.recreatedByKubernetes)].map(plainText);
-  const counts = { step, steps, total, updated, inPlace, recreated };
-  return { phase, message, ...counts, held, notes, accepts: signalsThatCount(facts, texts) };
-}
+/** A run's status, as the query `status` returns it. */
+export class RunStatus {
+  work: Work = { kind: 'doing', what: 'checking the request' };
+  remarks: Remarks = { notes: [] };
+  /** How many reads of a stall's evidence are under way. Nobody is told of a stall without it. */
+  pendingEvidence = 0;
+  /** After a reset, its counts are shown until the pods have been read again. */
+  beforeReset?: StatusSummary;
+  ending?: { phase: EndPhase; message: string };
+  readonly signals = new SignalLog();
 
-function signalsThatCount(
-  { situation, aborted, phase }: StatusFacts,
-  { abortStalls }: StatusTexts,
-): SignalName[] | undefined {
-  const abort: SignalName[] = aborted || abortStalls ? [] : ['abort'];
-  switch (situation.kind) {
-    case 'ended':
-      return undefined;
-    case 'stopping':
-      return [];
-    case 'stalled':
-      return ['advance', ...abort];
-    case 'paused':
-      return ['resume', ...abort];
-    case 'atPauseStep':
-      return ['advance', ...abort];
-    case 'atTimerStep':
-      return ['advance', 'pause', ...abort];
-    case 'waitingForCluster':
-      return [situation.needsAdvance && phase === 'Waiting' ? 'advance' : 'pause', ...abort];
-    default:
-      return ['pause', ...abort];
+  constructor(
+    private readonly steps: StepTracker,
+    private readonly workload: WorkloadState,
+  ) {}
+
+  save(): SavedStatus {
+    return { remarks: this.remarks, signals: this.signals.saved, work: this.work };
   }
-}
 
-function noteOnRecreated(pods: string[]): string[] {
-  if (pods.length === 0) return [];
-  return [`Kubernetes itself brought back ${listOf(pods)} on this template.`];
-}
+  restore({ remarks, signals, work }: SavedStatus): void {
+    this.work = work;
+    this.remarks = remarks;
+    Object.assign(this.signals.saved, signals);
+  }
 
-function messageOf(facts: StatusFacts, texts: StatusTexts): string {
-  const { situation, steps, updated, total, countsDown } = facts;
-  const text = describe(situation, texts);
-  if (steps === 0 || situation.kind === 'ended') return text;
-  // A surge has more pods than replicas.
-  const count = updated > total ? updated : `${updated} of ${total}`;
-  return `${count} ${countsDown ? 'left to roll back' : 'updated'}; ${text}`;
-}
+  doing(what: string): void {
+    this.work = { kind: 'doing', what };
+  }
 
-function describe(
-  situation: Situation,
-  { stall = '', ending = '', abortStops, abortStalls }: StatusTexts,
-): string {
-  switch (situation.kind) {
-    case 'checkingRequest':
-      return 'checking the request';
-    case 'pullingImages':
-      return `pulling ${situation.images.join(', ')} on the pods' nodes`;
-    case 'acquiringHold':
-      return 'taking hold of the workload';
-    case 'writing':
-      return situation.summary;
-    case 'waitingForCluster':
-      return `waiting for ${situation.why}`;
-    case 'checkingPods':
-      return 'checking the pods';
-    case 'stalled': {
-      const orAbort =
-        situation.aborted || abortStalls
-          ? ''
-          : `, or abort to ${abortStops ? 'stop' : 'roll back'}`;
-      return `${stall.replace(/\.$/, '')}. Send advance to try again${orAbort}.`;
+  note(text: string): void {
+    this.remarks.notes = [...this.remarks.notes, text].slice(-MOST_NOTES);
+  }
+
+  get situation(): Situation {
+    const { progress, podsAtRest } = this.steps;
+    return { progress, work: this.work, isSettled: podsAtRest && this.pendingEvidence === 0 };
+  }
+
+  /** A run that is stopping reads Progressing, so that clients go on waiting for its end. */
+  get phase(): Phase {
+    return this.ending?.phase ?? (this.steps.isStopping ? 'Progressing' : phaseOf(this.situation));
+  }
+
+  /** With `rollback: Never`, `abort` can end only a run that has changed nothing yet. */
+  get abortStalls(): boolean {
+    const { workload, steps } = this;
+    if (!workload.isPrepared || !steps.canRollBack || steps.step === 0) return false;
+    const hasChanged = workload.facts.held || workload.pods.counts(false).updated > 0;
+    return workload.request.options.rollback === 'Never' && hasChanged;
+  }
+
+  full(): Status {
+    const summary = this.summary();
+    const cache = this.workload.pods;
+    const pods = cache.pods(this.countsDown);
+    const notes = [...summary.notes, ...omissionNote(pods.length, cache.size)];
+    return { ...summary, notes, pods, previousRevision: this.remarks.previousRevision };
+  }
+
+  summary(): StatusSummary {
+    const { phase, remarks } = this;
+    const { progress, step } = this.steps;
+    const counts = this.counts();
+    const { text, accepts } = this.describe(phase);
+    const message = step === 0 || this.ending ? text : `${this.describeCounts(counts)}; ${text}`;
+    const until = phase === 'Waiting' && (windowOpensAt(this.situation) ?? progress.timerEnds);
+    const recreated = this.workload.pods.recreatedByKubernetes();
+    const onRecreated = `Kubernetes itself brought back ${listOf(recreated)} on this template.`;
+    return {
+      phase,
+      message: plainText(message),
+      step,
+      steps: stepsOf(progress).length,
+      ...counts,
+      notes: [...remarks.notes, ...(recreated.length > 0 ? [onRecreated] : [])].map(plainText),
+      accepts,
+      waitsUntil: until ? new Date(until).toISOString() : undefined,
+      signals: this.signals.latest,
+      evidence: remarks.evidence,
+      optionsFrom: remarks.optionsFrom,
+    };
+  }
+
+  /** In a rollback, `updated` counts the pods that are left to roll back. */
+  get countsDown(): boolean {
+    return this.workload.isRollingBack && this.steps.canRollBack;
+  }
+
+  private counts(): Pick<Status, 'total' | 'updated' | 'inPlace' | 'recreated' | 'held'> {
+    const { isPrepared, facts, pods } = this.workload;
+    const now = { total: facts.total, ...pods.counts(this.countsDown), held: facts.held };
+    const { total, updated, inPlace, recreated, held } = (!isPrepared && this.beforeReset) || now;
+    return { total, updated, inPlace, recreated, held };
+  }
+
+  private describeCounts({ updated, total }: Pick<Status, 'updated' | 'total'>): string {
+    // A surge has more pods than replicas.
+    const count = updated > total ? updated : `${updated} of ${total}`;
+    return `${count} ${this.countsDown ? 'left to roll back' : 'updated'}`;
+  }
+
+  private describe(phase: Phase): Description {
+    const { ending, work } = this;
+    const { progress, isStopping, isAborted, canRollBack } = this.steps;
+    if (ending) return { text: ending.message };
+    if (isStopping) return { text: 'stopping', accepts: [] };
+    const abort: SignalName[] = isAborted || this.abortStalls ? [] : ['abort'];
+    if (phase === 'Stalled') {
+      const orAbort = abort.length > 0 ? `, or abort to ${canRollBack ? 'roll back' : 'stop'}` : '';
+      const text = `${progress.stall?.why.replace(/\.$/, '')}. Send advance to try again${orAbort}.`;
+      return { text, accepts: ['advance', ...abort] };
     }
-    case 'paused':
-      return 'paused until resume';
-    case 'atPauseStep':
-      return 'waiting for advance';
-    case 'atTimerStep':
-      return `waiting ${formatDuration(situation.ms)}, or for advance`;
-    case 'stopping':
-      return 'stopping';
-    case 'ended':
-      return ending;
+    if (phase === 'Paused') return { text: 'paused until resume', accepts: ['resume', ...abort] };
+    const step = phase === 'Waiting' ? waitingStepOf(progress) : undefined;
+    switch (step?.kind) {
+      case 'pause':
+        return { text: 'waiting for advance', accepts: ['advance', ...abort] };
+      case 'timer': {
+        const text = `waiting ${formatDuration(step.ms)}, or for advance`;
+        return { text, accepts: ['advance', 'pause', ...abort] };
+      }
+      case undefined: {
+        const text = work.kind === 'wait' ? `waiting for ${work.why}` : work.what;
+        return { text, accepts: [awaitsHandOver(this.situation) ? 'advance' : 'pause', ...abort] };
+      }
+    }
   }
 }

@@ -7,7 +7,9 @@ test("ending a run's pins does not bring back a state that was deleted meanwhile
   cluster,
 }) => {
   const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
-  await (await cache.rollout({ images: { app: 'cache:2' } })).reaches('Succeeded');
+  await (
+    await cache.rollout({ images: { app: 'cache:2' } }, { pin: 'Preferred' })
+  ).reaches('Succeeded');
   const at = statePath(cache.target);
   class DeletingKube extends Kube {
     override async list<T>(...args: Parameters<Kube['list']>) {

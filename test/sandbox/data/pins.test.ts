@@ -18,8 +18,8 @@ describe.concurrent('pins', () => {
     await rollout.reaches('Succeeded');
     await cache.keptPromises();
 
-    expect(await answersOf(rollout, 'recordPins')).toEqual([
-      `Required: cache-0 on ${nodes['cache-0']}, cache-1 on ${nodes['cache-1']}`,
+    expect(await answersOf(rollout, 'holdWorkload')).toMatchObject([
+      { pins: `Required: cache-0 on ${nodes['cache-0']}, cache-1 on ${nodes['cache-1']}` },
     ]);
     const [first] = await cache.pods();
     expect(first.spec.affinity?.nodeAffinity).toEqual({

@@ -1,18 +1,15 @@
 import { expect, statefulSet, test } from '../../harness/index.js';
 
-test.concurrent(
-  'a stall shows that the workload was deleted, and abort then ends the run',
-  async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
-    const rollout = await cache.rollout({ images: { app: 'cache:2-missing' } });
-    await rollout.reaches('Stalled');
-    await cluster.kube.delete(cache.path);
-    const stalled = await rollout.reaches(({ message }) => message.includes('has been deleted'));
-    expect(stalled.phase).toBe('Stalled');
-    await rollout.abort();
-    expect(await rollout.reaches('RolledBack')).toMatchObject({
-      held: false,
-      message: expect.stringContaining('nothing to roll back'),
-    });
-  },
-);
+test.concurrent.for([
+  ['Stalled', 'cache:2-missing'],
+  ['Waiting', 'cache:2'],
+])('a run that is %s ends when its workload is deleted', async ([phase, image], { cluster }) => {
+  const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
+  const rollout = await cache.rollout({ images: { app: image } }, { steps: [1, 'pause'] });
+  await rollout.reaches(phase);
+  await cluster.kube.delete(cache.path);
+  expect(await rollout.reaches('Superseded')).toMatchObject({
+    held: false,
+    message: 'superseded; the workload has been deleted',
+  });
+});

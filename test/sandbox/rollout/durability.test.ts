@@ -52,32 +52,6 @@ test.concurrent(
 );
 
 test.concurrent(
-  'a rollout that outgrows its history continues as new, with its step and counts',
-  async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet());
-    const rollout = await cache.rollout(newImage, { steps: [1, 'pause', 2, 'pause'] });
-    await rollout.reaches('Waiting');
-    const runId = async () => (await rollout.handle.describe()).runId;
-    const first = await runId();
-    const { template, fallback, change } = await rollout.memo();
-    expect(change).toBe('app cache:1 → cache:2');
-    // Each ignored signal is two events.
-    while ((await runId()) === first) {
-      await Promise.all(Array.from({ length: 50 }, () => rollout.resume()));
-      await rollout.status();
-    }
-    expect(await rollout.memo()).toMatchObject({ template, fallback, change });
-    await rollout.advance({ step: 2 });
-    expect(
-      await rollout.reaches(({ step, phase }) => step === 4 && phase === 'Waiting'),
-    ).toMatchObject({ inPlace: 2 });
-    await rollout.abort();
-    await rollout.reaches('RolledBack');
-    await cache.keptPromises({ disruptions: 2 });
-  },
-);
-
-test.concurrent(
   'the history tells which pod, which method, why, and what is waited for',
   async ({ cluster }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 2 }));

@@ -137,7 +137,7 @@ describe.concurrent('with an API server that fails', () => {
       cluster.deploy(statefulSet({ replicas: 2 })),
       faultyWorker(cluster),
     ]);
-    const rollout = await cache.rollout(next, canary, api);
+    const rollout = await cache.rollout(next, { ...canary, pin: 'Preferred' }, api);
     await rollout.reaches('Waiting');
     // Ending its pins is the run's last step, so this keeps it just short of its end.
     const failed = api.answer(/^GET .*persistentpodstates\//, 503);

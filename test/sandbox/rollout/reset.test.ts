@@ -1,5 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { type Cluster, type Run, expect, statefulSet, test } from '../../harness/index.js';
+import { storedHold } from '../../../core/stored/hold.js';
+import {
+  type Cluster,
+  type Run,
+  deployment,
+  expect,
+  statefulSet,
+  test,
+} from '../../harness/index.js';
 import { damageHistory } from '../../harness/played-worker.js';
 
 /** As the Temporal UI does, to the `nth` workflow task. Later signals are sent again. */
@@ -50,5 +58,48 @@ test.concurrent(
     await rollout.advance();
     await rollout.reaches('Succeeded');
     await cache.keptPromises();
+  },
+);
+
+test.concurrent.for([statefulSet(), deployment({ replicas: 3 })])(
+  'a new workflow goes on from the hold of a $kind, at its step and still paused',
+  async (manifest, { cluster }) => {
+    const workload = await cluster.deploy(manifest);
+    const start = () =>
+      workload.rollout({ images: { app: 'app:2' } }, { steps: [1, 'pause', 2, 'pause'] });
+    const lost = await start();
+    await lost.reaches('Waiting');
+    await lost.advance();
+    await lost.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
+    await lost.pause();
+    await workload.until((seen) => storedHold({ workload: seen.workload })?.progress?.paused);
+    await lost.terminate();
+    const run = await start();
+    expect(await run.reaches('Paused')).toMatchObject({ step: 4, updated: 2 });
+    await run.resume();
+    await run.reaches('Waiting');
+    await workload.keptPromisesSoFar({ partition: 2 });
+    await run.advance();
+    // The Deployment surges. Either way, the pods of the first run are counted too.
+    const method = manifest.kind === 'Deployment' ? 'recreated' : 'inPlace';
+    expect(await run.reaches('Succeeded')).toMatchObject({ updated: 3, [method]: 3 });
+    await workload.keptPromises();
+  },
+);
+
+test.concurrent(
+  'a run that is reset after someone removed its hold can still roll back',
+  async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
+    const { updateStrategy } = (await cache.get()).spec;
+    const rollout = await cache.rollout({ images: { app: 'cache:2' } }, { steps: [1, 'pause'] });
+    await rollout.reaches('Waiting');
+    await cache.patch({ metadata: { annotations: { 'stayput.dev/hold': null } } });
+    await rollout.reaches('Stalled');
+    await reset(cluster, rollout, 1);
+    await rollout.abort();
+    await rollout.reaches('RolledBack');
+    expect(await cache.images()).toEqual(['cache:1', 'cache:1']);
+    expect((await cache.get()).spec.updateStrategy).toEqual(updateStrategy);
   },
 );

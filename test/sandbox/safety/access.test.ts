@@ -7,23 +7,19 @@ import { KEYS } from '../../../core/stored/keys.js';
 import { ask } from '../data/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
 import { Run } from '../../harness/run.js';
+import { savedRunOf } from '../../harness/saved-run.js';
 
 const next = { images: { app: 'cache:2' } };
 const small = () => statefulSet({ replicas: 1, claims: ['data'] });
 
-/** The goal that a run of `replace` gave its first look, as state for another run. */
+/** The desired state that a run of `replace` gave its first look, as state for another run. */
 async function stateOf(run: Run): Promise<object> {
   const { events } = await run.history();
   const look = events?.find(
     (event) => event.activityTaskScheduledEventAttributes?.activityType?.name === 'look',
   );
-  const [goal] = look?.activityTaskScheduledEventAttributes?.input?.payloads ?? [];
-  const steps = [{ kind: 'partition', amount: '100%' }];
-  return {
-    goal: JSON.parse(Buffer.from(goal?.data ?? []).toString()),
-    course: { steps, index: 0, extra: [], paused: false, superseded: false },
-    ...{ startedAt: new Date().toISOString(), total: 1, held: false, notes: [] },
-  };
+  const [desired] = look?.activityTaskScheduledEventAttributes?.input?.payloads ?? [];
+  return savedRunOf(JSON.parse(Buffer.from(desired?.data ?? []).toString()));
 }
 
 async function startWith(cluster: Cluster, type: string, workflowId: string, args: unknown[]) {

@@ -11,47 +11,6 @@ const update = (run: Run, name: string, payload?: unknown) =>
   run.handle.executeUpdate(name, { args: [payload] });
 
 describe.concurrent('an Update', () => {
-  test('answers whether it counted, and its ID counts once', async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet());
-    const run = await cache.rollout(NEW, { steps: [1, 'pause', 2, 'pause'] });
-    await run.reaches('Waiting');
-    expect(await update(run, 'resume')).toMatchObject({ counted: false, why: 'it is not paused' });
-    expect(await update(run, 'advance', { step: 4 })).toMatchObject({ counted: false });
-    const signed = { by: 'alice', reason: 'looks fine', id: 'a' };
-    const answer = await update(run, 'advance', signed);
-    expect(answer).toMatchObject({ ...signed, counted: true, verified: false, step: 2 });
-    await run.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
-    await run.advance(signed);
-    expect(await update(run, 'advance', signed)).toEqual(answer);
-    expect(await run.status()).toMatchObject({ phase: 'Waiting', step: 4, updated: 2 });
-    // No payload can pass for one that Kubernetes has checked.
-    expect(await update(run, 'abort', { by: 'root', verified: true })).toMatchObject({
-      counted: true,
-      verified: false,
-    });
-    const { signals } = await run.reaches('RolledBack');
-    expect(signals?.filter(({ counted }) => counted).map(({ by }) => by)).toEqual([
-      'alice',
-      'root',
-    ]);
-  });
-
-  test('to advance leaves no message about the work before the pause', async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
-    const run = await cache.rollout(NEW, { steps: ['pause', 1, 'pause'] });
-    for (const pause of [1, 3]) {
-      await run.reaches(({ phase, step }) => phase === 'Waiting' && step === pause);
-      await update(run, 'advance');
-    }
-    await run.reaches('Succeeded');
-    const messages = (await run.memoStatuses()).map(({ message }) => message);
-    const waits = (message?: string) => message?.endsWith('waiting for advance');
-    expect(messages.filter((each, at) => waits(messages[at - 1]) && !waits(each))).toEqual([
-      '0 of 2 updated; checking the pods',
-      '1 of 2 updated; checking the pods',
-    ]);
-  });
-
   test('steers a fleet', async ({ cluster }) => {
     const members = await Promise.all(
       ['a', 'b'].map((name) => cluster.deploy(statefulSet({ name, replicas: 1 }))),
@@ -66,7 +25,7 @@ describe.concurrent('an Update', () => {
       waves,
     });
     await run.reaches('Waiting');
-    expect(await update(run, 'resume')).toMatchObject({ counted: false });
+    await expect(update(run, 'resume')).rejects.toMatchObject({ cause: { type: 'Ignored' } });
     expect(await update(run, 'advance', { by: 'alice' })).toMatchObject({ counted: true });
     expect((await run.reaches('Succeeded')).signals?.at(-1)).toMatchObject({ by: 'alice' });
     const received = (await run.history()).events!.flatMap(
@@ -214,8 +173,8 @@ describe.concurrent('windows', () => {
     ];
     const run = await cache.rollout(undefined, { windows });
     await run.reaches('Waiting');
-    expect(await update(run, 'advance')).toMatchObject({
-      why: 'it is waiting for its next window',
+    await expect(update(run, 'advance')).rejects.toMatchObject({
+      cause: { message: expect.stringMatching(/it is waiting for .*window/) },
     });
     await run.abort();
     await run.reaches('RolledBack');

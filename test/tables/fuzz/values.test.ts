@@ -8,7 +8,8 @@ import { options } from '../../../core/api/spec.js';
 import { digestOf, respell } from '../../../core/objects/image.js';
 import { ordinalIn } from '../../../core/objects/ordinals.js';
 import { matchesAny, selectorQuery, selects } from '../../../core/objects/selector.js';
-import { advance, initialStepState, partitionsOf } from '../../../core/progress/step-state.js';
+import { initialProgress } from '../../../core/progress/progress.js';
+import { advance, partitionsOf, stepsOf } from '../../../core/progress/step-state.js';
 import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/progress/steps.js';
 import { expectBothOutcomes, expectClear, forAll } from './fuzzing.js';
 import { ANNOTATION_BYTES, INHERITED, jumble, mutated, oddValue, repeated } from './inputs.js';
@@ -101,8 +102,8 @@ describe('amounts and steps', () => {
 
   test("advance's payload moves the rollout forward, or is ignored with a reason", () => {
     const waiting = {
-      ...initialStepState(),
-      steps: readSteps([1, 'pause', '50%', 'pause']),
+      ...initialProgress(),
+      steps: [1, 'pause', '50%', 'pause'],
       index: 1,
     };
     const accepted: boolean[] = [];
@@ -112,7 +113,7 @@ describe('amounts and steps', () => {
       accepted.push(typeof next !== 'string');
       if (typeof next === 'string') return expectClear(next);
       expect(next.index).toBeGreaterThanOrEqual(waiting.index);
-      expect(next.steps[next.index]).toBeDefined();
+      expect(stepsOf(next)[next.index]).toBeDefined();
       expect(partitionsOf(next).every(isAmount)).toBe(true);
     });
     expectBothOutcomes(accepted);

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { KINDS } from '../../../core/api/target.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { NO_WRITER } from '../../../core/stored/hold.js';
+import { initialProgress } from '../../../core/progress/progress.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
@@ -75,8 +76,9 @@ describe.for(KINDS)('the hold of a %s', (kind) => {
   });
 
   test('tells a workflow that was reset of its rollback', () => {
-    expect(planFor(kind, { hold: { rollingBack: true } })).toMatchObject({
-      rollingBack: true,
+    const progress = { ...initialProgress(), revision: 2, abort: 'aborted' };
+    expect(planFor(kind, { hold: { rollingBack: true, progress } })).toMatchObject({
+      laterProgress: progress,
       next: { kind: 'failed', why: expect.stringContaining('reset'), external: true },
     });
   });

@@ -1,15 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import {
-  type StepState,
   advance,
-  initialStepState,
   isOnlySuperseded,
   modeOf,
   nextStep,
   partitionsOf,
 } from '../../../core/progress/step-state.js';
-import { partitionOf, readSteps } from '../../../core/progress/steps.js';
+import { type Progress, initialProgress } from '../../../core/progress/progress.js';
+import { partitionOf } from '../../../core/progress/steps.js';
 import { SEEDED } from './model.js';
 
 const amounts = fc.oneof(
@@ -19,7 +18,7 @@ const amounts = fc.oneof(
 const steps = fc.array(fc.oneof(amounts, fc.constantFrom('pause', '1m')), { maxLength: 6 });
 const events = fc.array(fc.oneof(fc.constantFrom('reached', 'advance', 'pause', 'stall'), amounts));
 
-function after(state: StepState, event: string | number, total: number): StepState {
+function after(state: Progress, event: string | number, total: number): Progress {
   if (event === 'reached') return modeOf(state) === 'move' ? nextStep(state) : state;
   if (event === 'pause') return { ...state, paused: true };
   if (event === 'stall') return { ...state, stall: { why: 'a pod failed' } };
@@ -28,9 +27,9 @@ function after(state: StepState, event: string | number, total: number): StepSta
 }
 
 /** Calls `check` for every state that random steps and signals lead through. */
-function forEveryState(check: (state: StepState, total: number, before: StepState) => void): void {
+function forEveryState(check: (state: Progress, total: number, before: Progress) => void): void {
   const property = fc.property(steps, events, fc.nat(12), (written, happenings, total) => {
-    let state = { ...initialStepState(), steps: readSteps(written) };
+    let state: Progress = { ...initialProgress(), steps: written };
     for (const event of happenings) {
       const before = state;
       state = after(state, event, total);
@@ -40,7 +39,7 @@ function forEveryState(check: (state: StepState, total: number, before: StepStat
   fc.assert(property, SEEDED);
 }
 
-const reachOf = (state: StepState, total: number) => partitionOf(partitionsOf(state), total);
+const reachOf = (state: Progress, total: number) => partitionOf(partitionsOf(state), total);
 
 test('the partition never moves backward', () =>
   forEveryState((state, total, before) =>
@@ -79,9 +78,8 @@ test('advance to a partition goes exactly that far, and waits there', () =>
 test.for([
   [false, undefined, false],
   [true, undefined, true],
-  [true, { why: 'stopping', stopping: true }, true],
   [true, { why: 'a pod failed' }, false],
-  [false, { why: 'stopping', stopping: true }, false],
+  [false, { why: 'a pod failed' }, false],
 ])('superseded: %s, with the stall %j, is only superseded: %s', ([superseded, stall, expected]) => {
-  expect(isOnlySuperseded({ ...initialStepState(), superseded, stall })).toBe(expected);
+  expect(isOnlySuperseded({ ...initialProgress(), superseded, stall })).toBe(expected);
 });

@@ -34,7 +34,7 @@ afterEach(() => void (vi.restoreAllMocks(), vi.useRealTimers()));
 /** With no Kubernetes client, an activity that got past the check would fail in another way. */
 function activitiesFor(namespaces: string[]) {
   const all = createActivities({ policy: { namespaces, allowExec: true } } as Runtime);
-  return all as unknown as Record<string, (input: unknown) => Promise<unknown>>;
+  return all as unknown as Record<string, (...args: unknown[]) => Promise<unknown>>;
 }
 
 const [inScope, outOfScope] = [activitiesFor(['shop']), activitiesFor(['other'])];
@@ -50,10 +50,16 @@ const WORKFLOWS: Record<string, string> = {
   ...{ prepareReplace: 'replace', prepareRelease: 'release', checkFleet: 'fleet' },
   ...{ prepareScale: 'scale', setReplicas: 'scale', awaitBatch: 'scale', settleClaims: 'scale' },
 };
-const WITHOUT_CLUSTER = ['checkFleet', 'workerSettings', 'queueNotification', 'postNotification'];
+const WITHOUT_CLUSTER = [
+  'checkFleet',
+  'workerSettings',
+  'readEarlierRun',
+  'queueNotification',
+  'postNotification',
+];
 const GIVEN_A_TARGET = [
-  ...['holdWorkload', 'findHold', 'reshape', 'restoreSnapshot'],
-  ...['endPins', 'callHook', 'clearPrePull', 'recordEvent', 'stalled', 'readObjectSignal'],
+  ...['holdWorkload', 'findHold', 'replaceStatefulSet', 'restoreSnapshot'],
+  ...['finishRun', 'callHook', 'clearPrePull', 'recordEvent', 'stalled', 'readObjectSignal'],
 ];
 const INPUTS: Record<string, object> = {
   prepareReplace: { target, pods: ['cache-0'] },
@@ -65,25 +71,26 @@ const refusal = (text: string) => ({ type: 'Refused', message: expect.stringCont
 describe.each(Object.keys(inScope))('%s', (name) => {
   const workflow = WORKFLOWS[name] ?? 'rollout';
   const input = INPUTS[name] ?? { target };
+  const args = name === 'watchChecks' ? [[], {}, input] : [input];
 
   test("is refused to a hook, and to a workflow that is not Stayput's", async () => {
     calledBy('rollout', LOCK);
     const hookInput = { stage: 'afterReady', pod: 'cache-0', uid: 'u', target };
     await expect(inScope[name](hookInput)).rejects.toMatchObject(refusal("Stayput's own"));
     calledBy('other', LOCK);
-    await expect(inScope[name](input)).rejects.toMatchObject(refusal("Stayput's own"));
+    await expect(inScope[name](...args)).rejects.toMatchObject(refusal("Stayput's own"));
   });
 
   if (WITHOUT_CLUSTER.includes(name)) return;
   test('is refused outside --namespaces', async () => {
     calledBy(workflow, workflow === 'scale' ? `${LOCK}/scale` : LOCK);
-    await expect(outOfScope[name](input)).rejects.toMatchObject(refusal('limited to'));
+    await expect(outOfScope[name](...args)).rejects.toMatchObject(refusal('limited to'));
   });
 
   if (name in LOCKLESS) return;
   test('is refused without the lock', async () => {
     calledBy(workflow, 'west/shop/statefulset/cache');
-    await expect(inScope[name](input)).rejects.toMatchObject(refusal('must have the ID'));
+    await expect(inScope[name](...args)).rejects.toMatchObject(refusal('must have the ID'));
   });
 });
 
