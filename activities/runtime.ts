@@ -46,7 +46,7 @@ export interface Runtime {
   policy: Policy;
   meters: Meters;
   /** Whether the guard is installed and has passed its test. Absent if this worker keeps no guards. */
-  guardWorks?(): Promise<boolean>;
+  guardWorks?: (namespace: string) => Promise<boolean>;
   /** Called when an activity learns that its workflow no longer knows it, as after a termination. */
   onAbandoned(workflowId: string, target: Target): void;
 }

@@ -53,6 +53,7 @@ const STRICT_TEMPLATE: Template = {
 export class GuardProbe {
   private verdict: Admission = { kind: 'unproven' };
   private running?: AbortController;
+  private firstTest?: Promise<void>;
 
   constructor(
     private readonly kube: Kube,
@@ -65,19 +66,22 @@ export class GuardProbe {
     return this.verdict;
   }
 
-  /** Tries until it has succeeded once. */
-  start(): void {
-    if (!this.running) void this.run((this.running = new AbortController()).signal);
+  /** Tries until it has succeeded once. The promise resolves after the first try. */
+  start(): Promise<void> {
+    return (this.firstTest ??= new Promise((tested) => {
+      this.running = new AbortController();
+      void this.run(this.running.signal, tested).finally(tested);
+    }));
   }
 
   /** Forgets the verdict, as when the guard has been uninstalled. */
   stop(): void {
     this.running?.abort();
-    this.running = undefined;
+    this.firstTest = undefined;
     this.verdict = { kind: 'unproven' };
   }
 
-  private async run(signal: AbortSignal): Promise<void> {
+  private async run(signal: AbortSignal, tested: () => void): Promise<void> {
     for (let attempt = 0, failures = 0; !signal.aborted; attempt++) {
       let verdict: Admission = this.verdict;
       try {
@@ -96,6 +100,7 @@ export class GuardProbe {
         else this.log.warn(`No workload is guarded anew, because ${verdict.why}`);
         this.onChange();
       }
+      tested();
       if (verdict.kind === 'works') return;
       const delay = Math.min(1000 * 2 ** attempt, LONGEST_WAIT_MS);
       await sleep(delay, undefined, { signal }).catch(() => undefined);

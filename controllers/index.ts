@@ -45,6 +45,8 @@ export class Controllers {
       orphanAfterMs: options.orphanAfter ?? DEFAULT_ORPHAN_AFTER_MS,
     };
     this.caches = new Caches(context, this.settings);
+    const { guards } = this.caches;
+    if (guards && options.watch) context.runtime.guardWorks = (each) => guards.worksIn(each);
     this.reconciler = new WorkloadReconciler(context, this.settings, this.caches, runs);
     this.running = [this.caches, this.reconciler];
   }

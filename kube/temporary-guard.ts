@@ -15,7 +15,6 @@ import {
 import { guardVerbs } from '../core/holders/hold-write.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
 import { holdAnnotation } from '../core/kinds/object-edit.js';
-import { hasObserved } from '../core/kinds/revisions.js';
 import type { Role, RoleBinding, Workload } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import type { Hold } from '../core/stored/hold.js';
@@ -134,7 +133,8 @@ export async function removeTemporaryGuard(
   if (workload && !hasHold(workload)) {
     const cluster = await readOwned(kube, target, { workload });
     await tidyAfterGuard(kube, target, cluster, { removeMarks: false });
-    if (!hasObserved(workload) || adapterFor(target.kind).hasOutdatedPods(workload)) {
+    const adapter = adapterFor(target.kind);
+    if (!adapter.isFullyReady(workload) || adapter.hasOutdatedPods(workload)) {
       await wakeController(kube, target, cluster);
     }
   }

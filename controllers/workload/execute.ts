@@ -29,6 +29,7 @@ import {
   writeRolloutStatus,
 } from '../../kube/rollout-object.js';
 import { sendRequest } from '../../kube/send-request.js';
+import { removeTemporaryGuard } from '../../kube/temporary-guard.js';
 import type { ClusterContext } from '../context.js';
 import { deliverSignal } from './deliver-signal.js';
 import type { Memory } from './memory.js';
@@ -60,6 +61,8 @@ export async function execute(context: Context, observed: Observed, action: Acti
       return cluster && wakeController(kube, target, cluster);
     case 'changeGuard':
       return changeGuard(context, observed, action.step);
+    case 'removeTemporaryGuard':
+      return removeTemporaryGuard(kube, target, observed);
     case 'tidy':
       return tidy(context, observed, { removeMarks: false });
     case 'removeMarks':

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { policiesCount } from '../../core/api/policy-reading.js';
 import type { Target } from '../../core/api/target.js';
 import { boundPolicyNames } from '../../core/guard/objects.js';
@@ -13,6 +14,8 @@ export const ADMISSION = [
   'validatingadmissionpolicies',
   'validatingadmissionpolicybindings',
 ] as const;
+/** A command that has waited this long for the probe holds the workload in its spec instead. */
+const LONGEST_PROOF_MS = 15_000;
 const RESOURCES: Resource[] = [...ADMISSION, 'roles', 'rolebindings', 'rolloutpolicies'];
 
 /** What the informers have of guards, RolloutPolicies and the guard's admission policies. */
@@ -64,7 +67,19 @@ export class GuardCaches {
 
   /** The probe runs only once some workload wants a guard. */
   prove(): void {
-    if (this.admission.kind !== 'notInstalled') this.probe.start();
+    if (this.admission.kind !== 'notInstalled') void this.probe.start();
+  }
+
+  /** For a command, which waits for the probe's first try. */
+  async worksIn(namespace: string): Promise<boolean> {
+    const isUsable = (): boolean =>
+      this.forbidden(namespace).length === 0 && this.admission.kind !== 'notInstalled';
+    const proof = async (): Promise<void> => {
+      await Promise.allSettled(RESOURCES.map((each) => this.informer(each, namespace).ready));
+      if (isUsable()) await this.probe.start();
+    };
+    await Promise.race([proof(), sleep(LONGEST_PROOF_MS, undefined, { ref: false })]);
+    return isUsable() && this.admission.kind === 'works';
   }
 
   /** A guard that is installed again has to be proved again. */

@@ -23,6 +23,7 @@ export type Effect =
   | { kind: 'markSurplus'; mark: Pod[]; unmark: Pod[] }
   | { kind: 'wakeController' }
   | { kind: 'changeGuard'; step: GuardWrite }
+  | { kind: 'removeTemporaryGuard' }
   /** Lets the controller of a workload whose guard was lifted go on from where a run stopped. */
   | { kind: 'tidy' }
   /** Removes Stayput's annotations from a workload with OnDelete that is no longer managed. */

@@ -17,6 +17,7 @@ import {
 } from './guard-step.js';
 import { BEING_TESTED, type GuardedCondition, guardedCondition } from './guarded-condition.js';
 import { type Observed, openRunOf } from './observed.js';
+import { removeSpentGuard } from './temporary-guard.js';
 
 /** A policy that is being renamed, or an object that is being replaced, is missing for a moment. */
 export const LEAVING: Timing = { afterMs: 2000, confirm: true };
@@ -34,7 +35,7 @@ export function decideGuard(observed: Observed): GuardDecision {
   const state = guardStateOf(observed);
   if (!state) return { actions: warnOfRights(observed) };
   const step = nextGuardStep(state);
-  const tidying = needsTidying(state, step) ? [tidy(state)] : [];
+  const tidying = needsTidying(state, step) ? [tidy(state)] : removeSpentGuard(observed);
   if (step.kind !== 'none') return { step, actions: [...tidying, ...change(state, step, tidying)] };
   if (step.reason === 'NotManaged') return { step, actions: [...tidying, ...leave(observed)] };
 

@@ -5,7 +5,7 @@
 import { readManaged } from '../api/managed.js';
 import { lockId } from '../api/target.js';
 import { ownPods } from '../guard/marks.js';
-import { ownGuardOf } from '../guard/role.js';
+import { isTemporary, ownGuardOf } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { adapterFor } from '../kinds/index.js';
 import type { Node, Pod } from '../objects/objects.js';
@@ -116,8 +116,9 @@ function allowsRemoval(observed: Observed): boolean {
 /** During a rollout the guard turns down a status that reads as finished, and the controller backs off. */
 function wake(observed: Observed, cluster: ClusterState): Action | undefined {
   if (holdTextOf(observed) !== undefined || !mayHaveFrozenStatus(observed)) return undefined;
-  if (!inspectionOf(observed.target, cluster, '').upToDate) return undefined;
-  return { kind: 'wakeController', afterMs: WAKE_AFTER_MS };
+  // A command's own guard is removed once the controller has counted the pods, ready or not.
+  const isOver = isTemporary(observed.guard) || inspectionOf(observed.target, cluster, '').upToDate;
+  return isOver ? { kind: 'wakeController', afterMs: WAKE_AFTER_MS } : undefined;
 }
 
 function mayHaveFrozenStatus({ target: { kind }, workload }: Observed): boolean {

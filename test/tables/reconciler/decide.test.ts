@@ -360,3 +360,52 @@ test.for([
     problem && expect.stringContaining(problem),
   );
 });
+
+describe("a command's own guard", () => {
+  const holder = { kind: 'guard', writesSpec: true, temporary: true };
+  const changed = { spec: { template: NEW_ENV } };
+  const ended = { state: 'Terminated', phase: 'Waiting', ...BY_COMMAND };
+
+  /** After how long a worker removes it. */
+  function removalOf({ hold = {}, ...given }: Given, change = (_objects) => ({})) {
+    const stored = hold && typeof hold === 'object' ? { holder, ...hold } : (hold ?? undefined);
+    const observed = observedOf({ options: null, run: ended, ...given, hold: stored });
+    for (const { metadata } of [observed.role, observed.binding]) {
+      metadata.annotations = { ...metadata.annotations, [KEYS.temporary]: 'true' };
+    }
+    const { actions } = decide({ ...observed, ...change(observed) });
+    const removal = actions.find(({ kind }) => kind === 'removeTemporaryGuard');
+    return removal ? (removal.afterMs ?? 0) : 'never';
+  }
+
+  test.for([
+    ['stays after its run was terminated', {}, 'never'],
+    ['stays for skipped pods', { hold: { writer: 'none' } }, 'never'],
+    ['stays with a damaged hold', { hold: '{', ...changed }, 'never'],
+    [
+      "keeps another's template from an open run",
+      { ...changed, run: open('Stalled', BY_COMMAND) },
+      'never',
+    ],
+    ['stays while Temporal has not answered', { ...changed, run: null }, 'never'],
+    ['stays if a rollback was cut short before its write', { hold: other }, 'never'],
+    ['goes with a template that came after the run', { hold: { writer: 'none' }, ...changed }, 0],
+    ["waits for the next command, after another's template", changed, 60_000],
+    ['goes if its run died before removing it', { hold: null }, 60_000],
+  ])('%s', ([, given, expected]) => {
+    expect(removalOf(given)).toBe(expected);
+  });
+
+  test.for([
+    ['lost its binding', () => ({ binding: undefined }), 0],
+    ['has no Role yet', () => ({ role: undefined, guard: undefined }), 60_000],
+    ['was lifted', ({ role }) => ({ role: { ...role, rules: [] }, guard: undefined }), 2000],
+    [
+      "is another installation's",
+      () => ({ binding: undefined, worker: { ...WORKER, installation: 'b' } }),
+      'never',
+    ],
+  ])('that %s', ([, change, expected]) => {
+    expect(removalOf({ run: open('Waiting', BY_COMMAND) }, change)).toBe(expected);
+  });
+});
