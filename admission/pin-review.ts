@@ -28,7 +28,7 @@ export async function pinPatch(
   const { metadata, spec } = object ?? {};
   const owner = metadata?.ownerReferences?.find(({ kind }) => PINNABLE_KINDS.includes(kind));
   if (!namespace || !metadata || !spec || !owner || spec.nodeName) return undefined;
-  // Not cached, because a cache could miss a record that was written just before this pod.
+  // The state is read afresh: a cache could miss a pin that was written just before this pod.
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   const at = statePath({ namespace, name: owner.name });
   const state = await unless([404], kube.get<PersistentPodState>(at, { signal, urgent: true }));

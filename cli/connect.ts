@@ -4,20 +4,20 @@ import type { Stayput } from '../client/stayput.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { Subject } from '../core/api/subject.js';
 import type { Target } from '../core/api/target.js';
-import type { Role } from '../local/session.js';
+import type { Intent } from '../local/session.js';
 import { type GlobalFlags, type ViaFlags, namespaceIn } from './flags.js';
 import { readSubject } from './input/target.js';
 
 /**
  * Imports the client late, so that bad input is refused quickly. Exiting closes the connection.
- * `target` and `role` are for `--local`.
+ * `target` and `intent` are for `--local`.
  */
 export async function connect(
   flags: GlobalFlags & { by?: string },
   target?: Target,
-  role: Role = 'start',
+  intent: Intent = 'start',
 ): Promise<Stayput> {
-  if (flags.local) return flags.local.connect(target, role);
+  if (flags.local) return flags.local.connect(target, intent);
   const { profile, address, taskQueue, codec, workerTimeout, by: user } = flags;
   const library = await import('../client/stayput.js');
   return library.connect({
@@ -61,12 +61,12 @@ export async function connectVia(flags: Flags): Promise<{ way: Way; namespace?: 
 export async function connectTo(
   words: string[],
   flags: Flags,
-  role: Role,
+  intent: Intent,
 ): Promise<{ way: Way; subject: Subject }> {
   const subject = readSubject(words, namespaceIn(flags));
   if (flags.local) {
     if ('fleet' in subject) throw new Refusal('--local takes a workload, not a fleet.');
-    return { way: await connect(flags, subject, role), subject };
+    return { way: await connect(flags, subject, intent), subject };
   }
   return { way: (await connectVia(flags)).way, subject };
 }

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { Stayput } from '../client/stayput.js';
 import type { Target } from '../core/api/target.js';
-import type { Role } from '../local/session.js';
+import type { Intent } from '../local/session.js';
 import { duration, list, once, oneOf, shortValue } from './flag-values.js';
 
 /** The Temporal server and worker that `--local` runs for one command. */
 export interface LocalStayput {
-  connect(target: Target | undefined, role: Role): Promise<Stayput>;
+  connect(target: Target | undefined, intent: Intent): Promise<Stayput>;
   /** Starts to move the run on. False if another command does that already. */
   drive(): Promise<boolean>;
 }

@@ -2,7 +2,7 @@
 import type { Stayput } from '../client/stayput.js';
 import { type Target, commandLineName } from '../core/api/target.js';
 import { Kube } from '../kube/client.js';
-import type { Role, Session } from '../local/session.js';
+import type { Intent, Session } from '../local/session.js';
 import type { GlobalFlags, LocalFlags, LocalStayput, ViaFlags } from './flags.js';
 import { addToCommands } from './view/commands.js';
 import { printError } from './view/output.js';
@@ -32,7 +32,7 @@ export class Local implements LocalStayput {
     });
   }
 
-  async connect(target: Target | undefined, role: Role): Promise<Stayput> {
+  async connect(target: Target | undefined, intent: Intent): Promise<Stayput> {
     const { flags, kube } = this;
     const { server, context } = kube.connection;
     const namespace = target ? `, namespace ${target.namespace}` : '';
@@ -43,11 +43,11 @@ export class Local implements LocalStayput {
     const { by: user, workerTimeout: workerTimeoutMs, prometheusUrl } = flags;
     this.session = await openSession(
       kube,
-      { role, target, user, workerTimeoutMs, prometheusUrl },
+      { intent, target, user, workerTimeoutMs, prometheusUrl },
       { onProgress: (line) => printError(sanitize(line)), onLost: (why) => this.fail?.(why) },
     );
     const { uiUrl } = this.session.addresses;
-    if (role !== 'ask') printError(`Temporal UI, while this command runs: ${uiUrl}`);
+    if (intent !== 'ask') printError(`Temporal UI, while this command runs: ${uiUrl}`);
     return this.session.stayput;
   }
 

@@ -20,13 +20,16 @@ export async function openSession(
 ): Promise<Session> {
   await requireIsolation();
   // Nothing is fetched or stored for a cluster that does not answer.
-  if (options.role !== 'browse') await kube.get('/version', { retry: false });
+  if (options.intent !== 'browse') await kube.get('/version', { retry: false });
   const folder = await openStateFolder(kube.connection, options.target);
   const program = await findProgram('temporal', TEMPORAL, { onProgress });
   const server = new SharedServer(folder.dir);
-  if (options.role === 'drive') await server.drive();
+  if (options.intent === 'drive') await server.drive();
   // Temporal's SDK takes as long to load as the server to start, so they do it side by side.
-  const [addresses, { Session }] = await Promise.all([server.join(program), import('./session.js')]);
+  const [addresses, { Session }] = await Promise.all([
+    server.join(program),
+    import('./session.js'),
+  ]);
   server.watch().catch(onLost);
   const session = new Session(kube, folder, server, addresses, options);
   try {

@@ -21,10 +21,10 @@ import { type LocalWorker, startLocalWorker } from './worker.js';
  * - `ask`: only queries or signals it.
  * - `browse`: shows its history.
  */
-export type Role = 'drive' | 'start' | 'ask' | 'browse';
+export type Intent = 'drive' | 'start' | 'ask' | 'browse';
 
 export interface SessionOptions {
-  role: Role;
+  intent: Intent;
   /** Absent for a plan of several workloads. */
   target?: Target;
   user?: string;
@@ -62,19 +62,19 @@ export class Session {
 
   /** Starts a worker, if the command needs one. */
   async start(): Promise<void> {
-    const { role } = this.options;
+    const { intent } = this.options;
     await this.client.workflowService.updateNamespace({
       namespace: NAMESPACE,
       config: { workflowExecutionRetentionTtl: msToTs(RETENTION) },
     });
-    const isDriven = role === 'drive' || this.server.hasOtherDriver();
+    const isDriven = intent === 'drive' || this.server.hasOtherDriver();
     // A second worker that holds activities back would delay the command that drives.
-    if (role === 'browse' || (role === 'ask' && isDriven)) return;
+    if (intent === 'browse' || (intent === 'ask' && isDriven)) return;
     const open = isDriven ? [] : await this.openRuns();
     // A run must check its own request before this command's can be compared with it.
-    const heldRuns = open.filter((run) => run.isAccepted || role === 'ask').map(({ id }) => id);
+    const heldRuns = open.filter((run) => run.isAccepted || intent === 'ask').map(({ id }) => id);
     this.worker = await this.startWorker(heldRuns);
-    if (role !== 'ask' && heldRuns.length === 0) await this.drive();
+    if (intent !== 'ask' && heldRuns.length === 0) await this.drive();
   }
 
   /** Starts to move the run on. False if another command does that already. */

@@ -66,7 +66,10 @@ export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {
   };
 }
 
-/** The activities of those runs wait for `allowed`. If the worker stops first, Temporal keeps them. */
+/**
+ * Makes the activities of `runs` wait for `allowed`. If the worker stops first, Temporal gives them
+ * to the next worker.
+ */
 function heldBack(activities: object, runs: string[], allowed: Promise<void>): object {
   const all = Object.entries(activities) as [string, (...args: unknown[]) => unknown][];
   const waiting = all.map(([name, activity]) => [

@@ -19,7 +19,10 @@ export function countedPolicies(reading: PolicyReading): RolloutPolicy[] {
   return reading.kind === 'counted' ? reading.policies : [];
 }
 
-/** Refuses if the workload may have options that cannot be used. Returns what its user should know. */
+/**
+ * Refuses if a policy may give the workload options that cannot be read or trusted. Returns notes
+ * for the user.
+ */
 export function vetPolicies(
   { workload, guard }: ObservedWorkload,
   reading: PolicyReading,
@@ -39,7 +42,8 @@ export function vetPolicies(
     );
   }
   const why = `${selects}, but counts only while the guard's admission policies are installed (see stayput install).`;
-  // A guard shows that the check was installed, and so that the policy's owner relies on it.
+  // A guarded workload shows that the admission policies were installed once, so the policy's
+  // author expects it to apply. Ignoring it could skip their steps.
   if (guard) throw refusalOverOptions(why);
   return [why];
 }

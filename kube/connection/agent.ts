@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { NoCredentials } from '../errors.js';
-import type { Context } from './kubeconfig.js';
+import type { Context } from './kubeconfig-file.js';
 
 /** As PEM. */
 export interface Certificates {

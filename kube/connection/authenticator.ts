@@ -4,7 +4,7 @@ import type { Certificates } from './agent.js';
 import { AuthProvider } from './auth-provider.js';
 import { runExecPlugin } from './exec-plugin.js';
 import { hasCertificate } from './kubeconfig-rules.js';
-import type { Context } from './kubeconfig.js';
+import type { Context } from './kubeconfig-file.js';
 
 /** Token files and certificates are replaced on disk while a worker runs. */
 const READ_AGAIN_MS = 60_000;

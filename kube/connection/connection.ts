@@ -2,8 +2,9 @@ import type http from 'node:http';
 import { type Certificates, createAgent } from './agent.js';
 import { Authenticator } from './authenticator.js';
 import { type Headers, impersonationHeaders } from './impersonation.js';
+import type { Context } from './kubeconfig-file.js';
 import { hasCredentials } from './kubeconfig-rules.js';
-import { type Context, loadContext } from './kubeconfig.js';
+import { loadContext } from './kubeconfig.js';
 import { proxyFromEnv } from './proxy.js';
 
 export interface Credentials {

@@ -70,6 +70,14 @@ export type Exec = z.infer<typeof exec>;
 export type User = z.infer<typeof user>;
 export type Kubeconfig = z.infer<typeof kubeconfig>;
 
+/** A context, with the cluster and the user that it names. */
+export interface Context {
+  name: string;
+  namespace: string;
+  cluster: Cluster & { server: string };
+  user: User;
+}
+
 export const USER_FIELDS = Object.keys(user.shape);
 
 /** One kubeconfig file, with its paths made absolute. Undefined if there is no such file. */

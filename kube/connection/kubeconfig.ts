@@ -2,16 +2,8 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { BadKubeconfig } from '../errors.js';
 import { inClusterContext } from './in-cluster.js';
-import { type Cluster, type Kubeconfig, type User, readKubeconfig } from './kubeconfig-file.js';
+import { type Context, type Kubeconfig, readKubeconfig } from './kubeconfig-file.js';
 import { clusterProblem, userProblem } from './kubeconfig-rules.js';
-
-/** A context, with the cluster and the user that it names. */
-export interface Context {
-  name: string;
-  namespace: string;
-  cluster: Cluster & { server: string };
-  user: User;
-}
 
 /**
  * Chooses as kubectl does. Of several files, the first to set `current-context` or to define a

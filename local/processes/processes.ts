@@ -29,8 +29,7 @@ export class Processes {
 
   /** `env` is added to this process's own; an undefined value removes a variable. */
   start(name: string, command: string, args: string[], env: NodeJS.ProcessEnv = {}): Child {
-    if (this.stopped)
-      throw new Error(`Cannot start ${name}: its group of processes has been stopped.`);
+    if (this.stopped) throw new Error(`Cannot start ${name}: this program is shutting down.`);
     const log = join(this.directory, `${name}.log`);
     const child = new Child(name, command, args, { ...process.env, ...env }, log);
     if (child.pid === undefined) return child;

@@ -146,7 +146,8 @@ const ROLLOUT_CRD = crd(
           spec: { type: 'object', default: {}, properties: { signal } },
           status: {
             type: 'object',
-            // kstatus takes an object with no status for one that is done.
+            // Without this default, kstatus (in Helm and Flux) would take a new object with no
+            // status for a finished one.
             default: { observedGeneration: -1 },
             'x-kubernetes-preserve-unknown-fields': true,
             properties: {

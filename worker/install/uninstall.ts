@@ -19,9 +19,9 @@ export interface UninstallOptions {
   /** Absent: every namespace. */
   namespaces?: string[];
   force?: boolean;
-  /** Only refuses, or says that it would not. */
+  /** Removes nothing, and only says whether the uninstall would be refused. */
   dryRun?: boolean;
-  /** For a guard whose admission policies have been removed already. It leaves any other alone. */
+  /** Removes only the marks, and only if the guard's admission policies have gone already. */
   marksOnly?: boolean;
 }
 
@@ -67,14 +67,15 @@ async function uninstallWith(
     if (target) guarded.push({ target, workload, guard: workload && guardOf(workload, role) });
   }
   const policies = await listIn<KubeObject>('validatingadmissionpolicies');
-  // The chart's last hook also runs when the output of `helm template` is given to kubectl.
+  // Piping `helm template` to kubectl also runs the chart's post-delete Job, at the install. The
+  // policies exist then, and nothing may be removed.
   if (marksOnly && policies.some(({ metadata }) => !metadata.deletionTimestamp)) {
     return [`Removed nothing, since the guard ${guardName} is still installed`];
   }
   if (!force && !marksOnly) await refuseUnfinished(kube, guarded, guardName);
   if (dryRun) return [`Would remove the guard from ${plural(guarded.length, 'workload')}`];
 
-  // With the policies gone, a worker that is still running guards nothing anew.
+  // The policies go first, so that a worker that is still running cannot guard a workload again.
   const bindings = await listIn<KubeObject>('validatingadmissionpolicybindings');
   await remove('validatingadmissionpolicybindings', bindings);
   await remove('validatingadmissionpolicies', policies);
