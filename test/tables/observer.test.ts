@@ -84,12 +84,19 @@ const lifted = { resourceVersion: '20000', held: false };
 const pausedAt = (until, passedSteps, runStart = 9000) => ({
   pauses: [{ passedSteps, runStart, until }],
 });
+const labelled = (labels) =>
+  evidence([{ time: 10_000, pod: 'cache-0', type: 'patched', labels, ...up }]);
 const volumes = [{ name: 'etc', emptyDir: {} }];
 
 test.each([
   ['one pod after the other', good, {}],
   ['a guard that has let go', guarded(good, lifted), {}],
   ['a second pod after the pause', good, pausedAt(7, [1, 'pause'])],
+  [
+    "someone's label at a pause",
+    labelled({ role: 'leader' }),
+    { ...soFar, ...pausedAt(5, ['pause']) },
+  ],
   ['a pod of an earlier run', good, pausedAt(10, [1, 'pause'], 11_500)],
   ['a volume that admission added', withPodSpec({ podSpec: { volumes } }), {}],
   ['a crash too recent to be seen', evidence([crashed(9990, 'cache-0'), ...first]), soFar],
@@ -133,6 +140,12 @@ test.each([
   ['Partitions', 'a second pod at the pause', good, pausedAt(10, [1, 'pause'])],
   ['Partitions', 'a second pod at a pause by percent', good, pausedAt(10, ['50%', 'pause'])],
   ['Partitions', 'a pod before a pause that comes first', good, pausedAt(7, ['pause'])],
+  [
+    'Partitions',
+    'a new revision label at a pause',
+    labelled({ 'controller-revision-hash': 'new' }),
+    { ...soFar, ...pausedAt(5, ['pause']) },
+  ],
   ['Partitions', 'a pod that was to be skipped', good, { skip: ['cache-0'] }],
   ['Data', 'a deleted claim', { ...good, deletedClaims: ['data-cache-0'] }, {}],
   ['Truth', 'a pod on the old image', evidence(first), {}],

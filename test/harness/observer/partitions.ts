@@ -1,6 +1,9 @@
+import type { Entry } from '../../../sandbox/index.js';
 import { countOf } from './budget.js';
 import { updated } from './disruptions.js';
 import type { Evidence, Expectations, Pause } from './evidence.js';
+
+const REVISION_LABELS = ['controller-revision-hash', 'pod-template-hash'];
 
 export function judgePartitions(evidence: Evidence, expected: Expectations): string[] {
   const { partition, pauses = [], skip = [], interference } = expected;
@@ -22,7 +25,9 @@ function limitAt({ passedSteps, runStart, until }: Pause, evidence: Evidence) {
   const moved = updated({
     ...evidence,
     since: Math.max(evidence.since, earlier),
-    entries: evidence.entries.filter(({ sequence }) => sequence <= until),
+    entries: evidence.entries
+      .filter(({ sequence }) => sequence <= until)
+      .map((entry) => withTemplateLabels(entry, evidence)),
   });
   const sizes = evidence.samples.map(({ replicas }) => replicas);
   const counts = passedSteps
@@ -31,4 +36,12 @@ function limitAt({ passedSteps, runStart, until }: Pause, evidence: Evidence) {
   // An updated pod that is deleted or scaled away may leave its place in the step to another.
   const lost = evidence.excused.size + Math.max(...sizes) - Math.min(...sizes);
   return { moved, most: Math.max(0, ...counts) + lost };
+}
+
+/** People and operators label pods too, and that is no update. */
+function withTemplateLabels(entry: Entry, { before, workload }: Evidence): Entry {
+  const templates = [before, workload].map(({ spec }) => spec.template.metadata?.labels ?? {});
+  const keys = [...REVISION_LABELS, ...templates.flatMap(Object.keys)];
+  const labels = Object.entries(entry.labels ?? {}).filter(([key]) => keys.includes(key));
+  return { ...entry, labels: Object.fromEntries(labels) };
 }
