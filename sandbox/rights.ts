@@ -100,7 +100,7 @@ export class WorkerRights {
   }
 
   private async create(object: Manifest): Promise<void> {
-    // A request that is sent again finds its own object.
+    // If the client had to resend the request, the object exists already.
     await unless([409], this.kube.create(collectionOf(object), object));
   }
 

@@ -13,7 +13,7 @@ import { paint, sanitize, shellQuoted } from '../../cli/view/text.js';
 export const SIMULATED =
   'Kubernetes and Temporal are real. The nodes and their disks are simulated: no container runs.';
 
-/** Slow enough to watch. */
+/** Pods change slowly enough for a person to follow. */
 const TIMING = { stop: 300, pull: 300, start: 200, ready: 400 };
 
 export async function sandbox(

@@ -1,10 +1,10 @@
 import type { RecipeName } from '../../core/recipes/index.js';
-import type { Site } from './site.js';
+import type { DataSystem, Site } from './site.js';
 
 /** A real client of a database. Keys are numbered, and each shard gets a stream of its own. */
 export interface DatabaseClient {
   write(stream: number, key: number): Promise<unknown>;
-  /** Which of those keys it has. */
+  /** Those of the keys that the database has. */
   read(stream: number, keys: number[]): Promise<number[]>;
   /** The system's own count of elections, such as its term or epoch. */
   elections(): Promise<number>;
@@ -13,23 +13,11 @@ export interface DatabaseClient {
   close(): unknown;
 }
 
-/** How to run a data system as the StatefulSet `db`. */
-export interface Database {
+/** A data system, and how to upgrade it and write to it. */
+export interface Database extends DataSystem {
   recipe: RecipeName;
-  image: string;
-  from: string;
   to: string;
-  members: number;
   leaders: number;
-  /** The script that each container runs, by the container's name. The first is the database. */
-  scripts: Record<string, string>;
-  env: Record<string, string>;
-  readinessProbe: object;
-  runAsUser?: number;
-  /** Creates what its pods need. Returns further variables for them. */
-  prepare?(site: Site): Promise<Record<string, string>>;
-  /** Makes a cluster of its ready pods. It rejects, and is called again, until that is done. */
-  settle(site: Site): Promise<void>;
   connect(site: Site): DatabaseClient;
 }
 

@@ -8,19 +8,34 @@ import { annotationsFor } from '../nodes/knobs.js';
 import { FIRST_ADDRESS, addressOf } from '../nodes/programs/host.js';
 import { freePort } from '../../local/processes/ports.js';
 import { PROGRAM_REGISTRY } from '../programs/servers.js';
-import type { Database } from './database.js';
+
+/** How to run a data system as the StatefulSet `db`. */
+export interface DataSystem {
+  image: string;
+  from: string;
+  members: number;
+  /** The script that each container runs, by the container's name. The first is the database. */
+  scripts: Record<string, string>;
+  env: Record<string, string>;
+  readinessProbe: object;
+  runAsUser?: number;
+  /** Creates what the pods need. Returns further variables for them. */
+  prepare?(site: Site): Promise<Record<string, string>>;
+  /** Joins the ready pods into a cluster. It is called again for as long as it rejects. */
+  settle(site: Site): Promise<void>;
+}
 
 const PATIENCE_MS = 150_000;
 
 export type Servers = Pick<
-  Database,
+  DataSystem,
   'image' | 'from' | 'members' | 'scripts' | 'env' | 'readinessProbe' | 'runAsUser'
 >;
 
 /** Creates a StatefulSet from its manifest. */
 type Install = (manifest: object) => Promise<unknown>;
 
-export function imageOf({ image }: Pick<Database, 'image'>, version: string): string {
+export function imageOf({ image }: Pick<DataSystem, 'image'>, version: string): string {
   return `${PROGRAM_REGISTRY}/${image}:${version}`;
 }
 
@@ -48,7 +63,7 @@ export class Site {
     private readonly signal?: AbortSignal,
   ) {}
 
-  async open(database: Database, env: Record<string, string>, install?: Install): Promise<void> {
+  async open(database: DataSystem, env: Record<string, string>, install?: Install): Promise<void> {
     const { kube, namespace } = this;
     await unless([409], kube.create(path('namespaces'), { metadata: { name: namespace } }));
     await unless(
@@ -75,7 +90,7 @@ export class Site {
       this.kube.create(path('statefulsets', this.namespace), manifest),
   ): Promise<string[]> {
     const { members, scripts, readinessProbe, runAsUser } = servers;
-    // A port that is given out once makes a block of eight addresses that is, too.
+    // `freePort` never repeats a port, so the eight addresses derived from it are this site's alone.
     const block = await freePort();
     const first = `127.${251 + (block % 4)}.${(block >> 2) % 256}.${(block >> 10) * 8 + 1}`;
     const addresses = Array.from({ length: members }, (_, ordinal) => addressOf(first, ordinal));

@@ -13,7 +13,7 @@ export interface ContainerConfig {
   restartCount: number;
   runsOnce: boolean;
   failing: boolean;
-  /** It takes over `started` from the status of the container that it replaces. */
+  /** The container inherits `started` from the status of the one that it replaces. */
   inheritsStart: boolean;
   /** Present if the image is a real program. */
   launch?: Launch & { ip: string };

@@ -3,7 +3,7 @@ import { quantity } from '../../core/objects/resources.js';
 
 type Variable = NonNullable<Container['env']>[number];
 
-/** A container's literal and downward API variables, as of this pod. */
+/** A container's literal and downward API variables, with the values that this version of the pod gives. */
 export function envOf(pod: Pod, container: Container, podIp: string): Record<string, string> {
   const env: Record<string, string> = {};
   for (const variable of container.env ?? []) {

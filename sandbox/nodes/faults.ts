@@ -50,7 +50,7 @@ export class Faults {
     this.changes.emit('change');
   }
 
-  /** Undefined if the image's tag decides. */
+  /** Undefined if no test has said, in which case the image's tag decides. */
   isPullable(image: string): boolean | undefined {
     return this.pullable.get(image);
   }

@@ -14,7 +14,7 @@ export interface Image {
 const REFERENCE =
   /^([a-zA-Z0-9.-]+(?::\d+)?\/)?([a-z0-9][a-z0-9._/-]*)(?::([\w][\w.-]*))?(?:@(sha256:[0-9a-f]{64}))?$/;
 
-/** So that an image spelled by its digest behaves as it did under its tag. */
+/** Remembered so that an image named by its digest behaves as it did under its tag. */
 const tagsByDigest = new Map<string, string>();
 
 /** Every well-formed name exists, and its digest follows from its last path segment and tag. */

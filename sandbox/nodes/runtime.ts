@@ -35,7 +35,7 @@ function nextAddress(): string {
 export class Runtime {
   readonly current = new Map<string, ContainerInstance>();
   readonly previous = new Map<string, ContainerInstance>();
-  /** By container name alone, so a reason outlives the image that caused it. */
+  /** Keyed by container name alone, so a reason stays after the image that caused it has changed. */
   readonly reasons = new Map<string, Waiting>();
   ip: string | undefined;
   /** Whether new containers fail their probes too. */

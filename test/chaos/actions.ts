@@ -92,7 +92,7 @@ export const PERFORM: Record<ActionName, Perform> = {
     return evicted.includes(true);
   },
 
-  /** And then creates it again from the old manifest, once its pods have gone. */
+  /** Deletes the workload and, once its pods have gone, creates it again from the old manifest. */
   async 'kubectl delete'({ owner, workload, writes, scenario }) {
     const absence = { from: Date.now(), to: Infinity };
     writes.interference.absences.push(absence);

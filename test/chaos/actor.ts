@@ -82,7 +82,7 @@ export class Actor {
       context.saw(allDie ? 'action with both workers dead' : 'action with the workers cut off');
       await sleep(UNATTENDED_MS);
     };
-    // Killing both is too slow to do often. To one workload, workers that cannot write are as dead.
+    // Killing both workers is slow. Holding back their writes has the same effect on one workload.
     const outage = allDie ? pool.killAll(alone) : alone();
     if (!allDie) this.cutOff = outage.catch(() => undefined);
     await outage;

@@ -51,7 +51,7 @@ export function changeTo(scenario: Scenario, version: Version): SpecInput['chang
 /** `options` are those of a managed workload's rollouts. */
 export function manifestOf(scenario: Scenario, { image, mode, cpu }: Version, options: object) {
   const { kind, replicas, gate, claims, parallel, infeasible } = scenario;
-  const watched = isManaged(scenario) &&
+  const managed = isManaged(scenario) &&
     !scenario.policy && { 'stayput.dev/rollout': JSON.stringify(options) };
   const common = {
     ...{ name: nameOf(scenario), image, replicas, env: { MODE: mode } },
@@ -63,7 +63,7 @@ export function manifestOf(scenario: Scenario, { image, mode, cpu }: Version, op
     app: cpu ? { resources: { requests: { cpu } } } : {},
     podSpec: gate ? { readinessGates: [{ conditionType: 'stayput.dev/serving' }] } : {},
     metadata: {
-      annotations: { ...watched },
+      annotations: { ...managed },
       ...(scenario.policy && { labels: { app: nameOf(scenario) } }),
     },
     spec: strategyOf(scenario),

@@ -27,7 +27,7 @@ export interface Launch {
 export class WorkerPool {
   /** By namespace. */
   readonly meddlers = new Map<string, Meddler>();
-  /** What went wrong that is no one trial's: a worker ended by itself, or wrote out of its scope. */
+  /** Failures that belong to no single trial: a worker ended by itself, or wrote out of its scope. */
   readonly troubles: string[] = [];
   isLaunching = false;
   private readonly processes: Processes;

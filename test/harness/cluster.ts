@@ -234,7 +234,7 @@ export class Cluster {
     return this.auditLog.workerRequests(this.namespace);
   }
 
-  /** The client's own list decodes every memo, and another test's may be encrypted. */
+  /** The SDK's list would decode every memo, and fail on one that another test has encrypted. */
   async workflows(query: string) {
     const { workflowService, options } = this.temporal;
     const { namespace } = options;

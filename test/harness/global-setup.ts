@@ -24,7 +24,7 @@ export default async function setup(project: TestProject) {
   if (shared.stayputSandbox) return project.provide('sandbox', shared.stayputSandbox);
   prepare();
   const sandbox = await startSandbox({
-    // The flag is of use only in a namespace whose test has granted the right.
+    // --allow-exec has an effect only in a namespace whose test has granted the right.
     worker: !skipped.includes('worker') && ['--no-watch', '--allow-exec'],
     audit: true,
     temporalSettings: TEST_TEMPORAL,

@@ -6,7 +6,7 @@ import { PATIENCE_MS } from './changes.js';
 import type { Journal } from './journal.js';
 import type { Pause } from './observer/evidence.js';
 
-/** A query cannot be subscribed to. */
+/** Temporal has no way to subscribe to a status. */
 const ASK_EVERY_MS = 400;
 
 /** Follows the run through a reset, which the SDK takes for a termination. */
@@ -46,13 +46,14 @@ export class Run {
 
   /** For an end phase, also waits until the workflow has closed and its ID is free. */
   async reaches(
-    goal: Phase | ((status: Status) => unknown),
+    wanted: Phase | ((status: Status) => unknown),
     timeout = PATIENCE_MS,
   ): Promise<Status> {
-    const isReached = typeof goal === 'string' ? (status: Status) => status.phase === goal : goal;
+    const isReached =
+      typeof wanted === 'string' ? (status: Status) => status.phase === wanted : wanted;
     const deadline = Date.now() + timeout;
     // Waiting for the end takes one long poll, while every query costs Temporal and a worker CPU.
-    if (typeof goal === 'string' && hasEnded(goal)) {
+    if (typeof wanted === 'string' && hasEnded(wanted)) {
       const ended = resultOf(this.handle).catch(() => undefined);
       await Promise.race([ended, sleep(timeout, undefined, { ref: false })]);
     }
@@ -64,7 +65,7 @@ export class Run {
       const closed = closeTime !== undefined;
       // A status changes only with the history, and the memo has its phase.
       const brief = (memo as Memo | undefined)?.status;
-      const isOtherPhase = typeof goal === 'string' && brief && brief.phase !== goal;
+      const isOtherPhase = typeof wanted === 'string' && brief && brief.phase !== wanted;
       if (!closed && isOtherPhase) last = JSON.stringify(brief);
       if (!closed && (isOtherPhase || askedAt === `${runId}/${historyLength}`)) continue;
       const status = closed
@@ -78,9 +79,9 @@ export class Run {
         this.noteWait(status, startTime);
         return status;
       }
-      if (closed) throw new Error(`The workflow ended without reaching ${goal}: ${last}`);
+      if (closed) throw new Error(`The workflow ended without reaching ${wanted}: ${last}`);
     }
-    throw new Error(`Waited ${timeout / 1000}s for ${goal}: ${last}`);
+    throw new Error(`Waited ${timeout / 1000}s for ${wanted}: ${last}`);
   }
 
   /** The final status, whether the workflow completed, failed or was cancelled. */

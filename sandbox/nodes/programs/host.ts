@@ -71,7 +71,7 @@ export class ProgramHost {
     };
   }
 
-  /** A pod or a claim is gone. */
+  /** Removes the folder of a pod or claim that has been deleted. */
   forget({ metadata }: KubeObject): void {
     if (!this.home) return;
     const options = { recursive: true, force: true, maxRetries: 10 };

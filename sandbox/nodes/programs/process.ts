@@ -37,7 +37,7 @@ export class ProgramProcess {
     this.ended = exitCodeOf(this.main, 'exit', keep).finally(() => this.kill());
   }
 
-  /** It runs to its end, as under containerd, even if whoever asked has gone. */
+  /** The command runs to its end, as under containerd, even if its caller has disconnected. */
   async exec(command: string[], timeoutMs?: number): Promise<Outcome> {
     const child = this.spawn(command);
     const end = (): void => this.killGroup(child.pid ?? 0);

@@ -4,7 +4,7 @@ import { readGuard } from '../guard.js';
 import type { Sighting } from './operator.js';
 import { OnDeleteOperator } from './on-delete.js';
 
-/** The same for a guarded workload, whose controller is excused only while the guard is lifted. */
+/** Changes a guarded workload at its source. Its controller is excused only while the guard is lifted. */
 export class GuardedOperator extends OnDeleteOperator {
   private startedUnguarded = false;
 

@@ -7,7 +7,7 @@ import { rolloutOptions } from '../options.js';
 import { whenReady } from '../ready.js';
 import { Operator, type Sighting } from './operator.js';
 
-/** Starts `rollout` with a change, and again until one has had the last word. */
+/** Starts `rollout` with a change, and starts it again whenever someone else's change has overtaken it. */
 export class RolloutOperator extends Operator {
   protected launch(): Promise<Run> {
     return this.startWorkflow('rollout', this.spec());

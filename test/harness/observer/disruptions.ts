@@ -7,7 +7,7 @@ export const isRemoval = ({ type }: Entry) => type === 'deleting' || type === 'g
 export const isRestart = ({ type, restarts = [] }: Entry) =>
   type === 'patched' && restarts.length > 0;
 
-/** The name that outlasts a recreation. */
+/** A name that stays when the pod is recreated: its own, or its node's in a DaemonSet. */
 export function slotOf({ kind }: Evidence, { pod, node }: Entry): string {
   return kind === 'DaemonSet' ? (node ?? pod) : pod;
 }

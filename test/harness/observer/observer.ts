@@ -36,7 +36,7 @@ export interface Snapshot {
 /** Gathers evidence on one workload from the nodes' journal and its own watches. */
 export class Observer {
   readonly excused = new Set<string>();
-  /** What the API server said of each pod, which controllers act on. It trails the journal. */
+  /** Each pod's Ready condition, which controllers act on. It changes later than the journal. */
   readonly readiness: { time: number; pod: string; ready: boolean }[] = [];
   private readonly samples: Sample[] = [];
   private readonly guardSamples: GuardSample[] = [];

@@ -16,7 +16,7 @@ interface Strategy {
   };
 }
 
-/** The three kinds, read as one. */
+/** The fields of StatefulSets, DaemonSets and Deployments in one type. */
 type AnyKind = {
   spec: Partial<StatefulSet['spec'] & Deployment['spec']>;
   status?: Partial<StatefulSet['status'] & DaemonSet['status'] & Deployment['status']>;
