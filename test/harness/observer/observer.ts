@@ -170,8 +170,9 @@ export class Observer {
     const claims = await this.cluster.kube.list<Claim>(path('persistentvolumeclaims', namespace));
     for (const { metadata } of known) {
       const now = claims.find((claim) => claim.metadata.uid === metadata.uid);
-      if (!now || now.metadata.deletionTimestamp)
+      if (!now || now.metadata.deletionTimestamp) {
         this.deletedClaims.set(metadata.uid, metadata.name);
+      }
     }
   }
 
