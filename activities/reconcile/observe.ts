@@ -34,6 +34,7 @@ import { hasUnstoredProgress, storeProgress } from './store-progress.js';
 const REPORT_DELAY_MS = 1000;
 /** A container with no readiness probe is ready between two crashes. */
 const STAYS_UP_MS = 120_000;
+const STORES_AT_ONCE = 5;
 const STORE_AGAIN_MS = 10_000;
 const LONGEST_WAIT_MS = 6 * 3_600_000;
 
@@ -100,7 +101,7 @@ async function watch(
   const signal = cancellationSignal();
   const end = Date.now() + LONGEST_WAIT_MS;
   let reportAt = last ? end : 0;
-  let storeAt = 0;
+  let [stores, storeAt] = [0, 0];
   await informer.catchUp(desired.versions);
   for (let answers: Answers | undefined; ;) {
     const plan = await livePlan(informer, desired, answers);
@@ -108,7 +109,8 @@ async function watch(
     const mustStore = hasUnstoredProgress(plan.input);
     if (mustStore && Date.now() >= storeAt) {
       const isAnswered = await storeProgress(runtime.kube, informer, plan.input);
-      if (!isAnswered) storeAt = Date.now() + STORE_AGAIN_MS;
+      // A conflict is tried again at once, but not for ever: someone may keep undoing the write.
+      if (!isAnswered || ++stores >= STORES_AT_ONCE) storeAt = Date.now() + STORE_AGAIN_MS;
       signal.throwIfAborted();
       continue;
     }

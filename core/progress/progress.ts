@@ -19,7 +19,7 @@ export interface Progress {
   steps?: Amount[];
   /** The present step, counted from 0. */
   index: number;
-  /** The partitions that `advance` has asked for with `to`. */
+  /** The latest partitions that `advance` has asked for with `to`. */
   advancedTo: Amount[];
   /** The pods are moving to the last of `advancedTo`, or the run waits there for `advance`. */
   extraStep?: 'moving' | 'waiting';

@@ -15,6 +15,9 @@ import {
 
 export type WaitingStep = Exclude<Step, { kind: 'partition' }>;
 
+/** Each `advance` goes beyond those before it, so the hold need not keep them all. */
+const MOST_ADVANCES = 10;
+
 export const PODS_ARE_MOVING = 'pods are moving';
 
 /** Empty until the request has been accepted. */
@@ -100,7 +103,7 @@ function advanceTo(progress: Progress, to: Amount, total: number): Progress | st
     (each, index) => index > progress.index && partitionOf(amountsOf(each), total) > count,
   );
   const index = Math.max(progress.index, (beyond < 0 ? steps.length - 1 : beyond) - 1);
-  const advancedTo = [...progress.advancedTo, to];
+  const advancedTo = [...progress.advancedTo, to].slice(-MOST_ADVANCES);
   return { ...progress, index, catchingUp: undefined, extraStep: 'moving', advancedTo };
 }
 

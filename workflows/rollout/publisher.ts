@@ -118,7 +118,7 @@ export class Publisher {
     const { phase, situation } = this.status;
     const { index, advancedTo } = situation.progress;
     const waits = [windowOpensAt(situation), awaitsHandOver(situation)];
-    return JSON.stringify([phase, this.stalls, index, advancedTo.length, waits]);
+    return JSON.stringify([phase, this.stalls, index, advancedTo, waits]);
   }
 
   /** A report must never hold up or fail the rollout, and goes out after a cancellation too. */
