@@ -14,7 +14,7 @@ import { type Access, authorize, ofRequest, ofTarget, ofTargetField } from './ac
 import { watchChecks } from './checks/watch.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
-import { finishRun } from './finish.js';
+import { finishRun } from './reconcile/finish.js';
 import { checkFleet } from './fleet/check.js';
 import { readEarlierFleet } from './fleet/earlier-fleet.js';
 import { awaitMember } from './fleet/member-rollout.js';
@@ -59,7 +59,7 @@ const ACTIVITIES = {
   checkFleet,
   makePlan,
   inspectWorkload,
-  readEarlierRun: (_: Runtime) => readEarlierRun(),
+  readEarlierRun,
 
   // The hold, and the replacement of a StatefulSet object.
   holdWorkload,

@@ -13,7 +13,7 @@ export const BEST_EFFORT: ActivityOptions = {
   retry: { maximumAttempts: 8, maximumInterval: '2s' },
 };
 
-/** For an activity that only reads, and may do so for days. */
+/** For an activity that may wait for days. */
 export const LONG_WAIT: ActivityOptions = { heartbeatTimeout: LONG_HEARTBEAT_TIMEOUT_MS };
 
 /**

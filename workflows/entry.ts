@@ -36,7 +36,7 @@ export function carriedOver<T extends CarriedOver>(
   return given;
 }
 
-/** Left to itself, the next run gets the memo that this one started with, and loses every change. */
+/** Continues as new with the present memo. By default the SDK passes the one that the run began with. */
 export function continueWithMemo(input: unknown, saved: CarriedOver): Promise<never> {
   return makeContinueAsNewFunc({ memo: workflowInfo().memo })(input, saved);
 }

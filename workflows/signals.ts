@@ -19,9 +19,9 @@ export const supersedeUpdate = defineUpdate<SignalRecord, [Signature?]>('superse
 export interface Progress {
   id: string;
   status: StatusSummary;
-  /** Whether the rollout has been aborted. An earlier release left it out. */
+  /** Whether the rollout has been aborted. */
   aborted?: boolean;
-  /** Rises with each, since Temporal may deliver two signals out of order. 0.1 left it out. */
+  /** Rises with each, since Temporal may deliver two signals out of order. */
   sequence?: number;
 }
 

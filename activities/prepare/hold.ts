@@ -42,8 +42,9 @@ export async function findHold(
       log.warn('An unanswered write of the hold could not be fenced', { cause: error.message });
     });
   if (unconfirmed?.kind === 'guard') await stamp(guardPath(target));
-  if (unconfirmed && (unconfirmed.kind !== 'guard' || unconfirmed.writesSpec))
+  if (unconfirmed && (unconfirmed.kind !== 'guard' || unconfirmed.writesSpec)) {
     await stamp(pathOf(target));
+  }
   const observed = await findWithGuard(kube, target);
   const hold = observed && activeHold(target.kind, observed);
   return hold?.rollout === rollout ? hold : undefined;

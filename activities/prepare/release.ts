@@ -54,7 +54,7 @@ export async function prepareRelease(
     const prepared = { ...initialStatusOf(plan), memo, notes: [] };
     if (!earlier) {
       const { guard } = cluster;
-      // It drops a hold that is damaged, and with `force` it also lifts the guard.
+      // The Role loses a hold that is damaged, and with `force` the guard is lifted too.
       if (guard && (force || holdTextOf(cluster) !== undefined)) {
         const rules = force ? [] : guardRules(target, runtime.policy.guardName);
         await runtime.kube.patch(guardPath(target), rulesPatch(guard, rules), { as: 'json' });

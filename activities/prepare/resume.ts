@@ -57,7 +57,9 @@ export async function resumeRollout(
   caller: Caller,
   progress: Progress,
 ): Promise<Prepared> {
-  const { target, change, takeOver, ignoreWorkloadOptions, ...written } = request;
+  const { target, change, ignoreWorkloadOptions, ...written } = request;
+  // Whoever has taken the workload over since prevails.
+  delete written.takeOver;
   const hold = holdOfRollout(cluster, caller, progress);
   const lastHold = hold ?? (await holdInHistory(caller));
   refuseAnothers(runtime, cluster, target);

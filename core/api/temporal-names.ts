@@ -31,19 +31,19 @@ export function idUnder(id: string, suffix: string): string {
 }
 
 /** Why Temporal would not take this as an activity type. */
-export function nameProblem(name: string, bytes: number = LONGEST_NAME_BYTES): string | undefined {
-  if (name === '' || bytesOf(name) > bytes) return `must have 1 to ${bytes} bytes`;
+export function nameProblem(name: string): string | undefined {
+  if (name === '' || bytesOf(name) > LONGEST_NAME_BYTES) {
+    return `must have 1 to ${LONGEST_NAME_BYTES} bytes`;
+  }
   if (name !== plainText(name).trim()) {
     return 'must have no control characters, and no space at either end';
   }
   return name.startsWith('__temporal_') ? 'must not start with __temporal_' : undefined;
 }
 
-export function taskQueueProblem(name: string, bytes?: number): string | undefined {
+export function taskQueueProblem(name: string): string | undefined {
   const reserved = RESERVED_QUEUES.find((prefix) => name.startsWith(prefix));
-  return reserved
-    ? `must not start with ${reserved}, which Temporal reserves`
-    : nameProblem(name, bytes);
+  return reserved ? `must not start with ${reserved}, which Temporal reserves` : nameProblem(name);
 }
 
 /**

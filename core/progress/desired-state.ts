@@ -35,7 +35,7 @@ export interface DesiredState {
     strategies: object[];
   };
   holder: Holder;
-  /** With `after`: by then Helm has written the other workloads of the release. */
+  /** With the option `after`: the time by which Helm will have written the release's other workloads. */
   settledAt?: number;
   pin: PinPolicy;
   /** For the hold. The planner reads `mode`, `partitions` and the others that follow from it. */

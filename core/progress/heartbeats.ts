@@ -7,7 +7,7 @@ export const HEARTBEAT_TIMEOUT_MS = 3000;
  */
 export const LONG_HEARTBEAT_TIMEOUT_MS = 300_000;
 
-/** The SDK sends only every third of the frequent ones. */
+/** The SDK throttles heartbeats, so that of those made every 500 ms only every third is sent. */
 export function heartbeatIntervalFor(timeoutMs = HEARTBEAT_TIMEOUT_MS): number {
   return timeoutMs > HEARTBEAT_TIMEOUT_MS ? timeoutMs * 0.6 : 500;
 }

@@ -79,9 +79,9 @@ export class PodStatusCache {
     return this.rows.size;
   }
 
-  /** `acting`: the writes that are about to be made, whose slots will change. */
-  digest(acting: PodAction[] = []): StatusDigest {
-    const slots = new Set(acting.map(({ slot }) => slot));
+  /** `actions`: the writes that are about to be made, whose slots will change. */
+  digest(actions: PodAction[] = []): StatusDigest {
+    const slots = new Set(actions.map(({ slot }) => slot));
     for (const row of this.rows.values()) if (isActive(row) || row.detail) slots.add(row.slot);
     let rest = this.rowsHash;
     for (const slot of slots) rest ^= this.rows.get(slot)?.hash ?? 0;
@@ -135,7 +135,7 @@ export class PodStatusCache {
     }
   }
 
-  /** A rollback has its own methods and reasons. */
+  /** Forgets how pods were updated, since the rollback updates them by methods of its own. */
   startRollback(): void {
     this.updates.clear();
     this.unassigned = [];
@@ -144,7 +144,7 @@ export class PodStatusCache {
     this.rowsHash = 0;
   }
 
-  /** Always against the new template, so that a rollback counts down. */
+  /** In a rollback too, `Updated` means that a pod runs the new template, so the count goes down. */
   pods(rollingBack: boolean): PodStatus[] {
     return podStatusesOf([...this.rows.values()].map((row) => this.shown(row, rollingBack)));
   }

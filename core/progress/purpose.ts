@@ -1,4 +1,4 @@
-/** What a run is for. It is part of activities' inputs. */
+/** What a run is for. */
 export type Purpose =
   | { kind: 'rollout'; group?: string }
   | {

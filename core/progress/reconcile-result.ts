@@ -85,5 +85,5 @@ export interface ReconcileResult {
 /** The type of a pod activity's failure when it wrote nothing. Its detail is the usual result. */
 export const NOT_DONE = 'NotDone';
 
-/** The type of the failure of an activity that was never begun, by a command that only looked. */
+/** The type of an activity's failure when a `--local` command such as `status` ended before it began. */
 export const NOT_DRIVEN = 'NotDriven';

@@ -128,7 +128,7 @@ export function countFailed(statuses: SlotStatus[]): number {
   return statuses.filter(({ state }) => state === 'Failed').length;
 }
 
-/** Stays the same while a pod that is down only goes from one kind of trouble to another. */
+/** A digest that ignores details, such as a crashing pod that goes from running to back-off. */
 export function outlineOf(statuses: Iterable<SlotStatus>): number {
   let outline = 0;
   for (const { slot, node, state } of statuses) {

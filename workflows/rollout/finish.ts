@@ -1,6 +1,6 @@
 /* The ways in which a run ends. */
 import { ApplicationFailure, CancelledFailure, upsertMemo } from '@temporalio/workflow';
-import type { Cleanup } from '../../activities/finish.js';
+import type { Cleanup } from '../../activities/reconcile/finish.js';
 import type { EndPhase, Status } from '../../core/api/status.js';
 import { callOnce, hooksOf } from '../../core/progress/hook-calls.js';
 import { activity } from '../activities.js';

@@ -7,7 +7,7 @@ import {
 } from '@temporalio/workflow';
 import { formatDuration, milliseconds } from '../../core/api/duration.js';
 import type { Hook } from '../../core/api/spec.js';
-import { MOST_RETRIES, nameProblem, taskQueueProblem } from '../../core/api/temporal-names.js';
+import { MOST_RETRIES } from '../../core/api/temporal-names.js';
 import { asSummary, plainText, shorten } from '../../core/api/text.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import {
@@ -22,8 +22,6 @@ import { activity } from '../activities.js';
 
 /** The activity keeps the hook's deadline. This only ends one that has hung. */
 const SPARE_MS = 120_000;
-/** The default of Temporal's `limit.maxIDLength`. An open run may have hooks with names this long. */
-const ID_LIMIT = 1000;
 
 type UserActivities = Record<string, (input: HookInput) => Promise<unknown>>;
 
@@ -57,9 +55,6 @@ async function runHook(
     return;
   }
   const { name, taskQueue, input } = hook.activity;
-  // Temporal would fail every workflow task that schedules such an activity.
-  const problem = nameProblem(name, ID_LIMIT) ?? taskQueueProblem(taskQueue, ID_LIMIT);
-  if (problem) throw new Error(`its name and its task queue ${problem}`);
   const maximumAttempts =
     hook.retries === undefined ? undefined : Math.min(hook.retries, MOST_RETRIES) + 1;
   const userActivities = proxyActivities<UserActivities>({

@@ -14,7 +14,7 @@ let sequence = 0;
 export async function tellParent(status: StatusSummary, aborted: boolean): Promise<void> {
   const { parent, workflowId: id, memo } = workflowInfo();
   if (!parent || memo?.progress === 'off') return;
-  // It starts from the clock, so that it also rises from one run to the next.
+  // The number starts from the clock, so that it also rises from one run to the next.
   sequence = Math.max(sequence + 1, Date.now() * 1000);
   const progress: Progress = { id, status, aborted, sequence };
   const subject = ownSubject();

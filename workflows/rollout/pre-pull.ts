@@ -22,7 +22,7 @@ export async function prePull(
   const { pullImages } = activity(shorten(`Pre-pull ${listOf(images)}`, 150), {
     // Each node has its own deadline, and their number is not known here.
     startToCloseTimeout: LIMITS.durationMs,
-    // Otherwise it could make a pod after the cleanup.
+    // A cancelled attempt that was not waited for could create a pod after the cleanup below.
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
   });
   const timeoutMs = milliseconds(options.timeout);

@@ -1,8 +1,8 @@
-import type { Target } from '../core/api/target.js';
-import { type WorkloadEvent, recordEvent } from './events/record-event.js';
-import { endPins } from './pins/rollout.js';
-import { clearPrePull } from './pre-pull/clean-up.js';
-import type { Runtime } from './runtime.js';
+import type { Target } from '../../core/api/target.js';
+import { type WorkloadEvent, recordEvent } from '../events/record-event.js';
+import { endPins } from '../pins/rollout.js';
+import { clearPrePull } from '../pre-pull/clean-up.js';
+import type { Runtime } from '../runtime.js';
 
 export interface Cleanup {
   endsPins: boolean;
