@@ -10,16 +10,29 @@ import { type Runtime, isInScope } from './runtime.js';
 
 type WorkflowType = keyof Workflows | typeof NOTIFY_WORKFLOW;
 
-/** What a call would work on. */
-export interface Subject {
-  target: Target;
+/** Who may call an activity, and how to tell from its first argument which workload it works on. */
+export interface Access {
+  workflows: readonly WorkflowType[];
+  /** Absent for an activity that reads and writes nothing in the cluster. */
+  targetOf?: (input: unknown) => Target;
 }
 
-/** Who may call an activity, and how to tell from its arguments what it would work on. */
-export interface Access<Args extends unknown[]> {
-  workflows: readonly WorkflowType[];
-  /** Null for an activity that reads and writes nothing in the cluster. */
-  subject: ((...args: Args) => Subject) | null;
+type Restriction = <Activity>(activity: Activity) => { access: Access; activity: Activity };
+
+export function callableBy(
+  workflows: Access['workflows'],
+  targetOf?: Access['targetOf'],
+): Restriction {
+  return (activity) => ({ access: { workflows, targetOf }, activity });
+}
+
+/** For an activity that is given a user's request. `what` names the request in a refusal. */
+export function onRequest(
+  workflow: WorkflowType,
+  schema: ZodType<{ target: Target }>,
+  what = 'request',
+): Restriction {
+  return callableBy([workflow], (input) => parse(schema, input, what).target);
 }
 
 /** The workflow ID is the lock: under any other, two runs could work on one workload. */
@@ -44,20 +57,20 @@ const REQUIRED_ID: Record<WorkflowType, typeof lockId | null> = {
  */
 export async function authorize(
   runtime: Runtime,
-  { workflows, subject }: Access<unknown[]>,
-  args: unknown[],
+  { workflows, targetOf }: Access,
+  input: unknown,
 ): Promise<Target | undefined> {
   const { activityType, workflowType, workflowExecution, taskQueue } = activityInfo();
   const workflow = workflows.find((each) => each === workflowType);
   // A user's `activity` hook could name one of these activities. That is refused before parsing
   // arguments.
-  if (!workflow || isHookInput(args[0])) {
+  if (!workflow || isHookInput(input)) {
     throw new Refusal(
       `${activityType} on task queue ${taskQueue} is one of Stayput's own activities, which only its own workflows may call.`,
     );
   }
-  if (!subject) return undefined;
-  const { target } = subject(...args);
+  if (!targetOf) return undefined;
+  const target = targetOf(input);
   // Whoever can start a workflow acts with the worker's rights, so the worker sets the limit.
   if (!isInScope(runtime, target)) {
     throw new Refusal(
@@ -81,25 +94,17 @@ function isHookInput(input: unknown): boolean {
   return typeof input === 'object' && input !== null && 'stage' in input && 'uid' in input;
 }
 
-/** For an activity that is given a user's request. */
-export function ofRequest(schema: ZodType<Subject>, what: string): (input: unknown) => Subject {
-  return (input) => parse(schema, input, what);
-}
-
-/**
- * The activity uses the target as it is given, so it must need no default and no change of case.
- */
-export function ofTarget(input: Target): Subject {
-  const { kind, namespace } = parse(targetSchema, input, 'target');
-  if (kind !== input.kind || namespace !== input.namespace) {
-    throw new Refusal(
-      'Invalid target: it needs its namespace, and its kind as Kubernetes spells it.',
-    );
-  }
-  return { target: input };
+/** The activity uses the target as it is given, so it must need no default and no change of case. */
+export function ofTarget(input: unknown): Target {
+  const target = parse(targetSchema, input, 'target');
+  const { kind, namespace } = input as Target;
+  if (kind === target.kind && namespace === target.namespace) return input as Target;
+  throw new Refusal(
+    'Invalid target: it needs its namespace, and its kind as Kubernetes spells it.',
+  );
 }
 
 /** For an activity that is given a desired state, or anything else with a `target`. */
-export function ofTargetField(input: { target: Target }): Subject {
-  return ofTarget(input?.target);
+export function ofTargetField(input: unknown): Target {
+  return ofTarget((input as { target?: unknown } | undefined)?.target);
 }

@@ -10,11 +10,10 @@ import {
 } from '../core/api/requests.js';
 import { specRequest } from '../core/api/spec.js';
 import type { Target } from '../core/api/target.js';
-import { type Access, authorize, ofRequest, ofTarget, ofTargetField } from './access.js';
+import { authorize, callableBy, ofTarget, ofTargetField, onRequest } from './access.js';
 import { watchChecks } from './checks/watch.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
-import { finishRun } from './reconcile/finish.js';
 import { checkFleet } from './fleet/check.js';
 import { readEarlierFleet } from './fleet/earlier-fleet.js';
 import { awaitMember } from './fleet/member-rollout.js';
@@ -33,6 +32,7 @@ import { prepareRelease } from './prepare/release.js';
 import { prepareReplace } from './prepare/replace.js';
 import { prepareRollback } from './prepare/rollback.js';
 import { prepareRollout } from './prepare/rollout.js';
+import { finishRun } from './reconcile/finish.js';
 import { observe } from './reconcile/observe.js';
 import { applyPodActions } from './reconcile/pod-actions.js';
 import { applyWorkloadAction } from './reconcile/workload-actions.js';
@@ -46,136 +46,84 @@ import { prepareScale } from './scale/prepare.js';
 import { awaitBatch } from './scale/wait.js';
 import { setReplicas, settleClaims } from './scale/writes.js';
 import { createTurns } from './turns.js';
-import { replaceObject, restoreSnapshot } from './volumes/replace-statefulset.js';
+import { replaceObject } from './volumes/replace-statefulset.js';
 
-/** The keys are the activities' names in Temporal. */
+const LOCK_HOLDERS = ['rollout', 'replace', 'release'] as const;
+const WITH_STATUS = [...LOCK_HOLDERS, 'scale', 'fleet'] as const;
+
+const onTarget = callableBy(LOCK_HOLDERS, ofTarget);
+const onDesiredState = callableBy(LOCK_HOLDERS, ofTargetField);
+const onScaling = callableBy(['scale'], ofTargetField);
+
+/** The keys are the activities' names in Temporal. Each runs only once `authorize` has passed it. */
 const ACTIVITIES = {
   // Checking a request.
-  prepareRollout: asFirstCall(prepareRollout),
-  prepareReplace: asFirstCall(prepareReplace),
-  prepareRelease: asFirstCall(prepareRelease),
-  prepareRollback,
-  prepareScale,
-  checkFleet,
-  makePlan,
-  inspectWorkload,
-  readEarlierRun,
+  prepareRollout: onRequest('rollout', specRequest, 'spec')(asFirstCall(prepareRollout)),
+  prepareReplace: onRequest('replace', replaceRequest)(asFirstCall(prepareReplace)),
+  prepareRelease: onRequest('release', releaseRequest)(asFirstCall(prepareRelease)),
+  prepareRollback: onDesiredState(prepareRollback),
+  prepareScale: onRequest('scale', scaleRequest, 'scale request')(prepareScale),
+  checkFleet: callableBy(['fleet'])(checkFleet),
+  makePlan: onRequest('plan', specRequest, 'spec')(makePlan),
+  inspectWorkload: onRequest('inspect', inspectRequest)(inspectWorkload),
 
   // The hold, and the replacement of a StatefulSet object.
-  holdWorkload,
-  findHold,
-  replaceStatefulSet: replaceObject,
-  restoreSnapshot,
+  holdWorkload: onTarget(holdWorkload),
+  findHold: onTarget(findHold),
+  replaceStatefulSet: onTarget(replaceObject),
 
   // One function goes by several names, so that the Temporal UI shows what each call does.
-  look: observe,
-  wait: observe,
-  updateInPlace: applyPodActions,
-  recreate: applyPodActions,
-  tendPods: applyPodActions,
-  fence: applyWorkloadAction,
-  park: applyWorkloadAction,
-  unpark: applyWorkloadAction,
-  balance: applyWorkloadAction,
-  takeTurn: applyWorkloadAction,
-  handBack: applyWorkloadAction,
-  finishRun,
+  look: onDesiredState(observe),
+  wait: onDesiredState(observe),
+  updateInPlace: onDesiredState(applyPodActions),
+  recreate: onDesiredState(applyPodActions),
+  tendPods: onDesiredState(applyPodActions),
+  fence: onDesiredState(applyWorkloadAction),
+  park: onDesiredState(applyWorkloadAction),
+  unpark: onDesiredState(applyWorkloadAction),
+  balance: onDesiredState(applyWorkloadAction),
+  takeTurn: onDesiredState(applyWorkloadAction),
+  handBack: onDesiredState(applyWorkloadAction),
+  finishRun: onTarget(finishRun),
 
   // Pins.
-  recordPins,
-  pinPods,
-  unpinPods,
+  recordPins: onDesiredState(recordPins),
+  pinPods: onRequest('pin', pinRequest, 'pin request')(pinPods),
+  unpinPods: onRequest('unpin', unpinRequest, 'unpin request')(unpinPods),
 
   // Scaling.
-  setReplicas,
-  awaitBatch,
-  settleClaims,
+  setReplicas: onScaling(setReplicas),
+  awaitBatch: onScaling(awaitBatch),
+  settleClaims: onScaling(settleClaims),
 
   // Going on after a reset.
-  readEarlierFleet,
-  awaitMember,
-  readEarlierNotifications,
+  readEarlierRun: callableBy(WITH_STATUS)(readEarlierRun),
+  readEarlierFleet: callableBy(['fleet'])(readEarlierFleet),
+  awaitMember: callableBy(['fleet'])(awaitMember),
+  readEarlierNotifications: callableBy(['notify'])(readEarlierNotifications),
 
   // Hooks, checks and pre-pull.
-  callHook,
-  watchChecks,
-  pullImages,
-  clearPrePull,
+  callHook: onTarget(callHook),
+  watchChecks: onTarget(watchChecks),
+  pullImages: onDesiredState(pullImages),
+  clearPrePull: onTarget(clearPrePull),
 
   // Telling people, and hearing from them.
-  workerSettings,
-  recordEvent,
-  stalled,
-  queueNotification,
-  postNotification,
-  readObjectSignal,
+  workerSettings: callableBy(WITH_STATUS)(workerSettings),
+  recordEvent: onTarget(recordEvent),
+  stalled: onTarget(stalled),
+  queueNotification: callableBy([...LOCK_HOLDERS, 'fleet'])(queueNotification),
+  postNotification: callableBy(['notify'])(postNotification),
+  readObjectSignal: onTarget(readObjectSignal),
 };
 
-type Activity = (runtime: Runtime, ...args: unknown[]) => unknown;
-
 export type Activities = {
-  [Name in keyof typeof ACTIVITIES]: (typeof ACTIVITIES)[Name] extends (
+  [Name in keyof typeof ACTIVITIES]: (typeof ACTIVITIES)[Name]['activity'] extends (
     runtime: Runtime,
     ...args: infer Args
   ) => infer Result
     ? (...args: Args) => Promise<Awaited<Result>>
     : never;
-};
-
-const LOCK_HOLDERS = ['rollout', 'replace', 'release'] as const;
-const ON_DESIRED_STATE = { workflows: LOCK_HOLDERS, subject: ofTargetField };
-const ON_TARGET = { workflows: LOCK_HOLDERS, subject: ofTarget };
-const ON_SCALING = { workflows: ['scale'], subject: ofTargetField } as const;
-
-/** Every activity needs an entry, and runs only once `authorize` has passed it. */
-const ACCESS: { [Name in keyof Activities]: Access<Parameters<Activities[Name]>> } = {
-  prepareRollout: { workflows: ['rollout'], subject: ofRequest(specRequest, 'spec') },
-  prepareReplace: { workflows: ['replace'], subject: ofRequest(replaceRequest, 'request') },
-  prepareRelease: { workflows: ['release'], subject: ofRequest(releaseRequest, 'request') },
-  prepareScale: { workflows: ['scale'], subject: ofRequest(scaleRequest, 'scale request') },
-  makePlan: { workflows: ['plan'], subject: ofRequest(specRequest, 'spec') },
-  inspectWorkload: { workflows: ['inspect'], subject: ofRequest(inspectRequest, 'request') },
-  pinPods: { workflows: ['pin'], subject: ofRequest(pinRequest, 'pin request') },
-  unpinPods: { workflows: ['unpin'], subject: ofRequest(unpinRequest, 'unpin request') },
-  checkFleet: { workflows: ['fleet'], subject: null },
-  readEarlierFleet: { workflows: ['fleet'], subject: null },
-  awaitMember: { workflows: ['fleet'], subject: null },
-  readEarlierNotifications: { workflows: ['notify'], subject: null },
-  watchChecks: {
-    workflows: ['rollout'],
-    subject: (_checks, _step, part) => ofTarget(part?.target),
-  },
-  prepareRollback: ON_DESIRED_STATE,
-  holdWorkload: ON_TARGET,
-  findHold: ON_TARGET,
-  replaceStatefulSet: ON_TARGET,
-  restoreSnapshot: ON_TARGET,
-  look: ON_DESIRED_STATE,
-  wait: ON_DESIRED_STATE,
-  updateInPlace: ON_DESIRED_STATE,
-  recreate: ON_DESIRED_STATE,
-  tendPods: ON_DESIRED_STATE,
-  fence: ON_DESIRED_STATE,
-  park: ON_DESIRED_STATE,
-  unpark: ON_DESIRED_STATE,
-  balance: ON_DESIRED_STATE,
-  takeTurn: ON_DESIRED_STATE,
-  handBack: ON_DESIRED_STATE,
-  recordPins: ON_DESIRED_STATE,
-  finishRun: ON_TARGET,
-  setReplicas: ON_SCALING,
-  awaitBatch: ON_SCALING,
-  settleClaims: ON_SCALING,
-  callHook: ON_TARGET,
-  pullImages: ON_DESIRED_STATE,
-  clearPrePull: ON_TARGET,
-  recordEvent: ON_TARGET,
-  stalled: ON_TARGET,
-  readObjectSignal: ON_TARGET,
-  workerSettings: { workflows: [...LOCK_HOLDERS, 'scale', 'fleet'], subject: null },
-  readEarlierRun: { workflows: [...LOCK_HOLDERS, 'scale', 'fleet'], subject: null },
-  queueNotification: { workflows: [...LOCK_HOLDERS, 'fleet'], subject: null },
-  postNotification: { workflows: ['notify'], subject: null },
 };
 
 /** These take turns, so that a worker busy with rollouts still answers a plan. */
@@ -196,16 +144,15 @@ const QUEUED = new Set<string>([
 
 export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()): Activities {
   const inTurn = createTurns();
-  const bound = Object.entries(ACTIVITIES).map(([name, activity]) => [
+  const bound = Object.entries(ACTIVITIES).map(([name, { access, activity }]) => [
     name,
     (...args: unknown[]) => {
-      const access = ACCESS[name as keyof Activities] as Access<unknown[]>;
       let target: Target | undefined;
       const work = async (): Promise<unknown> => {
-        target = await authorize(runtime, access, args);
+        target = await authorize(runtime, access, args[0]);
         // Temporal may have given the activity to another worker while it was queued here.
         Context.current().cancellationSignal.throwIfAborted();
-        return (activity as Activity)(runtime, ...args);
+        return (activity as (...all: unknown[]) => unknown)(runtime, ...args);
       };
       return heartbeats.during(() =>
         run(QUEUED.has(name) ? () => inTurn(work) : work).finally(() =>

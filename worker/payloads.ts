@@ -4,8 +4,8 @@ import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import { CODEC_FAILED, INTERNAL } from '../core/api/payloads.js';
 
 const GZIP = 'binary/stayput-gzip';
-/** Smaller payloads, which include every request, stay readable in the Temporal UI. */
-const COMPRESS_ABOVE_BYTES = 600_000;
+/** Smaller payloads stay readable in the Temporal UI. This is the status of about 500 pods. */
+const COMPRESS_ABOVE_BYTES = 100_000;
 /** A payload may come from anyone, and must not inflate beyond the worker's memory. */
 const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
 

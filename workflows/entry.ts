@@ -30,10 +30,7 @@ export function carriedOver<T extends CarriedOver>(
   { continuedFromExecutionRunId: previous, attempt, cronSchedule }: Origin = workflowInfo(),
 ): T | undefined {
   if (!previous || !given) return undefined;
-  if (given.savedBy !== previous && (attempt > 1 || cronSchedule)) return undefined;
-  // Fails only the workflow task: the rollout is under way, and a worker with the codec can go on.
-  if (isUnreadable(given)) throw new Error("This worker's codec cannot decode the run's state.");
-  return given;
+  return given.savedBy !== previous && (attempt > 1 || cronSchedule) ? undefined : given;
 }
 
 /** Continues as new with the present memo. By default the SDK passes the one that the run began with. */
@@ -53,7 +50,7 @@ export function requestOrigin(): Required<RequestOrigin> {
  * Runs a workflow on a request. Temporal retries a workflow task that throws for ever, with the
  * workload locked and no signal handled, so an error in our own code fails the workflow instead.
  */
-export async function guarded<T>(request: unknown, run: () => Promise<T>): Promise<T> {
+export async function runRequest<T>(request: unknown, run: () => Promise<T>): Promise<T> {
   if (isUnreadable(request)) failWith(blankStatus('Refused', `The request ${UNREADABLE_BECAUSE}.`));
   try {
     noteSubject(request);
@@ -67,5 +64,5 @@ export async function guarded<T>(request: unknown, run: () => Promise<T>): Promi
 
 /** A workflow that is one activity, whose failure is a refusal. */
 export function singleActivity<T>(request: unknown, ask: () => Promise<T>): Promise<T> {
-  return guarded(request, () => orRefuse(ask));
+  return runRequest(request, () => orRefuse(ask));
 }

@@ -15,7 +15,7 @@ import { SignalLog } from '../core/progress/signal-log.js';
 import type { Scaling } from '../core/scaling.js';
 import { BRIEFLY, activity } from './activities.js';
 import { causeOf, failWith, orRefuse } from './ending.js';
-import { guarded, requestOrigin } from './entry.js';
+import { runRequest, requestOrigin } from './entry.js';
 import { BETWEEN_ATTEMPTS } from './interrupt.js';
 import { readSettings, recordStatus, startReporting } from './reporting.js';
 import { statusQuery } from './signals.js';
@@ -26,7 +26,7 @@ const QUIET_MS = { first: 1000, longest: 120_000 };
 
 /** Scales out in batches of 1, 2, 4 and so on, and stops at the first failure; or scales in. */
 export function scale(request: ScaleInput): Promise<Status> {
-  return guarded(request, async () => {
+  return runRequest(request, async () => {
     const run = new ScaleRun();
     const scaling = await run.check(request);
     try {

@@ -27,9 +27,10 @@ const SAMPLE_AGE_MS = 1000;
  */
 export async function watchChecks(
   { policy }: Runtime,
+  _target: Target,
   checks: Check[],
   step: Period,
-  part: Period & { target: Target },
+  part: Period,
 ): Promise<string | undefined> {
   const { prometheus } = policy;
   if (!prometheus) return 'checks cannot be judged by a worker that has no --prometheus-url';

@@ -11,7 +11,7 @@ import { describeChange } from '../../core/preview/planned-steps.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { allHooksOf } from '../../core/progress/hook-calls.js';
 import type { Progress } from '../../core/progress/progress.js';
-import { type StatusDelta, pack } from '../../core/progress/status-delta.js';
+import type { StatusDelta } from '../../core/progress/status-delta.js';
 import { type Hold, type HoldStart, wasCreatedDuring } from '../../core/stored/hold.js';
 import { recordOf } from '../../core/stored/pod-record.js';
 import type { FeaturesUsed } from '../../kube/rights.js';
@@ -60,7 +60,11 @@ export function initialStatusOf(
     const method = earlierMethodOf(input.desired.start, pod);
     return method ? { ...status, method, why: 'an earlier run updated it' } : status;
   });
-  return { desired: input.desired, report: pack(statuses, true), total: input.layout.size };
+  return {
+    desired: input.desired,
+    report: { whole: true, rows: statuses },
+    total: input.layout.size,
+  };
 }
 
 function earlierMethodOf(start: HoldStart, pod: Pod): MethodKind | undefined {

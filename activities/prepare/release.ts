@@ -17,7 +17,7 @@ import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
-import { clearSnapshot } from '../volumes/replace-statefulset.js';
+import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
@@ -34,7 +34,7 @@ export async function prepareRelease(
 ): Promise<Prepared> {
   const request = parse(releaseRequest, input, 'request');
   const { target, force, timeout } = request;
-  await clearSnapshot(runtime, target);
+  await restoreSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster) => {
     refuseLiftedGuard(cluster, { ...caller, byWorker: undefined });
     refuseAnothers(runtime, cluster, target, request.takeOver && !caller.holdsAgain);

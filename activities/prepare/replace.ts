@@ -19,6 +19,7 @@ import { pinPolicyFor } from '../pins/rollout.js';
 import { optionsOfRun } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
 import { claimsToDrop } from '../volumes/claims.js';
+import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';
 import {
   type Caller,
@@ -51,6 +52,7 @@ export async function prepareReplace(
   if (volumes === 'fresh' && !adapterFor(target.kind).stableNames) {
     throw new Refusal(`The pods of a ${target.kind} have no claims of their own to make fresh.`);
   }
+  await restoreSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster, policies) => {
     const { workload } = cluster;
     refuseAnothers(runtime, cluster, target);

@@ -6,11 +6,12 @@ import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Hold } from '../../core/stored/hold.js';
 import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
+import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf } from './admission.js';
 import { refuseAnothers, withFreshState } from './request-context.js';
 
 /** `saved` is the workflow's copy of the hold, used if the hold was lifted or just handed back. */
-export function prepareRollback(
+export async function prepareRollback(
   runtime: Runtime,
   desired: DesiredState,
   saved: Hold | undefined,
@@ -19,6 +20,7 @@ export function prepareRollback(
   if (desired.options.rollback === 'Never') {
     throw new Refusal('it was aborted, and rollback is Never. Supersede it to go on');
   }
+  await restoreSnapshot(runtime, desired.target);
   return withFreshState(runtime, desired.target, async (cluster) => {
     refuseAnothers(runtime, cluster, desired.target);
     const earlier =

@@ -30,7 +30,7 @@ import { clearPrePull } from '../pre-pull/clean-up.js';
 import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { planObjectReplacement } from '../volumes/plan-replacement.js';
-import { clearSnapshot } from '../volumes/replace-statefulset.js';
+import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf, readWebhooks } from './admission.js';
 import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
@@ -151,7 +151,7 @@ export async function prepareRollout(
 ): Promise<Prepared> {
   const request = parseRequest(input);
   const { target } = request;
-  await clearSnapshot(runtime, target);
+  await restoreSnapshot(runtime, target);
   return withFreshState(runtime, target, async (cluster, policies) => {
     const resume = (progress: Progress): Promise<Prepared> =>
       resumeRollout(runtime, cluster, policies, request, caller, progress);

@@ -55,36 +55,20 @@ function isCurrent({ data }: StoredSnapshot, live: StatefulSet, changes: Immutab
   return version === live.metadata.resourceVersion && same(data.shape, changes);
 }
 
-/**
- * Finishes a replacement that was interrupted. True if the workload exists again, even if it was an
- * activity of the terminated run that created it.
- */
-export async function restoreSnapshot({ kube }: Runtime, target: Target): Promise<boolean> {
-  if (!isReplaceable(target)) return false;
-  await recover(kube, target);
-  return exists(kube, target);
-}
-
 async function exists(kube: Kube, target: Target): Promise<boolean> {
   const workload = await kube.find<StatefulSet>(pathOf(target));
   return workload !== undefined && !workload.metadata.deletionTimestamp;
 }
 
-/** Cleans up after a replacement that was interrupted before its delete, or after its create. */
-export async function clearSnapshot(runtime: Runtime, target: Target): Promise<void> {
-  const { kube } = runtime;
-  if (!isReplaceable(target)) return;
-  // Someone else's object under the snapshot's name matters only to a rollout that needs a
-  // snapshot.
-  const snapshot = await findSnapshot(kube, target).catch((error: unknown) =>
-    hasCode(error, 403) || error instanceof UnprovenSnapshot ? undefined : Promise.reject(error),
-  );
-  if (!snapshot) return;
-  if (await kube.find(pathOf(target))) await recover(kube, target);
-}
-
-function isReplaceable({ kind }: Target): boolean {
-  return adapterFor(kind).replaceableFields !== undefined;
+/** Finishes or undoes a replacement that was interrupted, which brings a missing StatefulSet back. */
+export async function restoreSnapshot({ kube }: Runtime, target: Target): Promise<void> {
+  if (adapterFor(target.kind).replaceableFields === undefined) return;
+  const snapshot = await findSnapshot(kube, target).catch(async (error: unknown) => {
+    // Someone else's object under the snapshot's name does no harm while the workload is there.
+    const isHarmless = error instanceof UnprovenSnapshot && (await kube.find(pathOf(target)));
+    if (!isHarmless && !hasCode(error, 403)) throw error;
+  });
+  if (snapshot) await recover(kube, target);
 }
 
 async function recover(kube: Kube, target: Target): Promise<void> {

@@ -24,9 +24,6 @@ export const API_VERSIONS: Record<Kind, string> = {
   Deployment: 'apps/v1',
 };
 
-/** The kinds whose adapter has `replaceableFields`. Workflow code must not load the adapters. */
-export const REPLACEABLE_KINDS: Kind[] = ['StatefulSet'];
-
 /** The workflow ID of `rollout`, `replace` and `release`, and so the lock on the workload. */
 export function lockId(taskQueue: string, target: Target): string {
   return fitted(`${taskQueue}/${keyOf(target)}`);

@@ -7,17 +7,15 @@ import {
   hashOf,
   isActive,
   outlineOf,
-  pack,
   podStatusesOf,
-  unpack,
 } from './status-delta.js';
 
 /** How a slot's pod was updated. The cluster does not keep that. */
 type Update = Pick<SlotStatus, 'method' | 'why'>;
 
 export interface SavedPodStatuses {
-  rows: StatusDelta;
-  updates: StatusDelta;
+  rows: SlotStatus[];
+  updates: [slot: string, Update][];
   vacated: string[];
   unassigned: Update[];
   byKubernetes: string[];
@@ -32,7 +30,7 @@ const BY_KUBERNETES: Update = {
 export class PodStatusCache {
   private readonly rows = new Map<string, SlotStatus & { hash: number }>();
   private rowsHash = 0;
-  private readonly updates = new Map<string, Update>();
+  private readonly updates: Map<string, Update>;
   /** A Deployment's slot goes with its pod, so its update waits here for the new pod's slot. */
   private unassigned: Update[];
   /** Slots whose pod was evicted and whose new pod is not ready yet. */
@@ -41,26 +39,17 @@ export class PodStatusCache {
   private readonly byKubernetes: Set<string>;
 
   constructor(saved?: SavedPodStatuses) {
-    for (const row of saved ? unpack(saved.rows) : []) this.put(row);
-    for (const { slot, method, why } of saved ? unpack(saved.updates) : []) {
-      this.updates.set(slot, { method, why });
-    }
+    for (const row of saved?.rows ?? []) this.put(row);
+    this.updates = new Map(saved?.updates);
     this.unassigned = saved?.unassigned ?? [];
     this.vacated = new Set(saved?.vacated);
     this.byKubernetes = new Set(saved?.byKubernetes);
   }
 
   save(): SavedPodStatuses {
-    const updates = [...this.updates].map(([slot, update]): SlotStatus => ({
-      slot,
-      name: '',
-      node: '',
-      state: 'Updated',
-      ...update,
-    }));
     return {
-      rows: pack([...this.rows.values()], true),
-      updates: pack(updates, true),
+      rows: [...this.rows.values()],
+      updates: [...this.updates],
       vacated: this.vacatedSlots(),
       unassigned: this.unassigned,
       byKubernetes: this.recreatedByKubernetes(),
@@ -103,11 +92,10 @@ export class PodStatusCache {
     }
   }
 
-  apply(report: StatusDelta, sent: StatusDigest): void {
-    const rows = unpack(report);
+  apply({ whole, rows }: StatusDelta, sent: StatusDigest): void {
     const present = new Set(rows.map(({ slot }) => slot));
     const first = this.rows.size === 0;
-    for (const slot of report.whole ? [...this.rows.keys()] : sent.slots) {
+    for (const slot of whole ? [...this.rows.keys()] : sent.slots) {
       if (!present.has(slot)) this.drop(slot);
     }
     for (const row of rows) {

@@ -1,5 +1,5 @@
 import { hash } from '../api/fingerprint.js';
-import type { MethodKind, PodState, PodStatus } from '../api/status.js';
+import type { PodState, PodStatus } from '../api/status.js';
 import { bytesOf, plainText, shorten } from '../api/text.js';
 
 /** One slot, as an activity reports it to the workflow. */
@@ -16,16 +16,11 @@ export interface StatusDigest {
   rest: number;
 }
 
-/** Slots' statuses, one a row. Texts are indexes into `words`, since most pods share theirs. */
 export interface StatusDelta {
   /** If false, it replaces only the rows that it has, and those of `StatusDigest.slots`. */
   whole: boolean;
-  words: string[];
-  rows: number[][];
+  rows: SlotStatus[];
 }
-
-const STATES: PodState[] = ['Pending', 'Updating', 'Updated', 'Failed', 'Skipped'];
-const METHODS: MethodKind[] = ['None', 'InPlace', 'Recreate'];
 
 export function hashOf({ slot, name, node, state, method, why, detail = '' }: SlotStatus): number {
   return hash([slot, name, node, state, method, why, detail].join('\n'));
@@ -44,44 +39,13 @@ export function deltaOf(rows: SlotStatus[], known: StatusDigest): StatusDelta {
   const others = rows.filter(({ slot }) => !expected.has(slot));
   const changed = rows.filter(({ slot }) => expected.has(slot));
   const rest = digestOfStatuses(others);
-  if (rest === known.rest) return pack(changed, false);
+  if (rest === known.rest) return { whole: false, rows: changed };
   // A recreated pod of a Deployment is a slot that the workflow does not have yet.
   const arrivals = others.filter(isActive);
   if ((rest ^ digestOfStatuses(arrivals)) === known.rest) {
-    return pack([...changed, ...arrivals], false);
+    return { whole: false, rows: [...changed, ...arrivals] };
   }
-  return pack(rows, true);
-}
-
-export function pack(rows: SlotStatus[], whole: boolean): StatusDelta {
-  const words = new Map<string, number>();
-  const word = (text: string): number => words.get(text) ?? words.set(text, words.size).size - 1;
-  const packed = rows.map(({ slot, name, node, state, method, why, detail = '', ordinal = -1 }) => [
-    ...[slot, name, node, why, detail].map(word),
-    STATES.indexOf(state),
-    METHODS.indexOf(method),
-    ordinal,
-  ]);
-  return { whole, words: [...words.keys()], rows: packed };
-}
-
-export function unpack({ words, rows }: StatusDelta): SlotStatus[] {
-  return rows.map((row) => {
-    const [slot = '', name = '', node = '', why = '', detail] = row
-      .slice(0, 5)
-      .map((i) => words[i]);
-    const [state = 0, method = 0, ordinal = -1] = row.slice(5);
-    return {
-      slot,
-      name,
-      node,
-      state: STATES[state] ?? 'Pending',
-      method: METHODS[method] ?? 'None',
-      why,
-      ...(detail && { detail }),
-      ...(ordinal >= 0 && { ordinal }),
-    };
-  });
+  return { whole: true, rows };
 }
 
 /** A payload may have 2 MiB. Beyond each of these sizes, a list of pods is made smaller. */

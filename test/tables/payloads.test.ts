@@ -7,12 +7,7 @@ import { activityIdOf } from '../../core/api/release.js';
 import { type ClaimsByPod, requireConfirmed } from '../../core/claims.js';
 import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
 import type { PodAction } from '../../core/progress/reconcile-result.js';
-import {
-  type SlotStatus,
-  omissionNote,
-  pack,
-  podStatusesOf,
-} from '../../core/progress/status-delta.js';
+import { type SlotStatus, omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
 import { workerConverter } from '../../worker/payloads.js';
 import { isUnreadable, payloadConverter } from '../../workflows/payload-converter.js';
 
@@ -61,29 +56,30 @@ describe.each([
   });
 
   test("a report, the input of an activity and a scale's claims stay far from the limit", async () => {
-    const ledger = new PodStatusCache();
-    ledger.apply(
-      pack(
-        rows.map((row) => ({ ...row, state: 'Updating' })),
-        true,
-      ),
-      ledger.digest(),
+    const cache = new PodStatusCache();
+    cache.apply(
+      { whole: true, rows: rows.map((row) => ({ ...row, state: 'Updating' })) },
+      cache.digest(),
     );
     const hooks = Object.fromEntries(
       rows.map(({ name }) => [`afterReady/${uidOf(name)}`, 'passed']),
     );
-    const goal = { hooks, vacated: rows.map(({ slot }) => slot) };
+    const desired = { hooks, vacated: rows.map(({ slot }) => slot) };
     const claims = rows.map(({ name }) => [name, { [`data-${name}`]: uidOf(name) }]);
-    for (const value of [pack(rows, true), [goal, ledger.digest()], Object.fromEntries(claims)]) {
+    for (const value of [
+      { whole: true, rows },
+      [desired, cache.digest()],
+      Object.fromEntries(claims),
+    ]) {
       expect(await sizeOf(value, ACTIVITY)).toBeLessThan(LIMIT * 0.4);
     }
   });
 
   test('the state that continues as new stays far from the limit', async () => {
-    const ledger = new PodStatusCache();
-    ledger.apply(pack(rows, true), ledger.digest());
-    ledger.recordActions(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as PodAction));
-    const saved = { savedBy: 'run', ledger: ledger.save() };
+    const cache = new PodStatusCache();
+    cache.apply({ whole: true, rows }, cache.digest());
+    cache.recordActions(rows.map((row) => ({ ...row, verb: 'evict' }) as unknown as PodAction));
+    const saved = { savedBy: 'run', cache: cache.save() };
     expect(await sizeOf(saved, WORKFLOW)).toBeLessThan(LIMIT * 0.4);
   });
 

@@ -12,7 +12,7 @@ import { type FleetStatus, blankStatus, summaryOfStatus } from '../../core/api/s
 import { listOf, plainText } from '../../core/api/text.js';
 import { BRIEFLY, activity } from '../activities.js';
 import { failWith, orRefuse } from '../ending.js';
-import { carriedOver, continueWithMemo, guarded } from '../entry.js';
+import { carriedOver, continueWithMemo, runRequest } from '../entry.js';
 import { ignoredSignalsQuery } from '../ignored-signals.js';
 import { withinGrace } from '../interrupt.js';
 import { readSettings, recordStatus, startReporting } from '../reporting.js';
@@ -28,7 +28,7 @@ const EVENTS_PER_RUN = 8000;
 /** Rolls out many workloads in waves, each as a child workflow on its own cluster's task queue. */
 export function fleet(input: FleetInput | undefined, saved?: SavedFleet): Promise<FleetStatus> {
   const carried = carriedOver(saved);
-  return guarded(input, () => runFleet(input, carried));
+  return runRequest(input, () => runFleet(input, carried));
 }
 
 async function runFleet(input: unknown, carried: SavedFleet | undefined): Promise<FleetStatus> {

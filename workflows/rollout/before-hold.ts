@@ -1,10 +1,10 @@
 /* What a rollout may have to do before its hold: pull images, and replace the StatefulSet object. */
-import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
 import type { Prepared } from '../../activities/prepare/prepared.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
 import { activity } from '../activities.js';
 import { causeOf } from '../ending.js';
+import { unlessStopped } from '../interrupt.js';
 import { prePull } from './pre-pull.js';
 import type { Run } from './run.js';
 
@@ -20,12 +20,9 @@ export async function pullImages(
     if (steps.isCalledOff) return;
     status.doing(`pulling ${images.join(', ')} on the pods' nodes`);
     publisher.publish();
-    const scope = new CancellationScope();
-    const pulling = scope.run(() => prePull(workload.request, template, images));
-    await Promise.race([pulling, condition(() => steps.isCalledOff)]);
-    scope.cancel();
-    const why = await pulling.catch((error: unknown) =>
-      isCancellation(error) ? undefined : Promise.reject(error),
+    const why = await unlessStopped(
+      () => steps.isCalledOff,
+      () => prePull(workload.request, template, images),
     );
     if (why === undefined || steps.isCalledOff) return;
     if (workload.request.options.onFailure === 'Rollback') run.rollBackAfterFailure(why);

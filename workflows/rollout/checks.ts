@@ -49,7 +49,7 @@ async function firstFailure(
   try {
     do {
       const until = Math.min(step.until, from + PART_MS);
-      const failure = await watchChecks(checks, step, { from, until, target });
+      const failure = await watchChecks(target, checks, step, { from, until });
       if (failure) return failure;
       from = until;
     } while (from < step.until);

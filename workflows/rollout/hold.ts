@@ -10,7 +10,6 @@ import { causeOf, isWorkloadMissing } from '../ending.js';
 import { BETWEEN_ATTEMPTS, unlessStopped } from '../interrupt.js';
 import { pullImages, replaceObject } from './before-hold.js';
 import { type Answer, takeAnswer } from './planner-calls.js';
-import { restoreSnapshot } from './restore-workload.js';
 import type { Run } from './run.js';
 import { takeRequest } from './start.js';
 
@@ -200,12 +199,7 @@ async function holdForRollback(run: Run): Promise<void> {
   const { prepareRollback } = activity('Work out the rollback');
   const summary = `Turn back to the last good template: ${steps.progress.abort}`;
   for (;;) {
-    try {
-      const write = await prepareRollback(workload.desired(), workload.facts.lastHold);
-      if (await writeHold(run, write, summary, steps.progress)) return workload.rollbackStarted();
-    } catch (error) {
-      const isBack = isWorkloadMissing(error) && (await restoreSnapshot(workload.request.target));
-      if (!isBack) throw error;
-    }
+    const write = await prepareRollback(workload.desired(), workload.facts.lastHold);
+    if (await writeHold(run, write, summary, steps.progress)) return workload.rollbackStarted();
   }
 }

@@ -7,7 +7,7 @@ import type { Status } from '../../core/api/status.js';
 import type { RunStart } from '../../core/progress/run-start.js';
 import { workerStartOf } from '../../migrations/worker-start.js';
 import { BRIEFLY, activity } from '../activities.js';
-import { carriedOver, guarded, requestOrigin, singleActivity } from '../entry.js';
+import { carriedOver, runRequest, requestOrigin, singleActivity } from '../entry.js';
 import { withinGrace } from '../interrupt.js';
 import { startReporting } from '../reporting.js';
 import type { Steering } from '../steering.js';
@@ -51,7 +51,7 @@ async function rollOut(run: Run, steering: Steering, saved?: SavedRun): Promise<
 
 function runAs(type: Run['type'], input: unknown, start?: RunStart): Promise<Status> {
   const saved = carriedOver(start as SavedRun | undefined);
-  return guarded(input, () => {
+  return runRequest(input, () => {
     startReporting();
     const byWorker = start?.byWorker ?? workerStartOf(workflowInfo().memo);
     const run = new Run(type, input, { ...callerOf(saved), byWorker });

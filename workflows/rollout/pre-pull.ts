@@ -1,7 +1,6 @@
 import {
   ActivityCancellationType,
   CancellationScope,
-  CancelledFailure,
   isCancellation,
   rootCause,
 } from '@temporalio/workflow';
@@ -18,7 +17,6 @@ export async function prePull(
   template: Template,
   images: string[],
 ): Promise<string | undefined> {
-  if (images.length === 0) return undefined;
   const { pullImages } = activity(shorten(`Pre-pull ${listOf(images)}`, 150), {
     // Each node has its own deadline, and their number is not known here.
     startToCloseTimeout: LIMITS.durationMs,
@@ -29,7 +27,7 @@ export async function prePull(
   let failure: string | undefined;
   try {
     const { skip } = options;
-    failure = await pullImages({ target, template, images: [...new Set(images)], skip, timeoutMs });
+    failure = await pullImages({ target, template, images, skip, timeoutMs });
   } catch (error) {
     if (isCancellation(error)) throw error;
     failure = rootCause(error) ?? 'no reason was given';
@@ -39,6 +37,5 @@ export async function prePull(
       activity('Remove the pods that pulled', BEST_EFFORT).clearPrePull(target),
     ).catch(() => undefined);
   }
-  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   return failure ? `pre-pull failed: ${failure}` : undefined;
 }

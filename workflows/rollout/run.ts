@@ -2,7 +2,6 @@ import { type ActivityOptions, condition, workflowInfo } from '@temporalio/workf
 import type { Prepared } from '../../activities/prepare/prepared.js';
 import type { Caller } from '../../activities/prepare/request-context.js';
 import type { EndPhase } from '../../core/api/status.js';
-import type { Target } from '../../core/api/target.js';
 import type { Progress } from '../../core/progress/progress.js';
 import type { Purpose } from '../../core/progress/purpose.js';
 import type { RunStart } from '../../core/progress/run-start.js';
@@ -11,7 +10,6 @@ import type { CarriedOver } from '../entry.js';
 import { EventQueue } from './event-queue.js';
 import { HookRunner } from './hook-runner.js';
 import { Publisher } from './publisher.js';
-import { restoringIfMissing } from './restore-workload.js';
 import { RunStatus, type SavedStatus } from './status.js';
 import { StepTimer } from './step-timer.js';
 import { StepTracker } from './step-tracker.js';
@@ -162,7 +160,6 @@ export class Run {
     const kept = workload.isPrepared ? workload.request.options : undefined;
     const caller: Caller = { ...this.caller, ...more, progress: steps.progress, options: kept };
     const prepare = activity('Check the request against the cluster', options)[PREPARE[this.type]];
-    const target = (input as { target?: Target } | null | undefined)?.target;
-    return restoringIfMissing(target, () => prepare(input, caller));
+    return prepare(input, caller);
   }
 }

@@ -13,7 +13,7 @@ import { BEFORE_ROLLOUT_KEY, callOnce } from '../../../core/progress/hook-calls.
 import type { Progress } from '../../../core/progress/progress.js';
 import type { PodAction, ReconcileResult } from '../../../core/progress/reconcile-result.js';
 import { caughtUp, inheritedProgress } from '../../../core/progress/resume.js';
-import { type SlotStatus, pack } from '../../../core/progress/status-delta.js';
+import type { SlotStatus } from '../../../core/progress/status-delta.js';
 import { partitionOf } from '../../../core/progress/steps.js';
 
 export const GOOD = 'app:1';
@@ -185,10 +185,6 @@ export class ScriptedWorkload {
     this.notifications.push(event);
   }
 
-  restoreSnapshot(): boolean {
-    return false;
-  }
-
   private decide(desired: DesiredState): ReconcileResult['next'] {
     const { mode, partitions, options, hooks, rollingBack, handOverApproved } = desired;
     const { outage, deleted, failure, slow, needsApproval } = this.conditions;
@@ -225,7 +221,7 @@ export class ScriptedWorkload {
       if (image !== template) return { ...pod, state: 'Pending', method: 'InPlace' };
       return { ...pod, state: index === this.restarting ? 'Updating' : 'Updated', method: 'None' };
     });
-    return { report: pack(rows, true), total: rows.length };
+    return { report: { whole: true, rows }, total: rows.length };
   }
 
   private refuseIfTold(): void {

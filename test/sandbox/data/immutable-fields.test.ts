@@ -1,6 +1,5 @@
 import { describe } from 'vitest';
 import { stringify } from 'yaml';
-import { restoreSnapshot } from '../../../activities/volumes/replace-statefulset.js';
 import type { Claim, KubeObject, StatefulSet } from '../../../core/objects/objects.js';
 import { writesOf } from '../cli/stayput.js';
 import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
@@ -79,15 +78,6 @@ describe.concurrent('a change of immutable fields', () => {
     await cache.ready();
     expect([await cache.identities(), await cache.claims()]).toEqual([pods, claims]);
     expect(await snapshots(cluster)).toEqual([]);
-  });
-
-  test('counts as restored if an earlier attempt got there first and dropped the snapshot', async ({
-    cluster,
-  }) => {
-    const { target } = await cluster.deploy(statefulSet({ replicas: 0 }));
-    const runtime = { kube: cluster.kube } as never;
-    expect(await restoreSnapshot(runtime, target)).toBe(true);
-    expect(await restoreSnapshot(runtime, { ...target, name: 'missing' })).toBe(false);
   });
 
   test('keeps a scale-up that comes after the snapshot, and is not cancelled half way', async ({

@@ -2,7 +2,6 @@ import type { Kind } from '../../../core/api/target.js';
 import type { ClusterState } from '../../../core/planner/cluster-state.js';
 import { plan } from '../../../core/planner/plan.js';
 import { resultOf } from '../../../core/planner/result.js';
-import { unpack } from '../../../core/progress/status-delta.js';
 import { parseHold } from '../../../core/stored/hold-annotation.js';
 import { KEYS } from '../../../core/stored/keys.js';
 import { type ClusterOptions, type DesiredOptions, RUN, clusterOf, desiredOf } from './builders.js';
@@ -21,7 +20,7 @@ export function planOn(cluster: ClusterState, changes: DesiredOptions = {}, run 
   const patch = Object.fromEntries(operations.map(({ path, value }) => [path, value]));
   return {
     ...result,
-    pods: report && unpack(report),
+    pods: report?.rows,
     /** Such as `patch app-2`. */
     podWrites:
       next.kind === 'writePods' ? next.actions.map(({ verb, pod }) => `${verb} ${pod}`) : [],

@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { KINDS, REPLACEABLE_KINDS } from '../../../core/api/target.js';
+import { KINDS } from '../../../core/api/target.js';
 import { certainFailure } from '../../../core/change/certain-failures.js';
-import { adapterFor } from '../../../core/kinds/index.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { plan } from '../../../core/planner/plan.js';
 import { KEYS } from '../../../core/stored/keys.js';
@@ -378,8 +377,4 @@ describe.for(KINDS)('replace, in a %s', (kind) => {
     });
     expect(replace([old, recreated, old])).toEqual({ kind: 'reached' });
   });
-});
-
-test('workflow code knows which kinds have their object replaced', () => {
-  expect(REPLACEABLE_KINDS).toEqual(KINDS.filter((kind) => adapterFor(kind).replaceableFields));
 });

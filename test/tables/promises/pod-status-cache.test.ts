@@ -1,13 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PodStatusCache } from '../../../core/progress/pod-status-cache.js';
-import {
-  type SlotStatus,
-  deltaOf,
-  digestOfStatuses,
-  pack,
-  unpack,
-} from '../../../core/progress/status-delta.js';
+import { type SlotStatus, deltaOf, digestOfStatuses } from '../../../core/progress/status-delta.js';
 import { SEEDED } from './model.js';
 
 const rows = fc.uniqueArray(
@@ -37,11 +31,6 @@ function report(cache: PodStatusCache, snapshot: SlotStatus[]): void {
   const digest = cache.digest();
   cache.apply(deltaOf(snapshot, digest), digest);
 }
-
-test('packed rows unpack to the same rows', () => {
-  const property = fc.property(rows, (all) => void expect(unpack(pack(all, true))).toEqual(all));
-  fc.assert(property, SEEDED);
-});
 
 test('a cache that is told only differences has every row', () => {
   const property = fc.property(snapshots, (all) => {

@@ -58,7 +58,7 @@ const WITHOUT_CLUSTER = [
   'postNotification',
 ];
 const GIVEN_A_TARGET = [
-  ...['holdWorkload', 'findHold', 'replaceStatefulSet', 'restoreSnapshot'],
+  ...['holdWorkload', 'findHold', 'watchChecks', 'replaceStatefulSet'],
   ...['finishRun', 'callHook', 'clearPrePull', 'recordEvent', 'stalled', 'readObjectSignal'],
 ];
 const INPUTS: Record<string, object> = {
@@ -71,26 +71,25 @@ const refusal = (text: string) => ({ type: 'Refused', message: expect.stringCont
 describe.each(Object.keys(inScope))('%s', (name) => {
   const workflow = WORKFLOWS[name] ?? 'rollout';
   const input = INPUTS[name] ?? { target };
-  const args = name === 'watchChecks' ? [[], {}, input] : [input];
 
   test("is refused to a hook, and to a workflow that is not Stayput's", async () => {
     calledBy('rollout', LOCK);
     const hookInput = { stage: 'afterReady', pod: 'cache-0', uid: 'u', target };
     await expect(inScope[name](hookInput)).rejects.toMatchObject(refusal("Stayput's own"));
     calledBy('other', LOCK);
-    await expect(inScope[name](...args)).rejects.toMatchObject(refusal("Stayput's own"));
+    await expect(inScope[name](input)).rejects.toMatchObject(refusal("Stayput's own"));
   });
 
   if (WITHOUT_CLUSTER.includes(name)) return;
   test('is refused outside --namespaces', async () => {
     calledBy(workflow, workflow === 'scale' ? `${LOCK}/scale` : LOCK);
-    await expect(outOfScope[name](...args)).rejects.toMatchObject(refusal('limited to'));
+    await expect(outOfScope[name](input)).rejects.toMatchObject(refusal('limited to'));
   });
 
   if (name in LOCKLESS) return;
   test('is refused without the lock', async () => {
     calledBy(workflow, 'west/shop/statefulset/cache');
-    await expect(inScope[name](...args)).rejects.toMatchObject(refusal('must have the ID'));
+    await expect(inScope[name](input)).rejects.toMatchObject(refusal('must have the ID'));
   });
 });
 

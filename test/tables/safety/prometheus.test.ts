@@ -133,7 +133,7 @@ describe('VictoriaMetrics', () => {
     const runtime = { policy: { prometheus: { url: await serve(withClockBehind(lagMs)) } } };
     const step = { from: Date.now(), until: Date.now() };
     const checks = [{ name: 'errors', query: 'vector(0)', max: 0 }];
-    expect(await watchChecks(runtime as Runtime, checks, step, step)).toBeUndefined();
+    expect(await watchChecks(runtime as Runtime, {} as never, checks, step, step)).toBeUndefined();
   });
 });
 
