@@ -2,7 +2,7 @@ import { type WorkflowInterceptors, workflowInfo } from '@temporalio/workflow';
 import { isUnreadable } from '../core/api/payloads.js';
 import { activityIdOf } from '../core/api/release.js';
 
-/** Keeps a worker from going on with a run that it would misread. See worker/resets/resets.ts. */
+/** Keeps a worker from going on with a run that it would misread. See worker/resets/. */
 export function interceptors(): WorkflowInterceptors {
   return {
     outbound: [

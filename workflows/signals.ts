@@ -20,9 +20,9 @@ export interface Progress {
   id: string;
   status: StatusSummary;
   /** Whether the rollout has been aborted. */
-  aborted?: boolean;
+  aborted: boolean;
   /** Rises with each, since Temporal may deliver two signals out of order. */
-  sequence?: number;
+  sequence: number;
 }
 
 /** From a rollout to the workflow whose child it is, since workflows cannot query each other. */

@@ -8,7 +8,12 @@ import type { Runtime } from '../../activities/runtime.js';
 import { activityIdOf } from '../../core/api/release.js';
 import { MOST_RESETS } from '../../worker/resets/reset-run.js';
 import { Resets } from '../../worker/resets/resets.js';
-import { STRAY_TIMER, playWorkflowTask, scheduleActivity } from '../harness/played-worker.js';
+import {
+  STRAY_TIMER,
+  playWorkflowTask,
+  resetToStart,
+  scheduleActivity,
+} from '../harness/played-worker.js';
 
 const connection = Connection.lazy({ address: inject('temporalAddress') });
 const client = new Client({ connection });
@@ -124,13 +129,7 @@ describe.concurrent('a worker', () => {
     expect(await resetsAgain()).toBe(false);
     expect(logs.at(-1)?.msg).toMatch(/reset it 5 times.*left as it is/);
 
-    await client.workflowService.resetWorkflowExecution({
-      namespace: 'default',
-      workflowExecution: run,
-      workflowTaskFinishEventId: 4,
-      requestId: randomUUID(),
-      reason: 'by hand',
-    });
+    await resetToStart(client, run.workflowId);
     run = await current(run);
     await playWorkflowTask(client, taskQueue, STRAY_TIMER);
     expect(await resetsAgain()).toBe(true);

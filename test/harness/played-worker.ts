@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 
@@ -38,4 +39,17 @@ export async function damageHistory(client: Client, taskQueue: string, workflowI
   await client.workflowService.resetStickyTaskQueue({ namespace, execution: { workflowId } });
   await client.workflow.getHandle(workflowId).signal('unknown');
   await playWorkflowTask(client, taskQueue, STRAY_TIMER);
+}
+
+/** To its first workflow task. A worker sends no signal again, and the Temporal UI sends them all. */
+export async function resetToStart(client: Client, workflowId: string, { resend = false } = {}) {
+  const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+  const firstTask = events!.find((event) => event.workflowTaskStartedEventAttributes)!;
+  await client.workflowService.resetWorkflowExecution({
+    namespace: client.options.namespace,
+    workflowExecution: { workflowId },
+    workflowTaskFinishEventId: firstTask.eventId!.add(1),
+    resetReapplyExcludeTypes: resend ? [] : [1, 2],
+    requestId: randomUUID(),
+  });
 }

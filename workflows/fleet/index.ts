@@ -1,139 +1,82 @@
-import {
-  CancellationScope,
-  CancelledFailure,
-  patched,
-  setDefaultSignalHandler,
-  setHandler,
-  upsertMemo,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure, workflowInfo } from '@temporalio/workflow';
 import type { FleetInput } from '../../core/api/requests.js';
-import { type FleetStatus, blankStatus, summaryOfStatus } from '../../core/api/status.js';
-import { listOf, plainText } from '../../core/api/text.js';
-import { BRIEFLY, activity } from '../activities.js';
-import { failWith, orRefuse } from '../ending.js';
-import { carriedOver, continueWithMemo, runRequest } from '../entry.js';
-import { ignoredSignalsQuery } from '../ignored-signals.js';
+import type { FleetStatus } from '../../core/api/status.js';
+import type { EarlierFleet } from '../../core/progress/saved-fleet.js';
+import { activity } from '../activities.js';
+import { failWith } from '../ending.js';
+import { continueWithMemo, runRequest } from '../entry.js';
 import { withinGrace } from '../interrupt.js';
-import { readSettings, recordStatus, startReporting } from '../reporting.js';
-import { type Progress, progressSignal, statusQuery } from '../signals.js';
-import { Steering } from '../steering.js';
-import { isStatusSummary, pendingMember } from './member.js';
-import { planMembers } from './plan.js';
-import { FleetState, type SavedFleet } from './state.js';
-import { type Ending, FleetStatusPublisher, statusOf } from './status.js';
+import { readSettings, startReporting } from '../reporting.js';
+import { accept } from './accept.js';
+import { FleetHandlers } from './handlers.js';
+import { FleetPublisher } from './publisher.js';
+import { type Ending, FleetState } from './state.js';
 
 const EVENTS_PER_RUN = 8000;
 
-/** Rolls out many workloads in waves, each as a child workflow on its own cluster's task queue. */
-export function fleet(input: FleetInput | undefined, saved?: SavedFleet): Promise<FleetStatus> {
-  const carried = carriedOver(saved);
-  return runRequest(input, () => runFleet(input, carried));
+/**
+ * Rolls out many workloads in waves, each as a child workflow on its own cluster's task queue. A
+ * fleet that has continued as new has no request, and a second argument that an activity reads.
+ */
+export function fleet(input: FleetInput | undefined): Promise<FleetStatus> {
+  return runRequest(input, async () => {
+    startReporting();
+    const handlers = new FleetHandlers();
+    const earlier = await readEarlierRuns();
+    const state = new FleetState(earlier?.saved ?? (await accept(input)));
+    const publisher = new FleetPublisher(state);
+    if (!earlier?.saved) publisher.publishStart();
+    state.rejoinMembers();
+    handlers.attach(state, earlier);
+    const ending = await CancellationScope.nonCancellable(() =>
+      withinGrace(
+        () => state.isSuperseded,
+        () => runWaves(state, publisher),
+        (): Ending => 'superseded',
+      ),
+    );
+    state.end(ending);
+    const status = await publisher.publishEnd();
+    if (ending !== 'rolledBack') return status;
+    if (state.wasCancelled) throw new CancelledFailure(status.message, [status]);
+    return failWith(status);
+  });
 }
 
-async function runFleet(input: unknown, carried: SavedFleet | undefined): Promise<FleetStatus> {
-  startReporting();
-  const settingsRead = readSettings();
-  const planning = { ...blankStatus('Progressing', 'Planning every member'), members: [] };
-  setHandler(statusQuery, () => planning);
-  const state = new FleetState(carried ?? (await accept(input, planning, settingsRead)));
-  const publisher = new FleetStatusPublisher(state);
-  setHandlers(state);
-  if (!carried) publisher.publishStart();
-  else if (settingsRead) await settingsRead;
-  const ending = await CancellationScope.nonCancellable(() =>
-    withinGrace(
-      () => state.isSuperseded,
-      () => runWaves(state, publisher),
-      (): Ending => ({ kind: 'superseded' }),
-    ),
-  );
-  state.ended();
-  const status = statusOf(state, ending);
-  setHandler(statusQuery, () => status);
-  publisher.publishEnd(status);
-  if (publisher.notifier.isBusy) {
-    await CancellationScope.nonCancellable(() => publisher.notifier.flush());
-  }
-  if (status.phase !== 'RolledBack') return status;
-  if (state.wasCancelled) throw new CancelledFailure(status.message, [status]);
-  return failWith(status);
+/** A cancellation must not cut this short, since it may mean that members have to be rolled back. */
+function readEarlierRuns(): Promise<EarlierFleet | undefined> {
+  const { readEarlierFleet } = activity('See whether it goes on from an earlier run');
+  return CancellationScope.nonCancellable(async () => {
+    const [earlier] = await Promise.all([readEarlierFleet(), readSettings()]);
+    return earlier;
+  });
 }
 
 /** The main loop: start the members that are due, and wait for a signal or a member's progress. */
-async function runWaves(state: FleetState, publisher: FleetStatusPublisher): Promise<Ending> {
+async function runWaves(state: FleetState, publisher: FleetPublisher): Promise<Ending> {
   for (;;) {
-    const idle = state.running.length === 0;
+    const isIdle = state.running.length === 0;
     // Children do not follow a parent that continues as new, so it first lets them finish.
-    const full = isHistoryFull();
-    if (state.isSuperseded && idle) return { kind: 'superseded' };
-    if (full && idle && publisher.notifier.isBusy) await publisher.notifier.flush();
-    if (full && idle) await continueWithMemo(undefined, state.save());
+    const isFull = isHistoryFull();
+    if (state.isSuperseded && isIdle) return 'superseded';
+    if (isFull && isIdle) {
+      await publisher.flush();
+      return continueWithMemo(undefined, state.save());
+    }
     state.rollBackIfFailed();
     const due = state.dueMembers();
-    if (due.length === 0 && idle) {
-      if (state.isRollingBack) return { kind: 'rolledBack' };
-      if (state.isLastWave) return { kind: 'succeeded' };
+    if (due.length === 0 && isIdle) {
+      if (state.isRollingBack) return 'rolledBack';
+      if (state.isLastWave) return 'succeeded';
       if (state.finishWave()) continue;
     }
-    if (!full) state.startMembers(due);
+    if (!isFull) state.startMembers(due);
     publisher.publish();
-    await state.nextChange();
+    await state.nextChange(publisher.membersDueAt);
   }
 }
 
 function isHistoryFull(): boolean {
   const { historyLength, continueAsNewSuggested } = workflowInfo();
-  return (
-    historyLength > EVENTS_PER_RUN ||
-    (continueAsNewSuggested && patched('fleet-continues-when-suggested'))
-  );
-}
-
-/** Nothing is touched unless every member can be rolled out. */
-async function accept(
-  input: unknown,
-  planning: FleetStatus,
-  settingsRead?: Promise<void>,
-): Promise<SavedFleet> {
-  const { workflowId, taskQueue } = workflowInfo();
-  recordStatus(summaryOfStatus(planning));
-  if (settingsRead) await settingsRead;
-  const fleet = await orRefuse(() =>
-    activity('Check the request', BRIEFLY).checkFleet(input, { workflowId, taskQueue }),
-  );
-  upsertMemo({ request: fleet.request, reason: plainText(fleet.reason) });
-  const plans = await planMembers(fleet.members);
-  const members = fleet.members.map((member) => {
-    const { message = 'Not planned', refused, total } = plans.get(member.id) ?? {};
-    const { status } = pendingMember(member, refused ?? message, total);
-    return { status: refused ? { ...status, phase: 'Refused' as const } : status };
-  });
-  const refusals = [...plans].flatMap(([id, { refused }]) => (refused ? `${id}: ${refused}` : []));
-  if (refusals.length === 0) return { fleet, members, wave: 1, paused: false, notes: [] };
-  const message = `No member was touched. ${listOf(refusals, 3, ' ')}`;
-  const status = { ...blankStatus('Refused', message), members: members.map((m) => m.status) };
-  return failWith(status);
-}
-
-function setHandlers(state: FleetState): void {
-  setHandler(statusQuery, () => statusOf(state));
-  setHandler(ignoredSignalsQuery, () => state.ignoredSignals);
-  new Steering({
-    log: state.signals,
-    step: () => state.wave,
-    whyTooLate: () => (state.hasEnded ? 'it has ended' : undefined),
-    apply: (signal) => state.receive(signal),
-    ignored: (name, why) => state.ignore(name, why),
-    counted: () => state.signalCounted(),
-  }).handle('pause', 'resume', 'advance', 'abort', 'supersede');
-  const onProgress = (progress?: Progress): void => {
-    const member = state.members.find(({ id }) => id === progress?.id);
-    if (isStatusSummary(progress?.status)) member?.reported(progress);
-  };
-  setHandler(progressSignal, onProgress, { description: 'Sent by each member as it goes.' });
-  setDefaultSignalHandler((name, progress) => {
-    if (name.split(':')[0] === progressSignal.name) onProgress(progress as Progress | undefined);
-  });
-  CancellationScope.current().cancelRequested.catch(() => state.cancel());
+  return historyLength > EVENTS_PER_RUN || continueAsNewSuggested;
 }

@@ -1,50 +1,29 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
-import type { CheckedFleet } from '../../core/api/fleet-members.js';
-import type { IgnoredSignals, SignalName, Signature } from '../../core/api/contract.js';
+import type { SignalName, Signature } from '../../core/api/contract.js';
 import { milliseconds } from '../../core/api/duration.js';
-import {
-  type ReceivedSignal,
-  type SavedSignals,
-  SignalLog,
-} from '../../core/progress/signal-log.js';
+import type { CheckedFleet } from '../../core/api/fleet-members.js';
+import type { SavedMember } from '../../core/progress/fleet-member.js';
+import type { FleetProgress } from '../../core/progress/fleet-progress.js';
+import type { SavedFleet } from '../../core/progress/saved-fleet.js';
+import { type ReceivedSignal, SignalLog } from '../../core/progress/signal-log.js';
 import { readAdvance } from '../../core/progress/step-state.js';
 import type { CarriedOver } from '../entry.js';
-import { withIgnored } from '../ignored-signals.js';
 import { abortedBy } from '../steering.js';
-import { Member, type SavedMember, describeFailures } from './member.js';
+import { Member, describeFailures } from './member.js';
 
 const MAX_NOTES = 10;
 
-/** What a run passes to the next when it continues as new. No key may be renamed. */
-export interface SavedFleet extends CarriedOver {
-  fleet: CheckedFleet;
-  members: SavedMember[];
-  wave: number;
-  paused: boolean;
-  /** The wave is done, and the next waits for this time or, with none, for `advance`. */
-  gate?: { until?: number };
-  /** Why it is rolling back. */
-  rollback?: string;
-  cancelled?: boolean;
-  superseded?: boolean;
-  notes: string[];
-  ignoredSignals?: IgnoredSignals;
-  signals?: SavedSignals;
-}
-
-/** What a fleet's status says. It holds no text, since it decides when the memo is written. */
+export type Ending = 'succeeded' | 'rolledBack' | 'superseded';
 export type Situation =
-  | { kind: 'stalled' | 'paused' | 'rollingBack' | 'membersWaiting' | 'progressing' }
-  | { kind: 'betweenWaves'; until?: number };
+  'progressing' | 'membersWaiting' | 'betweenWaves' | 'paused' | 'stalled' | 'rollingBack' | Ending;
 
 /** An accepted fleet: its wave, its members and its signals. Only the methods here change it. */
 export class FleetState {
   readonly members: readonly Member[];
   readonly signals: SignalLog;
-  private isOver = false;
+  private endedAs?: Ending;
   /** Counts everything that may call for a new decision. */
   private changes = 0;
-  private notesAdded = 0;
 
   constructor(private readonly saved: SavedFleet) {
     this.signals = new SignalLog((saved.signals ??= { latest: [], ids: [] }));
@@ -71,16 +50,12 @@ export class FleetState {
     return this.saved.rollback !== undefined;
   }
 
-  get rollbackCause(): string | undefined {
-    return this.saved.rollback;
-  }
-
   get isSuperseded(): boolean {
     return this.saved.superseded === true;
   }
 
-  get hasEnded(): boolean {
-    return this.isOver;
+  get ending(): Ending | undefined {
+    return this.endedAs;
   }
 
   get wasCancelled(): boolean {
@@ -89,15 +64,6 @@ export class FleetState {
 
   get notes(): readonly string[] {
     return this.saved.notes;
-  }
-
-  /** Rises with every note and signal, also once the oldest are dropped. */
-  get noteCount(): number {
-    return this.notesAdded;
-  }
-
-  get ignoredSignals(): Readonly<IgnoredSignals> {
-    return this.saved.ignoredSignals ?? {};
   }
 
   get running(): Member[] {
@@ -114,13 +80,19 @@ export class FleetState {
   situation(): Situation {
     const { fleet, paused, gate } = this.saved;
     const { running, failing, isRollingBack } = this;
-    const stallsOnFailure = isRollingBack || fleet.onFailure === 'Pause';
-    if (failing.length > 0 && stallsOnFailure) return { kind: 'stalled' };
-    if (paused) return { kind: 'paused' };
-    if (isRollingBack) return { kind: 'rollingBack' };
-    if (gate) return { kind: 'betweenWaves', until: gate.until };
+    if (this.endedAs) return this.endedAs;
+    if (failing.length > 0 && (isRollingBack || fleet.onFailure === 'Pause')) return 'stalled';
+    if (paused) return 'paused';
+    if (isRollingBack) return 'rollingBack';
+    if (gate) return 'betweenWaves';
     const allWait = running.length > 0 && running.every(({ isWaiting }) => isWaiting);
-    return { kind: allWait ? 'membersWaiting' : 'progressing' };
+    return allWait ? 'membersWaiting' : 'progressing';
+  }
+
+  progress(): FleetProgress {
+    const { wave, paused, gate, rollback, cancelled, superseded } = this.saved;
+    const retried = this.members.filter(({ awaitsRetry }) => awaitsRetry).map(({ id }) => id);
+    return { wave, paused, gate, rollback, cancelled, superseded, retried };
   }
 
   /** The members that the present wave, or the rollback, has yet to finish. */
@@ -134,16 +106,23 @@ export class FleetState {
     return toUndo.filter(({ wave }) => wave === latest);
   }
 
-  /** Resolves at a signal, a member's progress, or the end of the wait between two waves. */
-  nextChange(): Promise<unknown> {
+  /** Resolves at a signal, a member's progress, the end of the wait between two waves, or `by`. */
+  nextChange(by = Infinity): Promise<unknown> {
     const seen = this.changes;
     const changed = (): boolean => this.changes !== seen;
-    const until = this.saved.gate?.until;
-    return until ? condition(changed, Math.max(1, until - Date.now())) : condition(changed);
+    const until = Math.min(by, this.saved.gate?.until ?? Infinity);
+    return until < Infinity
+      ? condition(changed, Math.max(1, until - Date.now()))
+      : condition(changed);
   }
 
-  save(): SavedFleet {
-    return { ...this.saved, savedBy: workflowInfo().runId };
+  save(): SavedFleet & CarriedOver {
+    const members = this.members.map((member) => member.save());
+    return { ...this.saved, members, savedBy: workflowInfo().runId };
+  }
+
+  rejoinMembers(): void {
+    for (const member of this.members) member.rejoin();
   }
 
   startMembers(due: Member[]): void {
@@ -172,13 +151,18 @@ export class FleetState {
   }
 
   cancel(): void {
-    this.saved.cancelled = true;
+    this.markCancelled();
     const why = this.rollBack('cancelled');
-    if (why !== undefined) this.ignore('abort', why);
+    if (why !== undefined) this.noteIgnored('abort', why);
   }
 
-  ended(): void {
-    this.isOver = true;
+  /** If it is rolled back, the workflow will end as cancelled and not as failed. */
+  markCancelled(): void {
+    this.saved.cancelled = true;
+  }
+
+  end(ending: Ending): void {
+    this.endedAs = ending;
   }
 
   /** Returns why the signal is ignored, if it is. */
@@ -205,15 +189,8 @@ export class FleetState {
     return void this.forward(name, signature);
   }
 
-  signalCounted(): void {
-    this.notesAdded++;
-  }
-
-  ignore(signal: SignalName, why: string): void {
-    const note = `${signal} ignored: ${why}`;
-    this.saved.notes = [...this.saved.notes, note].slice(-MAX_NOTES);
-    this.saved.ignoredSignals = withIgnored(this.ignoredSignals, signal, note);
-    this.notesAdded++;
+  noteIgnored(signal: SignalName, why: string): void {
+    this.saved.notes = [...this.saved.notes, `${signal} ignored: ${why}`].slice(-MAX_NOTES);
     this.changes++;
   }
 

@@ -1,87 +1,21 @@
-import { patched } from '@temporalio/workflow';
 import type { SignalName } from '../../core/api/contract.js';
-import { type FleetStatus, type Phase, summaryOfStatus } from '../../core/api/status.js';
+import { type FleetStatus, type Phase, blankStatus } from '../../core/api/status.js';
 import { listOf, plainText, plural } from '../../core/api/text.js';
-import { Notifier } from '../notifier.js';
-import { recordStatus } from '../reporting.js';
 import { type Member, describeFailures } from './member.js';
-import type { FleetState, Situation } from './state.js';
+import type { FleetState } from './state.js';
 
-export interface Ending {
-  kind: 'succeeded' | 'rolledBack' | 'superseded';
-}
+export const PLANNING: FleetStatus = {
+  ...blankStatus('Progressing', 'Planning every member'),
+  members: [],
+};
 
-/** Reports a fleet's status to its memo and the Temporal UI. */
-export class FleetStatusPublisher {
-  readonly notifier = new Notifier();
-  private lastKey?: string;
-  private notifiedWave?: number;
-
-  constructor(private readonly state: FleetState) {}
-
-  /** Pod counts alone are not worth an event in the history: the query has them. */
-  publish(): void {
-    const { state } = this;
-    const key = patched('publish-on-typed-changes') ? keyOf(state) : keyOfFirstRelease(state);
-    if (key === this.lastKey) return;
-    this.lastKey = key;
-    const status = statusOf(state);
-    recordStatus(summaryOfStatus(status));
-    // Each member tells of its own steps and stalls.
-    if (state.situation().kind !== 'betweenWaves' || this.notifiedWave === state.wave) return;
-    this.notifiedWave = state.wave;
-    this.notifier.notify('Waiting', status);
-  }
-
-  publishStart(): void {
-    this.notifier.notify('Started', statusOf(this.state));
-  }
-
-  publishEnd(status: FleetStatus): void {
-    const { phase } = status;
-    recordStatus(summaryOfStatus(status));
-    if (phase === 'Succeeded' || phase === 'RolledBack') this.notifier.notify(phase, status);
-  }
-}
-
-/** Changes whenever the phase, message or notes do, and holds no text, so no replay depends on any. */
-function keyOf(state: FleetState): string {
-  const { wave, noteCount, isRollingBack } = state;
-  const situation = state.situation();
-  const failing = situation.kind === 'stalled' ? state.failing : [];
-  const members = [idsOf(state.running), failing.map(({ id, updates }) => [id, updates])];
-  return JSON.stringify([situation, wave, noteCount, isRollingBack, succeededOf(state), members]);
-}
-
-/**
- * Release 0.1 wrote the memo whenever the phase, message, wave or notes differed as text. This lists
- * what that text was made of, so that its histories replay however it is worded now. Do not change it.
- */
-function keyOfFirstRelease(state: FleetState): string {
-  const situation = state.situation();
-  const { failing, running } = state;
-  const done = succeededOf(state);
-  const names = [idsOf(running).slice(0, 3), running.length];
-  const causes = failing.slice(0, 2).map(({ id, status }) => [id, status.message]);
-  const message: Partial<Record<Situation['kind'], unknown>> = {
-    stalled: [causes, failing.length, state.isRollingBack],
-    paused: done,
-    rollingBack: names,
-    betweenWaves: [done, 'until' in situation ? situation.until : undefined],
-    membersWaiting: [done, names],
-    progressing: [done, names],
-  };
-  return JSON.stringify([situation.kind, message[situation.kind], state.wave, state.notes]);
-}
-
-export function statusOf(state: FleetState, ending?: Ending): FleetStatus {
+export function statusOf(state: FleetState): FleetStatus {
   const members = state.members.map(({ status }) => status);
   const notRolledBack = members.filter(({ phase }) => phase !== 'RolledBack');
   const sum = (key: 'updated' | 'inPlace' | 'recreated'): number =>
     notRolledBack.reduce((all, member) => all + member[key], 0);
-  const situation = ending ?? state.situation();
-  const [phase, message] = describe(state, situation);
-  const until = 'until' in situation ? situation.until : undefined;
+  const [phase, message] = describe(state);
+  const until = state.situation() === 'betweenWaves' ? state.progress().gate?.until : undefined;
   return {
     phase,
     message: plainText(message),
@@ -93,7 +27,7 @@ export function statusOf(state: FleetState, ending?: Ending): FleetStatus {
     recreated: sum('recreated'),
     held: members.some(({ held }) => held),
     notes: [...state.notes],
-    accepts: ending ? undefined : signalsThatCount(state, phase),
+    accepts: state.ending ? undefined : signalsThatCount(state, phase),
     waitsUntil: until === undefined ? undefined : new Date(until).toISOString(),
     signals: state.signals.latest,
     pods: [],
@@ -108,13 +42,14 @@ function signalsThatCount({ isRollingBack, isSuperseded }: FleetState, phase: Ph
   return isRollingBack ? [first] : [first, 'abort'];
 }
 
-function describe(state: FleetState, situation: Situation | Ending): [Phase, string] {
-  const { wave, waves, members, rollbackCause } = state;
+function describe(state: FleetState): [Phase, string] {
+  const { wave, waves, members } = state;
+  const { gate, rollback: rollbackCause } = state.progress();
   const all = `${plural(members.length, 'member')} updated`;
   const count = `${succeededOf(state)} of ${all}`;
   const title = `wave ${waves[wave - 1]?.name ?? wave}`;
   const running = listOf(idsOf(state.running));
-  switch (situation.kind) {
+  switch (state.situation()) {
     case 'stalled': {
       const causes = describeFailures(state.failing).replace(/\.$/, '');
       const orAbort = state.isRollingBack ? '' : ', abort rolls back';
@@ -125,8 +60,7 @@ function describe(state: FleetState, situation: Situation | Ending): [Phase, str
     case 'rollingBack':
       return ['RollingBack', `Rolling back ${running || 'the fleet'} (${rollbackCause})`];
     case 'betweenWaves': {
-      const { until } = situation;
-      const what = until ? `until ${new Date(until).toISOString()}` : 'for advance';
+      const what = gate?.until ? `until ${new Date(gate.until).toISOString()}` : 'for advance';
       return ['Waiting', `${count}; ${title} is done; waiting ${what}`];
     }
     case 'membersWaiting':

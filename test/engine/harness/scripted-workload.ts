@@ -82,11 +82,11 @@ export class ScriptedWorkload {
     this.refuseIfTold();
     const { hold } = this;
     const options = caller.options ?? optionsSchema.parse(written);
-    const template = change?.images.app ?? this.template;
+    const template = change?.revision ? GOOD : (change?.images.app ?? this.template);
     const { rollout } = caller;
     const desired = { ...BLANK, target: this.target, options, rollout, template } as DesiredState;
     const memo = { target, template, change: `${GOOD} → ${template}` };
-    const prepared = { desired, memo, notes: [], ...this.statuses(template) };
+    const prepared = { desired, memo, notes: [], previousRevision: 1, ...this.statuses(template) };
     const isOwn = hold?.rollout === rollout;
     if (!caller.holdsAgain && (isOwn || caller.resumes)) {
       const progress = caughtUp(caller.progress!, hold?.progress);

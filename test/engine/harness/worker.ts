@@ -4,8 +4,12 @@ import { activityInfo } from '@temporalio/activity';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { Heartbeats } from '../../../activities/heartbeats.js';
+import { checkFleet } from '../../../activities/fleet/check.js';
+import { readEarlierFleet } from '../../../activities/fleet/earlier-fleet.js';
+import { awaitMember } from '../../../activities/fleet/member-rollout.js';
 import { readEarlierRun } from '../../../activities/history/earlier-run.js';
 import { asFirstCall } from '../../../activities/prepare/first-call.js';
+import { readEarlierNotifications } from '../../../activities/reporting/earlier-notifications.js';
 import { workerSettings } from '../../../activities/reporting/worker-settings.js';
 import { ScriptedWorkload } from './scripted-workload.js';
 
@@ -43,6 +47,12 @@ export async function startEngineWorker(address: string): Promise<EngineWorker> 
     prepareRollout: prepare.bind(null, runtime),
     workerSettings: () => workerSettings(runtime),
     readEarlierRun,
+    readEarlierFleet,
+    readEarlierNotifications,
+    checkFleet: checkFleet.bind(null, runtime),
+    awaitMember: awaitMember.bind(null, runtime),
+    makePlan: async ({ target }) => ({ target, message: 'planned', pods: [{}] }),
+    postNotification: scripted('postNotification'),
   };
   // Scripts make activities fail on purpose, which the SDK would log.
   if (!Runtime._instance) {

@@ -4,7 +4,7 @@ import { quoted } from '../../../client/runs.js';
 import { Stayput } from '../../../client/stayput.js';
 import { freePort } from '../../../sandbox/index.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
-import { file, json, stayput, text } from './stayput.js';
+import { codecFile, json, stayput, text } from './stayput.js';
 
 describe.concurrent('the command', () => {
   test('says in one line that Temporal is not there', async ({ cluster }) => {
@@ -101,16 +101,7 @@ describe.concurrent('the command', () => {
   });
 
   test('shares a codec with the worker, so that Temporal sees no values', async ({ cluster }) => {
-    const codec = file(
-      cluster,
-      'codec.mjs',
-      `const flip = (bytes) => Buffer.from(bytes).map((byte) => byte ^ 0xff);
-       const turn = (from, to) => async (payloads) => payloads.map((payload) =>
-         Buffer.from(payload.metadata.encoding).toString() === from
-           ? { metadata: { encoding: Buffer.from(to) }, data: flip(payload.data) }
-           : payload);
-       export default { encode: turn('json/plain', 'flipped'), decode: turn('flipped', 'json/plain') };`,
-    );
+    const codec = codecFile(cluster);
     const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
     const worker = await cluster.startWorker(['--codec', codec]);
     const queue = `--task-queue ${worker.taskQueue}`;

@@ -36,3 +36,17 @@ export function writesOf(cluster: Cluster) {
     .workerRequests()
     .filter(({ verb, dryRun }) => !dryRun && !['get', 'list', 'watch'].includes(verb));
 }
+
+/** A module for `--codec`, which flips every bit. */
+export function codecFile(cluster: Cluster): string {
+  return file(
+    cluster,
+    'codec.mjs',
+    `const flip = (bytes) => Buffer.from(bytes).map((byte) => byte ^ 0xff);
+     const turn = (from, to) => async (payloads) => payloads.map((payload) =>
+       Buffer.from(payload.metadata.encoding).toString() === from
+         ? { metadata: { encoding: Buffer.from(to) }, data: flip(payload.data) }
+         : payload);
+     export default { encode: turn('json/plain', 'flipped'), decode: turn('flipped', 'json/plain') };`,
+  );
+}

@@ -63,20 +63,6 @@ describe.concurrent('no input leaves a workflow stuck', () => {
     expect(await cache.images()).toEqual(['cache:1', 'cache:1', 'cache:2']);
   });
 
-  test('a fleet that rolls back on failure never reads Stalled', async ({ cluster }) => {
-    const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
-    const spec = { target: cache.target, change: { images: { app: 'cache:2-crash' } } };
-    const name = cluster.namespace;
-    const request = { name, onFailure: 'Rollback', waves: [{ members: [{ spec }] }] };
-    const id = `${cluster.sandbox.taskQueue}/fleet/${name}`;
-    const fleet = await cluster.start('fleet', id, request);
-    await fleet.handle.signal('progress', { id: cache.workflowId(), status: { message: '' } });
-    await fleet.handle.signal('advance', { step: { toString: 1 } });
-    await fleet.reaches('RolledBack');
-    const phases = (await fleet.memoStatuses()).map(({ phase }) => phase);
-    expect([...new Set(phases)]).toEqual(['Progressing', 'RollingBack', 'RolledBack']);
-  });
-
   test('a scale that waits for a pod hears abort', async ({ cluster }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
     const ready = await cluster.nodes.hold('ready', 'cache:1');

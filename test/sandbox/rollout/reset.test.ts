@@ -1,5 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { pino } from 'pino';
+import { vi } from 'vitest';
 import { storedHold } from '../../../core/stored/hold.js';
+import { MOST_RESETS } from '../../../worker/resets/reset-run.js';
+import { Resets } from '../../../worker/resets/resets.js';
+import { PATIENCE_MS } from '../../harness/changes.js';
 import {
   type Cluster,
   type Run,
@@ -8,7 +13,8 @@ import {
   statefulSet,
   test,
 } from '../../harness/index.js';
-import { damageHistory } from '../../harness/played-worker.js';
+import { STRAY_TIMER, damageHistory, playWorkflowTask } from '../../harness/played-worker.js';
+import { codecFile, text } from '../cli/stayput.js';
 
 /** As the Temporal UI does, to the `nth` workflow task. Later signals are sent again. */
 async function reset({ temporal }: Cluster, rollout: Run, nth: number): Promise<void> {
@@ -101,5 +107,51 @@ test.concurrent(
     await rollout.reaches('RolledBack');
     expect(await cache.images()).toEqual(['cache:1', 'cache:1']);
     expect((await cache.get()).spec.updateStrategy).toEqual(updateStrategy);
+  },
+);
+
+test.concurrent(
+  'a damaged run with a codec is reset only by a worker that has it',
+  async ({ cluster }) => {
+    const codec = ['--codec', codecFile(cluster)];
+    const worker = await cluster.startWorker(['--no-watch', ...codec]);
+    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
+    const flags = `--task-queue ${worker.taskQueue} ${codec.join(' ')}`;
+    const steps = '--steps 1,pause --until waiting';
+    await text(cluster, `rollout sts/cache --image app=cache:2 ${steps} ${flags}`);
+    await worker.stop();
+    await damageHistory(cluster.temporal, worker.taskQueue, cache.workflowId({ worker }));
+    await cache.attach({ worker }).advance();
+    const without = await cluster.startWorker(['--no-watch']);
+    await vi.waitUntil(() => without.output().includes('left to another worker'), PATIENCE_MS);
+    await without.stop();
+    expect(without.output()).not.toContain('goes on as a new run');
+    await worker.start();
+    expect(await text(cluster, `wait sts/cache ${flags}`)).toContain('Succeeded');
+    await cache.keptPromises();
+  },
+);
+
+test.concurrent(
+  "a run that no reset helps says so in the workload's Events",
+  async ({ cluster }) => {
+    const { temporal: client, kube } = cluster;
+    const taskQueue = `played-${cluster.namespace}`;
+    const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
+    const run = await cache.rollout({ images: { app: 'cache:2' } }, {}, { worker: { taskQueue } });
+    const runtime = { kube, policy: {} } as never;
+    const resets = new Resets({ runtime, client, taskQueue, log: pino({ enabled: false }) }, {});
+    for (let count = 0; count <= MOST_RESETS; count++) {
+      await playWorkflowTask(client, taskQueue, STRAY_TIMER);
+      const { workflowId, runId } = await run.handle.describe();
+      await resets.replayFailed({ workflowId, runId }, 'a test');
+    }
+    const events = await cluster.kubectl(
+      'get',
+      'events',
+      '--field-selector',
+      'reason=ReplayFailed',
+    );
+    expect(events).toMatch(/Warning.*statefulset\/cache.*reset it 5 times/);
   },
 );

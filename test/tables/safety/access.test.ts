@@ -47,6 +47,7 @@ const LOCKLESS = {
 const WORKFLOWS: Record<string, string> = {
   ...LOCKLESS,
   postNotification: 'notify',
+  ...{ readEarlierNotifications: 'notify', readEarlierFleet: 'fleet', awaitMember: 'fleet' },
   ...{ prepareReplace: 'replace', prepareRelease: 'release', checkFleet: 'fleet' },
   ...{ prepareScale: 'scale', setReplicas: 'scale', awaitBatch: 'scale', settleClaims: 'scale' },
 };
@@ -54,6 +55,9 @@ const WITHOUT_CLUSTER = [
   'checkFleet',
   'workerSettings',
   'readEarlierRun',
+  'readEarlierFleet',
+  'readEarlierNotifications',
+  'awaitMember',
   'queueNotification',
   'postNotification',
 ];
