@@ -9,7 +9,7 @@ test('after a reset, each notification is still posted once and in order', async
   const { client, taskQueue, scripts } = worker;
   const workflowId = randomUUID();
   const posted: string[] = [];
-  const receiver = { takes: 1, refused: false };
+  const receiver = { takes: 0, refused: false };
   const notify = (id: string) =>
     client.workflow.signalWithStart(NOTIFY_WORKFLOW, {
       workflowId,
@@ -17,18 +17,16 @@ test('after a reset, each notification is still posted once and in order', async
       signal: NOTIFICATION_SIGNAL,
       signalArgs: [{ id, event: 'Waiting', time: new Date().toISOString() }],
     });
-  const queued = Promise.withResolvers<void>();
   scripts.set(workflowId, {
     async postNotification({ id }) {
-      await queued.promise;
       receiver.refused = posted.length >= receiver.takes;
       if (receiver.refused) throw ApplicationFailure.retryable('It is down.');
       posted.push(id);
     },
   });
   for (const id of ['a', 'b', 'c']) await notify(id);
-  queued.resolve();
-  await vi.waitUntil(() => receiver.refused, 30_000);
+  receiver.takes = 1;
+  await vi.waitUntil(() => posted.length === 1 && receiver.refused, 30_000);
   await resetToStart(client, workflowId);
   await notify('d');
   receiver.takes = Infinity;

@@ -1,8 +1,8 @@
 import { Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Resets } from './resets.js';
 
-/** The SDK's reasons NONDETERMINISM and FATAL. The second is for a history that makes no sense. */
-const REPLAY_FAILED = [3, 8];
+/** An eviction does not always have a reason, but its message quotes the SDK's error. */
+const REPLAY_FAILED = /\[TMPRL1100\]|Fatal error in workflow machines/;
 
 type Activation = Parameters<Worker['handleActivation']>;
 
@@ -25,7 +25,7 @@ export class ResettingWorker extends Worker {
     ...[workflow, task]: Activation
   ): ReturnType<Worker['handleActivation']> {
     const eviction = task.activation.jobs.find((job) => job.removeFromCache)?.removeFromCache;
-    if (workflow && REPLAY_FAILED.includes(Number(eviction?.reason))) {
+    if (workflow && REPLAY_FAILED.test(eviction?.message ?? '')) {
       const run = { workflowId: workflow.info.workflowId, runId: task.activation.runId };
       void this.resets.replayFailed(run, 'its history does not match the workflow code');
     }
