@@ -10,6 +10,8 @@ import { PodWatch } from './pod-watch.js';
 import { Schedule } from './schedule.js';
 import type { SignalAnswer } from './status.js';
 
+const PODS_PER_MS = 5;
+
 /** What a worker keeps of one workload between reconciles. Losing it, as at a restart, is harmless. */
 export class Memory {
   readonly schedule = new Schedule();
@@ -33,6 +35,11 @@ export class Memory {
 
   get isEmpty(): boolean {
     return !this.pods.isOpen && this.template === undefined;
+  }
+
+  /** A large workload changes many times a second, and each decision reads all of its pods. */
+  get gatherChangesMs(): number {
+    return this.pods.count / PODS_PER_MS;
   }
 
   dueOf(actions: Action[]): Action[] {
@@ -66,10 +73,11 @@ export class Memory {
   outdatedRunId({ workload }: Cached, known: Runs | undefined): string | undefined {
     if (!known) return this.outdated;
     const template = templateKey(workload.spec.template);
-    const { runId, memo } = known.lastRollout ?? {};
-    if (this.template !== template && this.template && this.template === memo?.template) {
-      this.outdated = runId;
-    }
+    const { runId, state, memo } = known.lastRollout ?? {};
+    const hadIt = this.template !== undefined && this.template === memo?.template;
+    if (hadIt && this.template !== template) this.outdated = runId;
+    // The template came back before the run was superseded, so the run goes on.
+    if (state === 'Running' && memo?.template === template) this.outdated = undefined;
     this.template = template;
     return this.outdated;
   }

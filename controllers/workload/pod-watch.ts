@@ -20,6 +20,10 @@ export class PodWatch {
     return this.opened !== undefined;
   }
 
+  get count(): number {
+    return this.informer?.pods.items.size ?? 0;
+  }
+
   /** Undefined until the pods have been listed. */
   cluster(): ClusterState | undefined {
     return this.informer?.cluster();

@@ -24,7 +24,7 @@ import type { RunTracker } from './run-tracker.js';
 import type { Settings } from './settings.js';
 
 const CONCURRENT_RECONCILES = 16;
-/** A large workload's pods change many times a second, and each decision reads all of them. */
+/** One restart changes a pod several times in quick succession. */
 const GATHER_POD_CHANGES_MS = 50;
 const CHECK_OPEN_RUNS_MS = 3000;
 /** The list of open runs grows with their number, so it is made less often. */
@@ -64,7 +64,7 @@ export class WorkloadReconciler {
       if (lost === 'Rollout') runs.forget(target);
       // It may have left its pods behind, which the sizes of the other ReplicaSets do not show.
       if (lost === 'ReplicaSet') this.memoryOf(target).needsOneLook = true;
-      this.queue.add(target);
+      this.changed(target);
     });
     runs.listen((target, shouldAsk) => {
       const queue = shouldAsk ? this.temporalQueue : this.queue;
@@ -81,6 +81,11 @@ export class WorkloadReconciler {
   stop(): void {
     for (const queue of [this.queue, this.temporalQueue, this.openRunsCheck]) queue.stop();
     for (const { pods } of this.memories.values()) pods.close();
+  }
+
+  private changed(target: Target, afterMs = 0): void {
+    const gatherMs = this.memories.get(nameOf(target))?.gatherChangesMs ?? 0;
+    this.queue.add(target, Math.max(afterMs, gatherMs));
   }
 
   private async reconcile(target: Target): Promise<RequeueAfter> {
@@ -202,7 +207,7 @@ export class WorkloadReconciler {
   }
 
   private memoryOf(target: Target): Memory {
-    const changed = (): void => this.queue.add(target, GATHER_POD_CHANGES_MS);
+    const changed = (): void => this.changed(target, GATHER_POD_CHANGES_MS);
     const key = nameOf(target);
     const memory =
       this.memories.get(key) ?? new Memory(target, this.context.runtime.informers, changed);
