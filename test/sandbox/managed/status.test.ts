@@ -1,7 +1,8 @@
-import { describe } from 'vitest';
+import { describe, vi } from 'vitest';
 import type { RolloutObject } from '../../../core/api/rollout-object.js';
 import { whyStale } from '../../../core/api/workers-lease.js';
 import { guardName } from '../../../core/guard/role.js';
+import { PATIENCE_MS } from '../../harness/changes.js';
 import { expect, path, test } from '../../harness/index.js';
 import { shows } from '../steering/objects.js';
 import {
@@ -66,6 +67,69 @@ describe.concurrent("a managed workload's Rollout object", () => {
     const lease = await cluster.kube.get(path('leases', namespace, name));
     expect(whyStale(lease, Date.now())).toBeUndefined();
     expect(whyStale(lease, Date.now() + 60_000)).toContain('No worker');
+  });
+
+  test('gets a new run at the same step when Temporal has lost the old one', async ({
+    cluster,
+  }) => {
+    const worker = await cluster.startWorker();
+    const cache = await deployManaged(cluster, 'StatefulSet', { steps: [1, 'pause', 2, 'pause'] });
+    await setImage(cluster, cache, 'app:2');
+    const lost = await startedFor(cache, worker);
+    await lost.reaches('Waiting');
+    await lost.advance();
+    const { status } = await shows(
+      cluster,
+      cache,
+      ({ phase, step }) => phase === 'Waiting' && step === 4,
+    );
+    const { workflowService, options } = cluster.temporal;
+    await worker.kill();
+    const workflowExecution = { workflowId: lost.handle.workflowId };
+    await workflowService.deleteWorkflowExecution({
+      namespace: options.namespace,
+      workflowExecution,
+    });
+    const isGone = () =>
+      lost.handle.describe().then(
+        () => false,
+        () => true,
+      );
+    await vi.waitUntil(isGone, { timeout: PATIENCE_MS, interval: 250 });
+    await worker.start();
+    const next = await shows(
+      cluster,
+      cache,
+      ({ phase, run }) => phase === 'Waiting' && run !== status.run,
+    );
+    expect(next.status).toMatchObject({ step: 4, progress: '2/3' });
+    expect(cache.disruptions()).toEqual({ 'cache-1': 1, 'cache-2': 1 });
+  });
+
+  test('goes with its workload or namespace, and so does its run', async ({ cluster }) => {
+    const worker = await cluster.startWorker();
+    const atPause = async (name: string) => {
+      const options = { name, replicas: 1 };
+      const workload = await deployManaged(
+        cluster,
+        'StatefulSet',
+        { steps: [0, 'pause'] },
+        options,
+      );
+      await setImage(cluster, workload, 'app:2');
+      const run = await startedFor(workload, worker);
+      await run.reaches('Waiting');
+      return { workload, run };
+    };
+    const ends = async ({ run }) => {
+      await run.handle.result().catch(() => undefined);
+      expect((await run.memo()).status.message).toContain('deleted');
+    };
+    const [first, second] = await Promise.all([atPause('first'), atPause('second')]);
+    await cluster.kubectl('delete', first.workload.ref);
+    await ends(first);
+    await cluster.kubectl('delete', 'namespace', cluster.namespace, '--wait=false');
+    await ends(second);
   });
 
   test('says Queued at the limit, which no run that waits takes up', async ({ cluster }) => {
