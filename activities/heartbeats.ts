@@ -32,11 +32,6 @@ export class Heartbeats {
     );
   }
 
-  /** Whether the workflow has an activity here that is more than a long wait. */
-  isBusy(workflowId: string): boolean {
-    return this.of(workflowId).some((context) => !isLong(context));
-  }
-
   private of(workflowId: string): Context[] {
     return [...(this.byWorkflow.get(workflowId) ?? [])];
   }

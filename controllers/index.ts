@@ -1,10 +1,7 @@
 import type { Heartbeats } from '../activities/heartbeats.js';
 import { type ClusterContext, type ControllerContext, temporalOf } from './context.js';
-import { recordPins } from './pin-recorder.js';
 import { sweepPrePullPods } from './pre-pull-sweeper.js';
-import { retrySilentWaits } from './silent-waits.js';
 import { renewWorkersLease, workersLeaseName } from './workers-lease.js';
-import { Caches } from './workload/caches.js';
 import { WorkloadReconciler } from './workload/reconciler.js';
 import type { RunTracker } from './workload/run-tracker.js';
 import type { Settings } from './workload/settings.js';
@@ -27,7 +24,6 @@ export interface ControllerOptions {
 /** All that a worker does outside workflows and activities. */
 export class Controllers {
   private readonly settings: Settings;
-  private readonly caches: Caches;
   private readonly reconciler: WorkloadReconciler;
   private readonly running: { stop(): void }[];
 
@@ -38,29 +34,25 @@ export class Controllers {
     this.settings = {
       startsRuns: options.watch,
       readsGuards: options.guard,
-      keepsObjects: policy.only === undefined,
       probeNamespace: namespace,
       workersLease: { namespace, name: workersLeaseName(policy.guardName, context.taskQueue) },
       maxRollouts: options.maxRollouts ?? DEFAULT_MAX_ROLLOUTS,
       orphanAfterMs: options.orphanAfter ?? DEFAULT_ORPHAN_AFTER_MS,
     };
-    this.caches = new Caches(context, this.settings);
-    const { guards } = this.caches;
+    this.reconciler = new WorkloadReconciler(context, this.settings, runs);
+    const { guards } = this.reconciler.caches;
     if (guards && options.watch) context.runtime.guardWorks = (each) => guards.worksIn(each);
-    this.reconciler = new WorkloadReconciler(context, this.settings, this.caches, runs);
-    this.running = [this.caches, this.reconciler];
+    this.running = [this.reconciler];
   }
 
   connect(context: ControllerContext, heartbeats: Heartbeats): void {
-    const { caches, settings } = this;
-    this.reconciler.connect(temporalOf(context));
-    this.running.push(retrySilentWaits(context, caches, heartbeats));
+    const { caches } = this.reconciler;
+    this.reconciler.connect({ temporal: temporalOf(context), heartbeats });
     // A worker of `--local` serves one command, and has only its user's rights.
     if (context.runtime.policy.only) return;
     this.running.push(
       sweepPrePullPods(context),
-      recordPins(context),
-      renewWorkersLease(context, settings.workersLease, () => caches.mayHaveRolloutObjects),
+      renewWorkersLease(context, this.settings.workersLease, () => caches.mayHaveRolloutObjects),
     );
   }
 

@@ -1,3 +1,4 @@
+import { same } from './api/fingerprint.js';
 import type { PinPolicy } from './api/spec.js';
 import type { Pod, PodSpec, StatefulSet } from './objects/objects.js';
 import { hasSlot } from './objects/ordinals.js';
@@ -96,4 +97,13 @@ export function waitsOnPin({ metadata, spec }: Pod): boolean {
   return (required?.nodeSelectorTerms ?? []).some(({ matchFields = [] }) =>
     matchFields.some(({ operator, values }) => operator === 'In' && values?.includes(node)),
   );
+}
+
+export function hasSameRecords(a: PinRecords, b: PinRecords): boolean {
+  const content = ({ spec, status }: PinRecords): object[] => [
+    spec ?? {},
+    status?.pods ?? {},
+    status?.unpinned ?? {},
+  ];
+  return same(content(a), content(b));
 }

@@ -1,14 +1,8 @@
-import { isOwnedOrOrphan } from '../core/kinds/revisions.js';
+import { isMember } from '../core/kinds/statefulset.js';
 import type { Pod, StatefulSet } from '../core/objects/objects.js';
-import { ordinalIn } from '../core/objects/ordinals.js';
 import { path } from '../core/objects/paths.js';
 import { selectorQuery } from '../core/objects/selector.js';
 import type { Kube } from './client.js';
-
-export function isMember(pod: Pod, workload: StatefulSet): boolean {
-  const named = ordinalIn(pod.metadata.name, workload.metadata.name) !== undefined;
-  return named && isOwnedOrOrphan(pod, workload);
-}
 
 /** A StatefulSet's pods, read afresh. */
 export async function listMembers(kube: Kube, workload: StatefulSet): Promise<Pod[]> {

@@ -1,9 +1,8 @@
-import { same } from '../../core/api/fingerprint.js';
 import type { Kind } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import type { PinRecords } from '../../core/pins.js';
+import { type PinRecords, hasSameRecords } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 
@@ -23,15 +22,6 @@ export function statePath({ namespace, name }: ObjectName): string {
 
 export function ownerReference(kind: Kind, { metadata: { name, uid } }: StatefulSet): object {
   return { apiVersion: adapterFor(kind).apiVersion, kind, name, uid, controller: true };
-}
-
-export function hasSameRecords(a: PinRecords, b: PinRecords): boolean {
-  const content = ({ spec, status }: PinRecords): object[] => [
-    spec ?? {},
-    status?.pods ?? {},
-    status?.unpinned ?? {},
-  ];
-  return same(content(a), content(b));
 }
 
 type Change = (records: PinRecords) => PinRecords;

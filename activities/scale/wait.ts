@@ -2,6 +2,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
 import { activeHold, holderAdapterOf } from '../../core/holders/index.js';
 import { adapterFor } from '../../core/kinds/index.js';
+import { isMember } from '../../core/kinds/statefulset.js';
 import type { StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot, ordinalIn } from '../../core/objects/ordinals.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
@@ -11,7 +12,6 @@ import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js
 import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { isMember } from '../../kube/statefulset-pods.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
 

@@ -1,9 +1,10 @@
+import type { PersistentPodState } from '../../activities/pins/state.js';
 import { readManaged } from '../../core/api/managed.js';
 import type { RolloutObject } from '../../core/api/rollout-object.js';
 import { KINDS, type Kind, type Target } from '../../core/api/target.js';
 import { rolloutName, workloadOfRollout } from '../../core/guard/objects.js';
 import { guardName, guardOf, guardedBy } from '../../core/guard/role.js';
-import { adapterFor } from '../../core/kinds/index.js';
+import { PINNED_KIND, adapterFor } from '../../core/kinds/index.js';
 import { policyProblemOf } from '../../core/managed/admission.js';
 import type { Cached } from '../../core/managed/observed.js';
 import type { KubeObject, Pod, ReplicaSet } from '../../core/objects/objects.js';
@@ -25,14 +26,17 @@ export class Caches {
   private readonly labelledPods?: LabelledPods;
   private readonly kinds: readonly Kind[];
   private readonly keepsGuards: boolean;
-  private readonly listeners = new Set<Listener>();
+  /** A worker of `--local` serves one command, and has only its user's rights. */
+  private readonly isLocal: boolean;
   private readonly subscriptions: (() => void)[] = [];
 
   constructor(
     private readonly context: ClusterContext,
     private readonly settings: Settings,
+    private readonly listener: Listener,
   ) {
     const { only } = context.runtime.policy;
+    this.isLocal = only !== undefined;
     this.kinds = only ? [only.kind] : KINDS;
     this.keepsGuards = settings.startsRuns && settings.readsGuards;
     if (settings.readsGuards) {
@@ -42,12 +46,6 @@ export class Caches {
       this.labelledPods = new LabelledPods(context, (pod) => this.tellOfSelectors(pod));
     }
     this.subscribe();
-  }
-
-  /** The listener is called at once for each workload that is known already. */
-  listen(listener: Listener): void {
-    this.listeners.add(listener);
-    for (const target of this.targets()) listener(target);
   }
 
   /** False if the cluster lacks their CRD, or the worker may not watch them. */
@@ -74,6 +72,7 @@ export class Caches {
       ...{ target, workload, role, binding, object, policyQueues, forbidden },
       worker: { installation, taskQueue, startsRuns, keepsObjects },
       origin: workload.origin,
+      pins: this.pinsOf(target),
       guard: guardOf(workload, role),
       policies: policies.count ? policies.all : [],
       policyProblem: policyProblemOf(workload, policies, installation),
@@ -114,6 +113,13 @@ export class Caches {
     this.guards?.probe.stop();
   }
 
+  private pinsOf({ kind, namespace, name }: Target): Cached['pins'] {
+    if (kind !== PINNED_KIND || this.isLocal) return undefined;
+    const states = this.informer<PersistentPodState>('persistentpodstates', namespace);
+    const state = states.get(namespace, name);
+    return state?.spec?.policy && state;
+  }
+
   private async refreshOne(resource: Resource, namespace: string, name: string): Promise<void> {
     const informer = this.informer(resource, namespace);
     if (informer.absent) return;
@@ -132,7 +138,10 @@ export class Caches {
         this.tell({ kind, name, namespace }),
       );
     }
-    if (this.settings.keepsObjects) {
+    if (!this.isLocal) {
+      this.on('persistentpodstates', ({ metadata: { name, namespace = '' } }) =>
+        this.tell({ kind: PINNED_KIND, name, namespace }),
+      );
       this.on('rollouts', (object, isGone) =>
         this.tell(workloadOfRollout(object), isGone ? 'Rollout' : undefined),
       );
@@ -175,7 +184,7 @@ export class Caches {
   }
 
   private tell(target: Target | undefined, lost?: Parameters<Listener>[1]): void {
-    if (target) for (const listener of this.listeners) listener(target, lost);
+    if (target) this.listener(target, lost);
   }
 
   private tellOfAll(namespace?: string): void {
@@ -213,7 +222,7 @@ export class Caches {
   }
 
   private rollouts(namespace: string): Informer<RolloutObject> | undefined {
-    if (!this.settings.keepsObjects) return undefined;
+    if (this.isLocal) return undefined;
     const informer = this.informer<RolloutObject>('rollouts', namespace);
     return informer.absent ? undefined : informer;
   }

@@ -1,4 +1,7 @@
 import { recordEvent } from '../../activities/events/record-event.js';
+import type { Heartbeats } from '../../activities/heartbeats.js';
+import { statePath } from '../../activities/pins/state.js';
+import { syncWebhookRole } from '../../activities/pins/webhook-role.js';
 import type { Temporal } from '../../client/temporal.js';
 import { readManaged } from '../../core/api/managed.js';
 import { lockId } from '../../core/api/target.js';
@@ -34,19 +37,25 @@ import type { ClusterContext } from '../context.js';
 import { deliverSignal } from './deliver-signal.js';
 import type { Memory } from './memory.js';
 import type { RunTracker } from './run-tracker.js';
+import { retrySilentWait } from './silent-wait.js';
 import { startRun, supersede } from './start-run.js';
+
+export interface Connection {
+  temporal: Temporal;
+  heartbeats: Heartbeats;
+}
 
 interface Context extends ClusterContext {
   /** Present for every action that needs it. */
-  temporal?: Temporal;
+  connection?: Connection;
   runs: RunTracker;
   memory: Memory;
 }
 
 /** A write that meets a conflict is dropped: the change that caused it brings another reconcile. */
 export async function execute(context: Context, observed: Observed, action: Action): Promise<void> {
-  const { target, workload, cluster, object, worker } = observed;
-  const { runtime, log, temporal } = context;
+  const { target, workload, cluster, object, pins, worker } = observed;
+  const { runtime, log, connection } = context;
   const { kube } = runtime;
   switch (action.kind) {
     case 'openGates':
@@ -81,22 +90,30 @@ export async function execute(context: Context, observed: Observed, action: Acti
       return object && writeRolloutStatus(kube, object, action.status);
     case 'deleteObject':
       return object && deleteRolloutObject(kube, object);
+    case 'recordPins':
+      if (!pins) return;
+      return unless([404, 409], kube.replace(statePath(target), { ...pins, ...action.records }));
+    case 'grantPinRole':
+      return syncWebhookRole(kube, target, pins);
+    case 'retrySilentWait':
+      return connection && retrySilentWait(connection.temporal, connection.heartbeats, target);
     case 'describeRun':
       // Every action that needs Temporal is preceded by just that.
       return;
     case 'startRun':
     case 'supersede':
     case 'deliverSignal':
-      return temporal && callTemporal({ ...context, temporal }, observed, action);
+      return connection && callTemporal(context, connection.temporal, observed, action);
   }
 }
 
 async function callTemporal(
-  context: Required<Context>,
+  context: Context,
+  temporal: Temporal,
   observed: Observed,
   action: Extract<Action, { kind: 'startRun' | 'supersede' | 'deliverSignal' }>,
 ): Promise<void> {
-  const { temporal, runs, memory, log } = context;
+  const { runs, memory, log } = context;
   const workflowId = lockId(temporal.taskQueue, observed.target);
   if (action.kind === 'supersede') {
     await supersede(temporal, action.run);

@@ -11,17 +11,19 @@ import { type Target, nameOf } from '../../core/api/target.js';
 import type { Action } from '../../core/managed/actions.js';
 import { decide } from '../../core/managed/decide.js';
 import type { Observed } from '../../core/managed/observed.js';
+import { HEARTBEAT_TIMEOUT_MS } from '../../core/progress/heartbeats.js';
 import { holdTextOf } from '../../core/stored/hold.js';
 import type { ClusterContext } from '../context.js';
 import { type RequeueAfter, WorkQueue } from '../work-queue.js';
-import type { Caches } from './caches.js';
-import { execute } from './execute.js';
+import { Caches } from './caches.js';
+import { type Connection, execute } from './execute.js';
 import { Memory } from './memory.js';
 import { decideObject } from './object-decision.js';
 import { Orphans } from './orphans.js';
 import { RolloutLimit } from './rollout-limit.js';
 import type { RunTracker } from './run-tracker.js';
 import type { Settings } from './settings.js';
+import { retrySilentWait } from './silent-wait.js';
 
 const CONCURRENT_RECONCILES = 16;
 /** One restart changes a pod several times in quick succession. */
@@ -31,18 +33,18 @@ const CHECK_OPEN_RUNS_MS = 3000;
 const CHECK_MS_PER_OPEN_RUN = 30;
 
 export class WorkloadReconciler {
+  readonly caches: Caches;
   private readonly queue: WorkQueue<Target>;
   private readonly temporalQueue: WorkQueue<Target>;
   private readonly openRunsCheck: WorkQueue<Temporal>;
   private readonly limit: RolloutLimit;
   private readonly orphans: Orphans;
   private readonly memories = new Map<string, Memory>();
-  private temporal?: Temporal;
+  private connection?: Connection;
 
   constructor(
     private readonly context: ClusterContext,
     private readonly settings: Settings,
-    private readonly caches: Caches,
     private readonly runs: RunTracker,
   ) {
     const options = { keyOf: nameOf, concurrency: CONCURRENT_RECONCILES, log: context.log };
@@ -58,27 +60,28 @@ export class WorkloadReconciler {
         Math.max(CHECK_OPEN_RUNS_MS, (await runs.checkOpenRuns(temporal)) * CHECK_MS_PER_OPEN_RUN),
     });
     this.limit = new RolloutLimit(settings.maxRollouts, (target) => this.queue.add(target));
-    this.orphans = new Orphans(context, settings, caches);
-    caches.listen((target, lost) => {
+    this.caches = new Caches(context, settings, (target, lost) => {
       // Whoever deletes the object of a workload that is not managed does not want it back.
       if (lost === 'Rollout') runs.forget(target);
       // It may have left its pods behind, which the sizes of the other ReplicaSets do not show.
       if (lost === 'ReplicaSet') this.memoryOf(target).needsOneLook = true;
       this.changed(target);
     });
+    this.orphans = new Orphans(context, settings, this.caches);
     runs.listen((target, shouldAsk) => {
       const queue = shouldAsk ? this.temporalQueue : this.queue;
       if (isInScope(context.runtime, target)) queue.add(target);
     });
   }
 
-  connect(temporal: Temporal): void {
-    this.temporal = temporal;
-    this.openRunsCheck.add(temporal);
+  connect(connection: Connection): void {
+    this.connection = connection;
+    this.openRunsCheck.add(connection.temporal);
     for (const { target } of this.memories.values()) this.queue.add(target);
   }
 
   stop(): void {
+    this.caches.stop();
     for (const queue of [this.queue, this.temporalQueue, this.openRunsCheck]) queue.stop();
     for (const { pods } of this.memories.values()) pods.close();
   }
@@ -95,7 +98,7 @@ export class WorkloadReconciler {
     const memory = this.memoryOf(target);
     const { actions, needsPods } = this.decide(observed, memory);
     const due = memory.dueOf(actions);
-    if (this.temporal && due.some(({ needsTemporal }) => needsTemporal)) {
+    if (this.connection && due.some(({ needsTemporal }) => needsTemporal)) {
       this.temporalQueue.addUnlessBusy(target);
     }
     try {
@@ -112,12 +115,15 @@ export class WorkloadReconciler {
   }
 
   private async reconcileWithTemporal(target: Target): Promise<undefined> {
+    if (!this.connection) return;
+    const { temporal, heartbeats } = this.connection;
     const cached = this.caches.read(target);
-    if (!this.temporal || !cached) return;
     try {
-      await this.runs.ask(this.temporal, cached);
+      if (cached && !cached.workload.metadata.deletionTimestamp)
+        await this.runs.ask(temporal, cached);
       const observed = this.observe(target);
-      if (!observed) return;
+      // A run ends by itself once its wait has seen that the workload is gone.
+      if (!observed) return void (await retrySilentWait(temporal, heartbeats, target));
       const { actions } = this.decide(observed, this.memoryOf(target));
       await this.executeDue(observed, actions, ({ needsTemporal }) => needsTemporal === true);
     } finally {
@@ -146,7 +152,7 @@ export class WorkloadReconciler {
     const forObject = decideObject(observed, decision, {
       ...this.settings,
       uiUrl: this.context.runtime.policy.uiUrl,
-      temporalNamespace: this.temporal?.client.options.namespace,
+      temporalNamespace: this.connection?.temporal.client.options.namespace,
       answer: memory.answer,
     });
     const actions = [...decision.actions, ...forObject.actions];
@@ -167,8 +173,8 @@ export class WorkloadReconciler {
     const errors: unknown[] = [];
     const executeAll = async (basis: Observed, due: Action[]): Promise<void> => {
       for (const action of due) {
-        const { temporal, runs } = this;
-        await execute({ ...this.context, temporal, runs, memory }, basis, action).then(
+        const { connection, runs } = this;
+        await execute({ ...this.context, connection, runs, memory }, basis, action).then(
           () => memory.schedule.markDone(action, Date.now()),
           (error: unknown) => errors.push(error),
         );
@@ -201,7 +207,7 @@ export class WorkloadReconciler {
   private whenGone(target: Target): Promise<RequeueAfter> {
     this.memories.get(nameOf(target))?.pods.close();
     this.memories.delete(nameOf(target));
-    this.runs.forget(target);
+    if (this.runs.forget(target)) this.temporalQueue.add(target, HEARTBEAT_TIMEOUT_MS);
     this.limit.update(target, undefined);
     return this.orphans.reconcile(target);
   }

@@ -31,6 +31,7 @@ type Listener = (target: Target, shouldAsk?: boolean) => void;
 export class RunTracker {
   private readonly entries = new Map<string, Entry>();
   private listener?: Listener;
+  private hasListed = false;
 
   readonly sinks: InjectedSinks<StatusSinks> = {
     rolloutObject: {
@@ -67,7 +68,8 @@ export class RunTracker {
     const { object, worker } = cached;
     const isShownOpen = isKeptBy(object, worker) && object?.status?.workflow?.state === 'Running';
     const isNews = heard !== undefined && !explained?.has(signOf(heard.runId));
-    return { lastKnown: runs, mayHaveOpenRun: isOpen || isShownOpen || isNews };
+    const isHeld = storedHold(cached) !== undefined;
+    return { lastKnown: runs, mayHaveOpenRun: isOpen || isShownOpen || isNews || isHeld };
   }
 
   /** Asks Temporal. Earlier runs are searched for only if the latest is not the one that matters. */
@@ -100,9 +102,15 @@ export class RunTracker {
    */
   async checkOpenRuns(temporal: Temporal): Promise<number> {
     const open = [...this.entries.values()].filter(({ runs }) => runs?.latest?.state === 'Running');
-    if (open.length === 0) return 0;
+    if (open.length === 0 && this.hasListed) return 0;
     const filter = `TaskQueue = ${quoted(this.taskQueue)} AND ExecutionStatus = 'Running'`;
     const listed = await findRuns(temporal, filter, Infinity, () => true);
+    // At a worker's start, a run that has no hold and no Rollout object shows nowhere else.
+    for (const { id, subject } of this.hasListed ? [] : listed) {
+      const target = this.targetOf(id, subject);
+      if (target) this.listener?.(target, true);
+    }
+    this.hasListed = true;
     const memos = new Map(listed.map(({ runId, memo }) => [runId, memo]));
     for (const { target, runs } of open) {
       if (runs?.latest?.state !== 'Running') continue;
@@ -116,8 +124,11 @@ export class RunTracker {
     return open.length;
   }
 
-  forget(target: Target): void {
+  /** Returns whether a run was known to be open. */
+  forget(target: Target): boolean {
+    const { runs } = this.entries.get(this.idOf(target)) ?? {};
     this.entries.delete(this.idOf(target));
+    return runs?.latest?.state === 'Running';
   }
 
   private hear(target: Target, runId: string, memo: Memo): void {

@@ -38,7 +38,6 @@ export class Schedule {
   }
 }
 
-function idOf(action: Action): string {
-  const { kind, needsTemporal = false, afterMs = 0 } = action;
-  return [kind, kind === 'warn' && action.reason, needsTemporal, afterMs].join();
+function idOf({ kind, needsTemporal = false, afterMs = 0, basis, repeatAfterMs }: Action): string {
+  return [kind, needsTemporal, afterMs, repeatAfterMs === Infinity && basis].join();
 }

@@ -5,7 +5,6 @@ export interface Settings {
   /** With `readsGuards` as well, it keeps guards. */
   startsRuns: boolean;
   readsGuards: boolean;
-  keepsObjects: boolean;
   probeNamespace: string;
   workersLease: LeaseName;
   maxRollouts: number;

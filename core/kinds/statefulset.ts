@@ -1,5 +1,6 @@
 import { API_VERSIONS } from '../api/target.js';
 import type { Pod, StatefulSet } from '../objects/objects.js';
+import { ordinalIn } from '../objects/ordinals.js';
 import { isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { ClusterState } from '../planner/cluster-state.js';
@@ -150,4 +151,9 @@ function hasCountedUpdates(cluster: ClusterState<StatefulSet>): boolean {
   const members = [...membersOf(cluster).values()].filter((pod) => !pod.metadata.deletionTimestamp);
   const updated = members.filter((pod) => !isOnOldRevision(pod, workload)).length;
   return hasObserved(workload) && (workload.status?.updatedReplicas ?? 0) === updated;
+}
+
+export function isMember(pod: Pod, workload: StatefulSet): boolean {
+  const named = ordinalIn(pod.metadata.name, workload.metadata.name) !== undefined;
+  return named && isOwnedOrOrphan(pod, workload);
 }

@@ -3,6 +3,7 @@ import type { Run } from '../api/run.js';
 import type { Memo } from '../api/status.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import type { KubeObject, Pod } from '../objects/objects.js';
+import type { PinRecords } from '../pins.js';
 import type { WorkerStart } from '../progress/run-start.js';
 import type { GuardWrite } from './guard-step.js';
 
@@ -31,7 +32,10 @@ export type Effect =
   /** Forgets that a template was rolled back, since the workload has had another. */
   | { kind: 'forgetRejection' }
   | { kind: 'warn'; reason: string; message: string }
+  | { kind: 'recordPins'; records: PinRecords }
+  | { kind: 'grantPinRole' }
   | { kind: 'describeRun' }
+  | { kind: 'retrySilentWait' }
   | { kind: 'startRun'; run: NewRun }
   | { kind: 'supersede'; run: Run; why: string }
   | { kind: 'giveUpReplacing'; pod: Pod; why: string }
@@ -58,6 +62,7 @@ export interface Timing {
 
 export type Action = Effect & Timing;
 
+/** On another basis it counts as another action, whose `afterMs` begins anew. */
 export const ONCE: Timing = { repeatAfterMs: Infinity };
 export const DESCRIBE_RUN: Action = {
   kind: 'describeRun',

@@ -1,11 +1,13 @@
 import { readManaged } from '../api/managed.js';
 import { templateKey } from '../objects/template.js';
+import { HEARTBEAT_TIMEOUT_MS } from '../progress/heartbeats.js';
 import { handledOf } from '../stored/hold.js';
-import { type Action, DESCRIBE_RUN, ONCE, warning } from './actions.js';
+import { type Action, DESCRIBE_RUN, ONCE, versionsOf, warning } from './actions.js';
 import type { GuardedCondition } from './guarded-condition.js';
 import { LEAVING, decideGuard } from './keep-guard.js';
+import { keepPins } from './keep-pins.js';
 import { keepServing, mayNeedHelp } from './keep-serving.js';
-import type { Observed } from './observed.js';
+import { type Observed, openRunOf } from './observed.js';
 import { activeHolderOf, rolloutStateOf } from './rollout-state.js';
 import type { ActiveHolder, RolloutState } from './states.js';
 
@@ -24,6 +26,7 @@ const CLOSE_TAKES_MS = 50;
 
 /** All that a worker should do about one workload now, apart from writing its status. */
 export function decide(observed: Observed): Decision {
+  const { labelledSince, pins } = observed;
   const serving = keepServing(observed);
   const guard = decideGuard(observed);
   const state = rolloutStateOf(observed, guard.step);
@@ -33,10 +36,12 @@ export function decide(observed: Observed): Decision {
     actions: [
       ...serving,
       ...guard.actions,
+      ...keepPins(observed),
       ...(holder ? whileManaged(observed, holder) : []),
       ...actionsFor(state),
+      ...(openRunOf(observed) ? [retrySilentWait(observed)] : []),
     ],
-    needsPods: mayNeedHelp(observed) || serving.length > 0 || observed.labelledSince.size > 0,
+    needsPods: mayNeedHelp(observed) || serving.length > 0 || labelledSince.size > 0 || !!pins,
     guarded: guard.condition,
   };
 }
@@ -80,6 +85,12 @@ function actionsFor(state: RolloutState): Action[] {
       return [{ kind: 'giveUpReplacing', pod, why, basis: pod.metadata.uid, ...afterAsking }];
     }
   }
+}
+
+/** Once after each change, and at a worker's start: the run's wait may have lost its worker. */
+function retrySilentWait({ workload, guard }: Observed): Action {
+  const timing = { basis: versionsOf([workload, guard]), afterMs: HEARTBEAT_TIMEOUT_MS, ...ONCE };
+  return { kind: 'retrySilentWait', needsTemporal: true, ...timing };
 }
 
 /** What a worker does for a managed workload whether or not it has a run. */

@@ -5,7 +5,14 @@ import type { Run } from '../api/run.js';
 import type { Origin } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import { installationOf } from '../guard/role.js';
-import type { ObservedWorkload, ReplicaSet, Role, RoleBinding } from '../objects/objects.js';
+import type {
+  KubeObject,
+  ObservedWorkload,
+  ReplicaSet,
+  Role,
+  RoleBinding,
+} from '../objects/objects.js';
+import type { PinRecords } from '../pins.js';
 import type { ClusterState } from '../planner/cluster-state.js';
 import { KEYS } from '../stored/keys.js';
 import type { Admission } from './admission.js';
@@ -48,6 +55,8 @@ export interface Cached extends ObservedWorkload {
   /** By UID, since when pods that it selects have had the label that asks for `replace`. */
   labelledSince: Map<string, number>;
   object?: RolloutObject;
+  /** Its PersistentPodState, if `stayput pin` has pinned it. */
+  pins?: KubeObject & PinRecords;
 }
 
 /** All that the reconciler knows of one workload at one moment. */

@@ -3,7 +3,7 @@ export const HEARTBEAT_TIMEOUT_MS = 3000;
 
 /**
  * For an activity that may wait for days, since Temporal Cloud bills each heartbeat. Workers make
- * up for the delay: see controllers/silent-waits.ts.
+ * up for the delay: see controllers/workload/silent-wait.ts.
  */
 export const LONG_HEARTBEAT_TIMEOUT_MS = 300_000;
 

@@ -20,7 +20,8 @@ import { BY_COMMAND, type Given, WORKER, observedOf, open, time } from './builde
 /** The state, and then each action with what tells it from others of its kind. */
 function outcomeOf(given: Given): string {
   const { state, actions } = decide(observedOf(given));
-  const words = actions.map((action) => {
+  const ofState = actions.filter(({ kind }) => kind !== 'retrySilentWait');
+  const words = ofState.map((action) => {
     const detail =
       action.reason ?? action.step?.kind ?? (action.kind === 'startRun' && action.run.type);
     return detail ? `${action.kind} ${detail}` : action.kind;
@@ -291,7 +292,8 @@ describe('what Kubernetes would do by itself', () => {
     observed.cluster.pods[0].status.conditions = condition
       ? [{ type: KEYS.gate, ...condition }]
       : [];
-    return decide(observed).actions.map(({ kind, needsTemporal }) => [kind, needsTemporal]);
+    const actions = decide(observed).actions.filter(({ kind }) => kind !== 'retrySilentWait');
+    return actions.map(({ kind, needsTemporal }) => [kind, needsTemporal]);
   };
   const closed = (id: string) => ({ status: 'False', reason: 'Draining', message: closedBy(id) });
   const own = closed('q/default/statefulset/app');
@@ -407,5 +409,29 @@ describe("a command's own guard", () => {
     ],
   ])('that %s', ([, change, expected]) => {
     expect(removalOf({ run: open('Waiting', BY_COMMAND) }, change)).toBe(expected);
+  });
+});
+
+test("an open run's wait is checked once after each change, and a closed run's never", () => {
+  const checkOf = (given: Given, resourceVersion = '7') => {
+    const observed = observedOf({ hold: {}, ...given });
+    observed.workload.metadata.resourceVersion = resourceVersion;
+    return decide(observed).actions.find(({ kind }) => kind === 'retrySilentWait');
+  };
+  const waiting = { run: open('Waiting') };
+  expect(checkOf(waiting)).toMatchObject({ afterMs: 3000, repeatAfterMs: Infinity });
+  expect(checkOf(waiting, '8').basis).not.toBe(checkOf(waiting).basis);
+  expect(checkOf({ run: {} })).toBeUndefined();
+});
+
+test("a pinned workload's nodes are recorded until its state has them", () => {
+  const pins = { metadata: { uid: 'pins' }, spec: { policy: 'Preferred' } };
+  const decideWith = (state: object) =>
+    decide(observedOf({ holder: 'none', options: null, observed: { pins: state } }));
+  const [{ records }] = decideWith(pins).actions;
+  expect(records.status.pods).toEqual({ 'app-0': 'n0', 'app-1': 'n1', 'app-2': 'n2' });
+  expect(decideWith({ ...pins, ...records })).toMatchObject({
+    actions: [{ kind: 'grantPinRole' }],
+    needsPods: true,
   });
 });
