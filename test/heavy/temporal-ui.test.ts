@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { describe, vi } from 'vitest';
+import type { Phase } from '../../core/api/status.js';
 import { PATIENCE_MS } from '../harness/changes.js';
 import { type Cluster, type Run, expect, statefulSet, test } from '../harness/index.js';
+import { deployManaged, startedFor } from '../sandbox/managed/managing.js';
 
 const CHROMIUM = (process.env.PATH ?? '')
   .split(delimiter)
@@ -12,6 +14,8 @@ const CHROMIUM = (process.env.PATH ?? '')
 
 const IMAGE = 'europe-west4-docker.example/acme-production-platform/storage-images/cache';
 const REASON = 'The fix for a use-after-free in *scripting*, which OPS-4411 asks for <by Friday>';
+/** As the manual gives it. */
+const NEEDS_SOMEONE = `StayputPhase IN ('Stalled', 'Waiting') AND ExecutionStatus = 'Running'`;
 const to = (tag: string) => ({ images: { app: `${IMAGE}:${tag}` } });
 
 async function openBrowser(cluster: Cluster) {
@@ -120,6 +124,28 @@ describe.concurrent('Current Details', () => {
     expect(await detailsOf(run)).toMatch(/only while the run is Running.*terminated.*held/);
   });
 
+  test('of a managed run say which write started it', async ({ cluster }) => {
+    const cache = await deployManaged(cluster, 'StatefulSet', { steps: ['pause'] });
+    const metadata = { annotations: { 'kubernetes.io/change-cause': 'release 7' } };
+    const spec = { template: { spec: { containers: [{ name: 'app', image: 'app:2' }] } } };
+    await cache.patch({ metadata, spec }, 'helm');
+    const run = await startedFor(cache);
+    await run.reaches('Waiting');
+    expect(await detailsOf(run)).toMatch(/Started by a write .* by helm at 20.* UTC: release 7/);
+  });
+
+  test("of a plan have the plan, which is among the workload's runs", async ({ cluster, expect }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
+    const plan = await cache.start('plan', { change: to('2'), steps: [1, 'pause'] });
+    await plan.handle.result();
+    const details = await detailsOf(plan);
+    expect(details).toContain('2 pods: 2 in place');
+    expect(details).toContain(`containers[app].image: cache:1 → ${IMAGE}:2`);
+    expect(details).toContain('cache-1');
+    const ofWorkload = `StayputWorkload = '${cluster.namespace}/statefulset/cache'`;
+    await expect.poll(() => cluster.workflows(ofWorkload), { timeout: 10_000 }).toHaveLength(1);
+  });
+
   test('give the cause of a refusal, and offer replace no rollback', async ({ cluster }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 1 }));
     const refused = await cache.rollout({ images: { nope: 'x:1' } });
@@ -131,4 +157,28 @@ describe.concurrent('Current Details', () => {
     expect(details).toContain('`abort` to stop');
     expect(details).not.toContain('roll back');
   });
+});
+
+test('one query finds the runs that need someone, and no timer', async ({ cluster, expect }) => {
+  const reaching = async (name: string, tag: string, steps: (string | number)[], phase: Phase) => {
+    const workload = await cluster.deploy(statefulSet({ name, replicas: 1 }));
+    const run = await workload.rollout(to(tag), { steps });
+    await run.reaches(phase);
+    return run;
+  };
+  const [, paused, , , terminated] = await Promise.all([
+    reaching('timer', '2', ['1h'], 'Waiting'),
+    reaching('paused', '2', ['1h'], 'Waiting'),
+    reaching('canary', '2', ['pause'], 'Waiting'),
+    reaching('stalled', '2-crash', [], 'Stalled'),
+    reaching('terminated', '2', ['pause'], 'Waiting'),
+  ]);
+  await Promise.all([paused.pause(), terminated.terminate()]);
+  const found = async () => {
+    const runs = await cluster.workflows(`StayputNamespace = '${cluster.namespace}' AND ${NEEDS_SOMEONE}`);
+    return runs.map(({ execution }) => execution?.workflowId?.split('/').at(-1)).sort();
+  };
+  await expect.poll(found, { timeout: 10_000 }).toEqual(['canary', 'paused', 'stalled']);
+  await paused.resume();
+  await expect.poll(found, { timeout: 10_000 }).toEqual(['canary', 'stalled']);
 });
