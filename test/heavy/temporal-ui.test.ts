@@ -125,11 +125,12 @@ describe.concurrent('Current Details', () => {
   });
 
   test('of a managed run say which write started it', async ({ cluster }) => {
+    const worker = await cluster.startWorker();
     const cache = await deployManaged(cluster, 'StatefulSet', { steps: ['pause'] });
     const metadata = { annotations: { 'kubernetes.io/change-cause': 'release 7' } };
     const spec = { template: { spec: { containers: [{ name: 'app', image: 'app:2' }] } } };
     await cache.patch({ metadata, spec }, 'helm');
-    const run = await startedFor(cache);
+    const run = await startedFor(cache, worker);
     await run.reaches('Waiting');
     expect(await detailsOf(run)).toMatch(/Started by a write .* by helm at 20.* UTC: release 7/);
   });
