@@ -1,11 +1,11 @@
 import { isFields } from '../core/api/json.js';
 import {
   type Memo,
-  type Origin,
   PHASES,
   type Status,
   type StatusSummary,
   blankStatus,
+  isOrigin,
 } from '../core/api/status.js';
 
 // Memos and results are validated, because any program may run a workflow under one of Stayput's
@@ -76,10 +76,6 @@ function readSummary(value: unknown): StatusSummary | undefined {
 
 const isPod = hasStrings('name', 'node', 'state', 'method', 'why');
 const isMember = hasStrings('id', 'phase', 'message');
-
-function isOrigin(value: unknown): value is Origin {
-  return isFields(value) && Object.values(value).every(isString);
-}
 
 function isEvidence(value: unknown): boolean {
   if (!isFields(value)) return false;

@@ -1,29 +1,38 @@
 import { upsertMemo, workflowInfo } from '@temporalio/workflow';
 import type { SignalName } from '../core/api/contract.js';
 import { isFields } from '../core/api/json.js';
-import { type Memo, type StatusSummary, hasEnded } from '../core/api/status.js';
+import { type Memo, type StatusSummary, hasEnded, isOrigin } from '../core/api/status.js';
 import { type Subject, isCutId, subjectIn, subjectOfId, titleOf } from '../core/api/subject.js';
 import { escapeMarkdown } from '../core/api/text.js';
 import {
   describeEvidence,
+  describeOrigin,
   describeSender,
   describeSignal,
   describeTime,
 } from '../core/progress/describe.js';
 
-/** An ID that was cut does not say what the run acts on, so the memo must, whoever started the run. */
+/** These may run under any ID, so only the request says what they act on. */
+const UNLOCKED_TYPES = ['plan', 'inspect', 'pin', 'unpin'];
+
+// Temporal gives each run its own copy of a module's variables.
+let requested: Subject | undefined;
+
+/** Remembers what the request is about. If the run's ID was cut, clients read that from the memo. */
 export function noteSubject(request: unknown): void {
   const { workflowType, workflowId } = workflowInfo();
-  if (!isCutId(workflowId) || !isFields(request)) return;
-  const subject = subjectIn(
+  if (!isFields(request)) return;
+  requested = subjectIn(
     workflowType === 'fleet' ? { fleet: request.name } : { target: request.target },
   );
-  if (subject) upsertMemo('fleet' in subject ? { ...subject } : { target: subject });
+  if (!requested || !isCutId(workflowId)) return;
+  upsertMemo('fleet' in requested ? { ...requested } : { target: requested });
 }
 
 /** What this run acts on. Undefined if it was started under an ID that names nothing. */
 export function ownSubject(): Subject | undefined {
   const { workflowType, workflowId, memo } = workflowInfo();
+  if (UNLOCKED_TYPES.includes(workflowType)) return requested;
   if (isCutId(workflowId)) return subjectIn(memo);
   // A replay of a stored history has no real task queue, so that is read from the ID too.
   const ownSegments = workflowType === 'fleet' ? 2 : workflowType === 'scale' ? 4 : 3;
@@ -31,8 +40,8 @@ export function ownSubject(): Subject | undefined {
   return subjectOfId(taskQueue, workflowId);
 }
 
-/** The run's summary once more, since Temporal drops that when a workflow continues as new. */
-function ownTitle(): string {
+/** The details repeat the run's summary, since Temporal drops that when a workflow continues as new. */
+export function ownTitle(): string {
   const { workflowType, workflowId } = workflowInfo();
   const subject = ownSubject();
   if (subject && 'fleet' in subject) return titleOf(subject);
@@ -42,7 +51,7 @@ function ownTitle(): string {
 /** Current Details in the Temporal UI, as Markdown. */
 export function detailsOf(status: StatusSummary): string {
   const { phase, message, waitsUntil, accepts = [], evidence = [], notes, signals = [] } = status;
-  const { change, reason, startedBy }: Memo = workflowInfo().memo ?? {};
+  const { change, reason, startedBy, origin }: Memo = workflowInfo().memo ?? {};
   const offers = accepts.map((name) => `\`${name}\` ${effectOf(name, status)}`);
   const whileOpen = [
     `**${phase}**: ${escapeMarkdown(message)}`,
@@ -57,6 +66,7 @@ export function detailsOf(status: StatusSummary): string {
       change && `Change: ${change}`,
       reason && `Reason: ${reason}`,
       startedBy && `Started by ${describeSender({ by: startedBy, verified: false })}`,
+      isOrigin(origin) && `Started by ${describeOrigin(origin)}`,
     ]),
     evidence.length > 0 && section('Evidence', evidence.flatMap(describeEvidence)),
     signals.length > 0 &&
@@ -76,7 +86,7 @@ function effectOf(name: SignalName, { phase }: StatusSummary): string {
   return ['rollout', 'fleet'].includes(workflowInfo().workflowType) ? 'to roll back' : 'to stop';
 }
 
-function section(title: string, items: (string | undefined)[]): string {
+export function section(title: string, items: (string | false | undefined)[]): string {
   const list = items.flatMap((item) => (item ? `- ${escapeMarkdown(item)}` : []));
   return `**${escapeMarkdown(title)}**\n\n${list.join('\n')}`;
 }

@@ -2,6 +2,7 @@ import {
   ContinueAsNew,
   TemporalFailure,
   makeContinueAsNewFunc,
+  setCurrentDetails,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RequestOrigin } from '../activities/consent.js';
@@ -9,6 +10,7 @@ import { blankStatus } from '../core/api/status.js';
 import { noteSubject } from './details.js';
 import { causeOf, failWith, orRefuse } from './ending.js';
 import { UNREADABLE_BECAUSE, isUnreadable } from './payload-converter.js';
+import { readSettings, updateSearchAttributes } from './reporting.js';
 
 /** What a run hands to the next when it continues as new. */
 export interface CarriedOver {
@@ -65,4 +67,18 @@ export async function runRequest<T>(request: unknown, run: () => Promise<T>): Pr
 /** A workflow that is one activity, whose failure is a refusal. */
 export function singleActivity<T>(request: unknown, ask: () => Promise<T>): Promise<T> {
   return runRequest(request, () => orRefuse(ask));
+}
+
+/** The same, for a run that the Temporal UI lists among its workload's, with details on its result. */
+export function listedActivity<T>(
+  request: unknown,
+  ask: () => Promise<T>,
+  detailsOf: (result: T) => string,
+): Promise<T> {
+  return singleActivity(request, async () => {
+    const settingsRead = readSettings().then(updateSearchAttributes);
+    const result = await ask().finally(() => settingsRead);
+    setCurrentDetails(detailsOf(result));
+    return result;
+  });
 }

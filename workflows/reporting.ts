@@ -16,15 +16,15 @@ import { ACCEPTED_UPDATE } from '../core/api/contract.js';
 import {
   type FleetStatus,
   type Memo,
-  type Phase,
   type StatusSummary,
   blankStatus,
   hasEnded,
+  neededSignal,
   podsForMemo,
   summaryOfStatus,
 } from '../core/api/status.js';
 import { keyOf } from '../core/api/target.js';
-import { type SearchAttribute, fitted, keyword } from '../core/api/temporal-names.js';
+import { type SearchAttribute, fitted } from '../core/api/temporal-names.js';
 import { BEST_EFFORT, activity } from './activities.js';
 import { detailsOf, ownSubject } from './details.js';
 
@@ -38,7 +38,7 @@ const { rolloutObject } = proxySinks<StatusSinks>();
 // Temporal gives each run its own copy of a module's variables.
 let settings: WorkerSettings | undefined;
 let recorded: StatusSummary | undefined;
-let indexedPhase: Phase | undefined;
+let indexed = '';
 
 /** Called first by each workflow that has a status. */
 export function startReporting(): void {
@@ -53,7 +53,7 @@ export function startReporting(): void {
 /** Until a run knows its worker's settings, it sets no search attribute and notifies nobody. */
 export function useSettings(given: WorkerSettings): void {
   settings = given;
-  if (recorded) index(recorded.phase);
+  if (recorded) updateSearchAttributes();
 }
 
 /** Asks for the settings, unless another activity has brought them. */
@@ -85,23 +85,27 @@ export function recordStatus(status: StatusSummary & Partial<FleetStatus>, more?
     ...(previousRevision !== undefined && { previousRevision }),
     historyLength: workflowInfo().historyLength,
   });
-  index(status.phase);
+  updateSearchAttributes();
   showStatus(recorded);
 }
 
-function index(phase: Phase): void {
-  if (!settings || phase === indexedPhase) return;
-  indexedPhase = phase;
+/** Sets the search attributes that are registered, whenever one of their values has changed. */
+export function updateSearchAttributes(): void {
+  if (!settings) return;
   const subject = ownSubject();
   const target = subject && 'kind' in subject ? subject : undefined;
   const values: Record<SearchAttribute, string | undefined> = {
-    StayputPhase: phase,
+    StayputPhase: recorded?.phase,
     StayputNamespace: target?.namespace,
     StayputWorkload: target && fitted(keyOf(target)),
+    StayputNeeds: recorded && neededSignal(recorded),
   };
-  const known = settings.searchAttributes.flatMap((name) => {
-    const value = values[name];
-    return value ? keyword(name, value) : [];
-  });
-  if (known.length > 0) upsertSearchAttributes(known);
+  const pairs = settings.searchAttributes.map((name) => ({
+    key: { name, type: 'KEYWORD' as const },
+    // Null removes the attribute.
+    value: values[name] || null,
+  }));
+  if (pairs.length === 0 || JSON.stringify(pairs) === indexed) return;
+  indexed = JSON.stringify(pairs);
+  upsertSearchAttributes(pairs);
 }

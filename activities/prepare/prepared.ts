@@ -7,6 +7,7 @@ import { hasGate } from '../../core/objects/pod.js';
 import { templateKey } from '../../core/objects/template.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { slotStatusOf } from '../../core/planner/pod-status.js';
+import { configNotRolledBack } from '../../core/preview/config-rollback.js';
 import { describeChange } from '../../core/preview/planned-steps.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { allHooksOf } from '../../core/progress/hook-calls.js';
@@ -45,6 +46,8 @@ export interface Prepared {
   write?: HoldWrite;
   recordsPins?: boolean;
   previousRevision?: number;
+  /** What a rollback would have to say of ConfigMaps and Secrets. */
+  configNote?: string;
 }
 
 /** A run that `resumes` does not remember how the pods before it were updated, and is told. */
@@ -80,7 +83,7 @@ export function memoOf(
   { good, holder }: Hold,
   from: Template,
   to: Template,
-): Pick<Prepared, 'memo' | 'previousRevision'> {
+): Pick<Prepared, 'memo' | 'previousRevision' | 'configNote'> {
   const { target } = input.desired;
   const [template, fallback] = [templateKey(to), templateKey(good)];
   const heldBy = holder.kind === 'guard' && !holder.temporary ? 'guard' : undefined;
@@ -88,7 +91,7 @@ export function memoOf(
     .revisions(input.cluster)
     .find(({ key }) => key === fallback && key !== template);
   const memo = { target, template, fallback, change: describeChange(from, to), heldBy };
-  return { memo, previousRevision: previous?.number };
+  return { memo, previousRevision: previous?.number, configNote: configNotRolledBack(to, good) };
 }
 
 export function usesOf({

@@ -90,7 +90,7 @@ export async function resumeRollout(
   };
   const plan = planPods(new PlannerInput(cluster, desired, hold));
   const asked = plan.input.templates.get(progress.template ?? '');
-  const { memo, previousRevision } =
+  const { memo, previousRevision, configNote } =
     lastHold && asked ? memoOf(plan, lastHold, lastHold.good, asked) : {};
   return {
     ...initialStatusOf(plan, true),
@@ -109,6 +109,7 @@ export async function resumeRollout(
     held: hold !== undefined,
     recordsPins: pins.record === 'always',
     previousRevision,
+    configNote,
   };
 }
 

@@ -19,6 +19,7 @@ import type { Template } from '../../core/objects/objects.js';
 import { imagesOf, templateKey } from '../../core/objects/template.js';
 import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import { configNotRolledBack } from '../../core/preview/config-rollback.js';
 import { outdatedOf } from '../../core/preview/planned-steps.js';
 import type { Progress } from '../../core/progress/progress.js';
 import { inheritedProgress } from '../../core/progress/resume.js';
@@ -199,12 +200,18 @@ async function prepareChange(
   const from = plan.input.onlyMovesPods
     ? templateLeft(plan, write.hold)
     : cluster.workload.spec.template;
-  const { memo, previousRevision } = memoOf(plan, write.hold, from, template);
+  const { memo, previousRevision, configNote } = memoOf(plan, write.hold, from, template);
+  const undoNote = spec.change?.revision !== undefined && configNotRolledBack(from, template);
   const prepared = {
     ...initialStatusOf(plan, inherited !== undefined),
     memo: { ...memo, reason: spec.reason },
     optionsFrom,
-    notes: [...asked.notes, ...lateGuardNotes(target.kind, cluster), ...proposal.warnings],
+    notes: [
+      ...asked.notes,
+      ...lateGuardNotes(target.kind, cluster),
+      ...proposal.warnings,
+      ...(undoNote ? [undoNote] : []),
+    ],
     replacement,
   };
   await clearPrePull(runtime, target);
@@ -226,7 +233,7 @@ async function prepareChange(
   }
   // The new workflow has not held the workload yet, so its progress names no template.
   const progress = inherited && { ...inherited, template: undefined };
-  return { ...prepared, write, progress, prePull, recordsPins, previousRevision };
+  return { ...prepared, write, progress, prePull, recordsPins, previousRevision, configNote };
 }
 
 /** The last good template or, if that is where the pods are going, the one that they leave. */

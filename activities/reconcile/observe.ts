@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
-import { failingContainerOf } from '../../core/evidence.js';
+import { failingContainerOf } from '../../core/update/evidence.js';
 import type { Answers } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import {

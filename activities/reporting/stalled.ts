@@ -7,7 +7,7 @@ import {
   evidenceOf,
   failingContainerOf,
   updateTimeOf,
-} from '../../core/evidence.js';
+} from '../../core/update/evidence.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { describeEvidence } from '../../core/progress/describe.js';

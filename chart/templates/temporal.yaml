@@ -90,6 +90,7 @@ spec:
             - --search-attribute=StayputPhase=Keyword
             - --search-attribute=StayputNamespace=Keyword
             - --search-attribute=StayputWorkload=Keyword
+            - --search-attribute=StayputNeeds=Keyword
             - --dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false
             - --dynamic-config-value=matching.numTaskqueueReadPartitions=1
             - --dynamic-config-value=matching.numTaskqueueWritePartitions=1

@@ -1,5 +1,6 @@
 import type { FleetProgress } from '../progress/fleet-progress.js';
 import type { Progress } from '../progress/progress.js';
+import { isFields } from './json.js';
 import type { Target } from './target.js';
 
 export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
@@ -165,6 +166,11 @@ export interface Memo {
   historyLength?: number;
 }
 
+/** A memo may be anything that a client sent. */
+export function isOrigin(value: unknown): value is Origin {
+  return isFields(value) && Object.values(value).every((each) => typeof each === 'string');
+}
+
 export const PODS_IN_MEMO = 25;
 
 /**
@@ -176,6 +182,12 @@ export function podsForMemo(pods: PodStatus[]): PodStatus[] {
   const failed = pods.filter(({ state }) => state === 'Failed');
   const updating = pods.filter(({ state }) => state === 'Updating');
   return [...failed, ...updating].slice(0, PODS_IN_MEMO);
+}
+
+/** The signal without which a run will never go on. A timer or a window needs none. */
+export function neededSignal({ phase, waitsUntil }: StatusSummary): SignalName | undefined {
+  if (phase === 'Paused') return 'resume';
+  return phase === 'Stalled' || (phase === 'Waiting' && !waitsUntil) ? 'advance' : undefined;
 }
 
 export function hasEnded(phase: Phase): phase is EndPhase {

@@ -50,7 +50,12 @@ export function taskQueueProblem(name: string): string | undefined {
  * Search attributes of type Keyword. A workflow sets only those that the namespace has registered,
  * since Temporal fails a workflow task that sets any other.
  */
-export const SEARCH_ATTRIBUTES = ['StayputPhase', 'StayputNamespace', 'StayputWorkload'] as const;
+export const SEARCH_ATTRIBUTES = [
+  'StayputPhase',
+  'StayputNamespace',
+  'StayputWorkload',
+  'StayputNeeds',
+] as const;
 export type SearchAttribute = (typeof SEARCH_ATTRIBUTES)[number];
 
 export interface Keyword {

@@ -1,6 +1,7 @@
 /* What a rollout's progress means for its pods, and how it moves from one step to the next. */
 import type { Advance } from '../api/contract.js';
 import { isFields } from '../api/json.js';
+import { oneLine, shorten } from '../api/text.js';
 import type { Mode } from './desired-state.js';
 import type { Progress } from './progress.js';
 import {
@@ -69,13 +70,23 @@ export function withoutStall(progress: Progress): Progress {
 /** The payload of `advance`, or what is wrong with it. */
 export function readAdvance(payload: unknown): Advance | string {
   const given = payload ?? {};
-  const { step, to, ...unknown } = given as Advance;
-  const wellFormed =
-    (step === undefined || Number.isInteger(step)) && (to === undefined || isAmount(to));
-  if (typeof given !== 'object' || !wellFormed || Object.keys(unknown).length > 0) {
-    return 'its payload must be { step: a number, to: a count or percent }';
-  }
+  const problem = isFields(given)
+    ? Object.entries(given).map(problemOfField).find(Boolean)
+    : 'is not a JSON object';
+  if (problem) return `its payload ${problem}. It may have step, to, by, reason and id`;
+  const { step, to } = given as Advance;
   return { step, to };
+}
+
+/** `readSignal` has taken out `by`, `reason` and `id` already, unless they are not text. */
+function problemOfField([key, value]: [string, unknown]): string | undefined {
+  if (value === undefined) return undefined;
+  if (key === 'step')
+    return Number.isInteger(value) ? undefined : 'has a "step" that is not a whole number';
+  if (key === 'to')
+    return isAmount(value) ? undefined : 'has a "to" that is neither a count nor a percent';
+  if (['by', 'reason', 'id'].includes(key)) return `has a value for "${key}" that is not text`;
+  return `has the unknown key "${shorten(oneLine(key), 40)}"`;
 }
 
 /** The progress after `advance`, or why the signal is ignored. `total` is the number of pods. */

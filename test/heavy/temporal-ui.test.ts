@@ -15,7 +15,7 @@ const CHROMIUM = (process.env.PATH ?? '')
 const IMAGE = 'europe-west4-docker.example/acme-production-platform/storage-images/cache';
 const REASON = 'The fix for a use-after-free in *scripting*, which OPS-4411 asks for <by Friday>';
 /** As the manual gives it. */
-const NEEDS_SOMEONE = `StayputPhase IN ('Stalled', 'Waiting') AND ExecutionStatus = 'Running'`;
+const NEEDS_SOMEONE = 'StayputNeeds IS NOT NULL AND ExecutionStatus = "Running"';
 const to = (tag: string) => ({ images: { app: `${IMAGE}:${tag}` } });
 
 async function openBrowser(cluster: Cluster) {
@@ -54,9 +54,10 @@ test.skipIf(!CHROMIUM)(
       'advance',
       'sts/sessions',
       '--via=kubernetes',
-      '--reason=staging is fine',
+      '--reason=staging is fine, see OPS_77',
     ]);
     await run.reaches('Stalled');
+    await run.handle.executeUpdate('advance', { args: [{ comment: 'go' }] }).catch(() => undefined);
     // The list is written after the workflow's own state.
     const stalled = `StayputNamespace = '${cluster.namespace}' AND StayputPhase = 'Stalled'`;
     await vi.waitFor(
@@ -86,6 +87,10 @@ test.skipIf(!CHROMIUM)(
       .getByText(/^\s*stalled/)
       .first()
       .waitFor();
+    await page
+      .getByText(/RolloutAdvanced.*staging is fine, see OPS_77/)
+      .first()
+      .waitFor();
     await page.getByRole('tab', { name: 'User Metadata' }).click();
     const details = page.frameLocator('iframe[src*="Stalled"]').locator('body');
     await details.getByText('Signals received').waitFor();
@@ -95,6 +100,7 @@ test.skipIf(!CHROMIUM)(
     expect(text).toContain(`${IMAGE}:7.2.4-debian-12-r9 → ${IMAGE}:7.4.1-debian-12-r2-crash`);
     expect(text).toContain(`Reason: ${REASON}`);
     expect(text).toContain('advance by admin (verified by Kubernetes): staging is fine');
+    expect(text).toContain('has the unknown key "comment". It may have step, to, by, reason');
   },
 );
 
@@ -135,7 +141,10 @@ describe.concurrent('Current Details', () => {
     expect(await detailsOf(run)).toMatch(/Started by a write .* by helm at 20.* UTC: release 7/);
   });
 
-  test("of a plan have the plan, which is among the workload's runs", async ({ cluster, expect }) => {
+  test("of a plan have the plan, which is among the workload's runs", async ({
+    cluster,
+    expect,
+  }) => {
     const cache = await cluster.deploy(statefulSet({ replicas: 2 }));
     const plan = await cache.start('plan', { change: to('2'), steps: [1, 'pause'] });
     await plan.handle.result();
@@ -144,7 +153,9 @@ describe.concurrent('Current Details', () => {
     expect(details).toContain(`containers[app].image: cache:1 → ${IMAGE}:2`);
     expect(details).toContain('cache-1');
     const ofWorkload = `StayputWorkload = '${cluster.namespace}/statefulset/cache'`;
-    await expect.poll(() => cluster.workflows(ofWorkload), { timeout: 10_000 }).toHaveLength(1);
+    await expect
+      .poll(() => cluster.workflows(ofWorkload), { timeout: PATIENCE_MS })
+      .toHaveLength(1);
   });
 
   test('give the cause of a refusal, and offer replace no rollback', async ({ cluster }) => {
@@ -176,10 +187,12 @@ test('one query finds the runs that need someone, and no timer', async ({ cluste
   ]);
   await Promise.all([paused.pause(), terminated.terminate()]);
   const found = async () => {
-    const runs = await cluster.workflows(`StayputNamespace = '${cluster.namespace}' AND ${NEEDS_SOMEONE}`);
+    const runs = await cluster.workflows(
+      `StayputNamespace = '${cluster.namespace}' AND ${NEEDS_SOMEONE}`,
+    );
     return runs.map(({ execution }) => execution?.workflowId?.split('/').at(-1)).sort();
   };
-  await expect.poll(found, { timeout: 10_000 }).toEqual(['canary', 'paused', 'stalled']);
+  await expect.poll(found, { timeout: PATIENCE_MS }).toEqual(['canary', 'paused', 'stalled']);
   await paused.resume();
-  await expect.poll(found, { timeout: 10_000 }).toEqual(['canary', 'stalled']);
+  await expect.poll(found, { timeout: PATIENCE_MS }).toEqual(['canary', 'stalled']);
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { evidenceOf, failingContainerOf } from '../../core/evidence.js';
+import { evidenceOf, failingContainerOf } from '../../core/update/evidence.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { KEYS } from '../../core/stored/keys.js';
 

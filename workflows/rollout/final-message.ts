@@ -25,7 +25,8 @@ export function finalMessage(outcome: Outcome): string {
   }
   if (phase === 'RolledBack') {
     const what = nothingToDo ?? (outcome.isRollingBack ? 'rolled back' : 'stopped');
-    return `${what} (${outcome.abort})${whatRemains(outcome)}`;
+    const config = outcome.isRollingBack && outcome.configNote ? `; ${outcome.configNote}` : '';
+    return `${what} (${outcome.abort})${config}${whatRemains(outcome)}`;
   }
   if (nothingToDo !== undefined) return nothingToDo;
   if (type === 'release') return held ? whyHeld(outcome) : 'handed back to its own controller';

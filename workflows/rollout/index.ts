@@ -7,8 +7,9 @@ import type { Status } from '../../core/api/status.js';
 import type { RunStart } from '../../core/progress/run-start.js';
 import { workerStartOf } from '../../migrations/worker-start.js';
 import { BRIEFLY, activity } from '../activities.js';
-import { carriedOver, runRequest, requestOrigin, singleActivity } from '../entry.js';
+import { carriedOver, listedActivity, requestOrigin, runRequest, singleActivity } from '../entry.js';
 import { withinGrace } from '../interrupt.js';
+import { detailsOfPlan } from '../plan-details.js';
 import { startReporting } from '../reporting.js';
 import type { Steering } from '../steering.js';
 import { listen } from './events.js';
@@ -75,8 +76,10 @@ function callerOf(saved?: SavedRun): Caller {
 
 /** Says what `rollout` would do, and writes nothing. */
 export function plan(spec: SpecInput): Promise<Plan> {
-  return singleActivity(spec, () =>
-    activity('Work out what a rollout would do', BRIEFLY).makePlan(spec, callerOf()),
+  return listedActivity(
+    spec,
+    () => activity('Work out what a rollout would do', BRIEFLY).makePlan(spec, callerOf()),
+    detailsOfPlan,
   );
 }
 

@@ -22,6 +22,8 @@ export interface WorkloadFacts {
   usesPins?: boolean;
   /** The immutable fields that were changed by replacing the StatefulSet object, in words. */
   replacedFields?: string;
+  /** What the message of a rollback says of ConfigMaps and Secrets. */
+  configNote?: string;
   /** The StatefulSet object may be missing. */
   isBeingReplaced?: boolean;
 }
@@ -96,7 +98,8 @@ export class WorkloadState {
     const lastHold = write?.hold ?? prepared.lastHold ?? this.facts.lastHold;
     const usesPins = recordsPins === true || this.facts.usesPins;
     this.base = desired;
-    this.facts = { ...this.facts, total, usesPins, lastHold, held };
+    const { configNote = this.facts.configNote } = prepared;
+    this.facts = { ...this.facts, total, usesPins, lastHold, held, configNote };
     this.pods.apply(report, this.pods.digest());
   }
 

@@ -108,7 +108,14 @@ describe.concurrent('a report', () => {
       workflow: { id: 'i', runId: 'r', type: 'rollout', state: 'Completed', startedAt: '' },
     };
     const patch = JSON.stringify({ status });
-    await cluster.kubectl('patch', `stay/${name}`, '--subresource=status', '--type=merge', '-p', patch);
+    await cluster.kubectl(
+      'patch',
+      `stay/${name}`,
+      '--subresource=status',
+      '--type=merge',
+      '-p',
+      patch,
+    );
 
     const said = 'No worker has been at work since 2020-01-01T00:00:00Z';
     const waiting = stayput(cluster, 'wait sts/cache --via kubernetes');

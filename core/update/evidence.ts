@@ -1,7 +1,7 @@
-import type { Evidence } from './api/status.js';
-import { oneLine, shorten } from './api/text.js';
-import type { ContainerStatus, Pod } from './objects/objects.js';
-import { recordOf } from './stored/pod-record.js';
+import type { Evidence } from '../api/status.js';
+import { oneLine, shorten } from '../api/text.js';
+import type { ContainerStatus, Pod } from '../objects/objects.js';
+import { recordOf } from '../stored/pod-record.js';
 
 const MOST_EVENTS = 5;
 const LONGEST = { event: 400, terminationMessage: 1000 };
