@@ -1,8 +1,7 @@
 import { createInterface } from 'node:readline';
 import { Refusal } from '../core/api/refusal.js';
-import { listOf, plural } from '../core/api/text.js';
+import { listOf, plainText, plural } from '../core/api/text.js';
 import { printError } from './view/output.js';
-import { sanitize } from './view/text.js';
 
 export interface Consent {
   deleteClaims: string[];
@@ -46,7 +45,7 @@ async function confirm(
   if (!yes && !process.stdin.isTTY) {
     throw new Refusal(`${loss}: ${listOf(claims, 20)}. Add --yes to go ahead.`, claims, uids);
   }
-  printError(`${loss}:`, ...claims.map((claim) => `  ${sanitize(claim)}`));
+  printError(`${loss}:`, ...claims.map((claim) => `  ${plainText(claim)}`));
   if (yes || /^y(es)?$/i.test((await ask('Go ahead? [y/N] ')).trim())) return;
   throw new Refusal('Not confirmed, so nothing was changed.', claims, uids);
 }

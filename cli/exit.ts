@@ -2,8 +2,8 @@ import { CommanderError } from 'commander';
 import { Unreachable } from '../client/errors.js';
 import type { Report } from '../client/report.js';
 import { Refusal } from '../core/api/refusal.js';
+import { plainText } from '../core/api/text.js';
 import { printError, printJson } from './view/output.js';
-import { sanitize } from './view/text.js';
 
 export const EXIT = { done: 0, notDone: 1, refused: 2, interrupted: 130 } as const;
 
@@ -35,7 +35,7 @@ export function reportFailure(error: unknown, args: string[]): number {
   const usage = error instanceof CommanderError;
   const message = usage ? usageMessage(error) : text;
   const refused = usage || error instanceof Refusal;
-  printError(sanitize(message));
+  printError(plainText(message));
   if (wantsJson(args)) {
     const known = error instanceof Unreachable || error instanceof Interruption;
     const { unconfirmedClaims, claimUids }: Partial<Refusal> =
@@ -51,7 +51,7 @@ export function reportFailure(error: unknown, args: string[]): number {
 
 function usageMessage({ code, message }: CommanderError): string {
   if (code === 'commander.help') return 'Name a command.';
-  const text = sanitize(message).replace(/^error: (.)/, (_, first: string) => first.toUpperCase());
+  const text = plainText(message).replace(/^error: (.)/, (_, first: string) => first.toUpperCase());
   return `${text.replace(/\.$/, '')}${text.endsWith('?)') ? '' : '.'} See --help.`;
 }
 

@@ -1,12 +1,13 @@
 /* `--local`: the command brings its own Temporal and worker. */
 import type { Stayput } from '../client/stayput.js';
 import { type Target, commandLineName } from '../core/api/target.js';
+import { plainText } from '../core/api/text.js';
 import { Kube } from '../kube/client.js';
 import type { Intent, Session } from '../local/session.js';
 import type { GlobalFlags, LocalFlags, LocalStayput, ViaFlags } from './flags.js';
 import { addToCommands } from './view/commands.js';
 import { printError } from './view/output.js';
-import { sanitize, shellQuoted } from './view/text.js';
+import { shellQuoted } from './view/text.js';
 
 type Flags = GlobalFlags & LocalFlags & ViaFlags & { by?: string };
 
@@ -36,7 +37,7 @@ export class Local implements LocalStayput {
     const { flags, kube } = this;
     const { server, context } = kube.connection;
     const namespace = target ? `, namespace ${target.namespace}` : '';
-    printError(sanitize(`Cluster ${withoutUser(server)}, context ${context}${namespace}`));
+    printError(plainText(`Cluster ${withoutUser(server)}, context ${context}${namespace}`));
     if (target) addToCommands(target, this.flagsForLater());
     const { openSession } = await import('../local/open-session.js');
     this.target = target;
@@ -44,7 +45,7 @@ export class Local implements LocalStayput {
     this.session = await openSession(
       kube,
       { intent, target, user, workerTimeoutMs, prometheusUrl },
-      { onProgress: (line) => printError(sanitize(line)), onLost: (why) => this.fail?.(why) },
+      { onProgress: (line) => printError(plainText(line)), onLost: (why) => this.fail?.(why) },
     );
     const { uiUrl } = this.session.addresses;
     if (intent !== 'ask') printError(`Temporal UI, while this command runs: ${uiUrl}`);
@@ -71,7 +72,7 @@ export class Local implements LocalStayput {
     return [
       ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
       ...(context ? ['--context', context] : []),
-    ].map((word) => shellQuoted(sanitize(word)));
+    ].map((word) => shellQuoted(plainText(word)));
   }
 }
 

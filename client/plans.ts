@@ -50,9 +50,5 @@ async function orRefusal({ target }: SpecRequest, planned: Promise<Plan>): Promi
 
 async function inTurns<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
   const limit = pLimit(PLANS_AT_ONCE);
-  try {
-    return await Promise.all(items.map((item) => limit(work, item)));
-  } finally {
-    limit.clearQueue();
-  }
+  return Promise.all(items.map((item) => limit(work, item))).finally(limit.clearQueue);
 }

@@ -1,11 +1,12 @@
 import type { Pins } from '../../core/api/contract.js';
 import type { PinInput } from '../../core/api/requests.js';
+import { plainText } from '../../core/api/text.js';
 import { connect } from '../connect.js';
 import { EXIT } from '../exit.js';
 import { type GlobalFlags, namespaceIn } from '../flags.js';
 import { podNames, readTarget, takeTarget } from '../input/target.js';
 import { printResult } from '../view/output.js';
-import { sanitize, table } from '../view/text.js';
+import { table } from '../view/text.js';
 
 export async function pin(
   words: string[],
@@ -24,5 +25,5 @@ export async function unpin(words: string[], flags: GlobalFlags): Promise<number
 
 function render({ message, pods }: Pins): string[] {
   const rows = Object.entries(pods).sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
-  return [sanitize(message), ...(rows.length > 0 ? ['', ...table(['POD', 'NODE'], rows)] : [])];
+  return [plainText(message), ...(rows.length > 0 ? ['', ...table(['POD', 'NODE'], rows)] : [])];
 }

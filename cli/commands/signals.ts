@@ -1,5 +1,6 @@
 import type { Signalled } from '../../client/signal.js';
 import type { Advance, SignalName } from '../../core/api/contract.js';
+import { plainText } from '../../core/api/text.js';
 import { connectTo } from '../connect.js';
 import { EXIT, exitCodeOf } from '../exit.js';
 import type { GlobalFlags, ViaFlags } from '../flags.js';
@@ -7,7 +8,6 @@ import { followWithProgress } from '../follow.js';
 import { printError, printResult } from '../view/output.js';
 import { showProgress } from '../view/progress.js';
 import { titleIn } from '../view/status.js';
-import { sanitize } from '../view/text.js';
 
 export const pause = signalCommand('pause');
 export const resume = signalCommand('resume');
@@ -46,5 +46,5 @@ function signalCommand(
 function render(result: Signalled): string[] {
   const { signal, ignored, warning, phase, message } = result;
   const now = `${titleIn(result)}: ${phase}: ${message}`;
-  return [ignored ?? `Sent ${signal}.`, warning ? `Warning: ${warning}` : now].map(sanitize);
+  return [ignored ?? `Sent ${signal}.`, warning ? `Warning: ${warning}` : now].map(plainText);
 }

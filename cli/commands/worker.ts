@@ -1,4 +1,5 @@
 import { Refusal } from '../../core/api/refusal.js';
+import { plainText } from '../../core/api/text.js';
 import { DEFAULT_INSTALLATION } from '../../core/guard/role.js';
 import type { CertificateOptions } from '../../worker/install/chart-certificates.js';
 import type { InstallOptions } from '../../worker/install/index.js';
@@ -10,7 +11,6 @@ import type { GlobalFlags } from '../flags.js';
 import { checkNamespace } from '../input/target.js';
 import { interruptibly, untilAborted } from '../interrupt.js';
 import { print, printResult } from '../view/output.js';
-import { sanitize } from '../view/text.js';
 
 type WorkerFlags = GlobalFlags & Partial<WorkerOptions> & Pick<WorkerOptions, 'watch' | 'guard'>;
 
@@ -39,7 +39,7 @@ export async function install(_words: string[], flags: InstallFlags): Promise<nu
   checkFlags(flags);
   const installer = await import('../../worker/install/index.js');
   const done = await installer.install(flags);
-  printResult(flags, { done }, () => done.map(sanitize));
+  printResult(flags, { done }, () => done.map(plainText));
   return EXIT.done;
 }
 
@@ -50,7 +50,7 @@ export async function uninstall(
   checkFlags(flags);
   const installer = await import('../../worker/install/uninstall.js');
   const done = await installer.uninstall(flags);
-  printResult(flags, { done }, () => done.map(sanitize));
+  printResult(flags, { done }, () => done.map(plainText));
   return EXIT.done;
 }
 
@@ -60,7 +60,7 @@ export async function certificates(
 ): Promise<number> {
   const { makeCertificates } = await import('../../worker/install/chart-certificates.js');
   const done = await makeCertificates(flags);
-  printResult(flags, { done }, () => done.map(sanitize));
+  printResult(flags, { done }, () => done.map(plainText));
   return EXIT.done;
 }
 

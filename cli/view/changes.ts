@@ -1,10 +1,9 @@
 import type { Report } from '../../client/report.js';
 import type { PodStatus } from '../../core/api/status.js';
-import { plural } from '../../core/api/text.js';
+import { plainText, plural } from '../../core/api/text.js';
 import { describeEvidence, describeSignal } from '../../core/progress/describe.js';
 import { METHOD_LABELS } from './labels.js';
 import { titleIn } from './status.js';
-import { sanitize } from './text.js';
 
 const MAX_LINES = 30;
 
@@ -22,7 +21,7 @@ export function renderChanges(before: Report | undefined, now: Report): string[]
     ...addedNotes(before?.notes ?? [], now.notes).map((note) => `Note: ${note}`),
     ...(now.warning && now.warning !== before?.warning ? [`Warning: ${now.warning}`] : []),
     ...(before && summary(before) === summary(now) ? [] : [summary(now)]),
-  ].map(sanitize);
+  ].map(plainText);
 }
 
 /** The notes that `after` adds. Repeats are counted, since the same note can be added twice. */

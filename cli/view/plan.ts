@@ -1,10 +1,10 @@
 import type { Difference, Plan } from '../../core/api/contract.js';
 import type { PodStatus } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
-import { listOf, plural } from '../../core/api/text.js';
+import { listOf, plainText, plural, shorten } from '../../core/api/text.js';
 import { METHOD_LABELS } from './labels.js';
 import { optionSourceLines } from './option-sources.js';
-import { type Colour, paint, paragraphs, sanitize, table, truncate } from './text.js';
+import { type Colour, paint, paragraphs, table } from './text.js';
 
 /** Beyond this, pods with the same method and reason share a row. */
 const MAX_POD_ROWS = 30;
@@ -14,16 +14,16 @@ const MAX_VALUE_LENGTH = 120;
 export function renderPlan(plan: Plan): string[] {
   const steps = plan.steps.map(({ step, pods }, index) => [`${index + 1}`, step, listOf(pods, 6)]);
   const labelled = (label: string, colour: Colour, texts: string[]): string[] =>
-    texts.map((text) => `${paint(colour, `${label}:`)} ${sanitize(text)}`);
+    texts.map((text) => `${paint(colour, `${label}:`)} ${plainText(text)}`);
   const sections = [
-    [`${paint('bold', sanitize(nameOf(plan.target)))}: ${sanitize(plan.message)}`],
+    [`${paint('bold', plainText(nameOf(plan.target)))}: ${plainText(plan.message)}`],
     plan.diff.map(differenceLine),
     steps.length > 1 ? table(['STEP', 'IS', 'PODS'], steps) : [],
     podTable(plan.pods),
     [
       ...(plan.pods.length > 0 ? [budgetLine(plan)] : []),
-      ...orderAndHooks(plan).map(sanitize),
-      ...optionSourceLines(plan.optionsFrom).map(sanitize),
+      ...orderAndHooks(plan).map(plainText),
+      ...optionSourceLines(plan.optionsFrom).map(plainText),
       ...labelled('Hint', 'cyan', plan.hints),
       ...labelled('Warning', 'yellow', plan.warnings),
     ],
@@ -37,7 +37,7 @@ function orderAndHooks({ order = [], hooks, after = [], roles = [] }: Plan): str
   const named = (role: string): string[] =>
     roles
       .filter((each) => each.role === role)
-      .map(({ pod, shard }) => (shard ? `${pod} (shard ${truncate(shard, 12)})` : pod));
+      .map(({ pod, shard }) => (shard ? `${pod} (shard ${shorten(shard, 12)})` : pod));
   const stage = (title: string, labels: string[] = []): string | false =>
     labels.length > 0 && `${title}: ${labels.join(', then ')}.`;
   return [
@@ -68,17 +68,17 @@ function budgetLine({ maxUnavailable, surge }: Plan): string {
 
 function differenceLine({ path, from, to }: Difference): string {
   const show = (value: unknown): string =>
-    truncate(
-      sanitize(typeof value === 'string' && value ? value : JSON.stringify(value)),
+    shorten(
+      plainText(typeof value === 'string' && value ? value : JSON.stringify(value)),
       MAX_VALUE_LENGTH,
     );
   if (from === undefined && to !== undefined) {
-    return paint('green', `+ ${sanitize(path)}: ${show(to)}`);
+    return paint('green', `+ ${plainText(path)}: ${show(to)}`);
   }
   if (to === undefined && from !== undefined) {
-    return paint('red', `- ${sanitize(path)}: ${show(from)}`);
+    return paint('red', `- ${plainText(path)}: ${show(from)}`);
   }
-  return `~ ${sanitize(path)}${from === undefined ? '' : `: ${show(from)} → ${show(to)}`}`;
+  return `~ ${plainText(path)}${from === undefined ? '' : `: ${show(from)} → ${show(to)}`}`;
 }
 
 function podTable(pods: PodStatus[]): string[] {

@@ -1,9 +1,9 @@
 import type { FleetPlan, PlanOrRefusal } from '../../core/api/contract.js';
 import { commandLineName, nameOf } from '../../core/api/target.js';
-import { listOf } from '../../core/api/text.js';
+import { listOf, plainText } from '../../core/api/text.js';
 import { printError } from './output.js';
 import { renderPlan } from './plan.js';
-import { type Cell, paint, paragraphs, sanitize, table } from './text.js';
+import { type Cell, paint, paragraphs, table } from './text.js';
 
 const NOT_MANAGED =
   'A workload that is not managed is planned as stayput rollout would update it. ' +
@@ -30,7 +30,7 @@ export function renderPlans(plans: PlanOrRefusal[]): string[] {
 export function renderFleetPlan({ name, waves }: FleetPlan): string[] {
   const headings = waves.map((wave, index) => {
     const then = wave.then && index < waves.length - 1 ? `, then ${wave.then}` : '';
-    return sanitize(`Wave ${wave.name ?? index + 1}: up to ${wave.maxConcurrent} at once${then}`);
+    return plainText(`Wave ${wave.name ?? index + 1}: up to ${wave.maxConcurrent} at once${then}`);
   });
   const members = waves.flatMap((wave) => wave.members);
   const refused = members.filter((member) => member.refused).length;
@@ -49,14 +49,14 @@ export function renderFleetPlan({ name, waves }: FleetPlan): string[] {
 }
 
 export function printNotApplied(others: string[]): void {
-  if (others.length > 0) printError(sanitize(`Not applied: ${listOf(others, 30)}.`));
+  if (others.length > 0) printError(plainText(`Not applied: ${listOf(others, 30)}.`));
 }
 
 /** Empty for a workload with no change and no warning, since its row in the table says that. */
 function details(each: PlanOrRefusal): string[] {
   if (!('diff' in each)) {
-    const name = paint('bold', sanitize(nameOf(each.target)));
-    return [name, `${paint('red', 'REFUSED:')} ${sanitize(each.refused)}`];
+    const name = paint('bold', plainText(nameOf(each.target)));
+    return [name, `${paint('red', 'REFUSED:')} ${plainText(each.refused)}`];
   }
   const changesPods = each.steps.some(({ pods }) => pods.length > 0);
   const matters = each.refused || changesPods || each.diff.length + each.warnings.length > 0;

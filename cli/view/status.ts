@@ -1,6 +1,7 @@
 import type { Report } from '../../client/report.js';
 import type { MemberStatus, PodStatus } from '../../core/api/status.js';
 import { argumentOf, titleOf } from '../../core/api/subject.js';
+import { plainText, shorten } from '../../core/api/text.js';
 import {
   describeEvidence,
   describeOrigin,
@@ -10,7 +11,7 @@ import {
 import { withCommandFlags } from './commands.js';
 import { METHOD_LABELS, stateCell, subjectIn } from './labels.js';
 import { optionSourceLines } from './option-sources.js';
-import { type Cell, type Colour, paint, sanitize, table, truncate, wrap } from './text.js';
+import { type Cell, type Colour, paint, table, wrap } from './text.js';
 
 export interface ScreenSize {
   columns: number;
@@ -38,7 +39,7 @@ const EXPLAINS_HOLD: Report['phase'][] = ['Succeeded', 'RolledBack', 'Superseded
 export function renderStatus(report: Report, screen?: ScreenSize): string[] {
   const width = screen?.columns ?? Infinity;
   const paragraph = (text: string, colour?: Colour): string[] =>
-    wrap(withCommandFlags(sanitize(text)), width).map((line) => paint(colour, line));
+    wrap(withCommandFlags(plainText(text)), width).map((line) => paint(colour, line));
   const { run, scale, warning } = report;
   const notes = screen ? report.notes.slice(-MAX_NOTES) : report.notes;
   const head = [
@@ -74,7 +75,7 @@ export function renderStatus(report: Report, screen?: ScreenSize): string[] {
 export function nextSteps(report: Report): string[] {
   const subject = subjectIn(report);
   if (!subject || report.run?.type === 'scale') return [];
-  const command = (name: string): string => sanitize(`stayput ${name} ${argumentOf(subject)}`);
+  const command = (name: string): string => plainText(`stayput ${name} ${argumentOf(subject)}`);
   if (report.run?.state !== 'Running') {
     const isOwnEnding = report.run && !report.endedAs && EXPLAINS_HOLD.includes(report.phase);
     return report.held && report.target && !isOwnEnding
@@ -97,7 +98,7 @@ export function titleIn(report: Report): string {
   const subject = subjectIn(report);
   const title = subject ? titleOf(subject) : (report.run?.id ?? '');
   const type = report.run?.type ?? 'rollout';
-  return sanitize(['rollout', 'fleet'].includes(type) ? title : `${type} of ${title}`);
+  return plainText(['rollout', 'fleet'].includes(type) ? title : `${type} of ${title}`);
 }
 
 function heading(report: Report, width: number): string[] {
@@ -105,7 +106,7 @@ function heading(report: Report, width: number): string[] {
   const unit = members ? 'wave' : 'step';
   const at = run?.state === 'Running' && steps > 1 ? ` (${unit} ${step} of ${steps})` : '';
   const since = report.endedAs ? ` (changed since the last ${run?.type})` : '';
-  const rest = sanitize(`${run ? since : ' (no rollout on record)'}${at}`);
+  const rest = plainText(`${run ? since : ' (no rollout on record)'}${at}`);
   const title = titleIn(report);
   const plain = `${title}: ${phase}${rest}`;
   if (plain.length > width) return wrap(plain, width);
@@ -132,7 +133,7 @@ function rowsOf({ members, pods }: Report, maxRows: number, width: number): stri
   if (shown.length === 0) return [];
   return [
     ...table(header, shown, width),
-    ...(rest ? [paint('dim', truncate(sanitize(rest), width))] : []),
+    ...(rest ? [paint('dim', shorten(plainText(rest), width))] : []),
   ];
 }
 

@@ -1,18 +1,18 @@
 import { SHORT_NAMES, commandLineName } from '../../core/api/target.js';
-import { plural } from '../../core/api/text.js';
+import { plainText, plural } from '../../core/api/text.js';
 import {
   type PastChange,
   type SurveyedWorkload,
   describeOptions,
 } from '../../core/preview/survey.js';
-import { paint, paragraphs, sanitize, table } from './text.js';
+import { paint, paragraphs, table } from './text.js';
 
 const HEADER = ['WORKLOAD', 'MANAGED', 'CHANGES', 'IN PLACE', 'WITH OPTIONS', 'OPTIONS'];
 
 export function renderSurvey(workloads: SurveyedWorkload[], namespace?: string): string[] {
   if (workloads.length === 0) {
     const where = namespace ? `namespace ${namespace}. Try -A` : 'any namespace';
-    return [sanitize(`There is no StatefulSet, DaemonSet or Deployment in ${where}.`)];
+    return [plainText(`There is no StatefulSet, DaemonSet or Deployment in ${where}.`)];
   }
   const rows = workloads.map(({ target, watched, guarded, changes }) => [
     ...(namespace ? [] : [target.namespace]),
@@ -23,7 +23,7 @@ export function renderSurvey(workloads: SurveyedWorkload[], namespace?: string):
   ]);
   const warnings = workloads.flatMap(({ target, problem }) =>
     problem
-      ? [`${paint('yellow', 'Warning:')} ${sanitize(`${commandLineName(target)}: ${problem}`)}`]
+      ? [`${paint('yellow', 'Warning:')} ${plainText(`${commandLineName(target)}: ${problem}`)}`]
       : [],
   );
   return paragraphs([

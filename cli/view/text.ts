@@ -1,17 +1,10 @@
-import { stripVTControlCharacters } from 'node:util';
 import { formatDuration } from '../../core/api/duration.js';
+import { plainText, shorten } from '../../core/api/text.js';
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 export type Colour = keyof typeof COLOURS;
 
 export type Cell = string | { text: string; colour?: Colour };
-
-/** Puts text from a user or the cluster on one line, and removes terminal control sequences. */
-export function sanitize(text: string): string {
-  return stripVTControlCharacters(String(text))
-    .replace(/[\t\n\r\u2028\u2029]+/g, ' ')
-    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '');
-}
 
 export function isTerminal(): boolean {
   return process.stdout.isTTY === true && process.env.TERM !== 'dumb';
@@ -27,7 +20,7 @@ export function table(header: string[], rows: Cell[][], width = Infinity): strin
   const cells = [header.map((text): Cell => ({ text, colour: 'dim' })), ...rows].map((row) =>
     row.map((cell) => {
       const { text, colour } = typeof cell === 'string' ? { text: cell, colour: undefined } : cell;
-      return { text: sanitize(text), colour };
+      return { text: plainText(String(text)), colour };
     }),
   );
   const widths = header.map((_, column) =>
@@ -36,7 +29,7 @@ export function table(header: string[], rows: Cell[][], width = Infinity): strin
   return cells.map((row) => {
     let room = width;
     const parts = row.map(({ text, colour }, column) => {
-      const shown = room > 0 ? truncate(text, room) : '';
+      const shown = room > 0 ? shorten(text, room) : '';
       const span = column === row.length - 1 ? 0 : Math.min((widths[column] ?? 0) + 2, room);
       room -= span;
       return (shown && paint(colour, shown)) + ' '.repeat(Math.max(0, span - shown.length));
@@ -63,10 +56,6 @@ export function wrap(text: string, width: number): string[] {
     rest = rest.slice(space > 0 ? space + 1 : width);
   }
   return [...lines, rest];
-}
-
-export function truncate(text: string, width: number): string {
-  return text.length <= width ? text : `${text.slice(0, width - 1).replace(/\p{Cs}$/u, '')}…`;
 }
 
 /** In its largest unit, as `3d` or `12m`. */

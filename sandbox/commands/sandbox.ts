@@ -8,7 +8,8 @@ import { EXIT } from '../../cli/exit.js';
 import type { GlobalFlags } from '../../cli/flags.js';
 import { interruptibly, untilAborted } from '../../cli/interrupt.js';
 import { print, printError, printJson } from '../../cli/view/output.js';
-import { paint, sanitize, shellQuoted } from '../../cli/view/text.js';
+import { paint, shellQuoted } from '../../cli/view/text.js';
+import { plainText } from '../../core/api/text.js';
 
 export const SIMULATED =
   'Kubernetes and Temporal are real. The nodes and their disks are simulated: no container runs.';
@@ -44,7 +45,7 @@ export async function withSandbox(
 ): Promise<void> {
   // The sandbox's worker would inherit the codec that is meant for the user's own Temporal.
   delete process.env.STAYPUT_CODEC;
-  const onProgress = (line: string): void => printError(sanitize(line));
+  const onProgress = (line: string): void => printError(plainText(line));
   await interruptibly(async (signal) => {
     const started = await startSandbox({ signal, onProgress, timing: TIMING, rights });
     try {
