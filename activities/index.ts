@@ -37,6 +37,7 @@ import { observe } from './reconcile/observe.js';
 import { applyPodActions } from './reconcile/pod-actions.js';
 import { applyWorkloadAction } from './reconcile/workload-actions.js';
 import { readEarlierNotifications } from './reporting/earlier-notifications.js';
+import { ignored } from './reporting/ignored.js';
 import { postNotification, queueNotification } from './reporting/notifications.js';
 import { readObjectSignal } from './reporting/object-signal.js';
 import { stalled } from './reporting/stalled.js';
@@ -109,9 +110,10 @@ const ACTIVITIES = {
   clearPrePull: onTarget(clearPrePull),
 
   // Telling people, and hearing from them.
-  workerSettings: callableBy(WITH_STATUS)(workerSettings),
+  workerSettings: callableBy([...WITH_STATUS, 'plan', 'pin', 'unpin'])(workerSettings),
   recordEvent: onTarget(recordEvent),
   stalled: onTarget(stalled),
+  ignored: callableBy(WITH_STATUS)(ignored),
   queueNotification: callableBy([...LOCK_HOLDERS, 'fleet'])(queueNotification),
   postNotification: callableBy(['notify'])(postNotification),
   readObjectSignal: onTarget(readObjectSignal),

@@ -43,7 +43,9 @@ export function podsOfRollout(
   memo: Memo,
   seen: PodStatus[],
 ): PodStatus[] {
-  if (template !== memo.template) return template === memo.fallback ? pods.map(inRollback) : [];
+  // Just after a reset the memo names no template.
+  if (template !== (memo.template ?? template))
+    return template === memo.fallback ? pods.map(inRollback) : [];
   // The cluster does not record how a pod was updated, but the memo did while that went on.
   const updates = new Map(
     seen.filter((pod) => pod.state !== 'Pending').map((pod) => [pod.name, pod]),

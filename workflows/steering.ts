@@ -139,7 +139,10 @@ export class Steering {
       this.enqueue({ ...delivery, answer }),
     );
     if (record.counted) return record;
-    throw ApplicationFailure.nonRetryable(`${record.name} ignored: ${record.why}`, IGNORED, record);
+    const message = `${record.name} ignored: ${record.why}`;
+    const { ignored } = activity(message, { retry: { maximumAttempts: 1 } });
+    ignored(message).catch(() => undefined);
+    throw ApplicationFailure.nonRetryable(message, IGNORED, record);
   }
 }
 

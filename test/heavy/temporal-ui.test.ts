@@ -91,6 +91,10 @@ test.skipIf(!CHROMIUM)(
       .getByText(/RolloutAdvanced.*staging is fine, see OPS_77/)
       .first()
       .waitFor();
+    await page
+      .getByText(/advance ignored: .*comment/)
+      .first()
+      .waitFor();
     await page.getByRole('tab', { name: 'User Metadata' }).click();
     const details = page.frameLocator('iframe[src*="Stalled"]').locator('body');
     await details.getByText('Signals received').waitFor();
@@ -100,7 +104,7 @@ test.skipIf(!CHROMIUM)(
     expect(text).toContain(`${IMAGE}:7.2.4-debian-12-r9 → ${IMAGE}:7.4.1-debian-12-r2-crash`);
     expect(text).toContain(`Reason: ${REASON}`);
     expect(text).toContain('advance by admin (verified by Kubernetes): staging is fine');
-    expect(text).toContain('has the unknown key "comment". It may have step, to, by, reason');
+    expect(text).toMatch(/has the unknown key .comment.\. It may have step, to, by, reason/);
   },
 );
 

@@ -52,7 +52,7 @@ describe.concurrent('a report', () => {
     const cache = await cluster.deploy(statefulSet({ replicas, policy: 'Parallel' }));
     const run = await cache.rollout(NEW_IMAGE, { steps: [1, 'pause'] });
     await run.reaches('Waiting');
-    expect((await run.memo()).pods).toEqual([]);
+    expect((await run.memo()).pods ?? []).toEqual([]);
     const { pods } = await libraryOf(cluster).status(cache.target);
     expect(pods.map(({ state }) => state)).toEqual([
       ...Array(replicas - 1).fill('Pending'),

@@ -78,9 +78,9 @@ test.concurrent('a hook out of retries stalls, and advance tries it again', asyn
   expect((await rollout.reaches('Stalled')).message).toContain(
     'cache-0 failed its beforeUpdate hook GET /*step*_down: 409 no [successor](x)',
   );
-  // The Temporal UI renders both of these as Markdown.
+  // The Temporal UI renders both of these as Markdown, which a hair space turns off in a summary.
   expect(await summariesOf(rollout)).toContain(
-    String.raw`cache-0: beforeUpdate hook GET /\*step\*\_down`,
+    'cache-0: beforeUpdate hook GET /*\u200astep*\u200a_\u200adown',
   );
   expect(await currentDetailsOf(rollout)).toContain(
     String.raw`GET /\*step\*\_down: 409 no \[successor\](x)`,

@@ -54,6 +54,7 @@ const WORKFLOWS: Record<string, string> = {
 const WITHOUT_CLUSTER = [
   'checkFleet',
   'workerSettings',
+  'ignored',
   'readEarlierRun',
   'readEarlierFleet',
   'readEarlierNotifications',
