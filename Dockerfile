@@ -12,6 +12,8 @@ FROM node:22-bookworm-slim
 WORKDIR /app
 COPY --from=build /src/node_modules node_modules
 COPY --from=build /src/dist dist
+# `stayput install` applies these.
+COPY --from=build /src/chart/crds chart/crds
 COPY --from=build /src/package.json /src/authorities.pem /src/LICENSE ./
 ENV NODE_ENV=production SSL_CERT_FILE=/app/authorities.pem
 # A small young generation and one malloc arena save about 60 MB, for a little CPU.

@@ -1,4 +1,3 @@
-# Written by test/heavy/chart/write-chart.ts from worker/install/.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

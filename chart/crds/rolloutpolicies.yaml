@@ -1,4 +1,3 @@
-# Written by test/heavy/chart/write-chart.ts from worker/install/.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -55,6 +54,7 @@ spec:
                             type: array
                             items:
                               type: string
+                  # Pruning a mistyped field would leave an empty selector, which selects every workload.
                   x-kubernetes-preserve-unknown-fields: true
                 rollout:
                   type: object

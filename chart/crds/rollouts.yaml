@@ -1,4 +1,3 @@
-# Written by test/heavy/chart/write-chart.ts from worker/install/.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -102,6 +101,7 @@ spec:
                       description: "For advance: go to this count or percent of pods, and wait there."
             status:
               type: object
+              # Without this default, kstatus (in Helm and Flux) would take a new object for a finished one.
               default:
                 observedGeneration: -1
               x-kubernetes-preserve-unknown-fields: true

@@ -1,4 +1,4 @@
-{{- /* Written by test/heavy/chart/write-chart.ts from worker/install/. */}}
+{{- /* Written by test/heavy/chart/write-chart.ts from admission/policies.ts. */}}
 {{- with $guard := include "stayput.guard" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

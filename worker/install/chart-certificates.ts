@@ -1,13 +1,11 @@
 import { Refusal } from '../../core/api/refusal.js';
 import { path } from '../../core/objects/paths.js';
-import { Kube } from '../../kube/client.js';
-import { hasCode, isRejection } from '../../kube/errors.js';
+import type { Kube } from '../../kube/client.js';
 import { isValidFor, makeKeyPair, makeSignedKeyPair, withCertificate } from './certificate.js';
+import { type ClusterOptions, inCluster } from './cluster.js';
 import { type Configuration, secretStore } from './webhook.js';
 
-export interface CertificateOptions {
-  kubeconfig?: string;
-  context?: string;
+export interface CertificateOptions extends ClusterOptions {
   namespace?: string;
   /** The workers' Service. */
   service?: string;
@@ -21,19 +19,13 @@ export interface CertificateOptions {
 export async function makeCertificates(options: CertificateOptions): Promise<string[]> {
   const { service, temporalService } = options;
   if (!service && !temporalService) throw new Refusal('Give --service or --temporal-service.');
-  const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
-  const { namespace = kube.connection.namespace } = options;
-  try {
+  return inCluster(options, 'make the certificates', async (kube) => {
+    const { namespace = kube.connection.namespace } = options;
     return [
       ...(temporalService ? [await forTemporal(kube, namespace, temporalService)] : []),
       ...(service ? [await forWebhook(kube, namespace, service)] : []),
     ];
-  } catch (error) {
-    if (!isRejection(error) && !hasCode(error, 404)) throw error;
-    throw new Refusal(`Cannot make the certificates: ${error.message}`);
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 async function forTemporal(kube: Kube, namespace: string, service: string): Promise<string> {

@@ -1,21 +1,23 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parse } from 'yaml';
+import { guardObjects } from '../../admission/policies.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { listOf } from '../../core/api/text.js';
-import { DEFAULT_INSTALLATION } from '../../core/guard/role.js';
+import { DEFAULT_INSTALLATION, GUARD_GROUP } from '../../core/guard/role.js';
 import { type Resource, path } from '../../core/objects/paths.js';
-import { Kube } from '../../kube/client.js';
-import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
-import { apply } from './apply.js';
-import { CRDS } from './crds.js';
-import { guardObjects } from '../../admission/policies.js';
+import type { Kube } from '../../kube/client.js';
+import { Unreachable, unless } from '../../kube/errors.js';
+import { type ClusterOptions, apply, inCluster } from './cluster.js';
 import { type WebhookOptions, parseUrl, prepareWebhook } from './webhook.js';
 
-export interface InstallOptions extends WebhookOptions {
-  kubeconfig?: string;
-  context?: string;
+export interface InstallOptions extends ClusterOptions, WebhookOptions {
   guardName?: string;
 }
 
+const CRDS = ['persistentpodstates', 'rolloutpolicies', 'rollouts'] as const;
 const SERVED_WITHIN_MS = 30_000;
 
 /** Sets up the CRDs, the guard and, if asked, pins. Safe to run again. Returns what it did. */
@@ -26,8 +28,7 @@ export async function install(options: InstallOptions): Promise<string[]> {
   }
   if (webhookUrl === undefined && certDir) throw new Refusal('--cert-dir needs --webhook-url.');
   const url = webhookUrl === undefined ? undefined : parseUrl(webhookUrl);
-  const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
-  try {
+  return inCluster(options, 'install', async (kube) => {
     const { namespace = kube.connection.namespace } = options;
     const hasPins = url ?? service ?? (await kube.find(path('services', namespace, 'stayput')));
     const installWebhook = hasPins ? await prepareWebhook(kube, url, options) : undefined;
@@ -38,12 +39,7 @@ export async function install(options: InstallOptions): Promise<string[]> {
       'Left out the webhook, which only pins need. For those, give --service or --webhook-url',
     ];
     return [crds, guard, ...pins];
-  } catch (error) {
-    if (!isRejection(error) && !hasCode(error, 404)) throw error;
-    throw new Refusal(`Cannot install: ${error.message}`);
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 async function installGuard(kube: Kube, name: string): Promise<string> {
@@ -61,10 +57,13 @@ async function installGuard(kube: Kube, name: string): Promise<string> {
 }
 
 async function installCrds(kube: Kube): Promise<string> {
-  const crds = Object.values(CRDS);
-  for (const crd of crds) await apply(kube, 'customresourcedefinitions', crd.metadata.name, crd);
-  await Promise.all((Object.keys(CRDS) as Resource[]).map((each) => untilServed(kube, each)));
-  return `Applied the CRDs ${listOf(crds.map(({ metadata }) => metadata.name))}`;
+  const root = dirname(createRequire(import.meta.url).resolve('stayput/package.json'));
+  for (const plural of CRDS) {
+    const crd = parse(await readFile(join(root, 'chart/crds', `${plural}.yaml`), 'utf8')) as object;
+    await apply(kube, 'customresourcedefinitions', `${plural}.${GUARD_GROUP}`, crd);
+  }
+  await Promise.all(CRDS.map((plural) => untilServed(kube, plural)));
+  return `Applied the CRDs ${listOf(CRDS.map((plural) => `${plural}.${GUARD_GROUP}`))}`;
 }
 
 async function untilServed(kube: Kube, resource: Resource): Promise<void> {

@@ -8,13 +8,12 @@ import type { KubeObject, Role, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { holdTextOf, rejectsTemplate, storedHold } from '../../core/stored/hold.js';
 import { KEYS } from '../../core/stored/keys.js';
-import { Kube } from '../../kube/client.js';
-import { isRejection, unless } from '../../kube/errors.js';
+import type { Kube } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
 import { readOwned, tidyAfterGuard, wakeController } from '../../kube/guard.js';
+import { type ClusterOptions, inCluster } from './cluster.js';
 
-export interface UninstallOptions {
-  kubeconfig?: string;
-  context?: string;
+export interface UninstallOptions extends ClusterOptions {
   guardName?: string;
   /** Absent: every namespace. */
   namespaces?: string[];
@@ -32,15 +31,8 @@ interface Guarded {
 }
 
 /** Removes one installation's guard and every mark of it. Safe to run again. Returns what it did. */
-export async function uninstall(options: UninstallOptions): Promise<string[]> {
-  const kube = new Kube({ kubeconfig: options.kubeconfig, context: options.context });
-  try {
-    return await uninstallWith(kube, options);
-  } catch (error) {
-    throw isRejection(error) ? new Refusal(`Cannot uninstall: ${error.message}`) : error;
-  } finally {
-    kube.close();
-  }
+export function uninstall(options: UninstallOptions): Promise<string[]> {
+  return inCluster(options, 'uninstall', (kube) => uninstallWith(kube, options));
 }
 
 async function uninstallWith(

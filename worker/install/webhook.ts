@@ -5,7 +5,7 @@ import { Refusal } from '../../core/api/refusal.js';
 import { path } from '../../core/objects/paths.js';
 import { mapValues } from '../../core/objects/template.js';
 import type { Kube } from '../../kube/client.js';
-import { apply } from './apply.js';
+import { apply } from './cluster.js';
 import {
   type KeyPair,
   isForeign,
@@ -18,7 +18,7 @@ import {
   WEBHOOK_CONFIGURATION,
   WEBHOOK_PATH,
   webhookConfiguration,
-} from './objects.js';
+} from '../../admission/webhook-configuration.js';
 
 export interface WebhookOptions {
   /** For a worker outside the cluster. */

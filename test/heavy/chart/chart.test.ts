@@ -6,9 +6,9 @@ import { IMAGE_ENV } from '../../../bench/rig.js';
 import { SEARCH_ATTRIBUTES } from '../../../core/api/temporal-names.js';
 import { findPrograms } from '../../../sandbox/index.js';
 import { SMALL_SERVER } from '../../../local/temporal/dev-server.js';
-import { CRDS } from '../../../worker/install/crds.js';
+import { OBJECT_SIGNALS } from '../../../core/api/rollout-object.js';
 import { guardObjects } from '../../../admission/policies.js';
-import { WEBHOOK_PATH, webhookConfiguration } from '../../../worker/install/objects.js';
+import { WEBHOOK_PATH, webhookConfiguration } from '../../../admission/webhook-configuration.js';
 import { command } from '../../harness/command.js';
 import { expect, path, test } from '../../harness/index.js';
 import { CHART } from './chart-path.js';
@@ -29,9 +29,15 @@ async function render(flags: string[]) {
   return { ...outcome, all: (kind: string) => objects.filter((each) => each?.kind === kind) };
 }
 
-test("the chart's CRDs, guard and webhook are those of stayput install", async () => {
+test('the Rollout CRD takes the signals that workers deliver', async () => {
   const { all } = await template(REQUIRED);
-  expect(all('CustomResourceDefinition')).toEqual(Object.values(CRDS));
+  const crd = all('CustomResourceDefinition').find(({ spec }) => spec.names.kind === 'Rollout');
+  const { signal } = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+  expect(signal.properties.name.enum).toEqual(OBJECT_SIGNALS);
+});
+
+test("the chart's guard and webhook are those of stayput install", async () => {
+  const { all } = await template(REQUIRED);
   for (const { kind, metadata, spec } of guardObjects('stayput.ops')) {
     const rendered = all(kind).find((each) => each.metadata.name === metadata.name);
     expect(rendered.metadata).toMatchObject(metadata);

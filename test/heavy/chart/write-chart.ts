@@ -1,20 +1,16 @@
-// npx tsx test/heavy/chart/write-chart.ts: writes the chart's copies of what `stayput install` applies,
+// npx tsx test/heavy/chart/write-chart.ts: writes the chart's copy of the guard's admission policies,
 // and then the sandbox's copy of the chart's rights.
 import { writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
-import { CRDS } from '../../../worker/install/crds.js';
 import { guardObjects } from '../../../admission/policies.js';
 import { SANDBOX_RIGHTS, renderSandboxRights } from './sandbox-rights.js';
 
-const SOURCE = 'Written by test/heavy/chart/write-chart.ts from worker/install/';
+const SOURCE = 'Written by test/heavy/chart/write-chart.ts from admission/policies.ts';
 const yaml = (object: object) =>
   stringify(object, { aliasDuplicateObjects: false, lineWidth: 100 });
 const write = (file: string, text: string) =>
   writeFileSync(new URL(`../../../chart/${file}`, import.meta.url), text);
 
-for (const [plural, crd] of Object.entries(CRDS)) {
-  write(`crds/${plural}.yaml`, `# ${SOURCE}.\n${yaml(crd)}`);
-}
 const policies = guardObjects('GUARD_NAME').map((object) =>
   yaml(object)
     .replace(

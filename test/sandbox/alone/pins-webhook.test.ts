@@ -1,7 +1,7 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { freePort } from '../../../sandbox/index.js';
-import { WEBHOOK_CONFIGURATION } from '../../../worker/install/objects.js';
+import { WEBHOOK_CONFIGURATION } from '../../../admission/webhook-configuration.js';
 import { text } from '../cli/stayput.js';
 import { ask, newEnv } from '../data/changes.js';
 import { lose, nodesOf, pinOf } from '../data/pin-state.js';
