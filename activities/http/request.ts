@@ -30,6 +30,7 @@ export async function httpRequest(url: URL, options: OptionsInit, limit: number)
   const { got } = await import('got');
   const stream = got.stream(url, {
     agent: { http: false, https: false },
+    decompress: false,
     followRedirect: false,
     throwHttpErrors: false,
     ...options,

@@ -101,6 +101,11 @@ describe('an http hook', () => {
     expect(JSON.parse((await call(echo, sent)).output!)).toEqual(sent);
   });
 
+  test('asks for no compression', async () => {
+    const server = createServer(({ headers }, reply) => reply.end(headers['accept-encoding']));
+    expect((await call(server, {})).output).toBe('');
+  });
+
   test('follows no redirect, and reads only the start of an endless answer', async () => {
     const server = createServer((_, reply) => {
       reply.writeHead(302, { location: '/' }).write('a'.repeat(5000));
