@@ -9,13 +9,7 @@ import { type Filter, Informer, type InformerOptions, type Listener } from './in
 import { Nodes } from './nodes.js';
 import { type OnChange, Selection, type SelectionFilter } from './selection.js';
 import { Shared } from './shared.js';
-import {
-  summaryOfReplicaSet,
-  summaryOfWorkload,
-  trimNode,
-  trimPod,
-  trimUnlessGuard,
-} from './trim.js';
+import { summaryOfReplicaSet, summaryOfWorkload, trimPod, trimUnlessGuard } from './trim.js';
 import { WorkloadInformer } from './workload-informer.js';
 
 export interface InformersOptions {
@@ -40,8 +34,6 @@ const SERVED: OptionsByResource = {
     ]),
   ),
   replicasets: { trim: summaryOfReplicaSet },
-  pods: { trim: trimPod },
-  nodes: { trim: trimNode },
   roles: { optional: true, trim: trimUnlessGuard },
   rolebindings: { optional: true, trim: trimUnlessGuard },
   validatingadmissionpolicies: OF_GUARDS,
@@ -59,7 +51,6 @@ const SELECTED: OptionsByResource = {
 };
 
 const CLUSTER_SCOPED: Resource[] = [
-  'nodes',
   'validatingadmissionpolicies',
   'validatingadmissionpolicybindings',
 ];

@@ -112,7 +112,12 @@ export class WorkloadInformer extends Changes {
 
   /** Waits until the workload, its guard, pods and revisions are as current as if read now. */
   async refresh(): Promise<void> {
-    await Promise.all([this.refreshWorkload(), this.guards?.refresh({ isComplete: true })]);
+    await Promise.all([
+      this.refreshWorkload(),
+      this.guards?.refresh({ isComplete: true }),
+      // These two need only be connected. Budgets are listed before each disruption.
+      ...[this.budgets, this.nodes.value.watch].map((watch) => watch.expect(() => true)),
+    ]);
     const [workload] = this.workloads.values();
     if (!workload) return;
     const { pods, revisions } = this;
