@@ -79,8 +79,8 @@ export class Caches {
       replicaSets: this.replicaSets(namespace)?.ownedBy(target) ?? [],
       labelledSince: this.labelledPods?.of(workload) ?? new Map<string, number>(),
     };
-    if (!guards || !this.keepsGuards || forbidden.length > 0) return cached;
-    if (readManaged(cached)?.holder === 'guard') guards.prove();
+    if (!guards || !this.keepsGuards) return cached;
+    if (forbidden.length === 0 && readManaged(cached)?.holder === 'guard') guards.prove();
     return { ...cached, admission: guards.admission };
   }
 

@@ -33,7 +33,7 @@ export interface GuardDecision {
 
 export function decideGuard(observed: Observed): GuardDecision {
   const state = guardStateOf(observed);
-  if (!state) return { actions: warnOfRights(observed) };
+  if (!state || observed.forbidden.length > 0) return { actions: warnOfRights(observed) };
   const step = nextGuardStep(state);
   const tidying = needsTidying(state, step) ? [tidy(state)] : removeSpentGuard(observed);
   if (step.kind !== 'none') return { step, actions: [...tidying, ...change(state, step, tidying)] };

@@ -22,7 +22,7 @@ export function rolloutStateOf(observed: Observed, guardStep?: GuardStep): Rollo
     return { name: 'NeedsRuns' };
   }
   const open = openRunOf(observed);
-  if (open) return whileOpen(observed, open, holder, isLeaving);
+  if (open) return whileOpen(observed, open, holder, guardStep);
   if (holder && hasWork === undefined) return { name: 'NeedsPods' };
   if (!runs) return { name: 'Idle' };
   const state = isLeaving
@@ -54,7 +54,7 @@ function whileOpen(
   observed: Observed,
   run: Run,
   holder: ActiveHolder | undefined,
-  isLeaving: boolean,
+  guardStep: GuardStep | undefined,
 ): RolloutState {
   const phase = run.memo.status?.phase ?? 'Progressing';
   if (hasEnded(phase)) return { name: 'Closing', run };
@@ -65,12 +65,12 @@ function whileOpen(
     why,
     timing,
   });
-  if (isLeaving) return obsolete('The workload is leaving its guard', LEAVING);
+  if (guardStep?.kind === 'release') return obsolete('The workload is leaving its guard', LEAVING);
   if (isByWorker(run) && startedBefore(run, observed)) {
     return obsolete('The workload was created again');
   }
-  const { role, admission } = observed;
-  if (admission && run.memo.heldBy === 'guard' && !isInForce(role) && !isTemporary(role)) {
+  const { role } = observed;
+  if (guardStep && run.memo.heldBy === 'guard' && !isInForce(role) && !isTemporary(role)) {
     if (wasLifted(role)) return obsolete('The guard was lifted');
     // A Role that has only been deleted comes back at once, and its run can then go on.
     if (phase === 'Stalled') return obsolete('The guard is gone', LEAVING);

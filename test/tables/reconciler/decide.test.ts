@@ -337,6 +337,15 @@ describe('what Kubernetes would do by itself', () => {
   });
 });
 
+test('a worker that has lost a right changes no guard and ends no run, but goes on healing', () => {
+  const observed = { forbidden: ['rolebindings'], binding: undefined };
+  const run = open('Stalled', { memo: { heldBy: 'guard' } });
+  const given = { kind: 'Deployment', spec: { replicas: 5 }, hold: {}, run, observed };
+  expect(outcomeOf(given)).toBe('Running, heal, warn NotGuarded');
+  const noRole = { forbidden: ['roles'], role: undefined, guard: undefined };
+  expect(outcomeOf({ ...given, observed: noRole })).toBe('Running, warn NotGuarded');
+});
+
 test('a step that gives a guard up is confirmed by a fresh read, and waits if the options are gone', () => {
   const [lift] = decide(observedOf({ options: null, ...done })).actions;
   expect(lift).toMatchObject({ confirm: true, afterMs: 2000 });
