@@ -25,7 +25,7 @@ const FAILURES_FOR_VERDICT = 4;
 const INEFFECTIVE =
   'the guard did not stop the Deployment controller in a test (it needs kube-controller-manager to run with --use-service-account-credentials, and the RBAC authorizer)';
 
-/** For workers that have no Deployment in the probe's namespace. */
+/** The probe's template where the workers have no Deployment to copy one from. */
 const STRICT_TEMPLATE: Template = {
   spec: {
     containers: [
@@ -120,7 +120,7 @@ export class GuardProbe {
     try {
       const manifest = manifestOf(name, workers?.spec.template ?? STRICT_TEMPLATE);
       const probe = await kube.create<Deployment>(path('deployments', namespace), manifest);
-      // They have no label, so no worker takes them for a managed workload's. Kubernetes deletes them.
+      // With no installation's label, workers leave the Role and its binding alone.
       await createGuardObject(kube, 'roles', target, probe, {
         rules: guardRules(target, installation),
       });
@@ -142,7 +142,7 @@ export class GuardProbe {
     throw new Error('the Deployment controller did not react');
   }
 
-  /** Of workers that died in the middle of a test. */
+  /** A worker that dies in the middle of a test leaves its probe behind. */
   private async deleteLeftovers(probes: Deployment[]): Promise<void> {
     const { namespace } = this.where;
     for (const { metadata } of probes) {
@@ -161,8 +161,8 @@ function isProbe({ metadata }: Deployment): boolean {
 }
 
 /**
- * It never has a pod, but a cluster's policies judge its template all the same. They have accepted
- * the workers' own, whatever registry, labels or probes they ask for, so that is the one to give.
+ * The probe never has a pod, but admission policies such as Kyverno's judge its template anyway.
+ * They have accepted the workers' own template, so the probe copies that.
  */
 function manifestOf(name: string, template: Template): object {
   const matchLabels = { ...LABELS, 'app.kubernetes.io/instance': name };

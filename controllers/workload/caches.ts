@@ -209,7 +209,7 @@ export class Caches {
     );
   }
 
-  /** Until then, a missing Role, policy or ReplicaSet may only not have been delivered yet. */
+  /** Before an informer's first list, a Role, policy or ReplicaSet only seems to be missing. */
   private isListed(namespace: string): boolean {
     const others = [this.rollouts(namespace), this.replicaSets(namespace)];
     return (

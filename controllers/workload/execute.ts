@@ -98,7 +98,7 @@ export async function execute(context: Context, observed: Observed, action: Acti
     case 'retrySilentWait':
       return connection && retrySilentWait(connection.temporal, connection.heartbeats, target);
     case 'describeRun':
-      // Every action that needs Temporal is preceded by just that.
+      // The reconciler describes the run before any action that needs Temporal.
       return;
     case 'startRun':
     case 'supersede':

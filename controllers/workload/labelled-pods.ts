@@ -23,7 +23,7 @@ export class LabelledPods {
     );
   }
 
-  /** By UID, since when each of those that the workload selects has had the label. */
+  /** For each labelled pod that the workload selects, by UID: when the label was first seen. */
   of({ metadata, spec }: Workload): Map<string, number> {
     const selected = [...this.byUid].filter(
       ([, { pod }]) =>

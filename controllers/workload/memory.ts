@@ -16,7 +16,7 @@ const PODS_PER_MS = 5;
 export class Memory {
   readonly schedule = new Schedule();
   readonly pods: PodWatch;
-  /** To the Rollout object's signal, until the status shows it. */
+  /** The run's answer to the Rollout object's latest signal. */
   answer?: SignalAnswer;
   /** A Temporal Update that has failed keeps its ID, so each attempt needs another. */
   failedDeliveries = 0;
@@ -47,7 +47,7 @@ export class Memory {
     return actions.filter((action) => this.schedule.dueAt(action) <= now);
   }
 
-  /** An action that was due at `decidedAt` and is still to do is waiting for an informer or for Temporal. */
+  /** Actions that were due at `decidedAt` need no timer: they are done, or in Temporal's queue. */
   nextDueIn(actions: Action[], decidedAt: number): RequeueAfter {
     const times = actions.map((action) => this.schedule.dueAt(action));
     const next = Math.min(...times.filter((time) => time > decidedAt));

@@ -75,7 +75,7 @@ function isOfThisInstallation(observed: Observed): boolean {
   return !keeper || keeper === worker.installation || hasLaterRun(observed, object);
 }
 
-/** Likewise where the workers of one installation serve several task queues. */
+/** Where one installation has several task queues, the object shows the latest run of any. */
 function isOfThisTaskQueue(observed: Observed, object: RolloutObject): boolean {
   const { worker, runs } = observed;
   if (isKeptBy(object, worker) || hasLaterRun(observed, object)) return true;
@@ -90,7 +90,7 @@ function hasLaterRun({ runs }: Observed, { status }: RolloutObject): boolean {
   );
 }
 
-/** A workload that has stopped being managed gets none back because of the runs that then end. */
+/** A worker's own runs do not count, or a workload that stops being managed would get one back. */
 function needsObject(observed: Observed): boolean {
   if (observed.worker.startsRuns && readManaged(observed)?.holder === 'OnDelete') return true;
   const run = observed.runs?.reported;
@@ -103,7 +103,7 @@ function hasUnansweredSignal(object: RolloutObject, { answer }: StatusContext): 
   return !!signalOf(object) && object.status?.observedGeneration !== generation && !isAnswered;
 }
 
-/** Such an object costs no call to Temporal and no watch of pods, however many there are. */
+/** An object at rest costs no call to Temporal and no watch of pods. */
 function isAtRest(observed: Observed, object: RolloutObject, { state }: Decision): boolean {
   const { workload, runs } = observed;
   const { status = {}, metadata } = object;

@@ -63,7 +63,7 @@ export class WorkloadReconciler {
     this.caches = new Caches(context, settings, (target, lost) => {
       // Whoever deletes the object of a workload that is not managed does not want it back.
       if (lost === 'Rollout') runs.forget(target);
-      // It may have left its pods behind, which the sizes of the other ReplicaSets do not show.
+      // A deleted ReplicaSet may have left pods, which the sizes of the other ReplicaSets do not show.
       if (lost === 'ReplicaSet') this.memoryOf(target).needsOneLook = true;
       this.changed(target);
     });
@@ -193,7 +193,7 @@ export class WorkloadReconciler {
     if (errors.length > 0) throw errors[0];
   }
 
-  /** Pods and ReplicaSets come first, so that the hold and the replicas are never the older. */
+  /** ReplicaSets are read before the hold, or healing could undo a step that a run has just taken. */
   private observeFresh(target: Target): Promise<Observed | undefined> {
     return this.context.runtime.informers.use(target, async (informer) => {
       await informer.refresh();

@@ -15,7 +15,7 @@ interface Entry {
   target: Target;
   /** Temporal's last answer. */
   runs?: Runs;
-  /** The signs of runs that were there when Temporal was asked, and so are no reason to ask again. */
+  /** The result of `signsOfRuns` when Temporal was asked. Only a new sign is a reason to ask again. */
   explained?: Set<string>;
   /** From this worker's last workflow task. It can be later than the memo, which skips some changes. */
   heard?: { runId: string; memo: Memo };

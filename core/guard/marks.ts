@@ -31,7 +31,7 @@ export function marksOf(kind: Kind, cluster: ClusterState): Marked[] {
     const annotations = keys.filter((key) => object.metadata.annotations?.[key] !== undefined);
     return annotations.length > 0 ? [{ resource, object, annotations }] : [];
   };
-  // Only its record tells that a pod is draining, or runs another template than its owner's.
+  // Only a pod's record tells that it is draining, or runs another template than its ReplicaSet's.
   const needsRecord = (pod: Pod): boolean =>
     isDraining(pod) || (recordOf(pod)?.runs ?? present) !== present;
   // Controllers copy the workload's annotations to its revisions, and an undo can copy them back.

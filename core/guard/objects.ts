@@ -40,7 +40,7 @@ export function guardBinding(target: Target): object {
   };
 }
 
-/** A JSON patch that leaves the Role with these rules and no hold. No rules lift the guard. */
+/** A JSON patch that leaves the Role with these rules and no hold. An empty list lifts the guard. */
 export function rulesPatch(role: Role, rules: Role['rules']): object[] {
   const annotations = {
     ...holdAnnotation(undefined),

@@ -21,7 +21,7 @@ export interface Decision {
   guarded?: GuardedCondition;
 }
 
-/** Sink calls come just before the workflow task that closes the run is completed. */
+/** A run reports its ending a moment before Temporal closes it. */
 const CLOSE_TAKES_MS = 50;
 
 /** All that a worker should do about one workload now, apart from writing its status. */

@@ -40,9 +40,9 @@ export type GuardStep =
   | { kind: 'none'; reason?: Unguarded }
   /** A Role never has rules before it has a binding, so rules with no binding mean a lifted guard. */
   | { kind: 'createRole' | 'createBinding' | 'enforce' | 'createRoleInForce' }
-  /** The workload object was replaced, and left them with no owner. */
+  /** The workload was deleted with `--cascade=orphan`, which left the Role or binding no owner. */
   | { kind: 'adopt' }
-  /** Through a `release` run, which lets restarts that are under way finish. */
+  /** Lift the guard through a `release` run, which lets restarts that are under way finish. */
   | { kind: 'release' }
   | { kind: 'lift'; reason: Unguarded }
   | { kind: 'remove' };
@@ -73,7 +73,7 @@ export function nextGuardStep(state: GuardState): GuardStep {
   if (!role) return { kind: binding && !reason ? 'createRoleInForce' : 'createRole' };
   if (!binding) return { kind: 'createBinding' };
   if (reason) return { kind: 'none', reason };
-  // A run that has lost its guard ends first. Afterwards nothing would tell that it had lost it.
+  // The guard returns only after the run that lost it has ended, or that run would stay stalled.
   const isAtRest = isSettled(state.kind, workload) && !(wasLifted(role) && state.hasGuardedRun);
   return isNewlyCreated(state) || isAtRest
     ? { kind: 'enforce' }
@@ -81,7 +81,7 @@ export function nextGuardStep(state: GuardState): GuardStep {
 }
 
 /**
- * Such a workload may have adopted pods that are behind its template, as after a restore. It is
+ * A new workload may have adopted pods that are behind its template, as after a restore. It is
  * guarded without waiting for its controller, so that those pods go through the steps.
  */
 export function isNewlyCreated({ workload, role }: GuardState): boolean {
@@ -92,7 +92,7 @@ export function wasLifted(role: Role | undefined): boolean {
   return role?.metadata.annotations?.[KEYS.lifted] !== undefined;
 }
 
-/** Only the workload's owner ends a guard. No part of Stayput that is missing does. */
+/** Only the workload's owner ends a guard. A missing admission policy or CRD never does. */
 function whileInForce(state: GuardState, role: Role): GuardStep {
   const { kind, binding, admission } = state;
   const reason = whyOwnerEndsGuard(state, role);
@@ -120,7 +120,7 @@ function whyOwnerEndsGuard(state: GuardState, role: Role): Unguarded | undefined
   return hasHold(role) && reason !== 'UnknownStrategy' ? undefined : reason;
 }
 
-/** It still has the template that was rolled back, which its controller would roll out. */
+/** With no guard, the controller would roll out the template that was rolled back. */
 function keepsRolledBack({ workload, role }: GuardState): boolean {
   const hold = role && readHoldOn(role).value;
   return rejectsTemplate(hold) && hold?.template === templateKey(workload.spec.template);

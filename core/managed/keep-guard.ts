@@ -83,7 +83,7 @@ function change(state: GuardState, step: GuardStep, tidying: Action[]): Action[]
   // A `release` is a run, which the rollout's state starts.
   if (step.kind === 'release' || step.kind === 'none') return [];
   const basis = `${step.kind} ${versionsOf([state.role, state.binding])}`;
-  // Actions that are confirmed come last, and the guard must not return before the tidying.
+  // Actions with `confirm` run after the others, and the guard must not return before `tidy` has.
   const confirm = tidying.length > 0 || !ONLY_ADDS.includes(step.kind);
   const timing = readManaged(state) ? { confirm } : LEAVING;
   return [{ kind: 'changeGuard', step, basis, ...timing }];
