@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { Refusal } from '../core/api/refusal.js';
 
 const CALL_TIMEOUT_MS = 20_000;
-/** The minor versions of Temporal 1 that brought Updates and task priorities. */
+/** The minor versions of Temporal 1 that brought Updates, and task priorities and `resetRunId`. */
 const [UPDATES, PRIORITIES] = [25, 28];
 
 /** Refuses a server that lacks what Stayput needs, and returns a warning for all else it lacks. */
@@ -17,6 +17,7 @@ export function checkServerVersion(version: string): string[] {
   if (minor >= PRIORITIES) return [];
   return [
     `Temporal server ${version} lacks task priorities, so a plan waits behind any backlog of rollouts. They came in 1.${PRIORITIES}.`,
+    `Temporal server ${version} does not say which run has replaced one that was reset, as at an upgrade of Stayput. A command or a fleet that waits for such a run takes it for terminated. That was mended in 1.${PRIORITIES}.`,
   ];
 }
 

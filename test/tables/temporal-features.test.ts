@@ -8,7 +8,7 @@ test.for(['1.9.2', '1.19.1', '1.24.2'])('Temporal server %s is refused', (versio
 });
 
 test.for([
-  ['1.25.0', ['task priorities']],
+  ['1.25.0', ['task priorities', 'one that was reset']],
   ['1.28.0', []],
   ['1.31.0-150.0', []],
   ['2.0.0', []],
