@@ -26,7 +26,8 @@ async function fetchUntil(
 ): Promise<HistoryEvent[]> {
   const { namespace } = client.options;
   const events: HistoryEvent[] = [];
-  const maximumPageSize = isEnough && 16;
+  // Temporal limits a page by its events, and a client takes at most 4 MiB.
+  const maximumPageSize = isEnough ? 16 : 64;
   let nextPageToken: Uint8Array | undefined;
   try {
     do {

@@ -122,12 +122,7 @@ describe.concurrent('a fleet', () => {
     const waves = [{ members: [memberOf(a)], then: 'pause' }, { members: [memberOf(b)] }];
     const fleet = await startFleet(worker, { waves });
     await fleet.reaches('Waiting');
-    const { runId } = await fleet.handle.describe();
-    // Temporal asks a run to continue as new once its history has 4 MiB.
-    for (let count = 0; count < 9; count++)
-      await fleet.handle.signal('unknown', 'x'.repeat(500_000));
-    await fleet.resume();
-    await vi.waitUntil(async () => (await fleet.handle.describe()).runId !== runId, PATIENCE_MS);
+    await fleet.outgrowHistory();
     await fleet.reaches(noted('resume ignored'));
     await fleet.reset();
     await fleet.abort();

@@ -16,10 +16,11 @@ async function resultOf(handle: WorkflowHandle, runId?: string): Promise<Status>
     return await (runId ? client.result(workflowId, runId) : handle.result());
   } catch (error) {
     if ((error as Error).cause?.name !== 'TerminatedFailure') throw error;
-    const ended = client.getHandle(workflowId, runId ?? handle.firstExecutionRunId);
-    const next = (await ended.describe()).raw.workflowExtendedInfo?.resetRunId;
-    if (!next) throw error;
-    return resultOf(handle, next);
+    const { runId: latest, raw } = await handle.describe();
+    const firstRunId = raw.workflowExecutionInfo?.firstRunId;
+    const isSameWorkflow = (handle.firstExecutionRunId ?? firstRunId) === firstRunId;
+    if (latest === runId || !isSameWorkflow) throw error;
+    return resultOf(handle, latest);
   }
 }
 
@@ -127,6 +128,23 @@ export class Run {
 
   async terminate(): Promise<void> {
     await this.handle.terminate();
+  }
+
+  /** Makes the run continue as new, which Temporal asks for once its history has 4 MiB. */
+  async outgrowHistory(): Promise<void> {
+    const { runId } = await this.handle.describe();
+    for (let count = 0; count < 9; count++)
+      await this.handle.signal('unknown', 'x'.repeat(500_000));
+    // Temporal says so with a later workflow task, such as that of a signal which is ignored.
+    const hasContinued = async () => {
+      await this.resume();
+      return (await this.handle.describe()).runId !== runId;
+    };
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await hasContinued())) {
+      if (Date.now() > deadline) throw new Error('The run did not continue as new.');
+      await sleep(ASK_EVERY_MS);
+    }
   }
 
   /** Of the newest run, where the workflow has continued as new. */

@@ -1,5 +1,5 @@
 // What people have told a run is neither lost in an upgrade, nor made up.
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { type Run, statefulSet } from '../../harness/index.js';
 import { expectUpdatedOnce, image } from './rollouts.js';
@@ -16,15 +16,6 @@ async function atFirstWait({ cluster, worker }: Stage, steps: (string | number)[
 
 const waitsWith = (run: Run, pods: number) =>
   run.reaches(({ phase, updated }) => phase === 'Waiting' && updated === pods);
-
-/** Temporal asks a run to continue as new once its history has 4 MiB. */
-export async function outgrowHistory(run: Run): Promise<void> {
-  const { runId } = await run.handle.describe();
-  for (let count = 0; count < 9; count++) await run.handle.signal('unknown', 'x'.repeat(500_000));
-  // A fleet looks at its history only when something happens, such as a signal that it ignores.
-  await run.resume();
-  await vi.waitUntil(async () => (await run.handle.describe()).runId !== runId, PATIENCE_MS);
-}
 
 export const APPROVALS: Record<string, Story> = {
   async 'an advance that counted still does, and one that was ignored does not'(stage) {
@@ -74,7 +65,7 @@ export const APPROVALS: Record<string, Story> = {
     const { app, run } = await atFirstWait(stage, TWO_PAUSES);
     await run.advance();
     await waitsWith(run, 2);
-    await outgrowHistory(run);
+    await run.outgrowHistory();
     await run.reaches('Waiting');
     await stage.upgrade();
     expect(await run.reaches('Waiting')).toMatchObject({ step: 4, updated: 2 });
@@ -87,7 +78,8 @@ export const APPROVALS: Record<string, Story> = {
     const { app, run } = await atFirstWait(stage, TWO_PAUSES);
     await stage.upgrade(() => run.cancel());
     await run.reaches('RolledBack');
-    expect((await run.handle.describe()).status.name).toBe('CANCELLED');
+    const ending = stage.cluster.temporal.workflow.result(run.handle.workflowId);
+    await expect(ending).rejects.toMatchObject({ cause: { name: 'CancelledFailure' } });
     expect(await app.images()).toEqual(Array(3).fill('app:1'));
     await app.keptPromises({ disruptions: 2 });
   },

@@ -6,7 +6,6 @@ import type { FleetStatus } from '../../../core/api/status.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { statefulSet } from '../../harness/index.js';
 import { playWorkflowTask } from '../../harness/played-worker.js';
-import { outgrowHistory } from './approvals.js';
 import { expectUpdatedOnce, image, small } from './rollouts.js';
 import type { Stage, Story } from './stage.js';
 
@@ -84,7 +83,7 @@ export const PARENTS: Record<string, Story> = {
     const { apps, run } = await startFleet(stage);
     await run.reaches('Waiting');
     // Release 0.1.0 counted only events, and 8,000 of them take too long to send.
-    if (stage.version !== '0.1.0') await outgrowHistory(run);
+    if (stage.version !== '0.1.0') await run.outgrowHistory();
     await run.reaches('Waiting');
     await stage.upgrade(() => run.advance());
     expect(await run.reaches('Succeeded')).toMatchObject({ total: 2, updated: 2 });

@@ -58,8 +58,8 @@ test.concurrent(
     await damageHistory(cluster.temporal, worker.taskQueue, workflowId);
     await rollout.advance();
     await worker.start();
+    await vi.waitUntil(async () => (await rollout.handle.describe()).runId !== runId, PATIENCE_MS);
     await rollout.reaches(({ phase, step }) => phase === 'Waiting' && step === 4);
-    expect((await rollout.handle.describe()).runId).not.toBe(runId);
     await cache.keptPromisesSoFar({ partition: 2 });
     await rollout.advance();
     await rollout.reaches('Succeeded');
