@@ -12,10 +12,10 @@ function importedFile(importer, specifier) {
   return existsSync(join(root, file)) ? file : undefined;
 }
 
-/** The folders of core/ count as top-level ones, since migrations/ sits between two of them. */
+/** Each migration sits between two folders of core/, so the parts of both count as top-level. */
 function partsOf(file) {
   const [top, next, ...rest] = file.split(sep);
-  return top === 'core' ? [join(top, next), ...rest] : [top, next, ...rest];
+  return ['core', 'migrations'].includes(top) ? [join(top, next), ...rest] : [top, next, ...rest];
 }
 
 /** For kube/a/x.ts and kube/b/y.ts, these are kube/a and kube/b. */

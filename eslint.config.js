@@ -1,49 +1,38 @@
 import js from '@eslint/js';
 import tseslint from 'typescript-eslint';
+import { noCirclesRule } from './eslint.circles.js';
 
 // Imports run one way, toward core/. Each folder lists the others that it may load.
 const layers = {
-  core: [],
+  core: ['migrations'],
+  migrations: ['core'],
   kube: ['core'],
-  activities: ['core', 'kube'],
-  workflows: ['core'],
+  activities: ['core', 'migrations', 'kube'],
+  workflows: ['core', 'migrations'],
   admission: ['core', 'kube', 'activities'],
   controllers: ['core', 'kube', 'activities', 'admission', 'client'],
-  worker: ['core', 'kube', 'activities', 'admission', 'controllers', 'client'],
+  worker: ['core', 'migrations', 'kube', 'activities', 'admission', 'controllers', 'client'],
   client: ['core'],
   sandbox: ['core', 'kube', 'activities', 'worker', 'client', 'local', 'cli'],
   local: ['core', 'kube', 'activities', 'worker', 'client', 'controllers'],
   cli: ['core', 'kube', 'client'],
 };
 
-// The folders of activities/, lowest first. Each may import only those before it.
-const activityFolders = [
-  'http',
-  'events',
-  'reporting',
-  'pre-pull',
-  'hooks',
-  'checks',
-  'pins',
-  'volumes',
-  'scale',
-  'fleet',
-  'reconcile',
-  'prepare',
-];
-
 // The files of core/api/ that load neither zod nor yaml, and so may be bundled with workflow code.
 const lightApi = [
   'contract',
   'duration',
   'fingerprint',
+  'fleet-progress',
   'json',
   'limits',
   'notification',
   'payloads',
+  'progress',
   'release',
   'refusal',
   'status',
+  'steps',
   'subject',
   'target',
   'temporal-names',
@@ -70,6 +59,7 @@ function otherLayers(layer, depth = 1) {
 
 const outside = {
   core: [{ regex: '^(node:|@temporalio/|@kubernetes/)', allowTypeImports: true }],
+  migrations: [{ regex: '^(node:|@temporalio/|@kubernetes/)', allowTypeImports: true }],
   kube: [{ regex: '^@temporalio/', message: 'kube/ knows nothing of Temporal.' }],
 };
 
@@ -78,25 +68,7 @@ const oneWay = Object.keys(layers).flatMap((layer) => [
   restrictImports([`${layer}/*/**/*.ts`], otherLayers(layer, 2), ...(outside[layer] ?? [])),
 ]);
 
-const noCircles = [
-  {
-    ...restrictImports(['activities/*.ts'], otherLayers('activities'), {
-      regex: '^\\./([^/]+/|(index|access)\\.js$)',
-      message: 'The folders of activities/ import this file, so it may import none of them.',
-    }),
-    ignores: ['activities/index.ts', 'activities/access.ts'],
-  },
-  // A folder that is not in the list yet may import no other.
-  ...['*', ...activityFolders].map((folder) => {
-    const earlier = activityFolders.slice(0, Math.max(0, activityFolders.indexOf(folder)));
-    return restrictImports([`activities/${folder}/*.ts`], otherLayers('activities'), {
-      regex: `^\\.\\./((?!${anyOf(['\\.\\.', ...earlier])}/)[^/]+/|(index|access)\\.js$)`,
-      message: 'A folder of activities/ may import only those before it in eslint.config.js.',
-    });
-  }),
-];
-
-/** Workflow code is replayed, so a change to any file that it loads can break a running workflow. */
+/** Each run loads the workflow bundle anew, so zod, yaml and the planner stay out of it. */
 function loadsOnly(...allowed) {
   return {
     regex: `^(?!${anyOf(allowed)}$)`,
@@ -112,6 +84,7 @@ const ofWorkflows = [
   '@temporalio/workflow',
   `\\./([\\w-]+/)?${anyFile}`,
   `(\\.\\./)+core/(api/${apiFile}|progress/${anyFile})`,
+  '(\\.\\./)+migrations/worker-start\\.js',
 ];
 const workflowCode = [
   restrictImports(['workflows/*.ts'], loadsOnly(...ofWorkflows)),
@@ -146,15 +119,19 @@ const workflowCode = [
   },
 ];
 
+const source = [...Object.keys(layers), 'bench'];
+
 export default tseslint.config(
   { ignores: ['dist/'] },
   js.configs.recommended,
   ...tseslint.configs.recommended,
   { rules: { curly: ['error', 'multi-line'] } },
   {
-    files: [...Object.keys(layers), 'bench'].map((folder) => `${folder}/**/*.ts`),
+    files: source.map((folder) => `${folder}/**/*.ts`),
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { stayput: { rules: { 'no-circles': noCirclesRule(source) } } },
     rules: {
+      'stayput/no-circles': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/switch-exhaustiveness-check': [
@@ -173,6 +150,5 @@ export default tseslint.config(
     },
   },
   ...oneWay,
-  ...noCircles,
   ...workflowCode,
 );

@@ -1,9 +1,9 @@
 import { type PersistentPodState, statePath } from '../activities/pins/state.js';
+import { KEYS } from '../core/api/keys.js';
 import { KINDS } from '../core/api/target.js';
 import { adapterFor } from '../core/kinds/index.js';
+import { pinnedAffinity, policyOf } from '../core/nodes/pins.js';
 import type { Pod } from '../core/objects/objects.js';
-import { pinnedAffinity, policyOf } from '../core/pins.js';
-import { KEYS } from '../core/stored/keys.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 

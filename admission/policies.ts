@@ -1,9 +1,9 @@
 /* The guard's admission policies. They run inside the API server, so they hold with no worker alive. */
+import { KEYS } from '../core/api/keys.js';
 import { KINDS } from '../core/api/target.js';
 import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../core/guard/objects.js';
 import { GUARD_GROUP, ROLE_PREFIX } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
-import { KEYS } from '../core/stored/keys.js';
 
 /** How every denial of the guard begins. */
 export const DENIAL = 'Stayput manages this workload';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type RolloutObject, conditionOf } from '../core/api/rollout-object.js';
 import type { Status } from '../core/api/status.js';
 import { path } from '../core/objects/paths.js';
+import { type RolloutObject, conditionOf } from '../core/objects/rollout-object.js';
 import { LONG_HEARTBEAT_TIMEOUT_MS, heartbeatIntervalFor } from '../core/progress/heartbeats.js';
 import { cpuDuring } from './cpu.js';
 import { seconds, tally } from './figures.js';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RolloutObject, conditionOf } from '../core/api/rollout-object.js';
 import type { Target } from '../core/api/target.js';
 import type { Pod, StatefulSet } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import { hasReadyCondition, statusOf } from '../core/objects/pod.js';
+import { type RolloutObject, conditionOf } from '../core/objects/rollout-object.js';
 import { medianAndRange, seconds, tally } from './figures.js';
 import { type Rig, type Scenario, isConverged, peakMemory } from './rig.js';
 

@@ -3,12 +3,12 @@ import { open } from 'node:fs/promises';
 import { Client, Connection, type WorkflowHandle } from '@temporalio/client';
 import { Stayput } from '../client/index.js';
 import type { Plan } from '../core/api/contract.js';
+import { KEYS } from '../core/api/keys.js';
 import type { SpecInput } from '../core/api/spec.js';
 import { type Target, lockId } from '../core/api/target.js';
 import { guardName, isInForce } from '../core/guard/role.js';
 import type { KubeObject, Role, StatefulSet } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
-import { KEYS } from '../core/stored/keys.js';
 import { Kube } from '../kube/client.js';
 import { Watch } from '../kube/watch.js';
 import { built } from '../local/processes/built.js';
@@ -222,7 +222,7 @@ function manifestOf(
   };
   const volumes = many(5).map((each) => ({ name: each, configMap: { name: each } }));
   return {
-    metadata: { name, annotations: managed && { [KEYS.watch]: JSON.stringify(managed) } },
+    metadata: { name, annotations: managed && { [KEYS.rollout]: JSON.stringify(managed) } },
     spec: {
       replicas: pods,
       serviceName: name,

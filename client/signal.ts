@@ -8,8 +8,8 @@ import {
 import { type Advance, IGNORED, type SignalName } from '../core/api/contract.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { SignalRecord } from '../core/api/status.js';
+import { isAmount } from '../core/api/steps.js';
 import { type Subject, argumentOf, idOf, titleOf } from '../core/api/subject.js';
-import { isAmount } from '../core/progress/steps.js';
 import { POLL_MS } from './follow.js';
 import { type RunReport, readReport } from './report.js';
 import { type Run, describeRun, latestRun } from './runs.js';

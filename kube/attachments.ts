@@ -1,8 +1,7 @@
 /* What other objects say about a workload. A 403 never means that there is no such object. */
 import { posix } from 'node:path';
-import { type PolicyReading, policiesCount } from '../core/api/policy-reading.js';
+import { KEYS } from '../core/api/keys.js';
 import { Refusal } from '../core/api/refusal.js';
-import type { RolloutObject } from '../core/api/rollout-object.js';
 import { type Target, nameOf } from '../core/api/target.js';
 import { type GuardEvidence, mayBeGuarded } from '../core/guard/may-be-guarded.js';
 import { boundPolicyNames } from '../core/guard/objects.js';
@@ -16,7 +15,8 @@ import type {
   Workload,
 } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
-import { KEYS } from '../core/stored/keys.js';
+import type { RolloutObject } from '../core/objects/rollout-object.js';
+import { type PolicyReading, policiesCount } from '../core/options/policy-reading.js';
 import type { Kube } from './client.js';
 import { hasCode, unless } from './errors.js';
 import { rolloutPath } from './rollout-object.js';

@@ -1,11 +1,12 @@
 import { same } from '../core/api/fingerprint.js';
+import { KEYS } from '../core/api/keys.js';
 import type { Target } from '../core/api/target.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
 import type { Workload } from '../core/objects/objects.js';
 import { withoutStayput } from '../core/ownership/field-managers.js';
 import type { Entry } from '../core/ownership/managed-fields.js';
-import { readHoldOn, strategyToHandBack } from '../core/stored/hold.js';
-import { KEYS } from '../core/stored/keys.js';
+import { strategyToHandBack } from '../core/stored/hold.js';
+import { readHoldOn } from '../core/stored/read-hold.js';
 import type { Kube } from './client.js';
 import { hasCode, isRejection } from './errors.js';
 

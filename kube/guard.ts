@@ -1,17 +1,17 @@
 /* Reads and writes around a guard that happen outside any run. */
+import { KEYS } from '../core/api/keys.js';
 import type { Target } from '../core/api/target.js';
 import { marksOf } from '../core/guard/marks.js';
 import { guardBinding, ownedBy } from '../core/guard/objects.js';
 import { guardName, guardPath } from '../core/guard/role.js';
 import { guardAdapterFor } from '../core/holders/index.js';
+import type { ClusterState } from '../core/kinds/cluster-state.js';
 import { adapterFor } from '../core/kinds/index.js';
+import type { PinRecords } from '../core/nodes/pins.js';
 import type { KubeObject, ObservedWorkload, Pod, Role } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
 import { isControlledBy } from '../core/objects/pod.js';
 import { selectorQuery } from '../core/objects/selector.js';
-import type { PinRecords } from '../core/pins.js';
-import type { ClusterState } from '../core/planner/cluster-state.js';
-import { KEYS } from '../core/stored/keys.js';
 import { observePod } from '../core/update/pod-observation.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';

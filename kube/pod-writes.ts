@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
+import { KEYS } from '../core/api/keys.js';
 import { shorten } from '../core/api/text.js';
 import type { KubeObject, Pod } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import { DRAINING, hasReadyCondition } from '../core/objects/pod.js';
 import { containerPatch, mapValues } from '../core/objects/template.js';
 import type { PlannerInput } from '../core/planner/planner-input.js';
-import { KEYS } from '../core/stored/keys.js';
+import { resizeRecord } from '../core/planner/pod-patch.js';
 import { withRecord } from '../core/stored/pod-record.js';
 import type { Method } from '../core/update/method.js';
-import { resizeRecord } from '../core/update/pod-patch.js';
 import { closedBy } from '../core/update/readiness-gate.js';
 import type { Kube } from './client.js';
 import { KubeError, Unreachable, hasCode, isRejection, unless } from './errors.js';

@@ -1,11 +1,11 @@
-import type { ObjectStatus, RolloutObject } from '../core/api/rollout-object.js';
+import { KEYS } from '../core/api/keys.js';
 import type { Target } from '../core/api/target.js';
-import { type WorkersLease, whyStale } from '../core/api/workers-lease.js';
 import { admissionPolicyName, ownedBy, rolloutName } from '../core/guard/objects.js';
 import { GUARD_GROUP } from '../core/guard/role.js';
 import type { KubeObject } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
-import { KEYS } from '../core/stored/keys.js';
+import type { ObjectStatus, RolloutObject } from '../core/objects/rollout-object.js';
+import { type WorkersLease, whyStale } from '../core/objects/workers-lease.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';
 

@@ -1,10 +1,10 @@
+import { KEYS } from '../core/api/keys.js';
 import { KINDS } from '../core/api/target.js';
 import { guardName, guardOf } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
 import type { KubeObject, Role, Workload } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
 import { type SurveyedWorkload, surveyWorkload } from '../core/preview/survey.js';
-import { KEYS } from '../core/stored/keys.js';
 import { listPolicies } from './attachments.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';

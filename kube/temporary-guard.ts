@@ -1,4 +1,5 @@
 /* The guard that a command makes for a workload that has none, and removes at its hand-back. */
+import { KEYS } from '../core/api/keys.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { Target } from '../core/api/target.js';
 import { guardBinding, guardRules, ownedBy, rulesPatch } from '../core/guard/objects.js';
@@ -18,7 +19,6 @@ import { holdAnnotation } from '../core/kinds/object-edit.js';
 import type { Role, RoleBinding, Workload } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import type { Hold } from '../core/stored/hold.js';
-import { KEYS } from '../core/stored/keys.js';
 import { Kube } from './client.js';
 import { unless } from './errors.js';
 import { deleteGuardObjects, readOwned, tidyAfterGuard, wakeController } from './guard.js';

@@ -1,6 +1,6 @@
 /* How far a fleet of 0.1.0 or 0.2.0 had come, read from its history. */
+import type { FleetProgress } from '../core/api/fleet-progress.js';
 import type { StatusSummary } from '../core/api/status.js';
-import type { FleetProgress } from '../core/progress/fleet-progress.js';
 import { type RunEvent, eventsOf } from '../core/progress/run-history.js';
 import type { SavedFleet } from '../core/progress/saved-fleet.js';
 import { countedSignals } from './early-runs.js';

@@ -1,8 +1,9 @@
 /* How far a rollout, `replace` or `release` of 0.1.0 or 0.2.0 had come, read from its history. */
 import { DURATION } from '../core/api/duration.js';
 import { fingerprint } from '../core/api/fingerprint.js';
+import { type Progress, type Stall, initialProgress } from '../core/api/progress.js';
 import type { StatusSummary } from '../core/api/status.js';
-import { type Progress, type Stall, initialProgress } from '../core/progress/progress.js';
+import { type Amount, isAmount } from '../core/api/steps.js';
 import {
   type RunEvent,
   type RunHistory,
@@ -11,7 +12,6 @@ import {
   memoAfter,
   splitAtLastRecord,
 } from '../core/progress/run-history.js';
-import { type Amount, isAmount } from '../core/progress/steps.js';
 import { type CountedSignal, countedSignals } from './early-runs.js';
 
 /** The first argument of the activities that called the planner. */

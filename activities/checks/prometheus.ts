@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { urlToHttpOptions } from 'node:url';
 import { z } from 'zod';
 import { oneLine, shorten } from '../../core/api/text.js';
-import { type SampleTimes, type Series, isHint } from '../../core/checks.js';
+import { type SampleTimes, type Series, isHint } from '../../core/hooks/checks.js';
 import { BadProxy } from '../../kube/connection/proxy.js';
 import { type Reply, postToService } from '../http/request.js';
 import type { Prometheus } from '../runtime.js';

@@ -7,7 +7,7 @@ import {
   type SampleTimes,
   sampleTimesOf,
   warmUpEnd,
-} from '../../core/checks.js';
+} from '../../core/hooks/checks.js';
 import { causeOf } from '../http/request.js';
 import { withTimeout } from '../http/with-timeout.js';
 import type { Prometheus, Runtime } from '../runtime.js';

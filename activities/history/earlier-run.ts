@@ -1,5 +1,5 @@
+import { initialProgress } from '../../core/api/progress.js';
 import { SIGNALS } from '../../core/api/status.js';
-import { initialProgress } from '../../core/progress/progress.js';
 import {
   type Message,
   type RunEvent,

@@ -2,7 +2,7 @@ import { ApplicationFailure, activityInfo } from '@temporalio/activity';
 import type { Hook } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
 import { oneLine } from '../../core/api/text.js';
-import { retryDelay, templatesOf } from '../../core/hooks.js';
+import { retryDelay, templatesOf } from '../../core/hooks/hooks.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { hasReadyCondition, isLeaving } from '../../core/objects/pod.js';

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import type { Hook } from '../../core/api/spec.js';
-import { ownContainersOf, portOf } from '../../core/hooks.js';
+import { ownContainersOf, portOf } from '../../core/hooks/hooks.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
 import { httpRequest } from '../http/request.js';
 

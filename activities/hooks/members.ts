@@ -1,12 +1,13 @@
 import pLimit from 'p-limit';
 import { milliseconds } from '../../core/api/duration.js';
 import type { Hook } from '../../core/api/spec.js';
+import type { Member } from '../../core/api/status.js';
 import { oneLine, shorten } from '../../core/api/text.js';
+import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
 import { isLeaving } from '../../core/objects/pod.js';
-import type { Answers } from '../../core/planner/cluster-state.js';
 import type { Question } from '../../core/planner/members.js';
-import { type HookOptions, type Member, hooksOf, labelOf } from '../../core/progress/hook-calls.js';
+import { type HookOptions, hooksOf, labelOf } from '../../core/progress/hook-calls.js';
 import type { Runtime } from '../runtime.js';
 import type { HookResult } from './http.js';
 import { type Occasion, runHook } from './run.js';

@@ -2,7 +2,7 @@ import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Options } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
-import { hookProblem } from '../../core/hooks.js';
+import { hookProblem } from '../../core/hooks/hooks.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { Template } from '../../core/objects/objects.js';
 import type { Runtime } from '../runtime.js';

@@ -1,7 +1,7 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Hook } from '../../core/api/spec.js';
-import { commandOf, defaultContainerOf } from '../../core/hooks.js';
+import { commandOf, defaultContainerOf } from '../../core/hooks/hooks.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
 import type { HookCall, HookOptions } from '../../core/progress/hook-calls.js';
 import { causeOf } from '../http/request.js';

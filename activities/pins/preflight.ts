@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KEYS } from '../../core/api/keys.js';
 import { commandLineName } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { whyUnschedulable } from '../../core/objects/node-fit.js';
 import type { Node, Pod, PodSpec, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { type PersistentPodState, ownerReference } from './state.js';

@@ -1,8 +1,8 @@
 import type { Kind } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
+import { type PinRecords, hasSameRecords } from '../../core/nodes/pins.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { type PinRecords, hasSameRecords } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 

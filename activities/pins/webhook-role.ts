@@ -1,8 +1,8 @@
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
+import { policyOf } from '../../core/nodes/pins.js';
 import type { KubeObject } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { policyOf } from '../../core/pins.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { type ObjectName, POD_STATE, type PersistentPodState, statePath } from './state.js';

@@ -1,8 +1,8 @@
+import { KEYS } from '../../core/api/keys.js';
 import type { Target } from '../../core/api/target.js';
+import { isLeftOver, isPullPod, pullLabelOf } from '../../core/nodes/pre-pull.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { isLeftOver, isPullPod, pullLabelOf } from '../../core/pre-pull.js';
-import { KEYS } from '../../core/stored/keys.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import type { Selection } from '../../kube/informers/selection.js';

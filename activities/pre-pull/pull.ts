@@ -3,15 +3,15 @@ import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { formatDuration } from '../../core/api/duration.js';
 import { listOf } from '../../core/api/text.js';
-import type { Pod, Workload } from '../../core/objects/objects.js';
-import { path } from '../../core/objects/paths.js';
 import {
   type PullOrder,
   isPullPod,
   nodesToPullOn,
   pullPod,
   pullStateOf,
-} from '../../core/pre-pull.js';
+} from '../../core/nodes/pre-pull.js';
+import type { Pod, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 import { hasCode, isRejection, unless } from '../../kube/errors.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';

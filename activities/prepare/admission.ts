@@ -10,12 +10,12 @@ import {
   webhooksAffecting,
 } from '../../core/change/admission.js';
 import { type Compared, comparerFor, driftOf } from '../../core/change/drift.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { selectorQuery } from '../../core/objects/selector.js';
 import { templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Drift } from '../../core/stored/drift.js';
 import type { Kube } from '../../kube/client.js';
 import { saysDryRunIsImpossible } from '../../kube/error-message.js';

@@ -1,7 +1,7 @@
 import type { Inspection } from '../../core/api/contract.js';
 import { inspectRequest } from '../../core/api/requests.js';
-import type { RolloutObject } from '../../core/api/rollout-object.js';
 import { parse } from '../../core/api/schema.js';
+import type { RolloutObject } from '../../core/objects/rollout-object.js';
 import { inspectionOf } from '../../core/preview/inspection.js';
 import { unless } from '../../kube/errors.js';
 import { rolloutPath } from '../../kube/rollout-object.js';

@@ -1,13 +1,13 @@
 import type { Plan } from '../../core/api/contract.js';
-import { readManaged } from '../../core/api/managed.js';
-import type { PolicyReading } from '../../core/api/policy-reading.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type SpecRequest, parseRequest } from '../../core/api/spec.js';
+import { planOf } from '../../core/change/plan-of-proposal.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { whyAnothersToDrive } from '../../core/hold/installation.js';
-import { templatesOf } from '../../core/hooks.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
-import { planOf } from '../../core/preview/plan-of-proposal.js';
+import { templatesOf } from '../../core/hooks/hooks.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
+import { readManaged } from '../../core/options/managed.js';
+import type { PolicyReading } from '../../core/options/policy-reading.js';
 import { askRoles } from '../hooks/members.js';
 import type { Runtime } from '../runtime.js';
 import { type Caller, withFreshState } from './request-context.js';

@@ -1,3 +1,4 @@
+import type { Progress } from '../../core/api/progress.js';
 import type { Memo, MethodKind, OptionSources } from '../../core/api/status.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
@@ -11,7 +12,6 @@ import { configNotRolledBack } from '../../core/preview/config-rollback.js';
 import { describeChange } from '../../core/preview/planned-steps.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { allHooksOf } from '../../core/progress/hook-calls.js';
-import type { Progress } from '../../core/progress/progress.js';
 import type { StatusDelta } from '../../core/progress/status-delta.js';
 import { type Hold, type HoldStart, wasCreatedDuring } from '../../core/stored/hold.js';
 import { recordOf } from '../../core/stored/pod-record.js';

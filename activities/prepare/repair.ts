@@ -1,10 +1,11 @@
+import { initialProgress } from '../../core/api/progress.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Spec, specFingerprint } from '../../core/api/spec.js';
 import { repairOf } from '../../core/hold/repair.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
-import { initialProgress } from '../../core/progress/progress.js';
-import { rejectsTemplate, storedHold } from '../../core/stored/hold.js';
+import { rejectsTemplate } from '../../core/stored/hold.js';
+import { storedHold } from '../../core/stored/read-hold.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import type { Runtime } from '../runtime.js';
 import { type Prepared, initialStatusOf, usesOf } from './prepared.js';

@@ -1,26 +1,22 @@
 /* A run that goes on with a rollout which has begun. It takes the template from the cluster, and applies no change. */
 import { activityInfo } from '@temporalio/activity';
-import type { PolicyReading } from '../../core/api/policy-reading.js';
-import { readManaged } from '../../core/api/managed.js';
+import { type Progress, initialProgress } from '../../core/api/progress.js';
 import { type SpecRequest, requestFingerprint } from '../../core/api/spec.js';
-import { initialDesiredState } from '../../core/change/initial-state.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
+import { readManaged } from '../../core/options/managed.js';
+import type { PolicyReading } from '../../core/options/policy-reading.js';
+import { initialDesiredState } from '../../core/planner/initial-state.js';
 import { planPods } from '../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../core/planner/planner-input.js';
 import { SETTLING_MS } from '../../core/planner/predecessors.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
-import { type Progress, initialProgress } from '../../core/progress/progress.js';
 import { caughtUp } from '../../core/progress/resume.js';
+import { handledOf } from '../../core/stored/handled.js';
 import { parseHold } from '../../core/stored/hold-annotation.js';
-import {
-  type Hold,
-  NO_WRITER,
-  handledOf,
-  storedHold,
-  strategyToHandBack,
-} from '../../core/stored/hold.js';
+import { type Hold, NO_WRITER, strategyToHandBack } from '../../core/stored/hold.js';
+import { storedHold } from '../../core/stored/read-hold.js';
 import { recordedCalls } from '../history/read.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import { optionsOfRun } from '../run-options.js';

@@ -1,4 +1,4 @@
-import type { PolicyReading } from '../../core/api/policy-reading.js';
+import type { Progress } from '../../core/api/progress.js';
 import { Refusal } from '../../core/api/refusal.js';
 import {
   type Spec,
@@ -6,22 +6,22 @@ import {
   parseRequest,
   requestFingerprint,
 } from '../../core/api/spec.js';
-import { goesBack } from '../../core/api/resolve-options.js';
 import { nameOf } from '../../core/api/target.js';
 import type { Proposal } from '../../core/change/proposal.js';
 import { type RolloutRequest, draftRollout, proposalOf } from '../../core/change/propose.js';
 import type { ResolvedChange } from '../../core/change/request.js';
 import { previousRevision } from '../../core/change/template.js';
-import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { earlierHold } from '../../core/hold/next-hold.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import type { Template } from '../../core/objects/objects.js';
 import { imagesOf, templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
+import type { PolicyReading } from '../../core/options/policy-reading.js';
+import { goesBack } from '../../core/options/resolve-options.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { configNotRolledBack } from '../../core/preview/config-rollback.js';
+import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { outdatedOf } from '../../core/preview/planned-steps.js';
-import type { Progress } from '../../core/progress/progress.js';
 import { inheritedProgress } from '../../core/progress/resume.js';
 import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
 import { disown } from '../../kube/field-ownership.js';
@@ -29,13 +29,13 @@ import { requireRights, writeRights } from '../../kube/rights.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import { clearPrePull } from '../pre-pull/clean-up.js';
 import { currentRun } from '../reconcile/current-plan.js';
+import { type RunOptions, optionsOfRun } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
 import { planObjectReplacement } from '../volumes/plan-replacement.js';
 import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf, readWebhooks } from './admission.js';
 import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
-import { type RunOptions, optionsOfRun } from '../run-options.js';
 import { refuseCycleOf, requireSightOfNeighbours } from './predecessors.js';
 import { type Prepared, initialStatusOf, memoOf, usesOf } from './prepared.js';
 import { prepareRepair } from './repair.js';

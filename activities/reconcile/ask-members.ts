@@ -1,5 +1,5 @@
-import { templatesOf } from '../../core/hooks.js';
-import type { Answers } from '../../core/planner/cluster-state.js';
+import { templatesOf } from '../../core/hooks/hooks.js';
+import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { PodWrite } from '../../core/planner/decision.js';
 import { hasRoles, memberOf } from '../../core/planner/members.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';

@@ -1,17 +1,17 @@
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
+import { KEYS } from '../../core/api/keys.js';
 import { KINDS } from '../../core/api/target.js';
 import { guardName, guardOf } from '../../core/guard/role.js';
 import { withTrueCounts } from '../../core/holders/index.js';
+import type { Answers, ClusterState, Lease, Neighbour } from '../../core/kinds/cluster-state.js';
 import { adapterFor } from '../../core/kinds/index.js';
+import type { PinRecords } from '../../core/nodes/pins.js';
 import type { KubeObject, Role, RolloutPolicy, Workload } from '../../core/objects/objects.js';
-import type { PinRecords } from '../../core/pins.js';
-import type { Answers, ClusterState, Lease, Neighbour } from '../../core/planner/cluster-state.js';
 import { leaseName } from '../../core/planner/group.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { plan } from '../../core/planner/plan.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { purposePolicyOf } from '../../core/progress/purpose.js';
-import { KEYS } from '../../core/stored/keys.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { creationFailureOf } from './creation-failures.js';
 

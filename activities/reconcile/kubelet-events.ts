@@ -1,8 +1,8 @@
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import { patchKey } from '../../core/planner/update-progress.js';
 import { recordOf } from '../../core/stored/pod-record.js';
-import { patchKey } from '../../core/update/update-progress.js';
 import type { Kube } from '../../kube/client.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 

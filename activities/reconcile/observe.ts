@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
-import { failingContainerOf } from '../../core/update/evidence.js';
-import type { Answers } from '../../core/planner/cluster-state.js';
+import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import {
   blockedSince,
@@ -10,6 +9,7 @@ import {
   resultWithoutCluster,
   statusesOf,
 } from '../../core/planner/result.js';
+import { wasUpdatedByRollout } from '../../core/planner/update-progress.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Decision, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import {
@@ -18,7 +18,7 @@ import {
   digestOfStatuses,
   outlineOf,
 } from '../../core/progress/status-delta.js';
-import { wasUpdatedByRollout } from '../../core/update/update-progress.js';
+import { failingContainerOf } from '../../core/update/evidence.js';
 import { KubeError, Unreachable } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';

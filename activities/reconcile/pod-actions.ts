@@ -1,7 +1,7 @@
 import { ApplicationFailure } from '@temporalio/activity';
+import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { fencingTokenOf, hasReadyCondition, isDraining } from '../../core/objects/pod.js';
-import type { Answers } from '../../core/planner/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { failedDecision } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';

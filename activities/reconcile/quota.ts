@@ -1,7 +1,7 @@
 import { path } from '../../core/objects/paths.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
+import { type ResourceQuota, quotaShortfall, replacementsOf } from '../../core/planner/quota.js';
 import type { OutdatedSlot } from '../../core/planner/slot-state.js';
-import { type ResourceQuota, quotaShortfall, replacementsOf } from '../../core/quota.js';
 import { type QuotaShortfall, describeQuotaShortfall } from '../../core/reasons/quota.js';
 import { resizes } from '../../core/update/method.js';
 import type { Kube } from '../../kube/client.js';

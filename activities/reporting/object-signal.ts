@@ -1,6 +1,6 @@
 import type { Advance, SignalName } from '../../core/api/contract.js';
-import { type RolloutObject, signalOf } from '../../core/api/rollout-object.js';
 import type { Target } from '../../core/api/target.js';
+import { type RolloutObject, signalOf } from '../../core/objects/rollout-object.js';
 import { rolloutPath, whyUnverified } from '../../kube/rollout-object.js';
 import type { Runtime } from '../runtime.js';
 

@@ -1,9 +1,9 @@
 import type { Kind } from '../../core/api/target.js';
-import { type ClaimsByPod, ownClaims, protectorOf, uidsOf } from '../../core/claims.js';
+import { suspensionOf } from '../../core/hold/retention.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot, slotNames } from '../../core/objects/ordinals.js';
-import { suspensionOf } from '../../core/retention.js';
+import { type ClaimsByPod, ownClaims, protectorOf, uidsOf } from '../../core/volumes/claims.js';
 import type { Kube } from '../../kube/client.js';
 import { listMembers } from '../../kube/statefulset-pods.js';
 import { listClaims } from '../volumes/claims.js';

@@ -1,15 +1,15 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { listOf } from '../../core/api/text.js';
 import { activeHold, holderAdapterOf } from '../../core/holders/index.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { isMember } from '../../core/kinds/statefulset.js';
 import type { StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot, ordinalIn } from '../../core/objects/ordinals.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
 import { templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
+import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/planner/scaling.js';
 import { omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
-import { type BatchProgress, type Scaling, batchProgressOf } from '../../core/scaling.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';

@@ -1,14 +1,14 @@
 import { Refusal } from '../../core/api/refusal.js';
-import { consentTo, requireConfirmed } from '../../core/claims.js';
+import { resumeDeletion, suspendDeletion, suspensionOf } from '../../core/hold/retention.js';
 import { pathOf } from '../../core/kinds/index.js';
 import { type ObjectEdit, conditionalPatch } from '../../core/kinds/object-edit.js';
 import type { Pod, StatefulSet } from '../../core/objects/objects.js';
 import { hasSlot } from '../../core/objects/ordinals.js';
 import { path } from '../../core/objects/paths.js';
 import { selectorQuery } from '../../core/objects/selector.js';
-import { resumeDeletion, suspendDeletion, suspensionOf } from '../../core/retention.js';
-import type { Scaling } from '../../core/scaling.js';
+import type { Scaling } from '../../core/planner/scaling.js';
 import { wasCreatedDuring } from '../../core/stored/hold.js';
+import { consentTo, requireConfirmed } from '../../core/volumes/claims.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection, unless } from '../../kube/errors.js';
 import { disown, writeAndDisown } from '../../kube/field-ownership.js';

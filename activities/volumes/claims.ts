@@ -1,4 +1,10 @@
+import { KEYS } from '../../core/api/keys.js';
 import { Refusal } from '../../core/api/refusal.js';
+import { pathOf } from '../../core/kinds/index.js';
+import type { Claim, Pod, StatefulSet, Workload } from '../../core/objects/objects.js';
+import { path } from '../../core/objects/paths.js';
+import type { DesiredState } from '../../core/progress/desired-state.js';
+import { purposePolicyOf } from '../../core/progress/purpose.js';
 import {
   type ClaimsByPod,
   type Consent,
@@ -6,13 +12,7 @@ import {
   protectorOf,
   requireConfirmed,
   uidsOf,
-} from '../../core/claims.js';
-import { pathOf } from '../../core/kinds/index.js';
-import type { Claim, Pod, StatefulSet, Workload } from '../../core/objects/objects.js';
-import { path } from '../../core/objects/paths.js';
-import type { DesiredState } from '../../core/progress/desired-state.js';
-import { purposePolicyOf } from '../../core/progress/purpose.js';
-import { KEYS } from '../../core/stored/keys.js';
+} from '../../core/volumes/claims.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { evictPod } from '../../kube/pod-writes.js';

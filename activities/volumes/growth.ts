@@ -1,9 +1,9 @@
 import { listOf } from '../../core/api/text.js';
-import type { ImmutableFields } from '../../core/immutable-fields.js';
 import type { Claim, StatefulSet } from '../../core/objects/objects.js';
 import { ordinalIn } from '../../core/objects/ordinals.js';
 import { path } from '../../core/objects/paths.js';
 import { quantity } from '../../core/objects/resources.js';
+import type { ImmutableFields } from '../../core/volumes/immutable-fields.js';
 import type { Kube } from '../../kube/client.js';
 import { withoutObjectName } from '../../kube/error-message.js';
 import { hasCode, isRejection } from '../../kube/errors.js';

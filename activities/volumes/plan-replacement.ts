@@ -4,15 +4,15 @@ import { listOf } from '../../core/api/text.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
 import { guardOf, isTemporary } from '../../core/guard/role.js';
 import { activeHold } from '../../core/holders/index.js';
-import {
-  type ImmutableFields,
-  differences,
-  immutableChangesOf,
-} from '../../core/immutable-fields.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { REVISION_LABEL } from '../../core/kinds/revisions.js';
 import type { StatefulSet, Workload } from '../../core/objects/objects.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
+import {
+  type ImmutableFields,
+  differences,
+  immutableChangesOf,
+} from '../../core/volumes/immutable-fields.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';

@@ -1,13 +1,13 @@
+import { KEYS } from '../../core/api/keys.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Kind, Target } from '../../core/api/target.js';
 import { activeHold } from '../../core/holders/index.js';
-import { type ImmutableFields, specWithImmutableFields } from '../../core/immutable-fields.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { KEYS } from '../../core/stored/keys.js';
+import { type ImmutableFields, specWithImmutableFields } from '../../core/volumes/immutable-fields.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { isAuthentic, sign } from './signature.js';

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
+import { RECIPE_NAMES, recipeNamed } from '../../core/api/recipes.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { shorten } from '../../core/api/text.js';
-import { RECIPE_NAMES, recipeNamed } from '../../core/recipes/index.js';
 import { EXIT } from '../exit.js';
 import type { GlobalFlags } from '../flags.js';
 import { printResult } from '../view/output.js';

@@ -1,5 +1,5 @@
 import type { Report } from '../../client/report.js';
-import type { ObjectStatus, RolloutObject } from '../../core/api/rollout-object.js';
+import type { ObjectStatus, RolloutObject } from '../../core/objects/rollout-object.js';
 import type { Kube } from '../../kube/client.js';
 import { readWhyStale } from '../../kube/rollout-object.js';
 

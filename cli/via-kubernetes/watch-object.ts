@@ -1,7 +1,7 @@
-import type { RolloutObject } from '../../core/api/rollout-object.js';
 import type { Target } from '../../core/api/target.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { path } from '../../core/objects/paths.js';
+import type { RolloutObject } from '../../core/objects/rollout-object.js';
 import type { Kube } from '../../kube/client.js';
 import { Watch } from '../../kube/watch.js';
 

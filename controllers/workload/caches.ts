@@ -1,6 +1,4 @@
 import type { PersistentPodState } from '../../activities/pins/state.js';
-import { readManaged } from '../../core/api/managed.js';
-import type { RolloutObject } from '../../core/api/rollout-object.js';
 import { KINDS, type Kind, type Target } from '../../core/api/target.js';
 import { rolloutName, workloadOfRollout } from '../../core/guard/objects.js';
 import { guardName, guardOf, guardedBy } from '../../core/guard/role.js';
@@ -9,7 +7,9 @@ import { policyProblemOf } from '../../core/managed/admission.js';
 import type { Cached } from '../../core/managed/observed.js';
 import type { KubeObject, Pod, ReplicaSet } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
+import type { RolloutObject } from '../../core/objects/rollout-object.js';
 import { selects } from '../../core/objects/selector.js';
+import { readManaged } from '../../core/options/managed.js';
 import type { Informer } from '../../kube/informers/informer.js';
 import type { WorkloadSummary } from '../../kube/informers/trim.js';
 import type { ClusterContext } from '../context.js';

@@ -3,7 +3,7 @@ import type { Heartbeats } from '../../activities/heartbeats.js';
 import { statePath } from '../../activities/pins/state.js';
 import { syncWebhookRole } from '../../activities/pins/webhook-role.js';
 import type { Temporal } from '../../client/temporal.js';
-import { readManaged } from '../../core/api/managed.js';
+import { KEYS } from '../../core/api/keys.js';
 import { lockId } from '../../core/api/target.js';
 import { guardRules, ownedBy, rulesPatch } from '../../core/guard/objects.js';
 import { guardPath, hasHold, installationOf, isInForce } from '../../core/guard/role.js';
@@ -15,8 +15,8 @@ import type { GuardWrite } from '../../core/managed/guard-step.js';
 import type { Observed } from '../../core/managed/observed.js';
 import type { Pod, Role } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
+import { readManaged } from '../../core/options/managed.js';
 import { describeWorkloadWrite } from '../../core/reasons/workload-write.js';
-import { KEYS } from '../../core/stored/keys.js';
 import { unless } from '../../kube/errors.js';
 import {
   createGuardObject,

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { policiesCount } from '../../core/api/policy-reading.js';
 import type { Target } from '../../core/api/target.js';
 import { boundPolicyNames } from '../../core/guard/objects.js';
 import { guardName } from '../../core/guard/role.js';
 import { type Admission, type Policies, whatIsMissing } from '../../core/managed/admission.js';
 import type { KubeObject, Role, RoleBinding, RolloutPolicy } from '../../core/objects/objects.js';
 import type { Resource } from '../../core/objects/paths.js';
+import { policiesCount } from '../../core/options/policy-reading.js';
 import type { Informer } from '../../kube/informers/informer.js';
 import type { ClusterContext } from '../context.js';
 import { GuardProbe } from '../guard-probe.js';

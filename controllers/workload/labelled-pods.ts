@@ -1,7 +1,7 @@
+import { KEYS } from '../../core/api/keys.js';
 import type { Pod, Workload } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { selects } from '../../core/objects/selector.js';
-import { KEYS } from '../../core/stored/keys.js';
 import { Watch } from '../../kube/watch.js';
 import type { ClusterContext } from '../context.js';
 

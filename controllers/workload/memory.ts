@@ -1,9 +1,9 @@
 import type { Target } from '../../core/api/target.js';
 import { guardOf } from '../../core/guard/role.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import type { Action } from '../../core/managed/actions.js';
 import type { Cached, Observed, Runs } from '../../core/managed/observed.js';
 import { templateKey } from '../../core/objects/template.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { Informers } from '../../kube/informers/informers.js';
 import type { RequeueAfter } from '../work-queue.js';
 import { PodWatch } from './pod-watch.js';

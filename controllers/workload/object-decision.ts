@@ -1,18 +1,18 @@
 /* What to do about a workload's Rollout object: make it, deliver its signal, and write its status. */
 import { same } from '../../core/api/fingerprint.js';
-import { readManaged } from '../../core/api/managed.js';
-import {
-  type ObjectStatus,
-  type RolloutObject,
-  conditionOf,
-  signalOf,
-} from '../../core/api/rollout-object.js';
 import { isAccepted, isByWorker } from '../../core/api/run.js';
 import { installationOf } from '../../core/guard/role.js';
 import { type Action, DESCRIBE_RUN, type Timing } from '../../core/managed/actions.js';
 import type { Decision } from '../../core/managed/decide.js';
 import { type Observed, isKeptBy } from '../../core/managed/observed.js';
-import { holdTextOf } from '../../core/stored/hold.js';
+import {
+  type ObjectStatus,
+  type RolloutObject,
+  conditionOf,
+  signalOf,
+} from '../../core/objects/rollout-object.js';
+import { readManaged } from '../../core/options/managed.js';
+import { holdTextOf } from '../../core/stored/read-hold.js';
 import { type StatusContext, runStatusOf, sizeOf, withGuarded } from './status.js';
 
 /** Within one phase. A new phase, or a signal's answer, is written at once. */

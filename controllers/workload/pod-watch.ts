@@ -1,5 +1,5 @@
 import type { Target } from '../../core/api/target.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import type { Informers } from '../../kube/informers/informers.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 

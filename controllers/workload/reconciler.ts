@@ -12,7 +12,7 @@ import type { Action } from '../../core/managed/actions.js';
 import { decide } from '../../core/managed/decide.js';
 import type { Observed } from '../../core/managed/observed.js';
 import { HEARTBEAT_TIMEOUT_MS } from '../../core/progress/heartbeats.js';
-import { holdTextOf } from '../../core/stored/hold.js';
+import { holdTextOf } from '../../core/stored/read-hold.js';
 import type { ClusterContext } from '../context.js';
 import { type RequeueAfter, WorkQueue } from '../work-queue.js';
 import { Caches } from './caches.js';

@@ -2,13 +2,13 @@ import type { InjectedSinks } from '@temporalio/worker';
 import { findRuns, latestRun, latestRunMatching, quoted } from '../../client/runs.js';
 import { readMemo } from '../../client/stored.js';
 import type { Temporal } from '../../client/temporal.js';
-import { readManaged } from '../../core/api/managed.js';
 import { type Run, isAccepted, isByWorker } from '../../core/api/run.js';
 import { type Memo, summaryOfStatus } from '../../core/api/status.js';
 import { type Subject, subjectOfId } from '../../core/api/subject.js';
 import { type Target, lockId } from '../../core/api/target.js';
 import { type Cached, type Observed, type Runs, isKeptBy } from '../../core/managed/observed.js';
-import { storedHold } from '../../core/stored/hold.js';
+import { readManaged } from '../../core/options/managed.js';
+import { storedHold } from '../../core/stored/read-hold.js';
 import type { StatusSinks } from '../../workflows/reporting.js';
 
 interface Entry {

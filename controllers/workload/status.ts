@@ -2,14 +2,7 @@
 import { withCurrentState } from '../../client/current-state.js';
 import { type Report, inspectionReport, reportFromMemo } from '../../client/report.js';
 import type { Inspection } from '../../core/api/contract.js';
-import { readManaged } from '../../core/api/managed.js';
 import { linkTo } from '../../core/api/notification.js';
-import {
-  type ObjectStatus,
-  type RolloutObject,
-  conditionOf,
-  lostRunOf,
-} from '../../core/api/rollout-object.js';
 import { type Run, isByWorker } from '../../core/api/run.js';
 import { blankStatus } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
@@ -21,8 +14,15 @@ import type { Observed } from '../../core/managed/observed.js';
 import { hasNewerTemplate } from '../../core/managed/rollout-state.js';
 import type { RolloutState } from '../../core/managed/states.js';
 import type { Condition, DaemonSet, Workload } from '../../core/objects/objects.js';
+import {
+  type ObjectStatus,
+  type RolloutObject,
+  conditionOf,
+  lostRunOf,
+} from '../../core/objects/rollout-object.js';
+import { readManaged } from '../../core/options/managed.js';
 import { inspectionOf } from '../../core/preview/inspection.js';
-import { holdTextOf } from '../../core/stored/hold.js';
+import { holdTextOf } from '../../core/stored/read-hold.js';
 import type { Settings } from './settings.js';
 
 const MOST_SIGNALS = 20;

@@ -1,5 +1,3 @@
-import type { HookStage, Member } from '../progress/hook-calls.js';
-import type { Amount } from '../progress/steps.js';
 import type {
   FleetInput,
   InspectInput,
@@ -10,7 +8,8 @@ import type {
   UnpinInput,
 } from './requests.js';
 import type { SpecInput } from './spec.js';
-import type { FleetStatus, OptionSources, PodStatus, SignalName, Status } from './status.js';
+import type { FleetStatus, HookStage, Member, OptionSources, PodStatus, SignalName, Status } from './status.js';
+import type { Amount } from './steps.js';
 import type { Target } from './target.js';
 import { fitted } from './temporal-names.js';
 

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { isAmount } from '../progress/steps.js';
 import { DURATION, milliseconds } from './duration.js';
 import { isDeeperThan } from './json.js';
 import { LIMITS } from './limits.js';
 import { Refusal } from './refusal.js';
+import { isAmount } from './steps.js';
 import { KINDS } from './target.js';
 import { nameProblem, taskQueueProblem } from './temporal-names.js';
 import { listOf, shorten } from './text.js';

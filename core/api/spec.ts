@@ -1,10 +1,9 @@
 import * as z from 'zod';
-import { isAmount } from '../progress/steps.js';
-import { RECIPE_NAMES, withRecipe } from '../recipes/index.js';
 import { fingerprint, same } from './fingerprint.js';
 import { hookStages, leader, shell } from './hook-schema.js';
 import { LIMITS } from './limits.js';
 import { keysOf } from './option-keys.js';
+import { RECIPE_NAMES, withRecipe } from './recipes.js';
 import {
   asNumber,
   budget,
@@ -16,6 +15,7 @@ import {
   parse,
   target,
 } from './schema.js';
+import { isAmount } from './steps.js';
 import { KINDS, SHORT_NAMES } from './target.js';
 import { DAYS, isTimeZone } from './windows.js';
 

@@ -1,6 +1,6 @@
-import type { FleetProgress } from '../progress/fleet-progress.js';
-import type { Progress } from '../progress/progress.js';
+import type { FleetProgress } from './fleet-progress.js';
 import { isFields } from './json.js';
+import type { Progress } from './progress.js';
 import type { Target } from './target.js';
 
 export const SIGNALS = ['pause', 'resume', 'advance', 'abort', 'supersede'] as const;
@@ -215,4 +215,15 @@ export function summaryOfStatus(status: StatusSummary): StatusSummary {
     evidence,
     optionsFrom,
   };
+}
+
+export type HookStage =
+  'beforeRollout' | 'handOver' | 'beforeUpdate' | 'afterReady' | 'afterRollout';
+
+/** What a pod answers to `leader.probe` and `leader.shard`. */
+export interface Member {
+  role: 'Leader' | 'Follower' | 'Unknown';
+  shard?: string;
+  /** Why its role is unknown. */
+  why?: string;
 }

@@ -1,10 +1,10 @@
 import type { Target } from '../api/target.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { LabelSelector, Template } from '../objects/objects.js';
 import { withRequests } from '../objects/resources.js';
 import { selects } from '../objects/selector.js';
 import { allContainers, mapValues } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { Drift } from '../stored/drift.js';
 import type { Admitted } from '../stored/hold.js';
 

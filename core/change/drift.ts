@@ -3,13 +3,13 @@
  * planner, which can change them in place.
  */
 import { canonical } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
 import type { Container, Pod, Template } from '../objects/objects.js';
 import { amountOf } from '../objects/quantity.js';
 import { RESIZABLE, SIDES, withRequests } from '../objects/resources.js';
 import { allContainers, containerNamed, longRunningContainers } from '../objects/template.js';
 import { FIELD_MANAGER } from '../ownership/field-managers.js';
 import { type Difference, type Drift, shortUid } from '../stored/drift.js';
-import { KEYS } from '../stored/keys.js';
 
 export interface DryRuns {
   /** The pod that was submitted, and what admission made of it. */

@@ -1,12 +1,12 @@
 import { same } from '../api/fingerprint.js';
 import { type Fields, isFields } from '../api/json.js';
+import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
 import { KINDS, nameOf } from '../api/target.js';
 import { adapterFor, fieldsOf } from '../kinds/index.js';
 import type { Workload } from '../objects/objects.js';
 import { without } from '../objects/template.js';
 import { LAST_APPLIED } from '../ownership/field-managers.js';
-import { KEYS } from '../stored/keys.js';
 import type { ChangeRequest, PartialWorkload } from './request.js';
 
 const adapters = KINDS.map(adapterFor);

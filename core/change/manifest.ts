@@ -1,10 +1,10 @@
+import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
 import { nameOf } from '../api/target.js';
 import { OPERATOR_FIELDS, adapterFor, fieldsOf } from '../kinds/index.js';
 import { patchOf } from '../kinds/object-edit.js';
 import type { Template } from '../objects/objects.js';
 import { allContainers, containerNamed, without } from '../objects/template.js';
-import { KEYS } from '../stored/keys.js';
 import { GENERATED_ANNOTATIONS, specOf, splitImmutable } from './fields.js';
 import type { ChangeRequest, PartialWorkload, PreparedPatch } from './request.js';
 import { setRestartedAt } from './template.js';

@@ -1,6 +1,6 @@
 import type { Difference } from '../api/contract.js';
 import type { Draft } from '../hold/draft.js';
-import type { ImmutableFields } from '../immutable-fields.js';
+import type { ImmutableFields } from '../volumes/immutable-fields.js';
 import type { ResolvedChange } from './request.js';
 
 /** A change of immutable fields, made by replacing the StatefulSet object around its pods. */

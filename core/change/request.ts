@@ -1,9 +1,9 @@
 import type { Fields } from '../api/json.js';
 import type { Change } from '../api/spec.js';
 import type { Target } from '../api/target.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { Hold } from '../stored/hold.js';
 
 /** A manifest or a patch, before the API server has checked it. */

@@ -1,6 +1,8 @@
+import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
 import { type Kind, nameOf } from '../api/target.js';
 import type { TemplateRevision } from '../kinds/adapter.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { Template } from '../objects/objects.js';
 import {
@@ -9,8 +11,6 @@ import {
   templateKey,
   withoutRevisionMarks,
 } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { KEYS } from '../stored/keys.js';
 import type { ChangeRequest } from './request.js';
 
 /** The template with the change's revision, images and restart applied to it. */

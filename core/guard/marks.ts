@@ -1,11 +1,11 @@
+import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { KubeObject, Pod } from '../objects/objects.js';
 import type { Resource } from '../objects/paths.js';
 import { isControlledBy, isDraining } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';
 
 export interface Marked {
@@ -35,7 +35,7 @@ export function marksOf(kind: Kind, cluster: ClusterState): Marked[] {
   const needsRecord = (pod: Pod): boolean =>
     isDraining(pod) || (recordOf(pod)?.runs ?? present) !== present;
   // Controllers copy the workload's annotations to its revisions, and an undo can copy them back.
-  const copies = workload.metadata.annotations?.[KEYS.watch] === undefined ? [KEYS.watch] : [];
+  const copies = workload.metadata.annotations?.[KEYS.rollout] === undefined ? [KEYS.rollout] : [];
   return [
     ...ownPods(cluster).flatMap((pod) =>
       marked('pods', pod, needsRecord(pod) ? MARKS.filter((key) => key !== KEYS.record) : MARKS),

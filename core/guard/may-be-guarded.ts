@@ -1,7 +1,7 @@
-import { readManaged } from '../api/managed.js';
-import { type RolloutObject, conditionOf } from '../api/rollout-object.js';
+import { KEYS } from '../api/keys.js';
 import type { RolloutPolicy, Workload } from '../objects/objects.js';
-import { KEYS } from '../stored/keys.js';
+import { type RolloutObject, conditionOf } from '../objects/rollout-object.js';
+import { readManaged } from '../options/managed.js';
 
 /** What someone who may not read Roles, such as a user with the role `edit`, can learn instead. */
 export type GuardEvidence =

@@ -1,9 +1,9 @@
 import { fingerprint } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
 import { KINDS, type Target } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
 import type { KubeObject, Role } from '../objects/objects.js';
-import { KEYS } from '../stored/keys.js';
 import { GUARD_GROUP, type GuardVerb, guardName } from './role.js';
 
 const LONGEST_NAME = 253;

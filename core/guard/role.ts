@@ -3,10 +3,10 @@
  * guard's admission policies ask about. The Role also stores the hold. So nothing depends on the
  * workload's own metadata, which an operator may overwrite.
  */
+import { KEYS } from '../api/keys.js';
 import { KINDS, type Target } from '../api/target.js';
 import type { KubeObject, ObservedWorkload, Role, Workload } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
-import { KEYS } from '../stored/keys.js';
 
 export const DEFAULT_INSTALLATION = 'stayput';
 export const GUARD_GROUP = 'stayput.dev';

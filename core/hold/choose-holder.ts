@@ -1,13 +1,13 @@
-import { readManaged } from '../api/managed.js';
+import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
 import { hasHold, isTemporary } from '../guard/role.js';
 import { guardAdapterFor, specAdapterFor, strategyAfterHold } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { strategyOf } from '../kinds/index.js';
 import { type ObjectEdit, holdAnnotation } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
-import type { ClusterState } from '../planner/cluster-state.js';
+import { readManaged } from '../options/managed.js';
 import type { Hold, Holder } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
 
 export interface HolderChoice {
   kind: Kind;

@@ -3,7 +3,8 @@ import { type Target, commandLineName, nameOf } from '../api/target.js';
 import { shorten } from '../api/text.js';
 import { installationOf, isTemporary } from '../guard/role.js';
 import type { ObservedWorkload } from '../objects/objects.js';
-import { NO_WRITER, storedHold } from '../stored/hold.js';
+import { NO_WRITER } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 
 /** No `--guard-name` has a colon. */
 export const LOCAL_PREFIX = 'local:';

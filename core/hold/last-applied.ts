@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { same } from '../api/fingerprint.js';
 import { isFields } from '../api/json.js';
+import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
 import { bytesOf } from '../api/text.js';
 import { activeHold } from '../holders/index.js';
@@ -12,7 +13,6 @@ import { LAST_APPLIED } from '../ownership/field-managers.js';
 import { withChange } from '../ownership/last-applied.js';
 import { ANNOTATION_BYTES } from '../stored/hold-annotation.js';
 import { strategyToHandBack, writesSpec } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
 import { readStored } from '../stored/stored-json.js';
 import type { HoldWrite } from './draft.js';
 

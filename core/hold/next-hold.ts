@@ -1,14 +1,15 @@
+import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
 import { type Target, commandLineName, nameOf } from '../api/target.js';
 import { activeHold, holderAdapterOf, showsHold, withLaterWrites } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import { lastGoodTemplateOf } from '../planner/last-good-template.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { type Hold, NO_WRITER, readHold, storedHold } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { type Hold, NO_WRITER } from '../stored/hold.js';
+import { readHold, storedHold } from '../stored/read-hold.js';
 import { editOf } from './draft.js';
 
 /**

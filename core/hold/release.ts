@@ -1,4 +1,5 @@
 import { same } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
 import { commandLineName } from '../api/target.js';
 import { listOf } from '../api/text.js';
@@ -6,8 +7,8 @@ import { preconditionOf } from '../holders/precondition.js';
 import { strategyOf } from '../kinds/index.js';
 import { type ObjectEdit, holdAnnotation } from '../kinds/object-edit.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
-import { type Hold, rejectsTemplate, storedHold, strategyToHandBack } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { type Hold, rejectsTemplate, strategyToHandBack } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 import type { HoldWrite } from './draft.js';
 import { writerAfter } from './next-hold.js';
 

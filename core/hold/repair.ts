@@ -1,8 +1,8 @@
 import type { Options } from '../api/spec.js';
 import type { Target } from '../api/target.js';
 import { listOf } from '../api/text.js';
-import { initialDesiredState } from '../change/initial-state.js';
-import type { ClusterState } from '../planner/cluster-state.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
+import { initialDesiredState } from '../planner/initial-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
 import { outdatedOf, refusalOf } from '../preview/planned-steps.js';

@@ -1,10 +1,11 @@
 import { Refusal } from '../api/refusal.js';
 import { holderAdapterOf, showsHold, withLaterWrites } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { type Hold, isLastingGuard, storedHold, writesSpec } from '../stored/hold.js';
+import { type Hold, isLastingGuard, writesSpec } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 import { type HoldWrite, draft } from './draft.js';
 import { writerAfter } from './next-hold.js';
 

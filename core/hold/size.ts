@@ -1,10 +1,11 @@
+import { KEYS } from '../api/keys.js';
 import { bytesOf } from '../api/text.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Container, ObservedWorkload } from '../objects/objects.js';
 import { allContainers } from '../objects/template.js';
 import { ANNOTATION_BYTES, fitHold, formatHold } from '../stored/hold-annotation.js';
-import { type Hold, holdObjectOf } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import type { Hold } from '../stored/hold.js';
+import { holdObjectOf } from '../stored/read-hold.js';
 
 /** For the run's progress and all else that is added to a hold later, or beside it by controllers. */
 const SPARE_BYTES = 12 * 1024;

@@ -1,9 +1,9 @@
 import type { Options } from '../api/spec.js';
 import type { LayoutTarget, RevisionHistory } from '../kinds/adapter.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { Layout, Slot } from '../kinds/layout.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { KubeObject, Node, Pod, Template, Workload } from '../objects/objects.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { WaitReason } from '../reasons/wait.js';
 import type { Hold, SurgeStep } from '../stored/hold.js';
 import type { Method } from '../update/method.js';

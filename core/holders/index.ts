@@ -1,7 +1,8 @@
 import type { Kind } from '../api/target.js';
 import { adapterFor } from '../kinds/index.js';
 import type { KubeObject, ObservedWorkload, Workload } from '../objects/objects.js';
-import { type Hold, type Holder, storedHold, strategyToHandBack } from '../stored/hold.js';
+import { type Hold, type Holder, strategyToHandBack } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 import { guardedDaemonSet } from './guard/daemonset.js';
 import { guardedDeployment } from './guard/deployment.js';
 import { guardedStatefulSet } from './guard/statefulset.js';

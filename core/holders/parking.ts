@@ -2,12 +2,12 @@
  * A StatefulSet's lost pod comes back on the new template, unless its ordinal is below the
  * StatefulSet's own `partition`. So a run that waits sets that partition above the outdated pods.
  */
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { Slot } from '../kinds/layout.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import { REVISION_LABEL } from '../kinds/revisions.js';
 import { firstOrdinal, isOnOldRevision, statefulSet } from '../kinds/statefulset.js';
 import type { StatefulSet } from '../objects/objects.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import { type ApiRequest, type RequestLabel, editObject } from './api-request.js';
 
 /** Undefined if no partition would bring each outdated pod back on the template that it runs. */

@@ -1,9 +1,9 @@
 /* A write that was prepared earlier is made only if the workload still has the same precondition. */
 import { fingerprint } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
 import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { fencingTokenOf } from '../objects/pod.js';
-import { holdObjectOf } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { holdObjectOf } from '../stored/read-hold.js';
 
 /** Changes with anything that a write to the workload depends on, but not with its status. */
 export function preconditionOf(observed: ObservedWorkload): string {

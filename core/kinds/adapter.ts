@@ -1,8 +1,8 @@
 import type { Kind } from '../api/target.js';
 import type { ObservedWorkload, Pod, PodSpec, Template, Workload } from '../objects/objects.js';
 import type { Resource } from '../objects/paths.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { Hold } from '../stored/hold.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Layout, Slot } from './layout.js';
 
 /** A template in the workload's history. */

@@ -2,10 +2,10 @@ import { API_VERSIONS } from '../api/target.js';
 import type { DaemonSet, Pod } from '../objects/objects.js';
 import { isControlledBy, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Layout, Slot } from './layout.js';
 import {
   REVISION_LABEL,

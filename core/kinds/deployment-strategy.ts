@@ -1,6 +1,6 @@
 import { same } from '../api/fingerprint.js';
+import { countOf } from '../api/steps.js';
 import type { Deployment } from '../objects/objects.js';
-import { countOf } from '../progress/steps.js';
 import type { Hold } from '../stored/hold.js';
 import { replicasOf } from './replicasets.js';
 

@@ -1,13 +1,14 @@
+import { KEYS } from '../api/keys.js';
 import { API_VERSIONS } from '../api/target.js';
 import type { Deployment, Pod, ReplicaSet } from '../objects/objects.js';
 import { isControlledBy, isLeaving } from '../objects/pod.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { SurgeReason } from '../reasons/method.js';
-import { type Hold, storedHold } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import type { Hold } from '../stored/hold.js';
 import { readRecord } from '../stored/pod-record.js';
+import { storedHold } from '../stored/read-hold.js';
 import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
+import type { ClusterState } from './cluster-state.js';
 import { liveSurge, ownMaxUnavailable, ownStrategy, surgeOf } from './deployment-strategy.js';
 import type { Layout, Slot } from './layout.js';
 import { MAX_REPLICAS, REVISION } from './replicaset-metadata.js';

@@ -1,5 +1,5 @@
+import type { Amount } from '../api/steps.js';
 import type { Pod } from '../objects/objects.js';
-import type { Amount } from '../progress/steps.js';
 import type { RecreationBan, SurgeReason } from '../reasons/method.js';
 import type { SkipReason } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';

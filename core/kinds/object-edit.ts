@@ -1,7 +1,7 @@
+import { KEYS } from '../api/keys.js';
 import type { KubeObject } from '../objects/objects.js';
 import { formatHold } from '../stored/hold-annotation.js';
 import type { Hold } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
 
 export interface ObjectEdit {
   /** Whole fields of the spec. Null removes one. */

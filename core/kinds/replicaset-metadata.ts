@@ -2,9 +2,9 @@
  * What the Deployment controller puts in a ReplicaSet's metadata. `kubectl rollout undo` replaces
  * the Deployment's annotations with a ReplicaSet's, so one that lacked them would erase them all.
  */
+import { KEYS } from '../api/keys.js';
 import type { KubeObject } from '../objects/objects.js';
 import { without } from '../objects/template.js';
-import { KEYS } from '../stored/keys.js';
 import type { ObjectEdit } from './object-edit.js';
 
 export const REVISION = 'deployment.kubernetes.io/revision';

@@ -1,9 +1,9 @@
+import { KEYS } from '../api/keys.js';
 import type { Deployment, Pod, ReplicaSet, Template } from '../objects/objects.js';
 import { isControlledBy, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { KEYS } from '../stored/keys.js';
 import type { RevisionHistory } from './adapter.js';
+import type { ClusterState } from './cluster-state.js';
 import { REVISION } from './replicaset-metadata.js';
 
 export const HASH_LABEL = 'pod-template-hash';

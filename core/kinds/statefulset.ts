@@ -3,10 +3,10 @@ import type { Pod, StatefulSet } from '../objects/objects.js';
 import { ordinalIn } from '../objects/ordinals.js';
 import { isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
+import type { ClusterState } from './cluster-state.js';
 import type { Layout, Slot } from './layout.js';
 import {
   REVISION_LABEL,

@@ -1,9 +1,9 @@
-import type { ObjectStatus } from '../api/rollout-object.js';
 import type { Run } from '../api/run.js';
 import type { Memo } from '../api/status.js';
 import type { ApiRequest } from '../holders/api-request.js';
+import type { PinRecords } from '../nodes/pins.js';
 import type { KubeObject, Pod } from '../objects/objects.js';
-import type { PinRecords } from '../pins.js';
+import type { ObjectStatus } from '../objects/rollout-object.js';
 import type { WorkerStart } from '../progress/run-start.js';
 import type { GuardWrite } from './guard-step.js';
 

@@ -1,9 +1,9 @@
-import { policiesSelecting, readManaged } from '../api/managed.js';
 import type { Kind } from '../api/target.js';
 import { listOf } from '../api/text.js';
 import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../guard/objects.js';
 import { adapterFor } from '../kinds/index.js';
 import type { RolloutPolicy, Workload } from '../objects/objects.js';
+import { policiesSelecting, readManaged } from '../options/managed.js';
 
 /** Whether the guard works in this cluster, as far as one worker knows. */
 export type Admission =

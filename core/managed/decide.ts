@@ -1,7 +1,7 @@
-import { readManaged } from '../api/managed.js';
 import { templateKey } from '../objects/template.js';
+import { readManaged } from '../options/managed.js';
 import { HEARTBEAT_TIMEOUT_MS } from '../progress/heartbeats.js';
-import { handledOf } from '../stored/hold.js';
+import { handledOf } from '../stored/handled.js';
 import { type Action, DESCRIBE_RUN, ONCE, versionsOf, warning } from './actions.js';
 import type { GuardedCondition } from './guarded-condition.js';
 import { LEAVING, decideGuard } from './keep-guard.js';

@@ -1,12 +1,13 @@
-import { readManaged } from '../api/managed.js';
+import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
 import { belongsTo, hasHold, installationOf, isInForce, isTemporary } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { strategyOf } from '../kinds/index.js';
 import type { ObservedWorkload, Role, RoleBinding } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import { readHoldOn, rejectsTemplate } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { readManaged } from '../options/managed.js';
+import { rejectsTemplate } from '../stored/hold.js';
+import { readHoldOn } from '../stored/read-hold.js';
 import { type Admission, stopsController } from './admission.js';
 import { isSettled } from './behind.js';
 

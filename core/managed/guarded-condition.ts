@@ -1,8 +1,8 @@
 import type { Target } from '../api/target.js';
-import { readManaged } from '../api/managed.js';
-import type { Condition } from '../objects/objects.js';
-import type { GuardState, Unguarded } from './guard-step.js';
 import { guardName } from '../guard/role.js';
+import type { Condition } from '../objects/objects.js';
+import { readManaged } from '../options/managed.js';
+import type { GuardState, Unguarded } from './guard-step.js';
 
 export type GuardedCondition = Omit<Condition, 'lastTransitionTime'>;
 

@@ -1,11 +1,11 @@
 /* Keeps the guard in force on every managed workload that needs one, and on no other. */
-import { readManaged } from '../api/managed.js';
-import { conditionOf } from '../api/rollout-object.js';
+import { KEYS } from '../api/keys.js';
 import { listOf } from '../api/text.js';
 import { hasHold, installationOf, isInForce, isTemporary } from '../guard/role.js';
 import { adapterFor } from '../kinds/index.js';
+import { conditionOf } from '../objects/rollout-object.js';
+import { readManaged } from '../options/managed.js';
 import { lateGuardNotes } from '../preview/late-guard.js';
-import { KEYS } from '../stored/keys.js';
 import { type Action, DESCRIBE_RUN, ONCE, type Timing, versionsOf, warning } from './actions.js';
 import { isSettled } from './behind.js';
 import {

@@ -1,6 +1,6 @@
 import { isMember } from '../kinds/statefulset.js';
+import { hasSameRecords, withRecords } from '../nodes/pins.js';
 import type { StatefulSet } from '../objects/objects.js';
-import { hasSameRecords, withRecords } from '../pins.js';
 import { type Action, ONCE } from './actions.js';
 import type { Observed } from './observed.js';
 

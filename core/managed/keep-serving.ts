@@ -2,19 +2,20 @@
  * What Kubernetes would do by itself if there were no guard and no readiness gate. None of it waits
  * for Temporal, except opening a gate that a run has closed.
  */
-import { readManaged } from '../api/managed.js';
+import { KEYS } from '../api/keys.js';
 import { lockId } from '../api/target.js';
 import { ownPods } from '../guard/marks.js';
 import { isTemporary, ownGuardOf } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { Node, Pod } from '../objects/objects.js';
 import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
+import { readManaged } from '../options/managed.js';
 import { inspectionOf } from '../preview/inspection.js';
-import { holdTextOf, storedHold, writesSpec } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { writesSpec } from '../stored/hold.js';
+import { holdTextOf, storedHold } from '../stored/read-hold.js';
 import { awaitsRestart, wasClosedBy } from '../update/readiness-gate.js';
 import { type Action, DESCRIBE_RUN, versionsOf } from './actions.js';
 import { stopsController } from './admission.js';

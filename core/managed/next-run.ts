@@ -1,7 +1,6 @@
 /* Which run a worker starts for a workload that has none open. */
 import { fingerprint } from '../api/fingerprint.js';
-import { optionsToRollOut, readManaged, withoutWaits } from '../api/managed.js';
-import { lostRunOf } from '../api/rollout-object.js';
+import { KEYS } from '../api/keys.js';
 import type { Run } from '../api/run.js';
 import { type Options, specFingerprint } from '../api/spec.js';
 import { nameOf } from '../api/target.js';
@@ -10,16 +9,12 @@ import { repairOf } from '../hold/repair.js';
 import { fieldsOf } from '../kinds/index.js';
 import { hasObserved } from '../kinds/revisions.js';
 import type { Pod } from '../objects/objects.js';
+import { lostRunOf } from '../objects/rollout-object.js';
 import { templateKey } from '../objects/template.js';
-import {
-  type Hold,
-  NO_WRITER,
-  handledOf,
-  isInherited,
-  readHold,
-  rejectsTemplate,
-} from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import { optionsToRollOut, readManaged, withoutWaits } from '../options/managed.js';
+import { handledOf } from '../stored/handled.js';
+import { type Hold, NO_WRITER, isInherited, rejectsTemplate } from '../stored/hold.js';
+import { readHold } from '../stored/read-hold.js';
 import type { NewRun } from './actions.js';
 import { LEAVING } from './keep-guard.js';
 import { type Attempt, delayBeforeStart, grown } from './next-attempt.js';

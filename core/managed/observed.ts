@@ -1,10 +1,11 @@
 import { fingerprint } from '../api/fingerprint.js';
-import { policiesSelecting } from '../api/managed.js';
-import type { RolloutObject } from '../api/rollout-object.js';
+import { KEYS } from '../api/keys.js';
 import type { Run } from '../api/run.js';
 import type { Origin } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import { installationOf } from '../guard/role.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
+import type { PinRecords } from '../nodes/pins.js';
 import type {
   KubeObject,
   ObservedWorkload,
@@ -12,9 +13,8 @@ import type {
   Role,
   RoleBinding,
 } from '../objects/objects.js';
-import type { PinRecords } from '../pins.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { KEYS } from '../stored/keys.js';
+import type { RolloutObject } from '../objects/rollout-object.js';
+import { policiesSelecting } from '../options/managed.js';
 import type { Admission } from './admission.js';
 
 /** The worker that reconciles. */
@@ -80,7 +80,7 @@ export function specVersionOf({ workload, policies = [] }: ObservedWorkload): st
   const versions = policiesSelecting(workload, policies)
     .map(({ metadata }) => `${metadata.uid} ${metadata.generation}`)
     .sort();
-  return fingerprint([uid, generation, annotations?.[KEYS.watch], ...versions]);
+  return fingerprint([uid, generation, annotations?.[KEYS.rollout], ...versions]);
 }
 
 /** Whether the object's status tells of runs in this worker's own Temporal and task queue. */

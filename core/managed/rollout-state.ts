@@ -1,9 +1,9 @@
-import { readManaged } from '../api/managed.js';
 import { type Run, isAccepted, isByWorker } from '../api/run.js';
 import { hasEnded } from '../api/status.js';
 import { isInForce, isTemporary } from '../guard/role.js';
 import { templateKey } from '../objects/template.js';
-import { holdTextOf, storedHold } from '../stored/hold.js';
+import { readManaged } from '../options/managed.js';
+import { holdTextOf, storedHold } from '../stored/read-hold.js';
 import type { Timing } from './actions.js';
 import { isBehind } from './behind.js';
 import { type GuardStep, wasLifted } from './guard-step.js';

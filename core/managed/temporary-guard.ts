@@ -2,7 +2,8 @@
 import { installationOf, isInForce, isTemporary } from '../guard/role.js';
 import type { KubeObject } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import { NO_WRITER, readHoldOn } from '../stored/hold.js';
+import { NO_WRITER } from '../stored/hold.js';
+import { readHoldOn } from '../stored/read-hold.js';
 import { type Action, DESCRIBE_RUN, versionsOf } from './actions.js';
 import { type Observed, openRunOf } from './observed.js';
 

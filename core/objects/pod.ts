@@ -1,6 +1,5 @@
+import { KEYS } from '../api/keys.js';
 import { shorten } from '../api/text.js';
-import type { StartProblem } from '../reasons/pod.js';
-import { KEYS } from '../stored/keys.js';
 import type { ContainerStatus, KubeObject, Pod } from './objects.js';
 import { longRunningContainers } from './template.js';
 
@@ -84,3 +83,8 @@ export function startProblemOf(pod: Pod): StartProblem | undefined {
   }
   return undefined;
 }
+
+/** What a pod's own status shows of why it does not start. */
+export type StartProblem =
+  | { kind: 'unschedulable'; message: string }
+  | { kind: 'containerWaiting'; container: string; reason: string };

@@ -1,4 +1,3 @@
-import type { ResizeObstacle } from '../reasons/resize.js';
 import { type Versions, lacks } from './features.js';
 import type { Container, PodSpec, Resources } from './objects.js';
 import { amountOf, quantity } from './quantity.js';
@@ -94,3 +93,13 @@ export function whyNotResizable(
   }
   return undefined;
 }
+
+/** Why the cluster would refuse a resize. `minor` and `kubelet` are minor versions of Kubernetes. */
+export type ResizeObstacle =
+  | { kind: 'noSubresource'; minor?: number }
+  | { kind: 'oldKubelet'; kubelet?: number }
+  | { kind: 'windows' }
+  | { kind: 'podLevelResources'; minor?: number }
+  | { kind: 'qosClass'; from: string; to: string }
+  | { kind: 'requestAboveLimit'; resource: string; limit?: string }
+  | { kind: 'lowerMemoryLimit'; minor?: number };

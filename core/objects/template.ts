@@ -1,5 +1,5 @@
 import { fingerprint } from '../api/fingerprint.js';
-import { KEYS } from '../stored/keys.js';
+import { KEYS } from '../api/keys.js';
 import type { Container, PodSpec, Template } from './objects.js';
 
 export function without<T>(map: Record<string, T> = {}, ...keys: string[]): Record<string, T> {

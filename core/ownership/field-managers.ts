@@ -1,4 +1,4 @@
-import { KEYS } from '../stored/keys.js';
+import { KEYS } from '../api/keys.js';
 import {
   type Entry,
   type FieldPath,

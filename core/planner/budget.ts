@@ -1,15 +1,15 @@
+import { budgetOf, countOf } from '../api/steps.js';
 import type { DisruptionBudget, Pod } from '../objects/objects.js';
 import { hasReadyCondition } from '../objects/pod.js';
 import { selects } from '../objects/selector.js';
-import { budgetOf, countOf } from '../progress/steps.js';
 import type { PodProblem } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
-import { problemOf, wasUpdatedByRollout } from '../update/update-progress.js';
 import { rankOf, zoneOf } from './order.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
+import { problemOf, wasUpdatedByRollout } from './update-progress.js';
 
 export function maxUnavailableOf({ desired, layout }: PlannerInput): number {
   const asked = desired.options.maxUnavailable;

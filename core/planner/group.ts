@@ -1,10 +1,11 @@
-import { readManaged } from '../api/managed.js';
 import { isFullyReady } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
+import { readManaged } from '../options/managed.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { purposePolicyOf } from '../progress/purpose.js';
 import type { GroupWait } from '../reasons/wait.js';
-import { NO_WRITER, storedHold } from '../stored/hold.js';
-import type { ClusterState } from './cluster-state.js';
+import { NO_WRITER } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 
 export function leaseName(group: string): string {
   return `stayput-group-${group}`;

@@ -1,5 +1,5 @@
 /* Giving the workload back to its controller, once no pod is left to update. */
-import { readManaged } from '../api/managed.js';
+import { KEYS } from '../api/keys.js';
 import { rulesPatch } from '../guard/objects.js';
 import { isTemporary } from '../guard/role.js';
 import { type ApiRequest, editObject } from '../holders/api-request.js';
@@ -9,9 +9,10 @@ import { specAdapterFor, strategyAfterHold } from '../holders/index.js';
 import { holdAnnotation } from '../kinds/object-edit.js';
 import type { Role } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
+import { readManaged } from '../options/managed.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
-import { type Handled, type Hold, NO_WRITER, rejectsTemplate } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import type { Handled } from '../stored/handled.js';
+import { type Hold, NO_WRITER, rejectsTemplate } from '../stored/hold.js';
 import { PlannerInput } from './planner-input.js';
 
 /** The next write of the hand-back, or what it waits for. */

@@ -1,17 +1,12 @@
 /* What the members of a data system must say before one of them goes down. */
+import type { Member } from '../api/status.js';
 import type { Pod } from '../objects/objects.js';
 import { containersReady, isDraining } from '../objects/pod.js';
-import {
-  type HookCall,
-  type HookState,
-  type Member,
-  hookKey,
-  hooksOf,
-} from '../progress/hook-calls.js';
+import { type HookCall, type HookState, hookKey, hooksOf } from '../progress/hook-calls.js';
 import type { MemberWait } from '../reasons/members.js';
-import { isRestarting } from '../update/update-progress.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
+import { isRestarting } from './update-progress.js';
 
 /** While the answers keep a pod from going down, they are asked for again this often. */
 export const ANSWERS_LAST_MS = 1000;

@@ -1,11 +1,11 @@
 import { same } from '../api/fingerprint.js';
+import type { HookStage } from '../api/status.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import type { Workload } from '../objects/objects.js';
-import { type HookCall, type HookStage, callOnce } from '../progress/hook-calls.js';
+import { type HookCall, callOnce } from '../progress/hook-calls.js';
 import type { PodWait } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
-import { availableAt, wasUpdatedByRollout } from '../update/update-progress.js';
 import { whyDown } from './budget.js';
 import type { PlannerDecision, PodWrite } from './decision.js';
 import { ANSWERS_LAST_MS } from './members.js';
@@ -13,6 +13,7 @@ import type { PlannerInput } from './planner-input.js';
 import { podMaintenance } from './pod-maintenance.js';
 import { type Batch, selectBatch } from './select-batch.js';
 import { type SlotState, slotStateOf } from './slot-state.js';
+import { availableAt, wasUpdatedByRollout } from './update-progress.js';
 
 export interface PlannerOutput<W extends Workload = Workload> {
   input: PlannerInput<W>;

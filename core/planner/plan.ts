@@ -1,12 +1,13 @@
 import type { ApiRequest } from '../holders/api-request.js';
 import type { Prerequisite } from '../holders/holder-adapter.js';
 import { activeHold, guardAdapterFor, showsHold } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { FailureReason, Tampering } from '../reasons/failure.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
-import { type Hold, NO_WRITER, holdTextOf, isLastingGuard } from '../stored/hold.js';
-import type { ClusterState } from './cluster-state.js';
+import { type Hold, NO_WRITER, isLastingGuard } from '../stored/hold.js';
+import { holdTextOf } from '../stored/read-hold.js';
 import type { PlannerDecision } from './decision.js';
 import { acquireGroupLease } from './group-lease.js';
 import { afterHandBack, handBack } from './hand-back.js';

@@ -2,15 +2,15 @@ import type { Pod } from '../objects/objects.js';
 import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../objects/pod.js';
 import type { Verb } from '../progress/reconcile-result.js';
 import { recordOf } from '../stored/pod-record.js';
+import { budgetsFor, reservedAt } from './budget.js';
+import type { PlannerInput } from './planner-input.js';
+import type { SlotState } from './slot-state.js';
 import {
   awaitsGate,
   isRestarting,
   restartChecksOf,
   wasUpdatedByRollout,
-} from '../update/update-progress.js';
-import { budgetsFor, reservedAt } from './budget.js';
-import type { PlannerInput } from './planner-input.js';
-import type { SlotState } from './slot-state.js';
+} from './update-progress.js';
 
 /** Kubernetes forgets a reservation after two minutes. */
 const RENEW_MS = 45_000;

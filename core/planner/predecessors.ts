@@ -1,12 +1,14 @@
-import { readManaged } from '../api/managed.js';
 import { Refusal } from '../api/refusal.js';
 import { SHORT_NAMES, type Target } from '../api/target.js';
 import { isFullyReady } from '../holders/index.js';
+import type { ClusterState, Neighbour } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
+import { readManaged } from '../options/managed.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { PredecessorState, StartWait } from '../reasons/wait.js';
-import { NO_WRITER, handledOf, rejectsTemplate, storedHold } from '../stored/hold.js';
-import type { ClusterState, Neighbour } from './cluster-state.js';
+import { handledOf } from '../stored/handled.js';
+import { NO_WRITER, rejectsTemplate } from '../stored/hold.js';
+import { storedHold } from '../stored/read-hold.js';
 
 /** Helm and others write a release's objects one by one. This is how long they are given for it. */
 export const SETTLING_MS = 5000;

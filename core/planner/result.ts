@@ -1,10 +1,11 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
+import type { Progress } from '../api/progress.js';
+import type { HookStage } from '../api/status.js';
 import { preconditionOf } from '../holders/precondition.js';
 import { fencingTokenOf } from '../objects/pod.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { BEFORE_ROLLOUT_KEY, type HookStage, hookKey } from '../progress/hook-calls.js';
-import type { Progress } from '../progress/progress.js';
+import { BEFORE_ROLLOUT_KEY, hookKey } from '../progress/hook-calls.js';
 import type {
   Decision,
   PodAction,

@@ -1,26 +1,20 @@
 import { milliseconds } from '../api/duration.js';
+import type { HookStage } from '../api/status.js';
+import { partitionOf } from '../api/steps.js';
 import type { Pod } from '../objects/objects.js';
 import { hasGate, isDraining } from '../objects/pod.js';
-import {
-  BEFORE_ROLLOUT_KEY,
-  type HookCall,
-  type HookStage,
-  type HookState,
-  hookKey,
-  hooksOf,
-} from '../progress/hook-calls.js';
+import { BEFORE_ROLLOUT_KEY, type HookCall, type HookState, hookKey, hooksOf } from '../progress/hook-calls.js';
 import type { Verb } from '../progress/reconcile-result.js';
-import { partitionOf } from '../progress/steps.js';
 import type { PodFailure, PodWait } from '../reasons/pod.js';
 import type { StartWait, WaitReason } from '../reasons/wait.js';
 import { disrupts, resizes } from '../update/method.js';
-import { availableAt } from '../update/update-progress.js';
 import { Budget } from './budget.js';
 import { type Question, verdictOn } from './members.js';
 import { inOrder } from './order.js';
 import type { PlannerInput } from './planner-input.js';
 import { predecessorWaitOf } from './predecessors.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
+import { availableAt } from './update-progress.js';
 
 /** What comes next for a selected pod. */
 type PodStep =

@@ -9,6 +9,8 @@ import { wasCreatedDuring, wasTerminatingBefore } from '../stored/hold.js';
 import { readRecord, recordOf } from '../stored/pod-record.js';
 import { type Method, disrupts, recreate } from '../update/method.js';
 import { resizeStateOf } from '../update/resize.js';
+import type { PlannerInput } from './planner-input.js';
+import { methodFor } from './slot-method.js';
 import {
   type PendingAction,
   READY,
@@ -18,9 +20,7 @@ import {
   isRestarting,
   updateProgressOf,
   wasUpdatedByRollout,
-} from '../update/update-progress.js';
-import type { PlannerInput } from './planner-input.js';
-import { methodFor } from './slot-method.js';
+} from './update-progress.js';
 
 interface SlotAvailability {
   slot: Slot;

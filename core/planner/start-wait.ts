@@ -1,9 +1,9 @@
 import { nextOpening } from '../api/windows.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { Layout } from '../kinds/layout.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { purposePolicyOf } from '../progress/purpose.js';
 import type { StartWait } from '../reasons/wait.js';
-import type { ClusterState } from './cluster-state.js';
 import { predecessorWaitOf } from './predecessors.js';
 
 /** What keeps a rollout from starting pods: its owner's pause, its windows, or another workload. */

@@ -1,11 +1,12 @@
+import { KEYS } from '../api/keys.js';
 import { specAdapterFor } from '../holders/index.js';
 import type { Adapter } from '../kinds/adapter.js';
 import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { Tampering } from '../reasons/failure.js';
-import { type Hold, readHold } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
+import type { Hold } from '../stored/hold.js';
+import { readHold } from '../stored/read-hold.js';
 
 /** What someone else did to a workload that this run should be holding, and is not. */
 export function whyNotHeld(observed: ObservedWorkload, { holder }: DesiredState): Tampering {

@@ -1,20 +1,21 @@
 import type { Inspection } from '../api/contract.js';
-import { readManaged } from '../api/managed.js';
 import { options } from '../api/spec.js';
 import { type PodStatus, blankStatus } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
-import { initialDesiredState } from '../change/initial-state.js';
-import { lateGuardNotes } from './late-guard.js';
 import { rolloutName } from '../guard/objects.js';
 import { activeHold } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import { imagesOf } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
+import { readManaged } from '../options/managed.js';
+import { initialDesiredState } from '../planner/initial-state.js';
 import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
 import { slotStatusOf } from '../planner/pod-status.js';
 import { podStatusesOf } from '../progress/status-delta.js';
-import { handledOf, rejectsTemplate } from '../stored/hold.js';
+import { handledOf } from '../stored/handled.js';
+import { rejectsTemplate } from '../stored/hold.js';
+import { lateGuardNotes } from './late-guard.js';
 
 export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
   return podStatusesOf(slotStates.map((slotState) => slotStatusOf(input, slotState)));

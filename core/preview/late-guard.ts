@@ -1,11 +1,11 @@
-import { readManaged } from '../api/managed.js';
 import type { Kind } from '../api/target.js';
 import { listOf } from '../api/text.js';
+import { ownPods } from '../guard/marks.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { KubeObject } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
-import { ownPods } from '../guard/marks.js';
+import { readManaged } from '../options/managed.js';
 
 /**
  * A workload that is created around older pods, as by a restore, updates them itself until it is

@@ -1,9 +1,9 @@
-import { readManaged } from '../api/managed.js';
 import type { Spec } from '../api/spec.js';
+import { readSteps } from '../api/steps.js';
 import { nameOf } from '../api/target.js';
 import type { ObservedWorkload } from '../objects/objects.js';
+import { readManaged } from '../options/managed.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
-import { readSteps } from '../progress/steps.js';
 import { isLastingGuard } from '../stored/hold.js';
 import { outdatedOf } from './planned-steps.js';
 

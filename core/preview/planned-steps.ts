@@ -1,12 +1,12 @@
 import type { PlannedStep } from '../api/contract.js';
 import { formatDuration } from '../api/duration.js';
+import { partitionOf, readSteps } from '../api/steps.js';
 import { listOf, plural } from '../api/text.js';
 import type { Template } from '../objects/objects.js';
 import { containerNamed, imagesOf } from '../objects/template.js';
 import { inOrder } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
-import { partitionOf, readSteps } from '../progress/steps.js';
 import { describeAmounts, describeDifference } from '../reasons/change.js';
 import { type PodFailure, describePodFailure } from '../reasons/pod.js';
 import { templateChangesOf } from '../update/template-changes.js';

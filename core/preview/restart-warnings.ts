@@ -1,9 +1,9 @@
 import { formatDuration } from '../api/duration.js';
+import { KEYS } from '../api/keys.js';
 import { listOf } from '../api/text.js';
 import { SINCE, lacks } from '../objects/features.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot } from '../planner/slot-state.js';
-import { KEYS } from '../stored/keys.js';
 import { initConfigOf } from '../update/field-readers.js';
 import { onlyStartupProbed } from '../update/startup-probe.js';
 

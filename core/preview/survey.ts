@@ -1,4 +1,3 @@
-import { readManaged } from '../api/managed.js';
 import { type Options, options } from '../api/spec.js';
 import type { Kind, Target } from '../api/target.js';
 import { listOf } from '../api/text.js';
@@ -6,6 +5,7 @@ import { adapterFor } from '../kinds/index.js';
 import type { ServerInfo } from '../objects/features.js';
 import type { Container, KubeObject, ObservedWorkload, Pod, Template } from '../objects/objects.js';
 import { withRequests } from '../objects/resources.js';
+import { readManaged } from '../options/managed.js';
 import { describeMethodReason } from '../reasons/method.js';
 import { type Method, chooseMethod, disrupts } from '../update/method.js';
 import { type TemplateChanges, liftedBy, templateChangesOf } from '../update/template-changes.js';

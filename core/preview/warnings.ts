@@ -1,3 +1,4 @@
+import { KEYS } from '../api/keys.js';
 import { listOf } from '../api/text.js';
 import { describeOpening } from '../api/windows.js';
 import { hasGate, hasReadyCondition } from '../objects/pod.js';
@@ -8,7 +9,6 @@ import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { describeDifference } from '../reasons/change.js';
 import { type DownPod, describeDownPods, describeWait } from '../reasons/wait.js';
-import { KEYS } from '../stored/keys.js';
 import { disrupts } from '../update/method.js';
 import { templateChangesOf } from '../update/template-changes.js';
 import { outdatedOf } from './planned-steps.js';

@@ -1,5 +1,5 @@
 import { listOf } from '../api/text.js';
-import type { ImmutableFields } from '../immutable-fields.js';
+import type { ImmutableFields } from '../volumes/immutable-fields.js';
 
 export function describeImmutableFields({ podManagementPolicy, sizes }: ImmutableFields): string {
   return listOf([

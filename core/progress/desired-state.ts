@@ -1,10 +1,10 @@
+import type { Progress } from '../api/progress.js';
 import type { Options, PinPolicy } from '../api/spec.js';
+import type { Amount } from '../api/steps.js';
 import type { Target } from '../api/target.js';
 import type { HoldStart, Holder } from '../stored/hold.js';
 import type { HookState } from './hook-calls.js';
-import type { Progress } from './progress.js';
 import type { Purpose } from './purpose.js';
-import type { Amount } from './steps.js';
 
 /**
  * - `move`: update pods up to the partition.

@@ -1,9 +1,8 @@
 import type { Hook, Options } from '../api/spec.js';
+import type { HookStage } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import { shorten } from '../api/text.js';
 
-export type HookStage =
-  'beforeRollout' | 'handOver' | 'beforeUpdate' | 'afterReady' | 'afterRollout';
 export type HookState = 'running' | 'passed' | { failed: string };
 
 export function hookKey(stage: HookStage, uid: string): string {
@@ -29,14 +28,6 @@ export function allHooksOf({ hooks, leader }: HookOptions): { at: string; hook: 
     ...(leader?.shard ? [{ at: 'leader.shard', hook: leader.shard }] : []),
     ...listed('leader.handOver', leader?.handOver),
   ];
-}
-
-/** What a pod answers to `leader.probe` and `leader.shard`. */
-export interface Member {
-  role: 'Leader' | 'Follower' | 'Unknown';
-  shard?: string;
-  /** Why its role is unknown. */
-  why?: string;
 }
 
 /** For the stages that run once in a rollout, and so concern no pod. */

@@ -1,7 +1,7 @@
+import type { Progress } from '../api/progress.js';
 import type { MethodKind } from '../api/status.js';
 import type { DesiredState } from './desired-state.js';
 import type { HookCall } from './hook-calls.js';
-import type { Progress } from './progress.js';
 import type { StatusDelta } from './status-delta.js';
 
 /**

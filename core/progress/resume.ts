@@ -1,8 +1,8 @@
 /* Which stored progress a new run goes on from. */
 import { same } from '../api/fingerprint.js';
-import type { Progress } from './progress.js';
+import type { Progress } from '../api/progress.js';
+import type { Amount } from '../api/steps.js';
 import { withoutStall } from './step-state.js';
-import type { Amount } from './steps.js';
 
 /**
  * A run's own progress, brought up to a stored copy if that is later. A request to stop that the

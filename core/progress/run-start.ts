@@ -1,6 +1,6 @@
 import type { SignalName } from '../api/contract.js';
+import type { Progress } from '../api/progress.js';
 import type { StatusSummary } from '../api/status.js';
-import type { Progress } from './progress.js';
 
 /** Why a worker started a run by itself. */
 export interface WorkerStart {

@@ -1,6 +1,6 @@
 import type { CheckedFleet } from '../api/fleet-members.js';
+import type { FleetProgress } from '../api/fleet-progress.js';
 import type { SavedMember } from './fleet-member.js';
-import type { FleetProgress } from './fleet-progress.js';
 import type { EarlierRun } from './run-start.js';
 import type { SavedSignals } from './signal-log.js';
 

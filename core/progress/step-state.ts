@@ -1,9 +1,7 @@
 /* What a rollout's progress means for its pods, and how it moves from one step to the next. */
 import type { Advance } from '../api/contract.js';
 import { isFields } from '../api/json.js';
-import { oneLine, shorten } from '../api/text.js';
-import type { Mode } from './desired-state.js';
-import type { Progress } from './progress.js';
+import type { Progress } from '../api/progress.js';
 import {
   type Amount,
   EVERY_POD,
@@ -12,7 +10,9 @@ import {
   isAmount,
   partitionOf,
   readSteps,
-} from './steps.js';
+} from '../api/steps.js';
+import { oneLine, shorten } from '../api/text.js';
+import type { Mode } from './desired-state.js';
 
 export type WaitingStep = Exclude<Step, { kind: 'partition' }>;
 

@@ -1,8 +1,8 @@
 import { formatDuration } from '../api/duration.js';
+import { KEYS } from '../api/keys.js';
 import { type Target, nameOf } from '../api/target.js';
 import { listOf } from '../api/text.js';
 import type { Verb } from '../progress/reconcile-result.js';
-import { KEYS } from '../stored/keys.js';
 import { type PodFailure, describePodFailure } from './pod.js';
 import {
   type PredecessorState,

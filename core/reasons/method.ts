@@ -1,7 +1,8 @@
 import { formatDuration } from '../api/duration.js';
 import { listOf } from '../api/text.js';
+import type { ResizeObstacle } from '../objects/resources.js';
 import { type Change, describeDifference } from './change.js';
-import { type ResizeObstacle, describeResizeObstacle } from './resize.js';
+import { describeResizeObstacle } from './resize.js';
 
 export interface RemovedResource {
   container: string;

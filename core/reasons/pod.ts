@@ -1,18 +1,14 @@
 import { formatDuration } from '../api/duration.js';
+import { KEYS } from '../api/keys.js';
+import type { HookStage } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
-import type { HookStage } from '../progress/hook-calls.js';
-import { KEYS } from '../stored/keys.js';
+import type { StartProblem } from '../objects/pod.js';
 import {
   type MethodReason,
   type RecreationBan,
   describeMethodReason,
   describeRecreationBan,
 } from './method.js';
-
-/** What a pod's own status shows of why it does not start. */
-export type StartProblem =
-  | { kind: 'unschedulable'; message: string }
-  | { kind: 'containerWaiting'; container: string; reason: string };
 
 /** Why a pod is down. */
 export type PodProblem =

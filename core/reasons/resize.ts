@@ -1,12 +1,4 @@
-/** Why the cluster would refuse a resize. `minor` and `kubelet` are minor versions of Kubernetes. */
-export type ResizeObstacle =
-  | { kind: 'noSubresource'; minor?: number }
-  | { kind: 'oldKubelet'; kubelet?: number }
-  | { kind: 'windows' }
-  | { kind: 'podLevelResources'; minor?: number }
-  | { kind: 'qosClass'; from: string; to: string }
-  | { kind: 'requestAboveLimit'; resource: string; limit?: string }
-  | { kind: 'lowerMemoryLimit'; minor?: number };
+import type { ResizeObstacle } from '../objects/resources.js';
 
 export function describeResizeObstacle(obstacle: ResizeObstacle): string {
   switch (obstacle.kind) {

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { upgradeHold } from '../../migrations/hold.js';
+import { isAmount } from '../api/steps.js';
 import { bytesOf } from '../api/text.js';
 import { mapValues } from '../objects/template.js';
-import { isAmount } from '../progress/steps.js';
 import { driftSchema } from './drift.js';
 import type { Hold } from './hold.js';
 import { type JsonChange, changesBetween, withChanges } from './json-changes.js';

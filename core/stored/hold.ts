@@ -1,12 +1,8 @@
-import * as z from 'zod';
-import type { KubeObject, ObservedWorkload, Resources, Template } from '../objects/objects.js';
+import type { Progress } from '../api/progress.js';
+import type { Amount } from '../api/steps.js';
+import type { KubeObject, Resources, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import type { Progress } from '../progress/progress.js';
-import type { Amount } from '../progress/steps.js';
 import type { Drift } from './drift.js';
-import { parseHold } from './hold-annotation.js';
-import { KEYS } from './keys.js';
-import { type StoredValue, readStored } from './stored-json.js';
 
 /** How the workload came to be held. Each run that supersedes another keeps it, until the hand-back. */
 export interface HoldStart {
@@ -127,34 +123,6 @@ export interface SurgeStep {
   addsNewPods: boolean;
 }
 
-const parsed = new WeakMap<KubeObject['metadata'], StoredValue<Hold>>();
-
-/** The object whose annotation has the workload's hold: its guard's Role, or else itself. */
-export function holdObjectOf({ workload, guard }: ObservedWorkload): KubeObject {
-  return guard ?? workload;
-}
-
-export function holdTextOf(observed: ObservedWorkload): string | undefined {
-  return holdObjectOf(observed).metadata.annotations?.[KEYS.hold];
-}
-
-export function readHold(observed: ObservedWorkload): StoredValue<Hold> {
-  return readHoldOn(holdObjectOf(observed));
-}
-
-export function readHoldOn({ metadata }: KubeObject): StoredValue<Hold> {
-  const known = parsed.get(metadata) ?? parseHold(metadata.annotations?.[KEYS.hold]);
-  parsed.set(metadata, known);
-  return known;
-}
-
-/**
- * The stored hold, whether or not the workload is really held. Undefined also when it is damaged.
- */
-export function storedHold(observed: ObservedWorkload): Hold | undefined {
-  return readHold(observed).value;
-}
-
 export function strategyToHandBack(hold: Hold): object {
   return (hold.rollingBack ? undefined : hold.nextStrategy) ?? hold.strategy;
 }
@@ -177,17 +145,4 @@ export function wasCreatedDuring(start: HoldStart, { metadata }: KubeObject): bo
 
 export function wasTerminatingBefore(start: HoldStart, pod: KubeObject | undefined): boolean {
   return pod !== undefined && start.terminating?.includes(pod.metadata.uid) === true;
-}
-
-/** The annotation `stayput.dev/handled`: what became of a managed workload's latest template. */
-export interface Handled {
-  template: string;
-  rejected?: boolean;
-}
-
-const handled = z.object({ template: z.string(), rejected: z.boolean().optional() });
-
-/** A damaged one counts as absent: at worst its template is tried once more. */
-export function handledOf(workload: KubeObject): Handled | undefined {
-  return readStored(handled, workload.metadata.annotations?.[KEYS.handled]).value;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { KEYS } from '../api/keys.js';
 import type { Pod, Resources } from '../objects/objects.js';
-import { KEYS } from './keys.js';
 import { type StoredValue, mapOf, readStored } from './stored-json.js';
 import { resourcesSchema } from './template-schema.js';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { Progress } from '../progress/progress.js';
-import { isAmount, isStep } from '../progress/steps.js';
+import type { Progress } from '../api/progress.js';
+import { isAmount, isStep } from '../api/steps.js';
 
 const amount = z.union([z.number(), z.string()]);
 const flag = z.boolean().optional();

@@ -1,10 +1,10 @@
+import { KEYS } from '../api/keys.js';
 import { isSpellingOf } from '../objects/image.js';
 import type { Pod, Template } from '../objects/objects.js';
 import { allContainers, containerNamed, longRunningContainers } from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
 import { type Drift, differencesOf } from '../stored/drift.js';
 import type { Admitted } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
 import type { TemplateChanges } from './template-changes.js';
 
 export interface NewPod {

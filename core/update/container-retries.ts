@@ -1,7 +1,7 @@
+import { KEYS } from '../api/keys.js';
 import type { ContainerStatus, Pod } from '../objects/objects.js';
 import { statusesOf } from '../objects/pod.js';
 import { containerNamed } from '../objects/template.js';
-import { KEYS } from '../stored/keys.js';
 
 /** What watching one container has shown of the kubelet's attempts to start it. */
 export interface Tries {

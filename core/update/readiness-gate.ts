@@ -1,6 +1,6 @@
+import { KEYS } from '../api/keys.js';
 import type { Pod } from '../objects/objects.js';
 import { conditionOf, gracePeriodMs, isDraining, isLeaving, statusOf } from '../objects/pod.js';
-import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';
 
 /** How long a node gets, beyond the grace period, to start acting on a patch. */

@@ -1,4 +1,5 @@
 import { same } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
 import type { Options } from '../api/spec.js';
 import { type Delta, diff } from '../objects/diff.js';
 import { hasDigest } from '../objects/image.js';
@@ -13,7 +14,6 @@ import {
   withoutRevisionMarks,
 } from '../objects/template.js';
 import type { Change } from '../reasons/change.js';
-import { KEYS } from '../stored/keys.js';
 import {
   type Reader,
   type Source,

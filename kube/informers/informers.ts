@@ -1,9 +1,9 @@
+import { KEYS } from '../../core/api/keys.js';
 import { KINDS, type Target, nameOf } from '../../core/api/target.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { KubeObject, Workload } from '../../core/objects/objects.js';
 import type { Resource } from '../../core/objects/paths.js';
 import { selectorQuery } from '../../core/objects/selector.js';
-import { KEYS } from '../../core/stored/keys.js';
 import type { Kube, Query } from '../client.js';
 import { type Filter, Informer, type InformerOptions, type Listener } from './informer.js';
 import { Nodes } from './nodes.js';

@@ -1,8 +1,8 @@
 import { same } from '../../core/api/fingerprint.js';
+import type { NodeInfo } from '../../core/kinds/cluster-state.js';
 import { minorOf } from '../../core/objects/features.js';
 import type { Node } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import type { NodeInfo } from '../../core/planner/cluster-state.js';
 import { Changes } from '../changes.js';
 import type { Kube } from '../client.js';
 import { Watch } from '../watch.js';

@@ -1,6 +1,7 @@
 import { same } from '../../core/api/fingerprint.js';
 import type { Target } from '../../core/api/target.js';
 import { guardName, guardOf } from '../../core/guard/role.js';
+import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type {
   DisruptionBudget,
@@ -12,12 +13,11 @@ import type {
 } from '../../core/objects/objects.js';
 import type { Resource } from '../../core/objects/paths.js';
 import { selects } from '../../core/objects/selector.js';
-import type { ClusterState } from '../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { type PodObservation, observePod } from '../../core/update/pod-observation.js';
+import { Changes } from '../changes.js';
 import type { Kube } from '../client.js';
 import { readWorkload } from '../workloads.js';
-import { Changes } from '../changes.js';
 import { hasAllPods, hasAllRevisions } from './completeness.js';
 import type { Nodes } from './nodes.js';
 import type { OnChange, Selection, SelectionFilter } from './selection.js';

@@ -1,4 +1,4 @@
-import type { RecipeName } from '../../core/recipes/index.js';
+import type { RecipeName } from '../../core/api/recipes.js';
 import type { DataSystem, Site } from './site.js';
 
 /** A real client of a database. Keys are numbered, and each shard gets a stream of its own. */

@@ -1,8 +1,8 @@
+import { KEYS } from '../../core/api/keys.js';
 import type { Target } from '../../core/api/target.js';
+import { pullLabelOf } from '../../core/nodes/pre-pull.js';
 import type { Claim, KubeObject, Pod } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
-import { pullLabelOf } from '../../core/pre-pull.js';
-import { KEYS } from '../../core/stored/keys.js';
 import { unless } from '../../kube/errors.js';
 import { pod, statefulSet } from '../harness/builders.js';
 import type { Cluster } from '../harness/index.js';
@@ -21,7 +21,7 @@ export interface Outside {
 export async function settleOutside(cluster: Cluster): Promise<Outside> {
   const { kube, namespace } = cluster;
   const spec = { updateStrategy: { type: 'OnDelete' } };
-  const metadata = { annotations: { [KEYS.watch]: '{}' } };
+  const metadata = { annotations: { [KEYS.rollout]: '{}' } };
   const cache = await cluster.deploy(
     statefulSet({ replicas: 1, claims: ['data'], spec, metadata }),
   );

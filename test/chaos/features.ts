@@ -1,4 +1,4 @@
-import { KEYS } from '../../core/stored/keys.js';
+import { KEYS } from '../../core/api/keys.js';
 import type { Entry } from '../../sandbox/index.js';
 import { wasSurgeRaised } from '../harness/observer/budget.js';
 import type { Expectations } from '../harness/observer/evidence.js';

@@ -68,7 +68,7 @@ export const MUTANTS: Mutant[] = [
   },
   {
     name: 'deletes whatever has the pre-pull label',
-    cuts: [begin('core/pre-pull.js', 'isPullPod', 'return true')],
+    cuts: [begin('core/nodes/pre-pull.js', 'isPullPod', 'return true')],
     trials: [{ ...plain, kind: 'StatefulSet', bystanders: true }],
     verdict: /^No new power: .*stayput-pre-pull.* was deleted/m,
   },
@@ -90,7 +90,7 @@ export const MUTANTS: Mutant[] = [
     name: 'looks up the claims of a replacement again after a reset',
     cuts: [
       begin('activities/consent.js', 'firstResult', 'return undefined'),
-      begin('core/claims.js', 'requireConfirmed', 'return'),
+      begin('core/volumes/claims.js', 'requireConfirmed', 'return'),
     ],
     trials: [
       {

@@ -174,8 +174,8 @@ function settingOf(seed: number, dice: Dice): Setting {
   ]);
   const stateful = kind === 'StatefulSet';
   const rollout = change !== 'replace';
-  const watched = rollout && kind !== 'Deployment' && dice.oneIn(5);
-  const via = watched ? 'watch' : rollout && dice.oneIn(20) ? 'fleet' : undefined;
+  const managed = rollout && kind !== 'Deployment' && dice.oneIn(5);
+  const via = managed ? 'watch' : rollout && dice.oneIn(20) ? 'fleet' : undefined;
   const check = rollout && change !== 'crash' && via !== 'fleet' && dice.oneIn(10);
   const fresh = stateful && !rollout && !dice.oneIn(3);
   const immutable =
@@ -200,7 +200,7 @@ function settingOf(seed: number, dice: Dice): Setting {
     pin: stateful && dice.oneIn(recreates ? 2 : 10) && dice.pick(['Preferred', 'Required']),
     infeasible: change === 'resize' && dice.oneIn(4),
     helm: dice.oneIn(12),
-    strategy: !watched && dice.oneIn(2) && dice.pick(['surge', 'no surge']),
+    strategy: !managed && dice.oneIn(2) && dice.pick(['surge', 'no surge']),
     bystanders: dice.oneIn(8),
     strayArgument: !via && dice.oneIn(25),
   };

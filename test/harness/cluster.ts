@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
+import { KEYS } from '../../core/api/keys.js';
 import type { Kind } from '../../core/api/target.js';
 import type { KubeObject, Node, Pod } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
-import { KEYS } from '../../core/stored/keys.js';
 import { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
@@ -299,7 +299,7 @@ export class Cluster {
       this.kube.list<KubeObject>(path('deployments', this.namespace)),
     ]);
     const callsForWork = ({ metadata }: KubeObject) =>
-      [KEYS.watch, KEYS.replace].some(
+      [KEYS.rollout, KEYS.replace].some(
         (key) => key in { ...metadata.labels, ...metadata.annotations },
       );
     const isQuiet = (pod: Pod) =>

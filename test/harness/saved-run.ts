@@ -1,6 +1,6 @@
+import { initialProgress } from '../../core/api/progress.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
-import { initialProgress } from '../../core/progress/progress.js';
 import type { SavedRun } from '../../workflows/rollout/run.js';
 
 /** The second argument that a run with this desired state would pass when it continued as new. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { fieldThatExcludes } from '../../core/objects/node-selection.js';
-import { quotaShortfall } from '../../core/quota.js';
+import { quotaShortfall } from '../../core/planner/quota.js';
 import { describeQuotaShortfall } from '../../core/reasons/quota.js';
 
 const node = {

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { KEYS } from '../../core/api/keys.js';
 import { DRAINING } from '../../core/objects/pod.js';
-import { KEYS } from '../../core/stored/keys.js';
 import { Lag } from '../chaos/lag.js';
 import { writeOf } from '../chaos/relay.js';
 

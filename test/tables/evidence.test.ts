@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { evidenceOf, failingContainerOf } from '../../core/update/evidence.js';
+import { KEYS } from '../../core/api/keys.js';
 import type { Pod } from '../../core/objects/objects.js';
-import { KEYS } from '../../core/stored/keys.js';
+import { evidenceOf, failingContainerOf } from '../../core/update/evidence.js';
 
 const podOf = (...containerStatuses: object[]) =>
   ({ metadata: { name: 'app-0' }, spec: {}, status: { containerStatuses } }) as Pod;

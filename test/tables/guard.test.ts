@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { readManaged } from '../../core/api/managed.js';
-import { nextGuardStep } from '../../core/managed/guard-step.js';
 import { rolloutName } from '../../core/guard/objects.js';
 import { hasOrphans } from '../../core/guard/orphans.js';
 import { guardName, guardedBy } from '../../core/guard/role.js';
+import { nextGuardStep } from '../../core/managed/guard-step.js';
+import { readManaged } from '../../core/options/managed.js';
 import { formatHold } from '../../core/stored/hold-annotation.js';
 import { NEW, OLD, holdOf } from './planner/builders.js';
 

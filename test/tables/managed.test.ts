@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { ANNOTATION_BYTES } from '../../core/api/rollout-annotation.js';
-import { readManaged } from '../../core/api/managed.js';
 import type { Workload } from '../../core/objects/objects.js';
+import { readManaged } from '../../core/options/managed.js';
+import { ANNOTATION_BYTES } from '../../core/options/rollout-annotation.js';
 
 const read = (text: string) =>
   readManaged({

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { budgetOf, partitionOf } from '../../core/api/steps.js';
 import { respell } from '../../core/objects/image.js';
 import { quantity } from '../../core/objects/resources.js';
 import { matchesAny } from '../../core/objects/selector.js';
-import { budgetOf, partitionOf } from '../../core/progress/steps.js';
 import { describeMethodReason } from '../../core/reasons/method.js';
 import { chooseMethod } from '../../core/update/method.js';
 import { templateChangesOf } from '../../core/update/template-changes.js';

@@ -1,8 +1,5 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { type PolicyReading, vetPolicies } from '../../core/api/policy-reading.js';
-import { type RunKind, resolveOptions } from '../../core/api/resolve-options.js';
-import type { RolloutObject } from '../../core/api/rollout-object.js';
 import {
   parseRequest,
   parseSpec,
@@ -10,9 +7,12 @@ import {
   specFingerprint,
   writtenOptions,
 } from '../../core/api/spec.js';
-import { readOwnOptions } from '../../core/api/managed.js';
 import { type GuardEvidence, mayBeGuarded } from '../../core/guard/may-be-guarded.js';
 import type { RolloutPolicy, Workload } from '../../core/objects/objects.js';
+import type { RolloutObject } from '../../core/objects/rollout-object.js';
+import { readOwnOptions } from '../../core/options/managed.js';
+import { type PolicyReading, vetPolicies } from '../../core/options/policy-reading.js';
+import { type RunKind, resolveOptions } from '../../core/options/resolve-options.js';
 
 const target = { kind: 'StatefulSet', name: 'db' };
 const hook = (name: string) => ({ name, http: { port: 80 } });

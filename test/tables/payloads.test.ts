@@ -4,10 +4,10 @@ import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../core/api/limits.js';
 import type { Refusal } from '../../core/api/refusal.js';
 import { activityIdOf } from '../../core/api/release.js';
-import { type ClaimsByPod, requireConfirmed } from '../../core/claims.js';
 import { PodStatusCache } from '../../core/progress/pod-status-cache.js';
 import type { PodAction } from '../../core/progress/reconcile-result.js';
 import { type SlotStatus, omissionNote, podStatusesOf } from '../../core/progress/status-delta.js';
+import { type ClaimsByPod, requireConfirmed } from '../../core/volumes/claims.js';
 import { workerConverter } from '../../worker/payloads.js';
 import { isUnreadable, payloadConverter } from '../../workflows/payload-converter.js';
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { immutableChangesOf } from '../../core/immutable-fields.js';
 import { diff } from '../../core/objects/diff.js';
 import { quantity } from '../../core/objects/quantity.js';
 import { resized } from '../../core/objects/resources.js';
 import { templateKey } from '../../core/objects/template.js';
+import { immutableChangesOf } from '../../core/volumes/immutable-fields.js';
 import { SEEDED } from './promises/model.js';
 
 test.for([

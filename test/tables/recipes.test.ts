@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { RECIPES, RECIPE_NAMES } from '../../core/api/recipes.js';
 import { parseSpec, specFingerprint } from '../../core/api/spec.js';
-import { commandOf, hookProblem } from '../../core/hooks.js';
-import { RECIPES, RECIPE_NAMES } from '../../core/recipes/index.js';
+import { commandOf, hookProblem } from '../../core/hooks/hooks.js';
 
 const target = { kind: 'StatefulSet', name: 'db' };
 const specOf = (options: object) => parseSpec({ target, ...options });

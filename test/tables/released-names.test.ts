@@ -9,13 +9,13 @@ import { createProgram } from '../../cli/program.js';
 import * as library from '../../client/index.js';
 import { fleetId } from '../../core/api/contract.js';
 import { fingerprint, hash } from '../../core/api/fingerprint.js';
+import { KEYS } from '../../core/api/keys.js';
 import * as requests from '../../core/api/requests.js';
 import { parseSpec, spec, specFingerprint, managedSpec } from '../../core/api/spec.js';
 import { scaleId } from '../../core/api/subject.js';
 import { DEFAULT_TASK_QUEUE } from '../../core/api/target.js';
 import type { Template } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
-import { KEYS } from '../../core/stored/keys.js';
 import * as workflows from '../../workflows/index.js';
 
 const words = (text: string) => text.trim().split(/\s+/);

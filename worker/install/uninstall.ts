@@ -1,3 +1,4 @@
+import { KEYS } from '../../core/api/keys.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { plural } from '../../core/api/text.js';
@@ -6,8 +7,8 @@ import { guardAdapterFor } from '../../core/holders/index.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { KubeObject, Role, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
-import { holdTextOf, rejectsTemplate, storedHold } from '../../core/stored/hold.js';
-import { KEYS } from '../../core/stored/keys.js';
+import { rejectsTemplate } from '../../core/stored/hold.js';
+import { holdTextOf, storedHold } from '../../core/stored/read-hold.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { readOwned, tidyAfterGuard, wakeController } from '../../kube/guard.js';

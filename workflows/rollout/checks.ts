@@ -3,7 +3,7 @@ import { formatDuration } from '../../core/api/duration.js';
 import type { Check } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
 import { listOf, shorten } from '../../core/api/text.js';
-import type { Period } from '../../core/checks.js';
+import type { Period } from '../../core/hooks/checks.js';
 import { LONG_WAIT, activity } from '../activities.js';
 
 /** A long step is checked in parts: a retry reads its whole part again, which Prometheus must still have. */

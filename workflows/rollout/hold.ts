@@ -2,8 +2,8 @@
 import { ActivityFailure } from '@temporalio/workflow';
 import type { Held, RolloutStart } from '../../activities/prepare/hold.js';
 import type { Prepared } from '../../activities/prepare/prepared.js';
+import type { Progress } from '../../core/api/progress.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
-import type { Progress } from '../../core/progress/progress.js';
 import type { Hold } from '../../core/stored/hold.js';
 import { BEST_EFFORT, activity } from '../activities.js';
 import { causeOf, isWorkloadMissing } from '../ending.js';

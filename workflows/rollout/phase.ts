@@ -1,5 +1,5 @@
+import type { Progress } from '../../core/api/progress.js';
 import type { Phase } from '../../core/api/status.js';
-import type { Progress } from '../../core/progress/progress.js';
 import type { Decision } from '../../core/progress/reconcile-result.js';
 import { waitingStepOf } from '../../core/progress/step-state.js';
 

@@ -7,7 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { milliseconds } from '../../core/api/duration.js';
-import type { Progress } from '../../core/progress/progress.js';
+import type { Progress } from '../../core/api/progress.js';
 import {
   type Decision,
   NOT_DONE,

@@ -1,8 +1,8 @@
 import { type ActivityOptions, condition, workflowInfo } from '@temporalio/workflow';
 import type { Prepared } from '../../activities/prepare/prepared.js';
 import type { Caller } from '../../activities/prepare/request-context.js';
+import type { Progress } from '../../core/api/progress.js';
 import type { EndPhase } from '../../core/api/status.js';
-import type { Progress } from '../../core/progress/progress.js';
 import type { Purpose } from '../../core/progress/purpose.js';
 import type { RunStart } from '../../core/progress/run-start.js';
 import { activity } from '../activities.js';

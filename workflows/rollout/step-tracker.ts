@@ -1,6 +1,6 @@
 import { fingerprint } from '../../core/api/fingerprint.js';
+import { type Progress, type Stall, initialProgress } from '../../core/api/progress.js';
 import { shorten } from '../../core/api/text.js';
-import { type Progress, type Stall, initialProgress } from '../../core/progress/progress.js';
 import { caughtUp } from '../../core/progress/resume.js';
 
 /** These two keep the progress small enough for the hold's annotation. */

@@ -1,9 +1,9 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { Prepared } from '../../activities/prepare/prepared.js';
+import type { Progress } from '../../core/api/progress.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import { BEFORE_ROLLOUT_KEY, type HookState } from '../../core/progress/hook-calls.js';
 import { PodStatusCache, type SavedPodStatuses } from '../../core/progress/pod-status-cache.js';
-import type { Progress } from '../../core/progress/progress.js';
 import type { PodAction, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
 import { isOnlySuperseded, modeOf, partitionsOf } from '../../core/progress/step-state.js';

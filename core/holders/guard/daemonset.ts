@@ -1,4 +1,6 @@
+import { type Amount, countOf } from '../../api/steps.js';
 import type { LayoutTarget } from '../../kinds/adapter.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import {
   type DaemonSetStrategy,
   daemonSet,
@@ -10,8 +12,6 @@ import { REVISION_LABEL, hasObserved } from '../../kinds/revisions.js';
 import { fieldThatExcludes, getsNewPod } from '../../objects/node-selection.js';
 import type { DaemonSet, Node, Pod } from '../../objects/objects.js';
 import { isControlledBy, isLeaving } from '../../objects/pod.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { type Amount, countOf } from '../../progress/steps.js';
 import type { GuardAdapter } from '../holder-adapter.js';
 import { strategyChange, withObservedTemplate, withStrategy } from './every-kind.js';
 

@@ -1,5 +1,7 @@
 import { same } from '../../api/fingerprint.js';
+import { budgetOf } from '../../api/steps.js';
 import type { LayoutTarget } from '../../kinds/adapter.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { surgeOf } from '../../kinds/deployment-strategy.js';
 import { deployment } from '../../kinds/deployment.js';
 import type { Layout } from '../../kinds/layout.js';
@@ -16,8 +18,6 @@ import { hasObserved } from '../../kinds/revisions.js';
 import type { Deployment, Pod, ReplicaSet } from '../../objects/objects.js';
 import { isControlledBy } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { budgetOf } from '../../progress/steps.js';
 import type { ApiRequest } from '../api-request.js';
 import { holdWrite } from '../hold-write.js';
 import type { GuardAdapter, HeldPlan, PodRemoval } from '../holder-adapter.js';

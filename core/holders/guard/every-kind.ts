@@ -2,11 +2,11 @@
 import { same } from '../../api/fingerprint.js';
 import type { Kind } from '../../api/target.js';
 import type { Adapter, LayoutTarget } from '../../kinds/adapter.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { adapterFor, strategyOf } from '../../kinds/index.js';
 import { hasObserved } from '../../kinds/revisions.js';
 import type { DaemonSet, StatefulSet, Workload } from '../../objects/objects.js';
 import { templateKey } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
 import { type Hold, writesSpec } from '../../stored/hold.js';
 import type { HoldChanges } from '../holder-adapter.js';
 

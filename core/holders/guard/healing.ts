@@ -4,6 +4,7 @@
  */
 import { same } from '../../api/fingerprint.js';
 import type { RevisionHistory } from '../../kinds/adapter.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { surgeOf } from '../../kinds/deployment-strategy.js';
 import {
   HASH_LABEL,
@@ -21,9 +22,8 @@ import { isOrphan } from '../../kinds/revisions.js';
 import type { Deployment, Pod, ReplicaSet } from '../../objects/objects.js';
 import { hasReadyCondition, isLeaving } from '../../objects/pod.js';
 import { imagesOf, templateKey } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { holdTextOf, storedHold } from '../../stored/hold.js';
 import { recordOf } from '../../stored/pod-record.js';
+import { holdTextOf, storedHold } from '../../stored/read-hold.js';
 import { type ApiRequest, editPod } from '../api-request.js';
 import { createSet, makeLatest, nameFor } from '../replicasets/writes.js';
 import { controllerHasTakenOver, matches } from './hidden-replicasets.js';

@@ -4,6 +4,7 @@
  * template. The guard keeps the controller from creating another.
  */
 import { same } from '../../api/fingerprint.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { surgeOf } from '../../kinds/deployment-strategy.js';
 import { REVISION } from '../../kinds/replicaset-metadata.js';
 import {
@@ -19,7 +20,6 @@ import {
 } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet, Template } from '../../objects/objects.js';
 import { templateKey } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
 import type { WorkloadWrite } from '../../reasons/workload-write.js';
 import type { Hold } from '../../stored/hold.js';
 import { recordOf } from '../../stored/pod-record.js';

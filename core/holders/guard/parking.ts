@@ -3,11 +3,11 @@
  * StatefulSet's own strategy is kept in an annotation, which one write sets with the partition.
  */
 import * as z from 'zod';
+import { KEYS } from '../../api/keys.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import type { Slot } from '../../kinds/layout.js';
 import { type StatefulSetStrategy, ownPartition } from '../../kinds/statefulset.js';
 import type { StatefulSet } from '../../objects/objects.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { KEYS } from '../../stored/keys.js';
 import { readStored } from '../../stored/stored-json.js';
 import type { ApiRequest } from '../api-request.js';
 import { parkingWrite, partitionToParkAt } from '../parking.js';

@@ -2,6 +2,7 @@
  * How a guarded Deployment's ReplicaSets get their sizes. The guard lets the controller scale only
  * a ReplicaSet that has every pod, so Stayput writes all other sizes itself.
  */
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { surgeOf } from '../../kinds/deployment-strategy.js';
 import { DESIRED_REPLICAS, sizeAnnotations } from '../../kinds/replicaset-metadata.js';
 import {
@@ -15,7 +16,6 @@ import { hasObserved } from '../../kinds/revisions.js';
 import type { Deployment, ReplicaSet, Template } from '../../objects/objects.js';
 import { isControlledBy } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
 import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
 import type { ApiRequest } from '../api-request.js';
 import { replicaSetsOfHold } from '../replicasets/destination.js';

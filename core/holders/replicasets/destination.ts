@@ -4,6 +4,7 @@
  */
 import { same } from '../../api/fingerprint.js';
 import { Refusal } from '../../api/refusal.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { ownMaxUnavailable, surgeOf } from '../../kinds/deployment-strategy.js';
 import { baseOf } from '../../kinds/deployment.js';
 import {
@@ -15,7 +16,6 @@ import {
 } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet } from '../../objects/objects.js';
 import { templateKey, without, withoutRevisionMarks } from '../../objects/template.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
 import { type SurgeReason, describeSurgeReason } from '../../reasons/method.js';
 import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
 import { disrupts } from '../../update/method.js';

@@ -1,9 +1,9 @@
 /* What size each ReplicaSet should have in a surge. Each holder has its own way to get it there. */
+import { partitionOf } from '../../api/steps.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { podsOf, replicasOf, totalOf } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet } from '../../objects/objects.js';
 import { hasReadyCondition } from '../../objects/pod.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { partitionOf } from '../../progress/steps.js';
 import type { SurgeStep } from '../../stored/hold.js';
 import type { HeldPlan } from '../holder-adapter.js';
 

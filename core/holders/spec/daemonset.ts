@@ -1,7 +1,7 @@
+import { countOf } from '../../api/steps.js';
 import { type DaemonSetStrategy, daemonSet } from '../../kinds/daemonset.js';
 import { ON_DELETE } from '../../kinds/revisions.js';
 import type { DaemonSet } from '../../objects/objects.js';
-import { countOf } from '../../progress/steps.js';
 import { strategyToHandBack } from '../../stored/hold.js';
 import type { SpecAdapter } from '../holder-adapter.js';
 

@@ -1,13 +1,13 @@
 import { same } from '../../api/fingerprint.js';
+import { KEYS } from '../../api/keys.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import { strategyWithSurge, surgeOf, userStrategy } from '../../kinds/deployment-strategy.js';
 import { deployment } from '../../kinds/deployment.js';
 import { holdAnnotation } from '../../kinds/object-edit.js';
 import { isMarked, replicaSetsOf, replicasOf, templateKeyOf } from '../../kinds/replicasets.js';
 import type { Deployment } from '../../objects/objects.js';
 import { hasGate } from '../../objects/pod.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
 import type { Hold } from '../../stored/hold.js';
-import { KEYS } from '../../stored/keys.js';
 import type { ApiRequest } from '../api-request.js';
 import { holdWrite } from '../hold-write.js';
 import type { HeldPlan, HoldChanges, HoldDraft, SpecAdapter } from '../holder-adapter.js';

@@ -2,6 +2,8 @@
  * How a paused Deployment's ReplicaSets get the sizes that its surge calls for. The controller keeps
  * their total at replicas + maxSurge, so replicas can only be moved, or added by a higher maxSurge.
  */
+import { partitionOf } from '../../api/steps.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import {
   liveSurge,
   strategyWithSurge,
@@ -13,9 +15,7 @@ import { REVISION } from '../../kinds/replicaset-metadata.js';
 import { isMarked, podsOf, replicasOf, totalOf } from '../../kinds/replicasets.js';
 import type { Deployment, Pod, ReplicaSet, Template } from '../../objects/objects.js';
 import { hasReadyCondition, isControlledBy } from '../../objects/pod.js';
-import type { ClusterState } from '../../planner/cluster-state.js';
-import { partitionOf } from '../../progress/steps.js';
-import { storedHold } from '../../stored/hold.js';
+import { storedHold } from '../../stored/read-hold.js';
 import { type ApiRequest, editObject } from '../api-request.js';
 import type { HeldPlan, PodRemoval } from '../holder-adapter.js';
 import { replicaSetsOfHold } from '../replicasets/destination.js';

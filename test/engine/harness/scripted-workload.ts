@@ -5,16 +5,16 @@ import type { Prepared } from '../../../activities/prepare/prepared.js';
 import type { Caller } from '../../../activities/prepare/request-context.js';
 import type { LastResult } from '../../../activities/reconcile/observe.js';
 import { same } from '../../../core/api/fingerprint.js';
+import type { Progress } from '../../../core/api/progress.js';
 import { options as optionsSchema } from '../../../core/api/spec.js';
+import { partitionOf } from '../../../core/api/steps.js';
 import type { Target } from '../../../core/api/target.js';
 import type { HoldWrite } from '../../../core/hold/draft.js';
 import type { DesiredState } from '../../../core/progress/desired-state.js';
 import { BEFORE_ROLLOUT_KEY, callOnce } from '../../../core/progress/hook-calls.js';
-import type { Progress } from '../../../core/progress/progress.js';
 import type { PodAction, ReconcileResult } from '../../../core/progress/reconcile-result.js';
 import { caughtUp, inheritedProgress } from '../../../core/progress/resume.js';
 import type { SlotStatus } from '../../../core/progress/status-delta.js';
-import { partitionOf } from '../../../core/progress/steps.js';
 
 export const GOOD = 'app:1';
 

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import { vi } from 'vitest';
-import type { RolloutObject } from '../../../core/api/rollout-object.js';
-import { json, text } from '../../sandbox/cli/stayput.js';
+import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { expect, path, statefulSet, test } from '../../harness/index.js';
+import { json, text } from '../../sandbox/cli/stayput.js';
 import { annotated, deployManaged, setImage } from '../../sandbox/managed/managing.js';
 import { Release } from './release.js';
 import { temporalPodOf } from './temporal-pod.js';

@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { RECIPES, RECIPE_NAMES } from '../../../core/recipes/index.js';
+import { RECIPES, RECIPE_NAMES } from '../../../core/api/recipes.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 import { json, text } from './stayput.js';
 

@@ -45,7 +45,7 @@ describe.concurrent('pins', () => {
     expect(pinOf(await lose(cache, 'cache-1'))).toBeUndefined();
   });
 
-  test('a standing pin follows scaling, outlasts a rollout, and goes with its workload', async ({
+  test('a lasting pin follows scaling, outlasts a rollout, and goes with its workload', async ({
     cluster,
   }) => {
     const [cache, state] = await Promise.all([

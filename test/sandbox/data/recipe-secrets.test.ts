@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { generate } from 'selfsigned';
 import { describe } from 'vitest';
 import { type Hook, parseSpec } from '../../../core/api/spec.js';
-import { commandOf } from '../../../core/hooks.js';
+import { commandOf } from '../../../core/hooks/hooks.js';
 import { eventually } from '../../../sandbox/databases/site.js';
 import { freePort } from '../../../sandbox/index.js';
 import { PROGRAM_REGISTRY, findServer } from '../../../sandbox/programs/servers.js';

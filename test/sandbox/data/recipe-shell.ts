@@ -3,9 +3,9 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestContext } from 'vitest';
+import type { RecipeName } from '../../../core/api/recipes.js';
 import { type Hook, parseSpec } from '../../../core/api/spec.js';
-import { commandOf } from '../../../core/hooks.js';
-import type { RecipeName } from '../../../core/recipes/index.js';
+import { commandOf } from '../../../core/hooks/hooks.js';
 import { type Outcome, command } from '../../harness/command.js';
 
 export const HAS_BUSYBOX = !spawnSync('busybox').error;

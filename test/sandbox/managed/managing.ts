@@ -1,11 +1,11 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import type { RolloutObject } from '../../../core/api/rollout-object.js';
 import type { Kind } from '../../../core/api/target.js';
 import { rolloutName } from '../../../core/guard/objects.js';
 import { guardPath } from '../../../core/guard/role.js';
 import type { KubeObject, Role } from '../../../core/objects/objects.js';
+import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { findPrograms } from '../../../sandbox/index.js';
 import type { WorkloadOptions } from '../../harness/builders.js';
 import { PATIENCE_MS } from '../../harness/changes.js';

@@ -1,4 +1,4 @@
-import type { RolloutObject } from '../../../core/api/rollout-object.js';
+import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { expect, path, statefulSet, test } from '../../harness/index.js';
 import { startRelayedWorker } from '../../harness/relayed-worker.js';
 import { Requests } from '../rollout/counted-requests.js';

@@ -1,7 +1,7 @@
 import { describe, vi } from 'vitest';
-import type { RolloutObject } from '../../../core/api/rollout-object.js';
-import { whyStale } from '../../../core/api/workers-lease.js';
 import { guardName } from '../../../core/guard/role.js';
+import type { RolloutObject } from '../../../core/objects/rollout-object.js';
+import { whyStale } from '../../../core/objects/workers-lease.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { expect, path, test } from '../../harness/index.js';
 import { shows } from '../steering/objects.js';

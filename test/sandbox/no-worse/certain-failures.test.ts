@@ -1,5 +1,5 @@
 import { vi } from 'vitest';
-import type { ResourceQuota } from '../../../core/quota.js';
+import type { ResourceQuota } from '../../../core/planner/quota.js';
 import {
   type Cluster,
   daemonSet,

@@ -1,6 +1,6 @@
 import { json } from 'node:stream/consumers';
+import { KEYS } from '../../../core/api/keys.js';
 import { preconditionOf } from '../../../core/holders/precondition.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 import { startRelayedWorker } from '../../harness/relayed-worker.js';
 

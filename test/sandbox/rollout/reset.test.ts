@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { pino } from 'pino';
 import { vi } from 'vitest';
-import { storedHold } from '../../../core/stored/hold.js';
+import { storedHold } from '../../../core/stored/read-hold.js';
 import { MOST_RESETS } from '../../../worker/resets/reset-run.js';
 import { Resets } from '../../../worker/resets/resets.js';
 import { PATIENCE_MS } from '../../harness/changes.js';

@@ -1,13 +1,13 @@
 import { describe } from 'vitest';
 import { sweepPrePulls } from '../../../activities/pre-pull/clean-up.js';
+import { KEYS } from '../../../core/api/keys.js';
 import { lockId } from '../../../core/api/target.js';
+import { pullLabelOf } from '../../../core/nodes/pre-pull.js';
 import type { KubeObject, StatefulSet } from '../../../core/objects/objects.js';
-import { pullLabelOf } from '../../../core/pre-pull.js';
-import { KEYS } from '../../../core/stored/keys.js';
-import { ask } from '../data/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
 import { Run } from '../../harness/run.js';
 import { savedRunOf } from '../../harness/saved-run.js';
+import { ask } from '../data/changes.js';
 
 const next = { images: { app: 'cache:2' } };
 const small = () => statefulSet({ replicas: 1, claims: ['data'] });

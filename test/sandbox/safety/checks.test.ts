@@ -5,7 +5,7 @@ import { afterAll, beforeAll, inject } from 'vitest';
 import { parse } from 'yaml';
 import { queryRange } from '../../../activities/checks/prometheus.js';
 import type { Check } from '../../../core/api/spec.js';
-import { CheckEvaluator } from '../../../core/checks.js';
+import { CheckEvaluator } from '../../../core/hooks/checks.js';
 import { freePort } from '../../../sandbox/index.js';
 import { startWorker } from '../../../sandbox/worker.js';
 import { type Cluster, expect, statefulSet, test } from '../../harness/index.js';

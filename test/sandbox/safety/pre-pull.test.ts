@@ -1,7 +1,7 @@
 import { sweepPrePulls } from '../../../activities/pre-pull/clean-up.js';
+import { KEYS } from '../../../core/api/keys.js';
+import { pullPod } from '../../../core/nodes/pre-pull.js';
 import type { Pod } from '../../../core/objects/objects.js';
-import { pullPod } from '../../../core/pre-pull.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { type Cluster, daemonSet, expect, path, statefulSet, test } from '../../harness/index.js';
 
 const next = { images: { app: 'cache:2' } };

@@ -1,5 +1,5 @@
+import { KEYS } from '../../../core/api/keys.js';
 import { conditionOf, hasReadyCondition, isDraining } from '../../../core/objects/pod.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type Workload,
   daemonSet,

@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import type { ObjectStatus, RolloutObject } from '../../../core/api/rollout-object.js';
 import { rolloutName } from '../../../core/guard/objects.js';
+import type { ObjectStatus, RolloutObject } from '../../../core/objects/rollout-object.js';
 import type { Cluster, Workload } from '../../harness/index.js';
 
 type Reported = RolloutObject & { status: ObjectStatus };

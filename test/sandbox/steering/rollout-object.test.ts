@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { RolloutObject } from '../../../core/api/rollout-object.js';
+import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { expect, path, statefulSet, test } from '../../harness/index.js';
 import { deployManaged, setImage } from '../managed/managing.js';
 import { LUA, argoHealthOf, kstatusOf, shows, stay } from './objects.js';

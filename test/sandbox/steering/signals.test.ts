@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { describe } from 'vitest';
 import { fleetId } from '../../../core/api/contract.js';
+import { KEYS } from '../../../core/api/keys.js';
 import { DAYS } from '../../../core/api/windows.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { type Run, daemonSet, deployment, expect, statefulSet, test } from '../../harness/index.js';
 import { shows } from './objects.js';
 

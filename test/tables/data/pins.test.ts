@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { requestOf, whyUnschedulable } from '../../../core/objects/node-fit.js';
-import type { Node, Pod, PodSpec, StatefulSet } from '../../../core/objects/objects.js';
 import {
   pinnedAffinity,
   policyOf,
   waitsOnPin,
   withRecords,
   withoutPins,
-} from '../../../core/pins.js';
+} from '../../../core/nodes/pins.js';
+import { requestOf, whyUnschedulable } from '../../../core/objects/node-fit.js';
+import type { Node, Pod, PodSpec, StatefulSet } from '../../../core/objects/objects.js';
 
 const cache = { metadata: { name: 'cache' }, spec: { replicas: 2 } } as StatefulSet;
 const podOn = (name: string, nodeName?: string, uid = 'a') =>

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Pod } from '../../../core/objects/objects.js';
+import { type Scaling, batchProgressOf } from '../../../core/planner/scaling.js';
 import { batchesOf } from '../../../core/progress/scale-batches.js';
-import { type Scaling, batchProgressOf } from '../../../core/scaling.js';
 
 test.each([
   [0, 1, [1]],

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
+import type { StatefulSet } from '../../../core/objects/objects.js';
 import {
   differences,
   immutableChangesOf,
   specWithImmutableFields,
-} from '../../../core/immutable-fields.js';
-import type { StatefulSet } from '../../../core/objects/objects.js';
+} from '../../../core/volumes/immutable-fields.js';
 
 const claim = (storage: unknown, spec: object = {}, metadata: object = {}) => ({
   metadata: { name: 'data', ...metadata },

@@ -7,9 +7,9 @@ import { templateKey } from '../../../core/objects/template.js';
 import { plan } from '../../../core/planner/plan.js';
 import type { Mode } from '../../../core/progress/desired-state.js';
 import type { Hold } from '../../../core/stored/hold.js';
-import { KEYS } from '../../../core/stored/keys.js';
+import { KEYS } from '../../../core/api/keys.js';
 import type { PodRecord } from '../../../core/stored/pod-record.js';
-import { carriedRecord, settledRecord, updatePatch } from '../../../core/update/pod-patch.js';
+import { carriedRecord, settledRecord, updatePatch } from '../../../core/planner/pod-patch.js';
 import { RUN, STARTED, clusterOf, desiredOf, old } from '../planner/builders.js';
 
 const resources = { requests: { cpu: '1', memory: '1Gi' }, limits: { memory: '1Gi' } };

@@ -9,11 +9,11 @@ import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { queryRange } from '../../../activities/checks/prometheus.js';
-import { CheckEvaluator } from '../../../core/checks.js';
+import { serveWebhook } from '../../../admission/webhook-server.js';
+import { CheckEvaluator } from '../../../core/hooks/checks.js';
 import type { Kube } from '../../../kube/client.js';
 import { freePort } from '../../../local/processes/ports.js';
 import { makeKeyPair } from '../../../worker/install/certificate.js';
-import { serveWebhook } from '../../../admission/webhook-server.js';
 import { expectBothOutcomes, expectClear, forAllAsync } from './fuzzing.js';
 import { mistyped, mutated } from './inputs.js';
 

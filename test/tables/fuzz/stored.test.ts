@@ -2,15 +2,16 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { canonical } from '../../../core/api/fingerprint.js';
-import { readManaged } from '../../../core/api/managed.js';
-import { ANNOTATION_BYTES } from '../../../core/api/rollout-annotation.js';
+import { KEYS } from '../../../core/api/keys.js';
 import { KINDS } from '../../../core/api/target.js';
+import { suspensionOf } from '../../../core/hold/retention.js';
 import type { Pod, StatefulSet } from '../../../core/objects/objects.js';
-import { suspensionOf } from '../../../core/retention.js';
+import { readManaged } from '../../../core/options/managed.js';
+import { ANNOTATION_BYTES } from '../../../core/options/rollout-annotation.js';
+import { handledOf } from '../../../core/stored/handled.js';
 import { formatHold, parseHold } from '../../../core/stored/hold-annotation.js';
-import { type Hold, handledOf } from '../../../core/stored/hold.js';
+import type { Hold } from '../../../core/stored/hold.js';
 import { changesBetween, withChanges } from '../../../core/stored/json-changes.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { readRecord } from '../../../core/stored/pod-record.js';
 import { NOW } from '../planner/builders.js';
 import { expectBothOutcomes, expectClear, forAll, valueOrRefusal, withinLimit } from './fuzzing.js';
@@ -39,7 +40,7 @@ function damaged(...valid: unknown[]): fc.Arbitrary<string> {
 }
 
 describe('the annotation stayput.dev/rollout', () => {
-  const read = (text: string) => readManaged({ workload: annotated(KEYS.watch, text) })!;
+  const read = (text: string) => readManaged({ workload: annotated(KEYS.rollout, text) })!;
 
   /** Whether it gave options. If not, it must say why. */
   function readsOrExplains(text: string): boolean {

@@ -3,14 +3,14 @@ import { describe, expect, test } from 'vitest';
 import { DURATION, formatDuration, milliseconds } from '../../../core/api/duration.js';
 import { canonical, fingerprint, same } from '../../../core/api/fingerprint.js';
 import { LIMITS } from '../../../core/api/limits.js';
+import { initialProgress } from '../../../core/api/progress.js';
 import { isDuration } from '../../../core/api/schema.js';
 import { options } from '../../../core/api/spec.js';
+import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/api/steps.js';
 import { digestOf, respell } from '../../../core/objects/image.js';
 import { ordinalIn } from '../../../core/objects/ordinals.js';
 import { matchesAny, selectorQuery, selects } from '../../../core/objects/selector.js';
-import { initialProgress } from '../../../core/progress/progress.js';
 import { advance, partitionsOf, stepsOf } from '../../../core/progress/step-state.js';
-import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/progress/steps.js';
 import { expectBothOutcomes, expectClear, forAll } from './fuzzing.js';
 import { ANNOTATION_BYTES, INHERITED, jumble, mutated, oddValue, repeated } from './inputs.js';
 

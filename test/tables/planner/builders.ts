@@ -1,14 +1,14 @@
 // The planner's input for a held workload of each kind, as a worker's informers would show it.
+import { KEYS } from '../../../core/api/keys.js';
 import { options } from '../../../core/api/spec.js';
 import type { Kind } from '../../../core/api/target.js';
+import type { ClusterState, NodeInfo } from '../../../core/kinds/cluster-state.js';
 import type { DisruptionBudget, Pod, Template } from '../../../core/objects/objects.js';
 import { DRAINING } from '../../../core/objects/pod.js';
 import { templateKey } from '../../../core/objects/template.js';
-import type { ClusterState, NodeInfo } from '../../../core/planner/cluster-state.js';
 import type { DesiredState } from '../../../core/progress/desired-state.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
 import type { Hold } from '../../../core/stored/hold.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { observePod } from '../../../core/update/pod-observation.js';
 
 /** The ID of the workflow's first and only run. */

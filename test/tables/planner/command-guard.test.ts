@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import type { Kind } from '../../../core/api/target.js';
 import { chooseHolder } from '../../../core/hold/choose-holder.js';
 import { whyAnothersToDrive } from '../../../core/hold/installation.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
   OWN_STRATEGY,
@@ -38,7 +38,7 @@ describe('the holder of a command', () => {
   const surging = {
     spec: { updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } },
   };
-  const managed = { annotations: { [KEYS.watch]: '{}' } };
+  const managed = { annotations: { [KEYS.rollout]: '{}' } };
 
   test.for([
     ['a StatefulSet', 'StatefulSet', {}, {}, holder],

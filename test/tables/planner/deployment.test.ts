@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
+import type { ClusterState } from '../../../core/kinds/cluster-state.js';
 import { templateKey } from '../../../core/objects/template.js';
-import type { ClusterState } from '../../../core/planner/cluster-state.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
   type DesiredOptions,

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import type { Kind } from '../../../core/api/target.js';
 import { rollbackWrite } from '../../../core/hold/rollback.js';
 import { preconditionOf } from '../../../core/holders/precondition.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
-import { storedHold } from '../../../core/stored/hold.js';
-import { KEYS } from '../../../core/stored/keys.js';
+import { storedHold } from '../../../core/stored/read-hold.js';
 import {
   type ClusterOptions,
   type DesiredOptions,

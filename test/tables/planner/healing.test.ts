@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import { withTrueCounts } from '../../../core/holders/guard/deployment-status.js';
 import { mayNeedHealing, nextHealing } from '../../../core/holders/guard/healing.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { NEW, OLD, clusterOf, holdOf, metadataOf, old, recreated, unready } from './builders.js';
 
 const record = { [KEYS.record]: JSON.stringify({ runs: templateKey(NEW) }) };

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
+import { initialProgress } from '../../../core/api/progress.js';
 import { KINDS } from '../../../core/api/target.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { NO_WRITER } from '../../../core/stored/hold.js';
-import { initialProgress } from '../../../core/progress/progress.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
   type DesiredOptions,
@@ -182,9 +182,9 @@ describe.for(['StatefulSet', 'DaemonSet'] as const)('the hand-back of a %s', (ki
     },
   );
 
-  test('that is watched notes the rejected template, and leaves the spec alone', () => {
+  test('that is managed notes the rejected template, and leaves the spec alone', () => {
     const hold = { holder: { kind: 'OnDelete' }, rollingBack: true, strategy: nextStrategy };
-    const annotations = { [KEYS.watch]: '{}' };
+    const annotations = { [KEYS.rollout]: '{}' };
     const handled = JSON.stringify({ template: templateKey(NEW), rejected: true });
     expect(planFor(kind, { hold, annotations }, { rollingBack: true }).patch).toEqual({
       '/metadata/resourceVersion': '7',

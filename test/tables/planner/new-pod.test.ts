@@ -1,13 +1,13 @@
 // A pod that is updated in place ends up as a new pod would, or is recreated.
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import { admittedIn } from '../../../core/change/admission.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { plan } from '../../../core/planner/plan.js';
+import { resizeRecord } from '../../../core/planner/pod-patch.js';
 import { hintsOf } from '../../../core/preview/hints.js';
 import { describeMethodReason } from '../../../core/reasons/method.js';
-import { KEYS } from '../../../core/stored/keys.js';
-import { resizeRecord } from '../../../core/update/pod-patch.js';
 import { RUN, clusterOf, desiredOf, old } from './builders.js';
 
 const NO_DRIFT = { newest: '2040', usual: [], exceptions: [], labels: {}, annotations: {} };

@@ -1,9 +1,9 @@
+import { KEYS } from '../../../core/api/keys.js';
 import type { Kind } from '../../../core/api/target.js';
-import type { ClusterState } from '../../../core/planner/cluster-state.js';
+import type { ClusterState } from '../../../core/kinds/cluster-state.js';
 import { plan } from '../../../core/planner/plan.js';
 import { resultOf } from '../../../core/planner/result.js';
 import { parseHold } from '../../../core/stored/hold-annotation.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { type ClusterOptions, type DesiredOptions, RUN, clusterOf, desiredOf } from './builders.js';
 
 /** Matches no pod statuses, so that every one is reported. */

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import { KINDS } from '../../../core/api/target.js';
 import { certainFailure } from '../../../core/change/certain-failures.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { plan } from '../../../core/planner/plan.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
   type DesiredOptions,

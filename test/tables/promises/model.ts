@@ -1,15 +1,15 @@
 import fc from 'fast-check';
+import { KEYS } from '../../../core/api/keys.js';
 import type { Slot } from '../../../core/kinds/layout.js';
 import type { Pod } from '../../../core/objects/objects.js';
 import type { PlannerOutput } from '../../../core/planner/plan-pods.js';
 import { plan } from '../../../core/planner/plan.js';
+import { updatePatch } from '../../../core/planner/pod-patch.js';
 import { podActionOf } from '../../../core/planner/result.js';
 import { methodFor } from '../../../core/planner/slot-method.js';
 import type { DesiredState, Mode } from '../../../core/progress/desired-state.js';
 import type { PodAction } from '../../../core/progress/reconcile-result.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { type PodObservation, observePod } from '../../../core/update/pod-observation.js';
-import { updatePatch } from '../../../core/update/pod-patch.js';
 import { NEW, NEW_ENV, NOW, RUN, clusterOf, desiredOf } from '../planner/builders.js';
 
 /** Fixed, so that a run in CI is the run on your machine. PROPERTY_SEED tries others. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { type Progress, initialProgress } from '../../../core/progress/progress.js';
+import { type Progress, initialProgress } from '../../../core/api/progress.js';
 import { caughtUp, inheritedProgress } from '../../../core/progress/resume.js';
 import { advance, modeOf, nextStep } from '../../../core/progress/step-state.js';
 import { progressSchema } from '../../../core/stored/progress-schema.js';

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { type Progress, initialProgress } from '../../../core/api/progress.js';
+import { partitionOf } from '../../../core/api/steps.js';
 import {
   advance,
   isOnlySuperseded,
@@ -7,8 +9,6 @@ import {
   nextStep,
   partitionsOf,
 } from '../../../core/progress/step-state.js';
-import { type Progress, initialProgress } from '../../../core/progress/progress.js';
-import { partitionOf } from '../../../core/progress/steps.js';
 import { SEEDED } from './model.js';
 
 const amounts = fc.oneof(

@@ -1,10 +1,10 @@
+import { KEYS } from '../../../core/api/keys.js';
 import { specFingerprint, options as optionsSchema } from '../../../core/api/spec.js';
 import { blankStatus } from '../../../core/api/status.js';
 import { guardOf } from '../../../core/guard/role.js';
 import { type Observed, specVersionOf } from '../../../core/managed/observed.js';
 import { templateKey } from '../../../core/objects/template.js';
 import { formatHold } from '../../../core/stored/hold-annotation.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import {
   type ClusterOptions,
   NEW,
@@ -60,7 +60,7 @@ export function observedOf(given: Given = {}): Observed {
   const cluster = clusterOf(kind, {
     ...given,
     hold: isGuard ? null : (hold ?? null),
-    annotations: { ...(options && { [KEYS.watch]: options }), ...given.annotations },
+    annotations: { ...(options && { [KEYS.rollout]: options }), ...given.annotations },
     spec: {
       ...(kind === 'Deployment' ? { paused: false } : { updateStrategy: strategy }),
       ...given.spec,

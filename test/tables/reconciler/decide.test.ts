@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { decide } from '../../../core/managed/decide.js';
+import { KEYS } from '../../../core/api/keys.js';
 import { policyProblemOf } from '../../../core/managed/admission.js';
+import { decide } from '../../../core/managed/decide.js';
 import { templateKey } from '../../../core/objects/template.js';
-import { KEYS } from '../../../core/stored/keys.js';
 import { closedBy } from '../../../core/update/readiness-gate.js';
 import {
   NEW,

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { earlierRunIn } from '../../../activities/history/earlier-run.js';
 import { fingerprint } from '../../../core/api/fingerprint.js';
+import { initialProgress } from '../../../core/api/progress.js';
 import type { SignalRecord } from '../../../core/api/status.js';
-import { initialProgress } from '../../../core/progress/progress.js';
 import type { RunEvent } from '../../../core/progress/run-history.js';
 import { upgradeFirstResult } from '../../../migrations/first-results.js';
 import { leftUnsignedSnapshot } from '../../../migrations/unsigned-snapshot.js';

@@ -3,8 +3,8 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { withBoundedRetries } from '../../../activities/failures.js';
 import { createActivities } from '../../../activities/index.js';
 import type { Runtime } from '../../../activities/runtime.js';
-import { consentOf } from '../../../core/claims.js';
 import type { Claim } from '../../../core/objects/objects.js';
+import { consentOf } from '../../../core/volumes/claims.js';
 import { KubeError, Unreachable } from '../../../kube/errors.js';
 import { carriedOver } from '../../../workflows/entry.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { options } from '../../../core/api/spec.js';
-import { defaultContainerOf, hookProblem, portOf, retryDelay } from '../../../core/hooks.js';
+import { defaultContainerOf, hookProblem, portOf, retryDelay } from '../../../core/hooks/hooks.js';
 import type { Pod } from '../../../core/objects/objects.js';
 import { labelOf } from '../../../core/progress/hook-calls.js';
 

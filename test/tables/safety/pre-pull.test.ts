@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { nodesToPullOn, pullPod, pullStateOf } from '../../../core/nodes/pre-pull.js';
 import type { LabelSelector, Pod, Workload } from '../../../core/objects/objects.js';
 import { selects } from '../../../core/objects/selector.js';
-import { nodesToPullOn, pullPod, pullStateOf } from '../../../core/pre-pull.js';
 
 const resources = { limits: { cpu: '2', memory: '1Gi', 'nvidia.com/gpu': '1' } };
 const app = { name: 'app', image: 'cache:2', imagePullPolicy: 'Always', resources };

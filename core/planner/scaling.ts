@@ -1,13 +1,13 @@
-import type { PodStatus } from './api/status.js';
-import type { Target } from './api/target.js';
-import type { ClaimsByPod } from './claims.js';
-import type { Slot } from './kinds/layout.js';
-import type { Pod } from './objects/objects.js';
-import { startProblemOf, statusesOf } from './objects/pod.js';
-import { describePodFailure, describePodProblem } from './reasons/pod.js';
-import { type HoldStart, wasCreatedDuring } from './stored/hold.js';
-import type { PodObservation } from './update/pod-observation.js';
-import { containerFailureOf } from './update/restart-check.js';
+import type { PodStatus } from '../api/status.js';
+import type { Target } from '../api/target.js';
+import type { Slot } from '../kinds/layout.js';
+import type { Pod } from '../objects/objects.js';
+import { startProblemOf, statusesOf } from '../objects/pod.js';
+import { describePodFailure, describePodProblem } from '../reasons/pod.js';
+import { type HoldStart, wasCreatedDuring } from '../stored/hold.js';
+import type { PodObservation } from '../update/pod-observation.js';
+import { containerFailureOf } from '../update/restart-check.js';
+import type { ClaimsByPod } from '../volumes/claims.js';
 
 /** A request to scale that has been checked. */
 export interface Scaling {

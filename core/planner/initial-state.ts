@@ -1,7 +1,7 @@
 import { isTemporary } from '../guard/role.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import type { Pod } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import type { HoldStart } from '../stored/hold.js';
 

@@ -1,8 +1,8 @@
-import { LIMITS } from './api/limits.js';
-import { Refusal } from './api/refusal.js';
-import { listOf, plural } from './api/text.js';
-import type { Claim, Pod, StatefulSet } from './objects/objects.js';
-import { KEYS } from './stored/keys.js';
+import { KEYS } from '../api/keys.js';
+import { LIMITS } from '../api/limits.js';
+import { Refusal } from '../api/refusal.js';
+import { listOf, plural } from '../api/text.js';
+import type { Claim, Pod, StatefulSet } from '../objects/objects.js';
 
 /** By pod name: claim name to UID. */
 export type ClaimsByPod = Record<string, Record<string, string>>;

@@ -1,3 +1,4 @@
+import type { Member } from '../api/status.js';
 import type { Kind } from '../api/target.js';
 import type { ServerInfo } from '../objects/features.js';
 import type {
@@ -8,7 +9,6 @@ import type {
   Pod,
   Workload,
 } from '../objects/objects.js';
-import type { Member } from '../progress/hook-calls.js';
 import type { PodObservation } from '../update/pod-observation.js';
 
 export interface NodeInfo {

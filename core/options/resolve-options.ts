@@ -2,18 +2,18 @@
  * Every run of a workload has the same options, however it starts: its recipe, then its policy, then
  * its annotation, then the request, each overriding single keys.
  */
+import { same } from '../api/fingerprint.js';
+import type { Fields } from '../api/json.js';
+import { keysOf, overlay, pickKeys } from '../api/option-keys.js';
+import { recipeNamed } from '../api/recipes.js';
+import { Refusal } from '../api/refusal.js';
+import { REPLACE_OPTIONS } from '../api/requests.js';
+import { isDuration, parse } from '../api/schema.js';
+import { type Change, type Options, type WrittenOptions, completeOptions } from '../api/spec.js';
+import type { OptionSources } from '../api/status.js';
 import type { Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import { recipeNamed } from '../recipes/index.js';
 import type { Hold } from '../stored/hold.js';
-import { same } from './fingerprint.js';
-import type { Fields } from './json.js';
-import { keysOf, overlay, pickKeys } from './option-keys.js';
-import { Refusal } from './refusal.js';
-import { REPLACE_OPTIONS } from './requests.js';
-import { isDuration, parse } from './schema.js';
-import { type Change, type Options, type WrittenOptions, completeOptions } from './spec.js';
-import type { OptionSources } from './status.js';
 import type { OptionLayer, Managed } from './managed.js';
 
 /** `revert` is a rollout that goes back to an earlier template. */

@@ -1,4 +1,4 @@
-import { DURATION, milliseconds } from '../api/duration.js';
+import { DURATION, milliseconds } from './duration.js';
 
 /** A count of pods, or a percent of them such as `25%`. */
 export type Amount = number | string;

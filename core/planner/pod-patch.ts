@@ -2,10 +2,10 @@ import type { Pod, Resources } from '../objects/objects.js';
 import { statusOf } from '../objects/pod.js';
 import { merged } from '../objects/resources.js';
 import { containerNamed, containerPatch, mapValues } from '../objects/template.js';
-import type { PlannerInput } from '../planner/planner-input.js';
 import { type PodRecord, recordOf, withRecord } from '../stored/pod-record.js';
-import { type InPlaceMethod, type Method, disrupts } from './method.js';
-import { replacementOf } from './restart-check.js';
+import { type InPlaceMethod, type Method, disrupts } from '../update/method.js';
+import { replacementOf } from '../update/restart-check.js';
+import type { PlannerInput } from './planner-input.js';
 import { restartChecksOf } from './update-progress.js';
 
 /** The part of a pod's record that is still true, as the start of its next one. */

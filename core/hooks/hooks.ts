@@ -1,10 +1,10 @@
-import type { Hook } from './api/spec.js';
-import type { Kind } from './api/target.js';
-import type { RevisionHistory } from './kinds/adapter.js';
-import { adapterFor } from './kinds/index.js';
-import type { Container, Pod, PodSpec, Template, Workload } from './objects/objects.js';
-import { containerNamed, longRunningContainers } from './objects/template.js';
-import { type HookOptions, LONGEST_DELAY_MS, allHooksOf } from './progress/hook-calls.js';
+import type { Hook } from '../api/spec.js';
+import type { Kind } from '../api/target.js';
+import type { RevisionHistory } from '../kinds/adapter.js';
+import { adapterFor } from '../kinds/index.js';
+import type { Container, Pod, PodSpec, Template, Workload } from '../objects/objects.js';
+import { containerNamed, longRunningContainers } from '../objects/template.js';
+import { type HookOptions, LONGEST_DELAY_MS, allHooksOf } from '../progress/hook-calls.js';
 
 const FIRST_DELAY_MS = 500;
 const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';

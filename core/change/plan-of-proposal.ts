@@ -1,21 +1,21 @@
 import type { Plan } from '../api/contract.js';
 import { type Kind, type Target, nameOf } from '../api/target.js';
-import type { Proposal } from '../change/proposal.js';
 import { activeHold, strategyAfterHold } from '../holders/index.js';
+import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor, fieldsOf, strategyOf } from '../kinds/index.js';
 import { diff } from '../objects/diff.js';
 import type { Workload } from '../objects/objects.js';
 import { withoutRevisionMarks } from '../objects/template.js';
 import { maxUnavailableOf } from '../planner/budget.js';
-import type { ClusterState } from '../planner/cluster-state.js';
 import { memberOf } from '../planner/members.js';
 import { inOrder } from '../planner/order.js';
+import { hintsOf } from '../preview/hints.js';
+import { podsIn } from '../preview/inspection.js';
+import { describePlan, stepsOf } from '../preview/planned-steps.js';
 import { hooksOf, labelOf } from '../progress/hook-calls.js';
 import { omissionNote } from '../progress/status-delta.js';
 import { type Hold, strategyToHandBack } from '../stored/hold.js';
-import { hintsOf } from './hints.js';
-import { podsIn } from './inspection.js';
-import { describePlan, stepsOf } from './planned-steps.js';
+import type { Proposal } from './proposal.js';
 
 /** A proposal as `stayput plan` shows it. */
 export function planOf(target: Target, cluster: ClusterState, proposal: Proposal): Plan {

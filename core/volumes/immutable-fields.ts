@@ -1,10 +1,10 @@
-import type { Difference } from './api/contract.js';
-import { Refusal } from './api/refusal.js';
-import { listOf } from './api/text.js';
-import { diff } from './objects/diff.js';
-import type { StatefulSet } from './objects/objects.js';
-import { quantity } from './objects/resources.js';
-import { mapValues } from './objects/template.js';
+import type { Difference } from '../api/contract.js';
+import { Refusal } from '../api/refusal.js';
+import { listOf } from '../api/text.js';
+import { diff } from '../objects/diff.js';
+import type { StatefulSet } from '../objects/objects.js';
+import { quantity } from '../objects/resources.js';
+import { mapValues } from '../objects/template.js';
 
 type ClaimTemplate = NonNullable<StatefulSet['spec']['volumeClaimTemplates']>[number];
 

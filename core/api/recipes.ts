@@ -1,8 +1,8 @@
-import { type Fields, isFields } from '../api/json.js';
-import { overlay } from '../api/option-keys.js';
-import { ETCD } from './etcd.js';
-import { PATRONI } from './patroni.js';
-import { REDIS_CLUSTER, REDIS_SENTINEL } from './redis.js';
+import { ETCD } from '../recipes/etcd.js';
+import { PATRONI } from '../recipes/patroni.js';
+import { REDIS_CLUSTER, REDIS_SENTINEL } from '../recipes/redis.js';
+import { type Fields, isFields } from './json.js';
+import { overlay } from './option-keys.js';
 
 export const RECIPE_NAMES = ['redis-sentinel', 'redis-cluster', 'etcd', 'patroni'] as const;
 export type RecipeName = (typeof RECIPE_NAMES)[number];

@@ -1,17 +1,17 @@
 import type * as z from 'zod';
+import type { Fields } from '../api/json.js';
+import { KEYS } from '../api/keys.js';
+import { overlay, pickKeys } from '../api/option-keys.js';
+import { Refusal } from '../api/refusal.js';
+import { parse } from '../api/schema.js';
+import { type Options, managedSpec, options as optionsSchema, workloadOptions } from '../api/spec.js';
+import { listOf, shorten } from '../api/text.js';
 import type { KubeObject, ObservedWorkload, RolloutPolicy, Workload } from '../objects/objects.js';
 import { selects } from '../objects/selector.js';
 import { templateKey } from '../objects/template.js';
 import { allHooksOf } from '../progress/hook-calls.js';
 import type { Hold } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
-import type { Fields } from './json.js';
-import { overlay, pickKeys } from './option-keys.js';
-import { Refusal } from './refusal.js';
 import { parseRolloutAnnotation } from './rollout-annotation.js';
-import { parse } from './schema.js';
-import { type Options, managedSpec, options as optionsSchema, workloadOptions } from './spec.js';
-import { listOf, shorten } from './text.js';
 
 export type ManagedOptions = z.output<typeof managedSpec>;
 
@@ -104,7 +104,7 @@ function isOwnApplication(labels: Record<string, string> = {}): boolean {
 function read(observed: ObservedWorkload, byCommand = false): Managed | undefined {
   const { workload, policyQueues } = observed;
   const { metadata, spec } = workload;
-  const text = metadata.annotations?.[KEYS.watch];
+  const text = metadata.annotations?.[KEYS.rollout];
   const policies = policiesSelecting(workload, observed.policies ?? []);
   const onDelete = 'updateStrategy' in spec && spec.updateStrategy?.type === 'OnDelete';
   const isAnnotated =
@@ -113,12 +113,12 @@ function read(observed: ObservedWorkload, byCommand = false): Managed | undefine
 
   const holder = onDelete ? 'OnDelete' : 'guard';
   const names = policies.map((policy) => `RolloutPolicy ${policy.metadata.name}`).sort();
-  const source = [...(isAnnotated ? [`annotation ${KEYS.watch}`] : []), ...names].join(' and ');
+  const source = [...(isAnnotated ? [`annotation ${KEYS.rollout}`] : []), ...names].join(' and ');
   if (policies.length > 1) {
     return { holder, source, problem: `Only one policy may select it, not ${listOf(names)}.` };
   }
   try {
-    const what = `annotation ${KEYS.watch}`;
+    const what = `annotation ${KEYS.rollout}`;
     const written = policies.map((policy) => layerOfPolicy(policy, policyQueues));
     if (isAnnotated) {
       const own = parse(workloadOptions, parseRolloutAnnotation(text), what);
@@ -131,7 +131,7 @@ function read(observed: ObservedWorkload, byCommand = false): Managed | undefine
     const { message } = error as Error;
     const [cause] = message.split('\n');
     const problem =
-      error instanceof Refusal ? message : `Invalid annotation ${KEYS.watch}: ${cause}`;
+      error instanceof Refusal ? message : `Invalid annotation ${KEYS.rollout}: ${cause}`;
     return { holder, source, problem: shorten(problem, LONGEST_PROBLEM) };
   }
 }

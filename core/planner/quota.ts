@@ -1,11 +1,11 @@
-import { requestOf } from './objects/node-fit.js';
-import type { Container, KubeObject, PodSpec } from './objects/objects.js';
-import { merged, quantity } from './objects/resources.js';
-import { containerNamed } from './objects/template.js';
-import type { PlannerInput } from './planner/planner-input.js';
-import type { OutdatedSlot } from './planner/slot-state.js';
-import type { QuotaShortfall } from './reasons/quota.js';
-import type { Method } from './update/method.js';
+import { requestOf } from '../objects/node-fit.js';
+import type { Container, KubeObject, PodSpec } from '../objects/objects.js';
+import { merged, quantity } from '../objects/resources.js';
+import { containerNamed } from '../objects/template.js';
+import type { QuotaShortfall } from '../reasons/quota.js';
+import type { Method } from '../update/method.js';
+import type { PlannerInput } from './planner-input.js';
+import type { OutdatedSlot } from './slot-state.js';
 
 export interface ResourceQuota extends KubeObject {
   spec?: { scopes?: string[]; scopeSelector?: { matchExpressions?: ScopeRule[] } };

@@ -1,7 +1,7 @@
-import type { Condition, KubeObject } from '../objects/objects.js';
-import type { Advance, SignalName } from './contract.js';
-import type { Origin, Phase, SignalRecord, StatusSummary } from './status.js';
-import type { Target } from './target.js';
+import type { Advance, SignalName } from '../api/contract.js';
+import type { Origin, Phase, SignalRecord, StatusSummary } from '../api/status.js';
+import type { Target } from '../api/target.js';
+import type { Condition, KubeObject } from './objects.js';
 
 /** `supersede` is left out, since it is of use only to someone who can start the next run. */
 export const OBJECT_SIGNALS = ['pause', 'resume', 'advance', 'abort'] satisfies SignalName[];

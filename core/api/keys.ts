@@ -5,7 +5,8 @@ export const KEYS = {
   /** A fencing token: writing a new one makes every write that was decided earlier fail. */
   stamp: 'stayput.dev/stamp',
   gate: 'stayput.dev/serving',
-  watch: 'stayput.dev/rollout',
+  /** Makes a workload managed, and holds its options. */
+  rollout: 'stayput.dev/rollout',
   handled: 'stayput.dev/handled',
   /** On a guard's Role and what else an installation owns: the installation's name. */
   guard: 'stayput.dev/guard',

@@ -1,3 +1,4 @@
+import { KEYS } from '../api/keys.js';
 import type { Pod } from '../objects/objects.js';
 import {
   conditionOf,
@@ -9,14 +10,13 @@ import {
   startProblemOf,
   statusesOf,
 } from '../objects/pod.js';
-import type { PlannerInput } from '../planner/planner-input.js';
 import { hookKey } from '../progress/hook-calls.js';
 import type { FallbackReason } from '../reasons/method.js';
 import type { PodFailure, PodProblem, PodWait } from '../reasons/pod.js';
 import { wasCreatedDuring } from '../stored/hold.js';
-import { KEYS } from '../stored/keys.js';
 import { recordOf } from '../stored/pod-record.js';
-import { type RestartCheck, checkRestart, containerFailureOf } from './restart-check.js';
+import { type RestartCheck, checkRestart, containerFailureOf } from '../update/restart-check.js';
+import type { PlannerInput } from './planner-input.js';
 
 /** What Stayput has to do before a pod's update can go on. */
 export type PendingAction = 'openGate' | 'runHooks' | 'readEvents';

@@ -1,7 +1,7 @@
 import { type Document, isScalar, parseDocument, visit } from 'yaml';
-import { KEYS } from '../stored/keys.js';
-import { Refusal } from './refusal.js';
-import { bytesOf } from './text.js';
+import { KEYS } from '../api/keys.js';
+import { Refusal } from '../api/refusal.js';
+import { bytesOf } from '../api/text.js';
 
 /**
  * The size is limited, since anyone who may edit a workload can write the annotation, and parsing
@@ -13,7 +13,7 @@ export const ANNOTATION_BYTES = 32 * 1024;
 export function parseRolloutAnnotation(text: string): unknown {
   if (bytesOf(text) > ANNOTATION_BYTES) {
     throw new Refusal(
-      `The annotation ${KEYS.watch} is larger than ${ANNOTATION_BYTES / 1024} KiB.`,
+      `The annotation ${KEYS.rollout} is larger than ${ANNOTATION_BYTES / 1024} KiB.`,
     );
   }
   // The library's check for repeated keys, and its pretty errors, both take quadratic time.

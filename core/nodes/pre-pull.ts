@@ -1,7 +1,9 @@
-import { fingerprint } from './api/fingerprint.js';
-import type { Target } from './api/target.js';
-import { shorten } from './api/text.js';
-import { adapterFor } from './kinds/index.js';
+import { fingerprint } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
+import type { Target } from '../api/target.js';
+import { shorten } from '../api/text.js';
+import type { NodeInfo } from '../kinds/cluster-state.js';
+import { adapterFor } from '../kinds/index.js';
 import type {
   Container,
   LabelSelector,
@@ -10,12 +12,10 @@ import type {
   Resources,
   Template,
   Workload,
-} from './objects/objects.js';
-import { isLeaving, statusOf } from './objects/pod.js';
-import { selects } from './objects/selector.js';
-import { allContainers } from './objects/template.js';
-import type { NodeInfo } from './planner/cluster-state.js';
-import { KEYS } from './stored/keys.js';
+} from '../objects/objects.js';
+import { isLeaving, statusOf } from '../objects/pod.js';
+import { selects } from '../objects/selector.js';
+import { allContainers } from '../objects/template.js';
 
 export interface PullOrder {
   target: Target;

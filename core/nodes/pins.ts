@@ -1,10 +1,10 @@
-import { same } from './api/fingerprint.js';
-import type { PinPolicy } from './api/spec.js';
-import type { Pod, PodSpec, StatefulSet } from './objects/objects.js';
-import { hasSlot } from './objects/ordinals.js';
-import { isLeaving } from './objects/pod.js';
-import { without } from './objects/template.js';
-import { KEYS } from './stored/keys.js';
+import { same } from '../api/fingerprint.js';
+import { KEYS } from '../api/keys.js';
+import type { PinPolicy } from '../api/spec.js';
+import type { Pod, PodSpec, StatefulSet } from '../objects/objects.js';
+import { hasSlot } from '../objects/ordinals.js';
+import { isLeaving } from '../objects/pod.js';
+import { without } from '../objects/template.js';
 
 export interface RunPins {
   policy: PinPolicy;

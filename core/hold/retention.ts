@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import type { ObjectEdit } from './kinds/object-edit.js';
-import type { StatefulSet } from './objects/objects.js';
-import { KEYS } from './stored/keys.js';
-import { readStored } from './stored/stored-json.js';
+import { KEYS } from '../api/keys.js';
+import type { ObjectEdit } from '../kinds/object-edit.js';
+import type { StatefulSet } from '../objects/objects.js';
+import { readStored } from '../stored/stored-json.js';
 
 /**
  * The annotation `stayput.dev/when-scaled`. While it is there, `whenScaled: Delete` is replaced by

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../objects/objects.js';
+import type { KubeObject } from './objects.js';
 
 /**
  * Workers renew one Lease while both Kubernetes and Temporal answer them. Once it has expired,

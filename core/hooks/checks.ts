@@ -1,5 +1,5 @@
-import type { Check } from './api/spec.js';
-import { shorten } from './api/text.js';
+import type { Check } from '../api/spec.js';
+import { shorten } from '../api/text.js';
 
 /** A timed step, in milliseconds since the epoch. */
 export interface Period {
