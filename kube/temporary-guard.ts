@@ -3,26 +3,16 @@ import { KEYS } from '../core/api/keys.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { Target } from '../core/api/target.js';
 import { guardBinding, guardRules, ownedBy, rulesPatch } from '../core/guard/objects.js';
-import {
-  GUARD_GROUP,
-  guardName,
-  guardOf,
-  guardPath,
-  hasHold,
-  installationOf,
-  isInForce,
-  isTemporary,
-} from '../core/guard/role.js';
+import { GUARD_GROUP, guardName, guardOf, guardPath, hasHold, installationOf, isTemporary, wasLifted } from '../core/guard/role.js';
 import { guardVerbs } from '../core/holders/hold-write.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
-import { holdAnnotation } from '../core/kinds/object-edit.js';
+import { conditionalPatch, holdAnnotation } from '../core/kinds/object-edit.js';
 import type { Role, RoleBinding, Workload } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import type { Hold } from '../core/stored/hold.js';
 import { Kube } from './client.js';
 import { unless } from './errors.js';
 import { deleteGuardObjects, readOwned, tidyAfterGuard, wakeController } from './guard.js';
-import { newFencingToken } from './pod-writes.js';
 import { hasRights } from './rights.js';
 
 export interface GuardObjects {
@@ -30,7 +20,6 @@ export interface GuardObjects {
   binding?: RoleBinding;
 }
 
-/** The Role is created last and read first, so a Role with no binding has really lost it. */
 export async function readGuardObjects(kube: Kube, target: Target): Promise<GuardObjects> {
   const role = await kube.find<Role>(guardPath(target));
   return { role, binding: await kube.find<RoleBinding>(guardPath(target, 'rolebindings')) };
@@ -63,7 +52,7 @@ export async function createTemporaryGuard(
     throw new Refusal(`The Role or RoleBinding ${guardName(target)} belongs to someone else.`);
   }
   if (guardOf(workload, found.role)) return;
-  if (found.role) await removeTemporaryGuard(kube, target, found);
+  if (found.role ?? found.binding) await removeTemporaryGuard(kube, target, found);
 
   const metadata = {
     name: guardName(target),
@@ -71,20 +60,17 @@ export async function createTemporaryGuard(
     annotations: { [KEYS.temporary]: 'true' },
     ownerReferences: ownedBy(target, workload),
   };
+  // Kubernetes refuses a binding to a missing Role, and rules with no binding mean a lifted guard.
   const { namespace } = target;
+  const role = await unless([409], kube.create<Role>(path('roles', namespace), { metadata }));
+  if (!role) return;
   const binding = { metadata, ...guardBinding(target) };
-  if (!(await unless([409], kube.create(path('rolebindings', namespace), binding)))) {
-    // It is left over. A worker that has just decided to delete it must now fail to.
-    const annotations = newFencingToken();
-    const patch = { metadata: { ownerReferences: metadata.ownerReferences, annotations } };
-    if (!(await unless([404], kube.patch(guardPath(target, 'rolebindings'), patch)))) return;
-  }
-  const annotations = { ...metadata.annotations, ...holdAnnotation(hold) };
-  const rules = guardRules(target, installation, guardVerbs(hold));
-  await unless(
-    [409],
-    kube.create(path('roles', namespace), { metadata: { ...metadata, annotations }, rules }),
-  );
+  await unless([404, 409], kube.create(path('rolebindings', namespace), binding));
+  const patch = [
+    ...conditionalPatch(role, { annotations: holdAnnotation(hold) }),
+    { op: 'add', path: '/rules', value: guardRules(target, installation, guardVerbs(hold)) },
+  ];
+  await unless([404, 409], kube.patch(guardPath(target), patch, { as: 'json' }));
 }
 
 /** The API server's authorizer learns of a new Role a moment after it has been stored. */
@@ -123,7 +109,8 @@ export async function removeTemporaryGuard(
   found: GuardObjects,
 ): Promise<void> {
   let { role } = found;
-  if (isInForce(role)) {
+  // This write also keeps a command that is still making the guard from putting it in force.
+  if (role && !wasLifted(role)) {
     const lifting = kube.patch<Role>(guardPath(target), rulesPatch(role, []), { as: 'json' });
     role = await unless([404, 409], lifting);
     if (!role) return;

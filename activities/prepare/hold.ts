@@ -5,12 +5,11 @@ import type { Target } from '../../core/api/target.js';
 import { guardPath } from '../../core/guard/role.js';
 import type { HoldWrite } from '../../core/hold/draft.js';
 import { lastAppliedAfter } from '../../core/hold/last-applied.js';
-import { holdWrite } from '../../core/holders/hold-write.js';
 import { activeHold, showsHold } from '../../core/holders/index.js';
-import { guardVersionOf, preconditionOf } from '../../core/holders/precondition.js';
-import { fieldsOf, pathOf } from '../../core/kinds/index.js';
-import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
-import type { KubeObject, Template, Workload } from '../../core/objects/objects.js';
+import { preconditionOf } from '../../core/holders/precondition.js';
+import { pathOf } from '../../core/kinds/index.js';
+import { conditionalPatch, holdAnnotation } from '../../core/kinds/object-edit.js';
+import type { Workload } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
@@ -26,6 +25,7 @@ import { type WorkloadEvent, recordEvent } from '../events/record-event.js';
 import { recordPins } from '../pins/rollout.js';
 import { observe } from '../reconcile/observe.js';
 import type { Runtime } from '../runtime.js';
+import { holdOnRole } from './hold-on-role.js';
 
 /**
  * The workload's hold, if it is that rollout's. `unconfirmed` is a hold whose write got no answer.
@@ -74,7 +74,7 @@ export async function holdWorkload(
   write: HoldWrite,
   start?: RolloutStart,
 ): Promise<Held | undefined> {
-  const versions = await writeHold(runtime.kube, target, write);
+  const versions = await writeHold(runtime, target, write);
   if (!versions || !start) return versions && { versions };
   const desired = { ...start.desired, target, template: write.hold.template, versions };
   // Asking the pods who leads can take long, and whoever sent the request is waiting.
@@ -88,67 +88,19 @@ export async function holdWorkload(
 }
 
 async function writeHold(
-  kube: Kube,
+  runtime: Runtime,
   target: Target,
   write: HoldWrite,
 ): Promise<DesiredState['versions'] | undefined> {
   try {
-    if (write.hold.holder.kind === 'guard') return await holdOnRole(kube, target, write);
-    const workload = await holdInSpec(kube, target, write);
+    if (write.hold.holder.kind === 'guard') return await holdOnRole(runtime, target, write);
+    const workload = await holdInSpec(runtime.kube, target, write);
     return workload === undefined ? undefined : { workload };
   } catch (error) {
     throw isRejection(error)
       ? new Refusal(`The API server rejects the change: ${error.message}`)
       : error;
   }
-}
-
-/** A command's change is written first. The guard keeps it from reaching any pod meanwhile. */
-async function holdOnRole(
-  kube: Kube,
-  target: Target,
-  { basis, edit, hold }: HoldWrite,
-): Promise<DesiredState['versions'] | undefined> {
-  for (;;) {
-    const observed = await findWithGuard(kube, target);
-    if (!observed?.guard) return undefined;
-    const { workload, guard } = observed;
-    const isEdited =
-      hasEdit(workload, edit) && templateKey(workload.spec.template) === hold.template;
-    const versions = { workload: workload.metadata.resourceVersion };
-    if (isEdited && same(storedHold(observed), hold)) {
-      return { ...versions, guard: guard.metadata.resourceVersion };
-    }
-    if (isEdited) {
-      if (!basis.endsWith(guardVersionOf(observed))) return undefined;
-      const { path, body } = holdWrite(target.kind, observed, hold);
-      const held = await unless([404, 409], kube.patch<KubeObject>(path, body, { as: 'json' }));
-      if (held) return { ...versions, guard: held.metadata.resourceVersion };
-      continue;
-    }
-    if (preconditionOf(observed) !== basis) return undefined;
-    const lastApplied = lastAppliedAfter(target.kind, observed, { edit, hold });
-    const annotations = { ...edit.annotations, ...lastApplied };
-    const patch = conditionalPatch(workload, { ...edit, annotations });
-    const after = await unless([409], kube.patch<Workload>(pathOf(target), patch, { as: 'json' }));
-    if (!after) continue;
-    await disown(kube, target, { before: workload, after });
-    // Admission may have changed what was written, and then writing it again would never end.
-    if (!hasEdit(after, edit)) return undefined;
-  }
-}
-
-function hasEdit(workload: Workload, { spec, labels, annotations }: ObjectEdit): boolean {
-  const has = (wanted: object = {}, actual: Record<string, unknown> = {}): boolean =>
-    Object.entries(wanted).every(([key, value]) => same(value ?? undefined, actual[key]));
-  const { metadata } = workload;
-  const { template = workload.spec.template, ...fields } = spec ?? {};
-  return (
-    templateKey(template as Template) === templateKey(workload.spec.template) &&
-    has(fields, fieldsOf(workload)) &&
-    has(labels, metadata.labels) &&
-    has(annotations, metadata.annotations)
-  );
 }
 
 /**

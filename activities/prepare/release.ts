@@ -26,6 +26,7 @@ import {
   refuseLiftedGuard,
   withFreshState,
 } from './request-context.js';
+import { moveAnothersHoldToSpec } from './take-over.js';
 
 export async function prepareRelease(
   runtime: Runtime,
@@ -70,6 +71,8 @@ export async function prepareRelease(
       { ...earlier, installation: runtime.policy.guardName },
       currentRun(),
     );
+    if (await moveAnothersHoldToSpec(runtime, target, cluster))
+      return prepareRelease(runtime, input, caller);
     await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
     return { ...prepared, write };
   });

@@ -11,7 +11,7 @@ import type { Template } from '../../core/objects/objects.js';
 import { type PolicyReading, countedPolicies } from '../../core/options/policy-reading.js';
 import { startAt } from '../../core/planner/initial-state.js';
 import type { WorkerStart } from '../../core/progress/run-start.js';
-import type { Hold, HoldStart } from '../../core/stored/hold.js';
+import { type Hold, type HoldStart, isLastingGuard } from '../../core/stored/hold.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import { hasCode } from '../../kube/errors.js';
 import { readRights, requireRights } from '../../kube/rights.js';
@@ -86,8 +86,8 @@ export interface Caller extends RequestOrigin {
 }
 
 export function refuseLiftedGuard({ guard }: ClusterState, caller: Caller): void {
-  const holders = [caller.byWorker?.holder, caller.lastHold?.holder.kind];
-  if (guard || !holders.includes('guard')) return;
+  const needsGuard = caller.byWorker?.holder === 'guard' || isLastingGuard(caller.lastHold?.holder);
+  if (guard || !needsGuard) return;
   throw new Refusal('Its guard has been lifted, so its own controller updates it.');
 }
 

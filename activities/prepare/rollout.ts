@@ -6,7 +6,7 @@ import {
   parseRequest,
   requestFingerprint,
 } from '../../core/api/spec.js';
-import { nameOf } from '../../core/api/target.js';
+import { type Target, nameOf } from '../../core/api/target.js';
 import type { Proposal } from '../../core/change/proposal.js';
 import { type RolloutRequest, draftRollout, proposalOf } from '../../core/change/propose.js';
 import type { ResolvedChange } from '../../core/change/request.js';
@@ -26,6 +26,7 @@ import { inheritedProgress } from '../../core/progress/resume.js';
 import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
+import { mayMakeGuard } from '../../kube/temporary-guard.js';
 import { pinPolicyFor } from '../pins/rollout.js';
 import { clearPrePull } from '../pre-pull/clean-up.js';
 import { currentRun } from '../reconcile/current-plan.js';
@@ -49,6 +50,7 @@ import {
   withFreshState,
 } from './request-context.js';
 import { ownProgress, resumeRollout } from './resume.js';
+import { moveAnothersHoldToSpec } from './take-over.js';
 
 /** A request with its options, and with what its change makes of the workload. */
 export interface ResolvedRequest extends Omit<RunOptions, 'options'> {
@@ -123,6 +125,7 @@ export async function propose(
     run: currentRun(),
     startedAt: caller.startedAt,
     installation: runtime.policy.guardName,
+    mayMakeGuard: await guardIsOpenTo(runtime, target, cluster),
     earlier,
     lastHold: caller.lastHold,
     start,
@@ -169,6 +172,9 @@ export async function prepareRollout(
     const inherited = caller.holdsAgain ? undefined : progressLeftFor(runtime, asked);
     if (inherited?.abort !== undefined) return resume(inherited);
     const prepared = await prepareChange(runtime, cluster, asked, caller, inherited);
+    // This is a write, so it comes only once the request is known to be acceptable.
+    if (await moveAnothersHoldToSpec(runtime, target, cluster))
+      return prepareRollout(runtime, input, caller);
     return { ...prepared, memo: { ...prepared.memo, request: requestFingerprint(request) } };
   });
 }
@@ -234,6 +240,15 @@ async function prepareChange(
   // The new workflow has not held the workload yet, so its progress names no template.
   const progress = inherited && { ...inherited, template: undefined };
   return { ...prepared, write, progress, prePull, recordsPins, previousRevision, configNote };
+}
+
+async function guardIsOpenTo(
+  { kube, policy, guardWorks }: Runtime,
+  target: Target,
+  { guard }: ClusterState,
+): Promise<boolean> {
+  if (guard || !(await guardWorks?.(target.namespace))) return false;
+  return mayMakeGuard(kube, target, policy.guardName);
 }
 
 /** The last good template or, if that is where the pods are going, the one that they leave. */

@@ -38,7 +38,7 @@ export interface RolloutRequest {
   startedAt: string;
   installation: string;
   /** The guard works for this worker, which may create this workload's Role. */
-  mayMakeGuard?: boolean;
+  mayMakeGuard: boolean;
   /** The hold that this rollout continues. */
   earlier?: Hold;
   /** The workflow's copy of its own hold, when it holds the workload again. */

@@ -40,6 +40,10 @@ export function isInForce(role: Role | undefined): role is Role {
   return role?.rules?.some(({ verbs }) => verbs.includes('guard')) === true;
 }
 
+export function wasLifted(role: Role | undefined): boolean {
+  return role?.metadata.annotations?.[KEYS.lifted] !== undefined;
+}
+
 /** False for a Role that is left over from an earlier workload of the same name. */
 export function belongsTo(object: KubeObject, workload: KubeObject): boolean {
   const [owner] = object.metadata.ownerReferences ?? [];

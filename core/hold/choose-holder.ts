@@ -21,7 +21,7 @@ export interface HolderChoice {
   /** As a worker would roll it out, once the change has been applied. */
   byWorker: boolean;
   /** The guard works for this worker, which may create this workload's Role. */
-  mayMakeGuard?: boolean;
+  mayMakeGuard: boolean;
 }
 
 export function chooseHolder(choice: HolderChoice): Holder {

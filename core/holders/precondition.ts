@@ -15,8 +15,12 @@ export function preconditionOf(observed: ObservedWorkload): string {
   return fingerprint([uid, generation, ...stored]);
 }
 
-/** The part of a guarded workload's precondition that a write to its spec leaves as it is. */
-export function guardVersionOf(observed: ObservedWorkload): string {
+/** Whether the guard's Role is as it was under that precondition, whatever became of the spec. */
+export function hasGuardOf(precondition: string, observed: ObservedWorkload): boolean {
+  return precondition.endsWith(guardVersionOf(observed));
+}
+
+function guardVersionOf(observed: ObservedWorkload): string {
   // After a whole rollout the Role has the content that it had before, so only its version tells.
   const { uid, resourceVersion } = holdObjectOf(observed).metadata;
   return fingerprint([observed.workload.metadata.uid, uid, resourceVersion]);

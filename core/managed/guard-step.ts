@@ -1,6 +1,6 @@
 import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
-import { belongsTo, hasHold, installationOf, isInForce, isTemporary } from '../guard/role.js';
+import { belongsTo, hasHold, installationOf, isInForce, isTemporary, wasLifted } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { strategyOf } from '../kinds/index.js';
 import type { ObservedWorkload, Role, RoleBinding } from '../objects/objects.js';
@@ -87,10 +87,6 @@ export function nextGuardStep(state: GuardState): GuardStep {
  */
 export function isNewlyCreated({ workload, role }: GuardState): boolean {
   return workload.metadata.generation === 1 && !wasLifted(role);
-}
-
-export function wasLifted(role: Role | undefined): boolean {
-  return role?.metadata.annotations?.[KEYS.lifted] !== undefined;
 }
 
 /** Only the workload's owner ends a guard. A missing admission policy or CRD never does. */

@@ -1,20 +1,14 @@
 /* Keeps the guard in force on every managed workload that needs one, and on no other. */
 import { KEYS } from '../api/keys.js';
 import { listOf } from '../api/text.js';
-import { hasHold, installationOf, isInForce, isTemporary } from '../guard/role.js';
+import { hasHold, installationOf, isInForce, isTemporary, wasLifted } from '../guard/role.js';
 import { adapterFor } from '../kinds/index.js';
 import { conditionOf } from '../objects/rollout-object.js';
 import { readManaged } from '../options/managed.js';
 import { lateGuardNotes } from '../preview/late-guard.js';
 import { type Action, DESCRIBE_RUN, ONCE, type Timing, versionsOf, warning } from './actions.js';
 import { isSettled } from './behind.js';
-import {
-  type GuardState,
-  type GuardStep,
-  isNewlyCreated,
-  nextGuardStep,
-  wasLifted,
-} from './guard-step.js';
+import { type GuardState, type GuardStep, isNewlyCreated, nextGuardStep } from './guard-step.js';
 import { BEING_TESTED, type GuardedCondition, guardedCondition } from './guarded-condition.js';
 import { type Observed, openRunOf } from './observed.js';
 import { removeSpentGuard } from './temporary-guard.js';

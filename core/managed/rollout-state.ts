@@ -1,12 +1,12 @@
 import { type Run, isAccepted, isByWorker } from '../api/run.js';
 import { hasEnded } from '../api/status.js';
-import { isInForce, isTemporary } from '../guard/role.js';
+import { isInForce, isTemporary, wasLifted } from '../guard/role.js';
 import { templateKey } from '../objects/template.js';
 import { readManaged } from '../options/managed.js';
 import { holdTextOf, storedHold } from '../stored/read-hold.js';
 import type { Timing } from './actions.js';
 import { isBehind } from './behind.js';
-import { type GuardStep, wasLifted } from './guard-step.js';
+import type { GuardStep } from './guard-step.js';
 import { LEAVING } from './keep-guard.js';
 import { nextRelease, nextReplace, nextRollout } from './next-run.js';
 import { type Observed, type Runs, openRunOf } from './observed.js';

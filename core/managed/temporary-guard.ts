@@ -1,5 +1,5 @@
 /* A command removes its own guard at the hand-back. A worker removes one that no command will. */
-import { installationOf, isInForce, isTemporary } from '../guard/role.js';
+import { installationOf, isInForce, isTemporary, wasLifted } from '../guard/role.js';
 import type { KubeObject } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import { NO_WRITER } from '../stored/hold.js';
@@ -9,7 +9,7 @@ import { type Observed, openRunOf } from './observed.js';
 
 /** Long enough for the next command to follow a run that it has superseded. */
 const ABANDONED_AFTER_MS = 60_000;
-/** Whoever lifts the guard deletes its Role within this time, unless they have died. */
+/** Whoever lifts the guard deletes both objects within this time, unless they have died. */
 const HALF_REMOVED_AFTER_MS = 2000;
 
 export function removeSpentGuard(observed: Observed): Action[] {
@@ -23,9 +23,9 @@ export function removeSpentGuard(observed: Observed): Action[] {
     basis: versionsOf(objects),
     confirm: true,
   };
-  // A command creates the binding first, so it may be about to create the Role.
-  if (!role) return [{ ...remove, afterMs: ABANDONED_AFTER_MS }];
-  if (!isInForce(role)) return [{ ...remove, afterMs: HALF_REMOVED_AFTER_MS }];
+  if (!role || wasLifted(role)) return [{ ...remove, afterMs: HALF_REMOVED_AFTER_MS }];
+  // A command gives the Role its rules last.
+  if (!isInForce(role)) return [{ ...remove, afterMs: ABANDONED_AFTER_MS }];
   // Deleting the binding is how a person lifts a guard.
   if (!binding) return [remove];
 

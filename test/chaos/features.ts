@@ -19,6 +19,7 @@ export function featuresIn(context: Context, expected: Expectations): Feature[] 
     'activity hook': scenario.hook === 'activity' && called,
     'exec hook': has(({ type }) => type === 'exec'),
     'readiness gate closed': has(({ type, open }) => type === 'gate' && !open),
+    "command's own guard": context.scenario.ownGuard && context.writes.heldAt > 0,
     'pre-pull':
       scenario.prePull &&
       cluster.journal.entries.some(({ type, labels }) => type === 'pull' && !labels.app),

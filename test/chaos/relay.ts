@@ -154,6 +154,8 @@ export function writeOf(method: string, url: string, body: string): Write | unde
   if (method === 'GET' || !namespace || object === 'events' || `${url}${body}`.includes('dryRun')) {
     return undefined;
   }
+  // It only asks a question.
+  if (object === 'localsubjectaccessreviews') return undefined;
   // A Rollout object only shows a run, and a fault at its write would miss the run itself.
   if (object.startsWith('rollouts/')) return undefined;
   // A worker's test of the guard concerns no trial's workload.

@@ -97,6 +97,8 @@ export interface Scenario {
   helm?: boolean;
   /** The manifest spells its strategy out, so applying it lifts a hold. */
   strategy?: 'surge' | 'no surge';
+  /** Its commands make a guard of their own. Otherwise they have to hold it in its spec. */
+  ownGuard?: boolean;
   /** Objects beside the workload carry Stayput's labels and annotations. */
   bystanders?: boolean;
   /** The workflow is first started with a second argument that means nothing. */
@@ -114,7 +116,9 @@ export function isManaged({ via }: Pick<Scenario, 'via'>): boolean {
 
 export function scenarioOf(seed: number): Scenario {
   const dice = new Dice(seed);
-  return withMishaps(settingOf(seed, dice), dice);
+  const setting = settingOf(seed, dice);
+  const ownGuard = seed % 2 === 1 && setting.change !== 'replace' && !isManaged(setting);
+  return withMishaps({ ...setting, ...(ownGuard && { ownGuard }) }, dice);
 }
 
 /** The seed's workload and change, but guarded, and changed at its source. */
@@ -210,7 +214,10 @@ function settingOf(seed: number, dice: Dice): Setting {
   return Object.fromEntries(given) as Setting;
 }
 
-function suits(name: ActionName, { kind, change, helm, immutable, via }: Setting): boolean {
+function suits(
+  name: ActionName,
+  { kind, change, helm, immutable, via, ownGuard }: Setting,
+): boolean {
   switch (name) {
     case 'helm upgrade':
     case 'helm rollback':
@@ -226,10 +233,10 @@ function suits(name: ActionName, { kind, change, helm, immutable, via }: Setting
     case 'drain a node':
       return kind !== 'DaemonSet';
     case 'remove the hold':
-      return change !== 'replace' && via !== 'guard';
+      return change !== 'replace' && via !== 'guard' && !ownGuard;
     // Kubernetes' own rolling update can leave a crashing StatefulSet stuck for good.
     case 'lift the guard':
-      return via === 'guard' && change !== 'crash';
+      return (via === 'guard' || ownGuard === true) && change !== 'crash';
     // The observer could not tell this deletion from the one that replaces the object.
     case 'kubectl delete':
       return !immutable;

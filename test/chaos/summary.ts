@@ -16,6 +16,7 @@ const FEATURES = [
   'StatefulSet object replaced',
   'managed workload',
   'guarded workload',
+  "command's own guard",
   'fleet',
   'continue-as-new',
   'replace reset to its start',

@@ -23,7 +23,7 @@ import { Owner } from './owner.js';
 import { whenReady } from './ready.js';
 import type { Meddling, Write } from './relay.js';
 import { FaultInjector } from './fault-injector.js';
-import type { ActionName, FaultName, Scenario } from './scenario.js';
+import { type ActionName, type FaultName, type Scenario, isManaged } from './scenario.js';
 import type { Stage } from './stage.js';
 import type { Feature } from './summary.js';
 import { Writes } from './writes.js';
@@ -143,6 +143,12 @@ export class Trial {
       await stage.api.use(() => addPolicy(cluster, rollout, { matchLabels: { app: name } }, name));
       remove(path('rolloutpolicies', namespace, name));
     }
+    if (!scenario.ownGuard && !isManaged(scenario)) {
+      // While someone else's Role has the guard's name, a command cannot make a guard.
+      const metadata = { name: guardName({ kind: scenario.kind, name }) };
+      await stage.api.use(() => cluster.create('roles', { metadata }));
+      remove(path('roles', namespace, metadata.name));
+    }
     await owner.create();
     const workload = await stage.api.use(() =>
       cluster.workload(scenario.kind, name, { ready: false }),
@@ -155,11 +161,16 @@ export class Trial {
     );
     const isGuarded = async () => (await readGuard(stage, cluster, workload.target)).inForce;
     if (scenario.via === 'guard') while (!(await isGuarded())) await sleep(300);
+    const isHeldByGuard = async () => {
+      const { inForce, held } = await readGuard(stage, cluster, workload.target);
+      return inForce && held;
+    };
+    const role = `roles/${guardName(workload.target)}`;
     const context: Context = {
       ...{ stage, scenario, cluster, workload, owner, note },
       writes:
-        scenario.via === 'guard'
-          ? new Writes(`roles/${guardName(workload.target)}`, isGuarded)
+        scenario.via === 'guard' || scenario.ownGuard
+          ? new Writes(role, scenario.ownGuard ? isHeldByGuard : isGuarded)
           : new Writes(object, () => scenario.via === 'watch'),
       deadline: Date.now() + this.patienceMs,
       saw: (feature) => this.features.add(feature),

@@ -254,5 +254,5 @@ export abstract class Operator {
 
 /** The API server records who set a field, but not who removed one or deleted the object. */
 function namesOtherWriter(message: string): boolean {
-  return /\b(kubectl|helm)\b|\bhold\b|\bdeleted\b/.test(message);
+  return /\b(kubectl|helm)\b|\bhold\b|lifted the guard|\bdeleted\b/.test(message);
 }

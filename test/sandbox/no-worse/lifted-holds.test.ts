@@ -30,7 +30,10 @@ function fewestServing(workload: Workload, uids: string[]): number {
 test.concurrent(
   'with no worker, resuming and undoing a stalled surge keeps every pod serving',
   async ({ cluster }) => {
-    const [worker, web] = await Promise.all([cluster.startWorker(), cluster.deploy(deployment())]);
+    const [worker, web] = await Promise.all([
+      cluster.startWorker(['--no-watch']),
+      cluster.deploy(deployment()),
+    ]);
     const before = await web.identities();
     const { strategy } = (await web.get()).spec;
     const rollout = await web.rollout({ images: { app: 'web:2-crash' } }, canary, { worker });

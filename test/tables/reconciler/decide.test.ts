@@ -377,6 +377,10 @@ describe("a command's own guard", () => {
   const changed = { spec: { template: NEW_ENV } };
   const ended = { state: 'Terminated', phase: 'Waiting', ...BY_COMMAND };
 
+  const lifted = ({ metadata }) => ({
+    metadata: { ...metadata, annotations: { ...metadata.annotations, [KEYS.lifted]: 'true' } },
+  });
+
   /** After how long a worker removes it. */
   function removalOf({ hold = {}, ...given }: Given, change = (_objects) => ({})) {
     const stored = hold && typeof hold === 'object' ? { holder, ...hold } : (hold ?? undefined);
@@ -409,8 +413,9 @@ describe("a command's own guard", () => {
 
   test.for([
     ['lost its binding', () => ({ binding: undefined }), 0],
-    ['has no Role yet', () => ({ role: undefined, guard: undefined }), 60_000],
-    ['was lifted', ({ role }) => ({ role: { ...role, rules: [] }, guard: undefined }), 2000],
+    ['lost its Role', () => ({ role: undefined, guard: undefined }), 2000],
+    ['is being made', ({ role }) => ({ role: { ...role, rules: [] }, guard: undefined }), 60_000],
+    ['was lifted', ({ role }) => ({ role: lifted(role), guard: undefined }), 2000],
     [
       "is another installation's",
       () => ({ binding: undefined, worker: { ...WORKER, installation: 'b' } }),
