@@ -7,7 +7,7 @@ const LEGACY_QUERY = 'legacy_query';
 /**
  * A query that has waited for a worker can arrive with events that no workflow task has handled.
  * The SDK runs the workflow on them, and sends those commands with the next task. A replay may then
- * decide otherwise, and the run is stuck for good.
+ * decide otherwise, and the run has to be reset.
  *
  * From here that looks like any workflow task with a query after it. So the answer is marked, and
  * worker/late-queries.ts asks Temporal. Failing the query makes the worker read the history anew.
@@ -19,7 +19,9 @@ export function interceptors(): WorkflowInterceptors {
       {
         activate(input, next) {
           const { runId, historyLength: eventId } = workflowInfo();
-          if (!input.activation.isReplaying) unchecked = { runId, eventId, time: Date.now() };
+          // `isReplaying` cannot tell, since the SDK sets it for all events that come with a query.
+          const hasEvents = input.activation.jobs?.some(({ queryWorkflow }) => !queryWorkflow);
+          if (hasEvents) unchecked = { runId, eventId, time: Date.now() };
           next(input);
         },
         concludeActivation(input, next) {

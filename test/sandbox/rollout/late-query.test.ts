@@ -115,4 +115,7 @@ test("a query does not run the workflow ahead on another worker's task", async (
   expect(String(await asking)).toContain('ahead of a workflow task');
   await service.respondWorkflowTaskFailed({ namespace, taskToken });
   await rollout.reaches('Succeeded');
+  // A query makes the next worker replay the whole history.
+  await worker.restart();
+  expect(await rollout.status()).toMatchObject({ phase: 'Succeeded', inPlace: 1 });
 });
