@@ -2,7 +2,11 @@ import type { Options, WrittenOptions } from '../core/api/spec.js';
 import type { OptionSources } from '../core/api/status.js';
 import type { ObservedWorkload } from '../core/objects/objects.js';
 import { readOwnOptions } from '../core/options/managed.js';
-import { type PolicyReading, countedPolicies, vetPolicies } from '../core/options/policy-reading.js';
+import {
+  type PolicyReading,
+  countedPolicies,
+  vetPolicies,
+} from '../core/options/policy-reading.js';
 import { type RunKind, resolveOptions } from '../core/options/resolve-options.js';
 import { readPolicies } from '../kube/attachments.js';
 import type { Runtime } from './runtime.js';

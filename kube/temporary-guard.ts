@@ -3,7 +3,16 @@ import { KEYS } from '../core/api/keys.js';
 import { Refusal } from '../core/api/refusal.js';
 import type { Target } from '../core/api/target.js';
 import { guardBinding, guardRules, ownedBy, rulesPatch } from '../core/guard/objects.js';
-import { GUARD_GROUP, guardName, guardOf, guardPath, hasHold, installationOf, isTemporary, wasLifted } from '../core/guard/role.js';
+import {
+  GUARD_GROUP,
+  guardName,
+  guardOf,
+  guardPath,
+  hasHold,
+  installationOf,
+  isTemporary,
+  wasLifted,
+} from '../core/guard/role.js';
 import { guardVerbs } from '../core/holders/hold-write.js';
 import { adapterFor, pathOf } from '../core/kinds/index.js';
 import { conditionalPatch, holdAnnotation } from '../core/kinds/object-edit.js';

@@ -7,7 +7,10 @@ import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { type ImmutableFields, specWithImmutableFields } from '../../core/volumes/immutable-fields.js';
+import {
+  type ImmutableFields,
+  specWithImmutableFields,
+} from '../../core/volumes/immutable-fields.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { isAuthentic, sign } from './signature.js';

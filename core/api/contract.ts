@@ -8,7 +8,15 @@ import type {
   UnpinInput,
 } from './requests.js';
 import type { SpecInput } from './spec.js';
-import type { FleetStatus, HookStage, Member, OptionSources, PodStatus, SignalName, Status } from './status.js';
+import type {
+  FleetStatus,
+  HookStage,
+  Member,
+  OptionSources,
+  PodStatus,
+  SignalName,
+  Status,
+} from './status.js';
 import type { Amount } from './steps.js';
 import type { Target } from './target.js';
 import { fitted } from './temporal-names.js';

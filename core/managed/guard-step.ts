@@ -1,6 +1,13 @@
 import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
-import { belongsTo, hasHold, installationOf, isInForce, isTemporary, wasLifted } from '../guard/role.js';
+import {
+  belongsTo,
+  hasHold,
+  installationOf,
+  isInForce,
+  isTemporary,
+  wasLifted,
+} from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { strategyOf } from '../kinds/index.js';
 import type { ObservedWorkload, Role, RoleBinding } from '../objects/objects.js';

@@ -4,7 +4,12 @@ import { KEYS } from '../api/keys.js';
 import { overlay, pickKeys } from '../api/option-keys.js';
 import { Refusal } from '../api/refusal.js';
 import { parse } from '../api/schema.js';
-import { type Options, managedSpec, options as optionsSchema, workloadOptions } from '../api/spec.js';
+import {
+  type Options,
+  managedSpec,
+  options as optionsSchema,
+  workloadOptions,
+} from '../api/spec.js';
 import { listOf, shorten } from '../api/text.js';
 import type { KubeObject, ObservedWorkload, RolloutPolicy, Workload } from '../objects/objects.js';
 import { selects } from '../objects/selector.js';

@@ -7,14 +7,12 @@ import { bytesOf } from '../api/text.js';
  * The size is limited, since anyone who may edit a workload can write the annotation, and parsing
  * it blocks the worker.
  */
-export const ANNOTATION_BYTES = 32 * 1024;
+export const OPTIONS_BYTES = 32 * 1024;
 
 /** The value of the annotation `stayput.dev/rollout`, in JSON or YAML. */
 export function parseRolloutAnnotation(text: string): unknown {
-  if (bytesOf(text) > ANNOTATION_BYTES) {
-    throw new Refusal(
-      `The annotation ${KEYS.rollout} is larger than ${ANNOTATION_BYTES / 1024} KiB.`,
-    );
+  if (bytesOf(text) > OPTIONS_BYTES) {
+    throw new Refusal(`The annotation ${KEYS.rollout} is larger than ${OPTIONS_BYTES / 1024} KiB.`);
   }
   // The library's check for repeated keys, and its pretty errors, both take quadratic time.
   const document = parseDocument(text, {

@@ -3,7 +3,13 @@ import type { HookStage } from '../api/status.js';
 import { partitionOf } from '../api/steps.js';
 import type { Pod } from '../objects/objects.js';
 import { hasGate, isDraining } from '../objects/pod.js';
-import { BEFORE_ROLLOUT_KEY, type HookCall, type HookState, hookKey, hooksOf } from '../progress/hook-calls.js';
+import {
+  BEFORE_ROLLOUT_KEY,
+  type HookCall,
+  type HookState,
+  hookKey,
+  hooksOf,
+} from '../progress/hook-calls.js';
 import type { Verb } from '../progress/reconcile-result.js';
 import type { PodFailure, PodWait } from '../reasons/pod.js';
 import type { StartWait, WaitReason } from '../reasons/wait.js';

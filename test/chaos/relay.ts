@@ -11,6 +11,7 @@ import { type Duplex, pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { DRAINING } from '../../core/objects/pod.js';
 import { Connection } from '../../kube/connection/connection.js';
+import { WORKER_NAMESPACE } from '../../sandbox/credentials.js';
 import { writeKubeconfigFor } from '../harness/kubeconfig.js';
 
 /** The API server limits the streams of each. */
@@ -158,7 +159,9 @@ export function writeOf(method: string, url: string, body: string): Write | unde
   if (object === 'localsubjectaccessreviews') return undefined;
   // A Rollout object only shows a run, and a fault at its write would miss the run itself.
   if (object.startsWith('rollouts/')) return undefined;
-  // A worker's test of the guard concerns no trial's workload.
+  // Neither the workers' Lease nor their test of the guard concerns a trial's workload.
+  if (namespace === WORKER_NAMESPACE && object.startsWith('leases/stayput-workers-'))
+    return undefined;
   if (`${object}${body}`.includes('stayput-probe-')) return undefined;
   const disrupts = /^pods\/.*eviction$/.test(object) || /^pods\/.*"image":/.test(object + body);
   const takesOutOfService =

@@ -22,6 +22,7 @@ export interface Command extends Promise<Outcome> {
   prints(text: string | RegExp): Promise<string>;
   /** Both streams so far. */
   output(): string;
+  pid?: number;
   kill(signal?: NodeJS.Signals): void;
 }
 
@@ -29,6 +30,7 @@ export type Stream = 'stdout' | 'stderr';
 
 /** Starts a program. `ended` resolves with its exit code, after the last of its output. */
 export type Launch = (onOutput: (stream: Stream, text: string) => void) => {
+  pid?: number;
   ended: Promise<number | null>;
   kill(signal?: NodeJS.Signals): void;
 };
@@ -46,6 +48,7 @@ export function command(
     // A program may well exit without reading its input.
     child.stdin.on('error', () => undefined).end(stdin);
     return {
+      pid: child.pid,
       ended: once(child, 'close').then(([code]) => code as number | null),
       kill: (signal) => void child.kill(signal),
     };
@@ -55,7 +58,7 @@ export function command(
 export function follow(launch: Launch): Command {
   const changes = new Changes();
   const streams = { stdout: '', stderr: '' };
-  const { ended, kill } = launch((stream, text) => {
+  const { pid, ended, kill } = launch((stream, text) => {
     streams[stream] += text;
     changes.notify();
   });
@@ -75,5 +78,5 @@ export function follow(launch: Launch): Command {
     if (!has()) throw new Error(`The command ended without printing ${text}:\n${output()}`);
     return output();
   };
-  return Object.assign(outcome, { prints, output, kill });
+  return Object.assign(outcome, { pid, prints, output, kill });
 }

@@ -12,6 +12,10 @@ export class PrivateWorker {
     private readonly launch: Launch,
   ) {}
 
+  get pid(): number | undefined {
+    return this.current.pid;
+  }
+
   async start(): Promise<this> {
     this.runs.push(follow(this.launch));
     await this.current.prints('"msg":"worker ready"');

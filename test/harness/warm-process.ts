@@ -40,7 +40,7 @@ export function inWarmProcess(args: string[], env: NodeJS.ProcessEnv): Launch {
       });
     }).finally(() => (running = false));
     child.once('message', () => void ended.then(() => child.connected && pool.add(child)));
-    return { ended, kill: (signal) => void (running && child.kill(signal)) };
+    return { pid: child.pid, ended, kill: (signal) => void (running && child.kill(signal)) };
   };
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Workload } from '../../core/objects/objects.js';
 import { readManaged } from '../../core/options/managed.js';
-import { ANNOTATION_BYTES } from '../../core/options/rollout-annotation.js';
+import { OPTIONS_BYTES } from '../../core/options/rollout-annotation.js';
 
 const read = (text: string) =>
   readManaged({
@@ -25,9 +25,9 @@ test.each([
   ['as many aliases as fit', `skip: [&a x${', *a'.repeat(8000)}]`, 'alias count'],
   ['an alias of itself', 'skip: &a [*a, *a]', 'nested more than'],
   ['deep nesting', `skip: ${'['.repeat(100)}${']'.repeat(100)}`, 'nested more than'],
-  ['nesting beyond the stack', '['.repeat(ANNOTATION_BYTES), 'Invalid annotation'],
+  ['nesting beyond the stack', '['.repeat(OPTIONS_BYTES), 'Invalid annotation'],
   ['maps as keys', `${'{'.repeat(40)}${'}'.repeat(40)}`, 'keys must be strings'],
-  ['a fault at every character', ']'.repeat(ANNOTATION_BYTES), 'at character 1'],
+  ['a fault at every character', ']'.repeat(OPTIONS_BYTES), 'at character 1'],
   ['two documents', '{}\n---\n{}', 'multiple documents'],
 ])('an annotation with %s is refused in a few words', (_what, text, cause) => {
   const { options, problem = '' } = read(text) ?? {};

@@ -87,6 +87,12 @@ const pausedAt = (until, passedSteps, runStart = 9000) => ({
 const labelled = (labels) =>
   evidence([{ time: 10_000, pod: 'cache-0', type: 'patched', labels, ...up }]);
 const volumes = [{ name: 'etc', emptyDir: {} }];
+function withClaimForVolume() {
+  const workload = structuredClone(good.workload);
+  workload.spec.template.spec.volumes = volumes;
+  workload.spec.volumeClaimTemplates = [{ metadata: { name: 'etc' } }];
+  return { ...good, workload };
+}
 
 test.each([
   ['one pod after the other', good, {}],
@@ -99,6 +105,7 @@ test.each([
   ],
   ['a pod of an earlier run', good, pausedAt(10, [1, 'pause'], 11_500)],
   ['a volume that admission added', withPodSpec({ podSpec: { volumes } }), {}],
+  ['a claim in place of the volume of its name', withClaimForVolume(), {}],
   ['a crash too recent to be seen', evidence([crashed(9990, 'cache-0'), ...first]), soFar],
   [
     'the repair of a broken pod',

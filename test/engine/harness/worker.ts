@@ -3,13 +3,14 @@ import { fileURLToPath } from 'node:url';
 import { activityInfo } from '@temporalio/activity';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
-import { Heartbeats } from '../../../activities/heartbeats.js';
 import { checkFleet } from '../../../activities/fleet/check.js';
 import { readEarlierFleet } from '../../../activities/fleet/earlier-fleet.js';
 import { awaitMember } from '../../../activities/fleet/member-rollout.js';
+import { Heartbeats } from '../../../activities/heartbeats.js';
 import { readEarlierRun } from '../../../activities/history/earlier-run.js';
 import { asFirstCall } from '../../../activities/prepare/first-call.js';
 import { readEarlierNotifications } from '../../../activities/reporting/earlier-notifications.js';
+import { ignored } from '../../../activities/reporting/ignored.js';
 import { workerSettings } from '../../../activities/reporting/worker-settings.js';
 import { ScriptedWorkload } from './scripted-workload.js';
 
@@ -46,12 +47,21 @@ export async function startEngineWorker(address: string): Promise<EngineWorker> 
     ...Object.fromEntries(names.map((name) => [name, scripted(name)])),
     prepareRollout: prepare.bind(null, runtime),
     workerSettings: () => workerSettings(runtime),
+    ignored,
     readEarlierRun,
     readEarlierFleet,
     readEarlierNotifications,
     checkFleet: checkFleet.bind(null, runtime),
     awaitMember: awaitMember.bind(null, runtime),
-    makePlan: async ({ target }) => ({ target, message: 'planned', pods: [{}] }),
+    makePlan: async ({ target }) => ({
+      target,
+      message: 'planned',
+      pods: [{}],
+      diff: [],
+      steps: [],
+      warnings: [],
+      hints: [],
+    }),
     postNotification: scripted('postNotification'),
   };
   // Scripts make activities fail on purpose, which the SDK would log.

@@ -82,9 +82,16 @@ export function restarted(evidence: Evidence): string[] {
   return slots(evidence, entries);
 }
 
+/** The pod's earlier labels, with the mark by which Stayput says that it has not been updated. */
+function labelsAfterMark({ labels }: Entry, earlier: Entry[]): Entry['labels'] {
+  const mark = { 'controller-revision-hash': 'outdated' };
+  const isMarked = labels?.['controller-revision-hash'] === mark['controller-revision-hash'];
+  return isMarked ? { ...earlier.at(-1)?.labels, ...mark } : earlier.at(-1)?.labels;
+}
+
 export function updated(evidence: Evidence): string[] {
   const relabels = (entry: Entry, earlier: Entry[]) =>
-    entry.type === 'patched' && !isDeepStrictEqual(entry.labels, earlier.at(-1)?.labels);
+    entry.type === 'patched' && !isDeepStrictEqual(entry.labels, labelsAfterMark(entry, earlier));
   const entries = select(
     evidence,
     (entry, earlier) => isRemoval(entry) || isRestart(entry) || relabels(entry, earlier),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Container, Pod, PodSpec } from '../../../core/objects/objects.js';
+import type { Container, Pod, PodSpec, StatefulSet } from '../../../core/objects/objects.js';
 import type { Evidence } from './evidence.js';
 
 /** No running pod can change these, so a pod whose spec differs has missed part of its update. */
@@ -26,8 +26,12 @@ export function fixedFieldFaults({ spec }: Pod, evidence: Evidence, skipInit: st
     evidence.before.spec.template.spec,
     evidence.workload.spec.template.spec,
   ];
+  // The StatefulSet controller puts a claim template in place of a volume of the same name.
+  const claims = (evidence.workload as StatefulSet).spec.volumeClaimTemplates ?? [];
+  const isOwn = ({ name }: Named) => !claims.some(({ metadata }) => metadata?.name === name);
+  const volumesOf = (of?: PodSpec) => of?.volumes?.filter(isOwn);
   const faults = [
-    ...listFaults('volume', spec.volumes, wanted?.volumes, before?.volumes),
+    ...listFaults('volume', spec.volumes, volumesOf(wanted), volumesOf(before)),
     ...dropped(containersOf(before), containersOf(wanted))
       .filter((name) => named(containersOf(spec), name))
       .map((name) => `still has the container ${name}`),

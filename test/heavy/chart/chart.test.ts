@@ -102,7 +102,7 @@ test("the benchmark runs workers with the image's memory settings", async () => 
   );
 });
 
-test('limited to namespaces and with no pins or guard, it only reads outside them', async () => {
+test('limited to namespaces and with no pins or guard, it writes only its Lease outside them', async () => {
   const { all } = await template(
     REQUIRED,
     'namespaces={a,b}',
@@ -110,7 +110,11 @@ test('limited to namespaces and with no pins or guard, it only reads outside the
   );
   const verbs = all('ClusterRole')[0].rules.flatMap((rule: { verbs: string[] }) => rule.verbs);
   expect(new Set(verbs)).toEqual(new Set(['get', 'list', 'watch']));
-  expect(all('Role').map(({ metadata }) => metadata.namespace)).toEqual(['a', 'b']);
+  expect(all('Role').map(({ metadata }) => metadata.namespace)).toEqual(['a', 'b', 'ops', 'ops']);
+  const ofItsOwnNamespace = all('Role')
+    .slice(2)
+    .flatMap((role) => role.rules);
+  expect(ofItsOwnNamespace).toMatchObject([{ resources: ['leases'] }, { resources: ['leases'] }]);
   const rules: { resources: string[] }[] = all('Role')[0].rules;
   expect(JSON.stringify(rules)).not.toMatch(/secrets|exec|rolebindings|\*/);
   expect(rules.filter(({ resources }) => resources.includes('roles'))).toMatchObject([

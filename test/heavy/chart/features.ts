@@ -119,7 +119,9 @@ const features: Record<string, Feature> = {
       await zone.until(({ pods }) => pods[0]?.spec.containers[0]?.image === 'app:2');
       await succeeds(Promise.resolve(zone.attach(via)), { inPlace: 1 });
     }
-    expect(await cluster.kube.list(path('leases', cluster.namespace))).toHaveLength(1);
+    const leases = await cluster.kube.list(path('leases', cluster.namespace));
+    const names = leases.map(({ metadata }) => metadata.name.replace(/.*-(workers)-\w+$/, '$1'));
+    expect(names.sort()).toEqual(['stayput-group-zones', 'workers']);
   },
 };
 

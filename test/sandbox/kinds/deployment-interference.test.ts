@@ -32,7 +32,9 @@ test.concurrent(
     arm();
     await rollout.advance();
     expect(await rollout.result()).toMatchObject({ phase: 'Succeeded', inPlace: 2 });
-    expect(writes.slice(0, 6)).toEqual([
+    expect(writes.slice(0, 7)).toEqual([
+      // The first write stores the advance with the hold.
+      'PATCH deployments',
       'PATCH replicasets',
       'POST replicasets',
       'PATCH deployments',

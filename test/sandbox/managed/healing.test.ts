@@ -94,7 +94,8 @@ describe.concurrent('a guarded Deployment heals as its twin does', () => {
         const isStray = ({ metadata }: Pod) => metadata.name.startsWith(old.metadata.name);
         await cluster.kubectl('scale', `rs/${old.metadata.name}`, '--replicas=2');
         await cluster.until(() => pods.values().some(isStray));
-        await serves(reverted, { 'app:2': 2 }, pods.values().filter(isStray));
+        await cluster.until(() => !pods.values().some(isStray));
+        await serves(reverted, { 'app:2': 2 });
         await setImage(cluster, reverted, 'app:1');
         await reverted.scale(3);
         await serves(reverted, { 'app:2': 3 });

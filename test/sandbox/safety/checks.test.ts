@@ -79,7 +79,7 @@ test.concurrent(
   "the manual's checks pass a service that has had no error, and fail one that has many",
   async ({ cluster }) => {
     const checks = await documentedChecks();
-    expect(checks.map(({ name }) => name)).toContain('manage-md-0');
+    expect(checks.map(({ name }) => name)).toContain('first-workload-md-0');
     const { cache, rollout } = await canary(cluster, '', '2s', { checks, onFailure: 'Rollback' });
     await rollout.reaches('Succeeded');
 

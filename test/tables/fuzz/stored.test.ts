@@ -7,7 +7,7 @@ import { KINDS } from '../../../core/api/target.js';
 import { suspensionOf } from '../../../core/hold/retention.js';
 import type { Pod, StatefulSet } from '../../../core/objects/objects.js';
 import { readManaged } from '../../../core/options/managed.js';
-import { ANNOTATION_BYTES } from '../../../core/options/rollout-annotation.js';
+import { OPTIONS_BYTES } from '../../../core/options/rollout-annotation.js';
 import { handledOf } from '../../../core/stored/handled.js';
 import { formatHold, parseHold } from '../../../core/stored/hold-annotation.js';
 import type { Hold } from '../../../core/stored/hold.js';
@@ -69,7 +69,7 @@ describe('the annotation stayput.dev/rollout', () => {
   });
 
   test('so does text of the largest size', () => {
-    forAll(repeated(YAML_PIECES, ANNOTATION_BYTES - 100), readsOrExplains, 4);
+    forAll(repeated(YAML_PIECES, OPTIONS_BYTES - 100), readsOrExplains, 4);
     forAll(repeated(YAML_PIECES, ANNOTATION_BYTES), readsOrExplains, 20);
   });
 });

@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { CheckEvaluator, type Series, sampleTimesOf, warmUpEnd } from '../../../core/hooks/checks.js';
+import {
+  CheckEvaluator,
+  type Series,
+  sampleTimesOf,
+  warmUpEnd,
+} from '../../../core/hooks/checks.js';
 
 const check = { name: 'errors', query: 'errors', min: 0, max: 1 };
 const moments = { first: 0, last: 3000, every: 1000 };
