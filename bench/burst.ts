@@ -5,7 +5,7 @@ import { path } from '../core/objects/paths.js';
 import { hasReadyCondition, statusOf } from '../core/objects/pod.js';
 import { type RolloutObject, conditionOf } from '../core/objects/rollout-object.js';
 import { medianAndRange, seconds, tally } from './figures.js';
-import { type Rig, type Scenario, isConverged, peakMemory } from './rig.js';
+import { AS_USER, type Rig, type Scenario, isConverged, peakMemory } from './rig.js';
 
 const IMAGE = 'cache:new';
 const BETWEEN_PLANS_MS = 10_000;
@@ -66,7 +66,7 @@ async function deployAll(rig: Rig, kind: 'plain' | 'managed', count: number): Pr
 async function updateAll(rig: Rig, targets: Target[]): Promise<void> {
   const spec = { template: { spec: { containers: [{ name: 'app', image: IMAGE }] } } };
   const write = ({ namespace, name }: Target): Promise<unknown> =>
-    rig.kube.patch(path('statefulsets', namespace, name), { spec }, { as: 'strategic' });
+    rig.kube.patch(path('statefulsets', namespace, name), { spec }, AS_USER);
   const runsImage = (pod: Pod): boolean =>
     hasReadyCondition(pod) && statusOf(pod, 'app')?.image.endsWith(IMAGE) === true;
   await Promise.all([...targets.map(write), untilAll(rig, 'pods', targets, runsImage)]);

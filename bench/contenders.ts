@@ -5,7 +5,7 @@ import type { Pod } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import { hasReadyCondition, statusOf } from '../core/objects/pod.js';
 import { Watch } from '../kube/watch.js';
-import type { Rig } from './rig.js';
+import { AS_USER, type Rig } from './rig.js';
 
 /** Upgrades every pod of a StatefulSet, `window` at a time. */
 export type Contender = (rig: Rig, target: Target, window: number) => Promise<void>;
@@ -46,7 +46,7 @@ export const native: Contender = async (rig, { name, namespace }, window) => {
     updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: window } },
     template: { spec: { containers: [{ name: 'app', image: `cache:${rig.next()}` }] } },
   };
-  await rig.kube.patch(path('statefulsets', namespace, name), { spec }, { as: 'strategic' });
+  await rig.kube.patch(path('statefulsets', namespace, name), { spec }, AS_USER);
   await rig.converged(name);
 };
 
@@ -71,10 +71,6 @@ export const recreating = stayput('Recreate');
 /** As Helm or kubectl would: a write to the template, and a wait for the workload's status. */
 export const managed: Contender = async (rig, { name, namespace }) => {
   const template = { spec: { containers: [{ name: 'app', image: `cache:${rig.next()}` }] } };
-  await rig.kube.patch(
-    path('statefulsets', namespace, name),
-    { spec: { template } },
-    { as: 'strategic' },
-  );
+  await rig.kube.patch(path('statefulsets', namespace, name), { spec: { template } }, AS_USER);
   await rig.converged(name);
 };

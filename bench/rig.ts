@@ -22,6 +22,9 @@ import { type Figure, seconds } from './figures.js';
 /** As in the Dockerfile. */
 export const IMAGE_ENV = { NODE_OPTIONS: '--max-semi-space-size=2', MALLOC_ARENA_MAX: '1' };
 
+/** A run gives up the fields that Stayput's field manager owns, which a user's write never causes. */
+export const AS_USER = { as: 'strategic', query: { fieldManager: 'bench' } } as const;
+
 /** A pod needs 2 s from the write that restarts it. */
 const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
 export const QUICK: Partial<Knobs> = { stop: 10, pull: 10, start: 10, ready: 70 };
@@ -98,7 +101,7 @@ export class Rig {
 
   async create(workload: WorkloadOptions, namespace = 'default'): Promise<Target> {
     const name = `set-${this.next()}`;
-    await this.kube.create(path('statefulsets', namespace), manifestOf(name, workload));
+    await this.kube.create(path('statefulsets', namespace), manifestOf(name, workload), AS_USER);
     return { kind: 'StatefulSet', name, namespace };
   }
 

@@ -25,8 +25,9 @@ export async function untilAcceptedOrClosed(
     if (run.state !== 'Running' || isAccepted(run)) return run;
     const isOverdue = Date.now() - workerSeenAt > workerTimeoutMs;
     if (mayWithdraw && (isOverdue || signal?.aborted)) {
-      if (await withdrawIfNotStarted(temporal, key))
+      if (await withdrawIfNotStarted(temporal, key)) {
         throw new Unreachable(noWorkerMessage(temporal));
+      }
       mayWithdraw = false;
     }
     signal?.throwIfAborted();

@@ -44,8 +44,9 @@ export function podsOfRollout(
   seen: PodStatus[],
 ): PodStatus[] {
   // Just after a reset the memo names no template.
-  if (template !== (memo.template ?? template))
+  if (template !== (memo.template ?? template)) {
     return template === memo.fallback ? pods.map(inRollback) : [];
+  }
   // The cluster does not record how a pod was updated, but the memo did while that went on.
   const updates = new Map(
     seen.filter((pod) => pod.state !== 'Pending').map((pod) => [pod.name, pod]),

@@ -57,8 +57,9 @@ export async function sendSignal(
   const after = await describeRun(temporal, run.id, run.runId);
   const report = { ...(await readReport(temporal, after)), signal: name };
   if (record) return { ...report, ignored: noteOn(record) };
-  if (after.state !== 'Running')
+  if (after.state !== 'Running') {
     return { ...report, ignored: `${name} ignored: the run has ended` };
+  }
   // A signal makes Temporal count a failing task's attempts anew, so only `run` has the count.
   const { cause, until } = obstacleOf(temporal, run);
   return {

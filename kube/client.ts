@@ -3,6 +3,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { FIELD_MANAGER } from '../core/ownership/field-managers.js';
 import { Connection, type Credentials } from './connection/connection.js';
 import { errorMessageOf, mayBeFromEmptyCaches } from './error-message.js';
 import { KubeError, NoCredentials, Unreachable, hasCode, isTemporary, unless } from './errors.js';
@@ -162,7 +163,7 @@ export class Kube {
     idleMs: number = this.timeoutMs,
   ): Promise<http.IncomingMessage> {
     const url = new URL(this.connection.server + path);
-    const named = method === 'GET' || method === 'DELETE' ? {} : { fieldManager: 'stayput' };
+    const named = method === 'GET' || method === 'DELETE' ? {} : { fieldManager: FIELD_MANAGER };
     for (const [key, value] of Object.entries({ ...named, ...query })) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }

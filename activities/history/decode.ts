@@ -108,7 +108,14 @@ export class HistoryDecoder {
 
   private async addOutcome(event: HistoryEvent): Promise<void> {
     const begun = this.events.get(Number(idOfBeginning(event)));
-    switch (begun?.kind) {
+    if (!begun) return;
+    switch (begun.kind) {
+      case 'cancellation':
+      case 'memo':
+      case 'signal':
+      case 'update':
+        // Nothing refers back to these.
+        break;
       case 'timer':
         begun.isCancelled = true;
         break;
@@ -153,8 +160,9 @@ export class HistoryDecoder {
     let payloads = encoded?.payloads ?? [];
     if (payloads.length === 0) return [];
     try {
-      for (const codec of this.codecs.toReversed())
+      for (const codec of this.codecs.toReversed()) {
         payloads = await codec.decode(payloads, context);
+      }
       return payloads.map((payload) => defaultPayloadConverter.fromPayload(payload));
     } catch {
       return payloads.map(() => UNREADABLE);

@@ -90,8 +90,9 @@ async function writeChange(
     // Admission may have changed what was written, and then writing it again would never end.
     return !after || hasChange(after, write);
   } catch (error) {
-    if (error instanceof Refusal || isRejection(error))
+    if (error instanceof Refusal || isRejection(error)) {
       await removeUnusedGuard(kube, target, observed, write);
+    }
     throw error;
   }
 }

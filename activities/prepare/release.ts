@@ -71,8 +71,9 @@ export async function prepareRelease(
       { ...earlier, installation: runtime.policy.guardName },
       currentRun(),
     );
-    if (await moveAnothersHoldToSpec(runtime, target, cluster))
+    if (await moveAnothersHoldToSpec(runtime, target, cluster)) {
       return prepareRelease(runtime, input, caller);
+    }
     await requireRights(runtime.kube, writeRights(target, usesOf(plan)));
     return { ...prepared, write };
   });

@@ -173,8 +173,9 @@ export async function prepareRollout(
     if (inherited?.abort !== undefined) return resume(inherited);
     const prepared = await prepareChange(runtime, cluster, asked, caller, inherited);
     // This is a write, so it comes only once the request is known to be acceptable.
-    if (await moveAnothersHoldToSpec(runtime, target, cluster))
+    if (await moveAnothersHoldToSpec(runtime, target, cluster)) {
       return prepareRollout(runtime, input, caller);
+    }
     return { ...prepared, memo: { ...prepared.memo, request: requestFingerprint(request) } };
   });
 }

@@ -58,5 +58,5 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 rollout:
                   type: object
-                  description: "The options of their rollouts: a spec without target and change."
+                  description: 'The options of their rollouts: a spec without target and change.'
                   x-kubernetes-preserve-unknown-fields: true

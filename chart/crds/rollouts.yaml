@@ -95,10 +95,10 @@ spec:
                     step:
                       type: integer
                       minimum: 1
-                      description: "For advance: it counts only at this step."
+                      description: 'For advance: it counts only at this step.'
                     to:
                       x-kubernetes-int-or-string: true
-                      description: "For advance: go to this count or percent of pods, and wait there."
+                      description: 'For advance: go to this count or percent of pods, and wait there.'
             status:
               type: object
               # Without this default, kstatus (in Helm and Flux) would take a new object for a finished one.
@@ -136,8 +136,8 @@ spec:
                       status:
                         type: string
                         enum:
-                          - "True"
-                          - "False"
+                          - 'True'
+                          - 'False'
                           - Unknown
                       reason:
                         type: string

@@ -34,8 +34,9 @@ export async function followObject(
   const timer = setInterval(() => void checkLease(), LEASE_POLL_MS);
   try {
     const last = await watchObject(kube, target, signal, (object) => {
-      if (!object)
+      if (!object) {
         throw new Unreachable(`The Rollout object of ${nameOf(target)} has been deleted.`);
+      }
       if (!isReported(object)) return undefined;
       const isFirst = !latest;
       [latest, warning] = [object, undefined];

@@ -119,8 +119,9 @@ export class WorkloadReconciler {
     const { temporal, heartbeats } = this.connection;
     const cached = this.caches.read(target);
     try {
-      if (cached && !cached.workload.metadata.deletionTimestamp)
+      if (cached && !cached.workload.metadata.deletionTimestamp) {
         await this.runs.ask(temporal, cached);
+      }
       const observed = this.observe(target);
       // A run ends by itself once its wait has seen that the workload is gone.
       if (!observed) return void (await retrySilentWait(temporal, heartbeats, target));

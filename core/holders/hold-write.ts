@@ -15,8 +15,9 @@ export function holdWrite(
 ): Omit<ApiRequest, keyof RequestLabel> {
   const { namespace, name } = (guard ?? workload).metadata;
   const body = conditionalPatch(guard ?? workload, { annotations: holdAnnotation(hold) });
-  if (!guard)
+  if (!guard) {
     return { method: 'PATCH', path: path(adapterFor(kind).resource, namespace, name), body };
+  }
   return {
     method: 'PATCH',
     path: path('roles', namespace, name),

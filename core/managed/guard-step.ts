@@ -1,4 +1,3 @@
-import { KEYS } from '../api/keys.js';
 import type { Kind } from '../api/target.js';
 import {
   belongsTo,

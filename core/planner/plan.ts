@@ -76,8 +76,9 @@ function wasHandedBack({ input, slotStates }: PlannerOutput): boolean {
   if (holdTextOf(cluster) !== undefined || (isLastingGuard(desired.holder) && !guard)) return false;
   if (desired.template !== templateKey(workload.spec.template)) return false;
   const { request } = desired;
-  if (request?.strategies.every((own) => showsHold(desired.target.kind, cluster, own)))
+  if (request?.strategies.every((own) => showsHold(desired.target.kind, cluster, own))) {
     return false;
+  }
   return !slotStates.some(({ state, slot }) => {
     if (!slot.pod) return false;
     if (!desired.rollingBack) return state === 'outdated';

@@ -130,8 +130,9 @@ const rollback: Warner = ({ input, slotStates }) => {
     !input.onlyMovesPods ||
     layout.scalesReplicaSets ||
     outdatedOf(slotStates).length === 0
-  )
+  ) {
     return [];
+  }
   const changes = templateChangesOf(target.template, hold.good, {
     ...desired.options,
     injectorLabels,

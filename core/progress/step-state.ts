@@ -81,10 +81,12 @@ export function readAdvance(payload: unknown): Advance | string {
 /** `readSignal` has taken out `by`, `reason` and `id` already, unless they are not text. */
 function problemOfField([key, value]: [string, unknown]): string | undefined {
   if (value === undefined) return undefined;
-  if (key === 'step')
+  if (key === 'step') {
     return Number.isInteger(value) ? undefined : 'has a "step" that is not a whole number';
-  if (key === 'to')
+  }
+  if (key === 'to') {
     return isAmount(value) ? undefined : 'has a "to" that is neither a count nor a percent';
+  }
   if (['by', 'reason', 'id'].includes(key)) return `has a value for "${key}" that is not text`;
   return `has the unknown key "${shorten(oneLine(key), 40)}"`;
 }

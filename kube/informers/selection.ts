@@ -30,8 +30,9 @@ export class Selection<T extends KubeObject> {
     onChange: OnChange<T>,
   ) {
     this.informer = use.value;
-    for (const object of this.informer.matching(filter))
+    for (const object of this.informer.matching(filter)) {
       this.items.set(object.metadata.uid, object);
+    }
     const changed = (changedObject: T | undefined, old: T | undefined): void => {
       const { uid } = ((changedObject ?? old) as T).metadata;
       const before = this.items.get(uid);

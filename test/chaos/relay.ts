@@ -160,8 +160,9 @@ export function writeOf(method: string, url: string, body: string): Write | unde
   // A Rollout object only shows a run, and a fault at its write would miss the run itself.
   if (object.startsWith('rollouts/')) return undefined;
   // Neither the workers' Lease nor their test of the guard concerns a trial's workload.
-  if (namespace === WORKER_NAMESPACE && object.startsWith('leases/stayput-workers-'))
+  if (namespace === WORKER_NAMESPACE && object.startsWith('leases/stayput-workers-')) {
     return undefined;
+  }
   if (`${object}${body}`.includes('stayput-probe-')) return undefined;
   const disrupts = /^pods\/.*eviction$/.test(object) || /^pods\/.*"image":/.test(object + body);
   const takesOutOfService =

@@ -133,8 +133,9 @@ export class Run {
   /** Makes the run continue as new, which Temporal asks for once its history has 4 MiB. */
   async outgrowHistory(): Promise<void> {
     const { runId } = await this.handle.describe();
-    for (let count = 0; count < 9; count++)
+    for (let count = 0; count < 9; count++) {
       await this.handle.signal('unknown', 'x'.repeat(500_000));
+    }
     // Temporal says so with a later workflow task, such as that of a signal which is ignored.
     const hasContinued = async () => {
       await this.resume();

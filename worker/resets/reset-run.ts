@@ -48,8 +48,9 @@ export async function resetRun(context: ResetContext, run: RunId, cause: string)
   if (history.needsCodec) {
     return log.warn(run, "A run is left to another worker: this one's codec cannot decode it");
   }
-  if ((await resetsBefore(client, run, history)) >= MOST_RESETS)
+  if ((await resetsBefore(client, run, history)) >= MOST_RESETS) {
     return giveUp(context, run, history);
+  }
   while (!(await takeLock(client, run))) {
     await sleep(LOCK_POLL_MS, undefined, { signal: stopped });
     if (!(await isOpen())) return;

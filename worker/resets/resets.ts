@@ -61,8 +61,9 @@ export class Resets {
       name,
       async (...args: unknown[]) => {
         const { activityId, workflowExecution: run } = activityInfo();
-        if (isOfThisRelease(activityId) || !run || !(await this.isOwn(run)))
+        if (isOfThisRelease(activityId) || !run || !(await this.isOwn(run))) {
           return activity(...args);
+        }
         void this.isDriving.then(() => this.replayFailed(run, OF_ANOTHER_RELEASE));
         throw ApplicationFailure.retryable(`Not begun: ${OF_ANOTHER_RELEASE}.`);
       },

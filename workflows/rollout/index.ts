@@ -7,7 +7,13 @@ import type { Status } from '../../core/api/status.js';
 import type { RunStart } from '../../core/progress/run-start.js';
 import { workerStartOf } from '../../migrations/worker-start.js';
 import { BRIEFLY, activity } from '../activities.js';
-import { carriedOver, listedActivity, requestOrigin, runRequest, singleActivity } from '../entry.js';
+import {
+  carriedOver,
+  listedActivity,
+  requestOrigin,
+  runRequest,
+  singleActivity,
+} from '../entry.js';
 import { withinGrace } from '../interrupt.js';
 import { detailsOfPlan } from '../plan-details.js';
 import { startReporting } from '../reporting.js';

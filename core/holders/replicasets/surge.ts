@@ -80,8 +80,9 @@ function followScaling(
 /** Replicas that no ReplicaSet has get the new template until it has `mostNew`, and then the old. */
 function fillGap({ destination, lastGood }: SurgeSets, gap: number, mostNew: number): Resize {
   const room = mostNew - replicasOf(destination);
-  if (room > 0)
+  if (room > 0) {
     return { set: destination, replicas: replicasOf(destination) + Math.min(gap, room) };
+  }
   return { set: lastGood, replicas: (lastGood ? replicasOf(lastGood) : 0) + gap };
 }
 

@@ -64,6 +64,7 @@ export const noted = (text: string) => (status: Status) =>
 
 export const test = base.extend<{ worker: EngineWorker; app: App }>({
   worker: [
+    // eslint-disable-next-line no-empty-pattern -- vitest reads a fixture's needs from this pattern
     async ({}, use) => {
       const worker = await startEngineWorker(inject('temporalAddress'));
       await use(worker);

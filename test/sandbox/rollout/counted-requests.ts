@@ -5,8 +5,9 @@ export function describeRequest({ method = '', url = '' }: IncomingMessage): str
   const { pathname, searchParams } = new URL(url, 'http://relay');
   const [, resource, name] =
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+)?\/([^/]+)(\/.*)?$/.exec(pathname) ?? [];
-  if (method !== 'GET' || !resource || name)
+  if (method !== 'GET' || !resource || name) {
     return `${method.toLowerCase()} ${resource ?? pathname}`;
+  }
   return `${searchParams.has('watch') ? 'watch' : 'list'} ${resource}`;
 }
 

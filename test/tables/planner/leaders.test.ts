@@ -51,8 +51,9 @@ function planWith(pods: PodOptions[], roles: string | undefined, more = {}) {
 function outcomeOf(output) {
   const next = nextOf(output);
   if (output.batch.question) return `ask ${output.batch.question.kind}`;
-  if (next.kind === 'writePods')
+  if (next.kind === 'writePods') {
     return next.actions.map(({ verb, pod }) => `${verb} ${pod}`).join();
+  }
   if (next.kind !== 'hooks') return `${next.kind} ${next.why}`;
   return next.calls
     .map(({ stage, pod, successor }) => `${stage} ${pod} to ${successor?.pod}`)

@@ -381,8 +381,10 @@ describe("a command's own guard", () => {
     metadata: { ...metadata, annotations: { ...metadata.annotations, [KEYS.lifted]: 'true' } },
   });
 
+  type Change = (observed: ReturnType<typeof observedOf>) => object;
+
   /** After how long a worker removes it. */
-  function removalOf({ hold = {}, ...given }: Given, change = (_objects) => ({})) {
+  function removalOf({ hold = {}, ...given }: Given, change: Change = () => ({})) {
     const stored = hold && typeof hold === 'object' ? { holder, ...hold } : (hold ?? undefined);
     const observed = observedOf({ options: null, run: ended, ...given, hold: stored });
     for (const { metadata } of [observed.role, observed.binding]) {
