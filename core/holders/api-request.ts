@@ -13,6 +13,11 @@ export interface ApiRequest {
   path: string;
   /** An array is a JSON patch, and any other patch a merge patch. */
   body: object;
+  /**
+   * Other objects on which the decision rests. Each gets a fencing token first, so that the request
+   * fails if someone has written one of them, and their write fails if it is still to come.
+   */
+  fences?: { path: string; resourceVersion: string }[];
   /** The watch that will show the write, unless it is to the workload or a revision. */
   changes?: 'guard' | 'pods';
 }

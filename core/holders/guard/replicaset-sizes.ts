@@ -7,13 +7,16 @@ import { surgeOf } from '../../kinds/deployment-strategy.js';
 import { DESIRED_REPLICAS, sizeAnnotations } from '../../kinds/replicaset-metadata.js';
 import {
   activeSetsOf,
+  isMarked,
   podsOf,
+  replicaSetsOf,
   replicasOf,
   templateKeyOf,
   totalOf,
 } from '../../kinds/replicasets.js';
 import { hasObserved } from '../../kinds/revisions.js';
 import type { Deployment, ReplicaSet, Template } from '../../objects/objects.js';
+import { path } from '../../objects/paths.js';
 import { isControlledBy } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
 import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
@@ -52,7 +55,7 @@ export function keepReplicas(
   if (!destination) return createDestination(cluster, hold, held);
   const size = replicasOf(workload);
   if (!held.spansSets) {
-    if (replicasOf(destination) !== size) return scale(workload, destination, size);
+    if (replicasOf(destination) !== size) return resize(cluster, hold, destination, size);
     return old[0] && scale(workload, old[0], 0);
   }
 
@@ -71,7 +74,29 @@ export function keepReplicas(
       !set || replicasOf(set) !== replicas || (replicas > 0 && !isSizedFor(set, size)),
   );
   if (!due) return undefined;
-  return due.set ? scale(workload, due.set, due.replicas) : createLastGood(cluster, hold, held);
+  if (!due.set) return createLastGood(cluster, hold, held);
+  return resize(cluster, hold, due.set, due.replicas);
+}
+
+/**
+ * Every worker fills a gap in the replicas. One that has read the hold just before it changed may
+ * choose another ReplicaSet, and the two writes together would start too many pods.
+ */
+function resize(cluster: Cluster, hold: Hold, set: ReplicaSet, replicas: number): ApiRequest {
+  const { workload } = cluster;
+  const request = scale(workload, set, replicas);
+  const sets = replicaSetsOf(cluster);
+  if (replicas <= replicasOf(set) || totalOf(sets) >= replicasOf(workload)) return request;
+  const inUse = [hold.good, workload.spec.template].map(templateKey);
+  const mayBeChosen = (other: ReplicaSet): boolean =>
+    replicasOf(other) > 0 || isMarked(other) || inUse.includes(templateKeyOf(other));
+  const fences = sets
+    .filter((other) => other !== set && mayBeChosen(other))
+    .map(({ metadata: { namespace, name, resourceVersion } }) => ({
+      path: path('replicasets', namespace, name),
+      resourceVersion,
+    }));
+  return { ...request, fences };
 }
 
 function createLastGood(cluster: Cluster, hold: Hold, held: ReplicaSetHold): ApiRequest {

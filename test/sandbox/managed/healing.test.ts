@@ -1,5 +1,10 @@
 import { describe } from 'vitest';
-import type { Pod, ReplicaSet } from '../../../core/objects/objects.js';
+import { guardPath } from '../../../core/guard/role.js';
+import { keepReplicas } from '../../../core/holders/guard/replicaset-sizes.js';
+import type { Pod, ReplicaSet, Role } from '../../../core/objects/objects.js';
+import { storedHold } from '../../../core/stored/read-hold.js';
+import { readOwned } from '../../../kube/guard.js';
+import { sendRequest } from '../../../kube/send-request.js';
 import { type Cluster, type Workload, expect, path, test } from '../../harness/index.js';
 import { isReady } from '../../harness/observer/workloads.js';
 import { deployManaged, setImage, startedFor } from './managing.js';
@@ -174,6 +179,37 @@ describe.concurrent('a guarded Deployment heals as its twin does', () => {
       );
     };
     await Promise.all([loseAtCanary('surged', 3), loseAtCanary('in-place', 4), edit(), orphan()]);
+  });
+
+  test('two workers that read different steps do not both fill one gap', async ({
+    cluster,
+    expect,
+  }) => {
+    const worker = await cluster.startWorker();
+    const web = await deployManaged(cluster, 'Deployment', CANARY, { replicas: 3 });
+    await setImage(cluster, web, 'app:2');
+    await (await startedFor(web, worker)).reaches('Waiting');
+    await serves(web, { 'app:1': 2, 'app:2': 1 });
+    await worker.kill();
+    await toLiveSet(cluster, web, 'scale', '--replicas=1');
+    const sets = await cluster.watch<ReplicaSet>('replicasets');
+    const hasOnePod = ({ spec, status }: ReplicaSet) =>
+      [spec.replicas, status?.replicas, status?.availableReplicas].every((count) => count === 1);
+    await cluster.until(() => sets.values().every(hasOnePod));
+
+    const guard = await cluster.kube.get<Role>(guardPath(web.target));
+    const state = await readOwned(cluster.kube, web.target, { workload: await web.get(), guard });
+    const hold = storedHold(state)!;
+    const step = { partitions: [3], addsNewPods: true };
+    const advanced = { ...hold, replicaSets: { ...hold.replicaSets!, step } };
+    const [late, first] = [hold, advanced].map((each) => keepReplicas(state, each)!);
+    expect(late.path).not.toBe(first.path);
+    for (const request of [first, late]) await sendRequest(cluster.kube, request);
+    const after = await replicaSetsOf(cluster, web);
+    expect(after.map(({ spec }) => spec.replicas).sort()).toEqual([1, 2]);
+    expect(JSON.stringify(after.map(({ metadata }) => metadata.annotations))).not.toContain(
+      'stamp',
+    );
   });
 
   test('neither a group nor stayput scale waits on a status that the guard has frozen', async ({

@@ -102,6 +102,7 @@ describe('with no rollout, a guarded Deployment of 4', () => {
 describe('while it is held, a guarded Deployment of 4', () => {
   const rolledBack = { ...inPlace, rollingBack: true, writer: 'none' };
   const canary = set('new', HIDDEN, 1);
+  const history = set('older', { ...OLD, spec: { containers: [{ image: 'app:0' }] } }, 0);
   test.for([
     ['in place', inPlace, [set('old', OLD, 4), set('new', HIDDEN, 0)], 'nothing'],
     ['that has lost its pods', inPlace, [set('new', HIDDEN, 0)], 'create app-old of app:1'],
@@ -136,6 +137,17 @@ describe('while it is held, a guarded Deployment of 4', () => {
     const cluster = guardedOf(sets, hold);
     expect(healing(cluster)).toBe(expected);
     if (expected !== 'nothing') expect(mayNeedHealing(cluster)).toBe(true);
+  });
+
+  test.for([
+    ['within its step', atStep('50%'), [set('old', OLD, 2), canary], ['app-old']],
+    ['at its step', atStep(1), [set('old', OLD, 2), canary], ['app-new']],
+    ['in a rollback', rolledBack, [set('old', OLD, 3), set('new', HIDDEN, 0)], ['app-new']],
+    ['beside mere history', atStep(1), [history, set('old', OLD, 2), canary], ['app-new']],
+    ['with no gap', inPlace, [set('old', OLD, 4), canary], []],
+  ])('fences the ReplicaSets that could fill the same gap, %s', ([, hold, sets, expected]) => {
+    const { fences = [] } = nextHealing(guardedOf(sets, hold));
+    expect(fences.map(({ path }) => path.split('/').at(-1))).toEqual(expected);
   });
 
   test('gets its replicas from any sizes, and no new pod beyond its step', () => {
