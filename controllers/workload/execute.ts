@@ -155,7 +155,7 @@ async function changeGuard(context: Context, observed: Observed, step: GuardWrit
       return createGuardObject(kube, 'rolebindings', target, workload, { labels });
     case 'enforce':
       // A workload that was created around older pods may have updated some with none of its steps.
-      context.memory.needsOneLook ||= !!readManaged(observed)?.options?.steps.length;
+      if (readManaged(observed)?.options?.steps.length) context.memory.watchPodsUntil ??= 0;
       return setRules(context, observed, rules, 'The guard is in force');
     case 'lift':
       return setRules(context, observed, [], `The guard is lifted (${step.reason})`);

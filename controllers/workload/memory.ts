@@ -20,8 +20,11 @@ export class Memory {
   answer?: SignalAnswer;
   /** A Temporal Update that has failed keeps its ID, so each attempt needs another. */
   failedDeliveries = 0;
-  /** Something has happened to a guarded workload that only its pods would show. */
-  needsOneLook = false;
+  /**
+   * Something has happened to a guarded workload that only its pods would show. They are watched
+   * until a decision has seen them at this time or later.
+   */
+  watchPodsUntil?: number;
   private template?: string;
   private outdated?: string;
 
@@ -49,14 +52,15 @@ export class Memory {
 
   /** Actions that were due at `decidedAt` need no timer: they are done, or in Temporal's queue. */
   nextDueIn(actions: Action[], decidedAt: number): RequeueAfter {
-    const times = actions.map((action) => this.schedule.dueAt(action));
+    const times = [...actions.map((each) => this.schedule.dueAt(each)), this.watchPodsUntil ?? 0];
     const next = Math.min(...times.filter((time) => time > decidedAt));
     return next === Infinity ? undefined : Math.max(0, next - Date.now());
   }
 
-  watchPods(isNeeded: boolean, { cluster, guard, role }: Observed): void {
-    if ((cluster && guard) || !role) this.needsOneLook = false;
-    if (isNeeded || this.needsOneLook) this.pods.open();
+  watchPods(isNeeded: boolean, { cluster, guard, role, now }: Observed): void {
+    const hasSeenThem = cluster && guard && now >= (this.watchPodsUntil ?? 0);
+    if (hasSeenThem || !role) this.watchPodsUntil = undefined;
+    if (isNeeded || this.watchPodsUntil !== undefined) this.pods.open();
     else this.pods.close();
   }
 

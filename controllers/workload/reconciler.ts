@@ -28,6 +28,8 @@ import { retrySilentWait } from './silent-wait.js';
 const CONCURRENT_RECONCILES = 16;
 /** One restart changes a pod several times in quick succession. */
 const GATHER_POD_CHANGES_MS = 50;
+/** How far the watch of a workload's pods may be behind the watch of its ReplicaSets. */
+const POD_WATCH_LAG_MS = 5000;
 const CHECK_OPEN_RUNS_MS = 3000;
 /** The list of open runs grows with their number, so it is made less often. */
 const CHECK_MS_PER_OPEN_RUN = 30;
@@ -64,7 +66,8 @@ export class WorkloadReconciler {
       // Whoever deletes the object of a workload that is not managed does not want it back.
       if (lost === 'Rollout') runs.forget(target);
       // A deleted ReplicaSet may have left pods, which the sizes of the other ReplicaSets do not show.
-      if (lost === 'ReplicaSet') this.memoryOf(target).needsOneLook = true;
+      if (lost === 'ReplicaSet')
+        this.memoryOf(target).watchPodsUntil = Date.now() + POD_WATCH_LAG_MS;
       this.changed(target);
     });
     this.orphans = new Orphans(context, settings, this.caches);
