@@ -64,10 +64,13 @@ describe.concurrent('a simulated node', () => {
     });
     await solo.saw((pod) => app(pod).state?.waiting?.reason === 'CrashLoopBackOff');
 
+    // A busy node writes only its latest status, which would be that of the started container.
+    const pull = await cluster.nodes.hold('pull', 'solo:1');
     await solo.setImages({ app: 'solo:1' });
-    await solo.replaced(old);
     const witness = await solo.saw((pod) => pod.status?.observedGeneration === 3);
     expect(app(witness).state?.waiting).toBeDefined();
+    await pull.release();
+    await solo.replaced(old);
   });
 
   test('starts a missing or slow image once it can be pulled', async ({ cluster }) => {
