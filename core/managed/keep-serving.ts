@@ -26,6 +26,8 @@ import { type Observed, openRunOf } from './observed.js';
 const HEAL_AFTER_MS = 1000;
 /** A controller that has not been turned down writes its status within this time. */
 const WAKE_AFTER_MS = 250;
+/** While rollouts are queued, a controller that has been woken may have a long queue of its own. */
+const WAKE_AGAIN_WHEN_BUSY_MS = 30_000;
 /** A run opens most of the gates that it closes within this time, which saves asking Temporal. */
 const REOPEN_AFTER_MS = 2000;
 
@@ -119,7 +121,8 @@ function wake(observed: Observed, cluster: ClusterState): Action | undefined {
   if (holdTextOf(observed) !== undefined || !mayHaveFrozenStatus(observed)) return undefined;
   // A command's own guard is removed once the controller has counted the pods, ready or not.
   const isOver = isTemporary(observed.guard) || inspectionOf(observed.target, cluster, '').upToDate;
-  return isOver ? { kind: 'wakeController', afterMs: WAKE_AFTER_MS } : undefined;
+  const repeatAfterMs = observed.mayStart ? undefined : WAKE_AGAIN_WHEN_BUSY_MS;
+  return isOver ? { kind: 'wakeController', afterMs: WAKE_AFTER_MS, repeatAfterMs } : undefined;
 }
 
 function mayHaveFrozenStatus({ target: { kind }, workload }: Observed): boolean {

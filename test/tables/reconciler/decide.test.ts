@@ -332,6 +332,17 @@ describe('what Kubernetes would do by itself', () => {
     ]);
   });
 
+  test('a controller is woken less often while rollouts are queued', () => {
+    const frozen = { pods: [updated, updated, updated], status: { readyReplicas: 2 }, run: null };
+    const [idle, busy] = [true, false].map((mayStart) =>
+      decide(observedOf({ ...frozen, observed: { mayStart } })).actions.find(
+        ({ kind }) => kind === 'wakeController',
+      ),
+    );
+    expect(busy).toEqual({ ...idle, repeatAfterMs: 30_000 });
+    expect(idle.repeatAfterMs).toBeUndefined();
+  });
+
   test('a workload at rest needs no watch of its pods', () => {
     expect(decide(observedOf({ ...done, run: null })).needsPods).toBe(false);
   });
