@@ -3,6 +3,7 @@ import { fingerprint } from '../api/fingerprint.js';
 import { KEYS } from '../api/keys.js';
 import type { Run } from '../api/run.js';
 import { type Options, specFingerprint } from '../api/spec.js';
+import type { Origin } from '../api/status.js';
 import { nameOf } from '../api/target.js';
 import { ownPods } from '../guard/marks.js';
 import { repairOf } from '../hold/repair.js';
@@ -27,7 +28,7 @@ const BY_LABEL = `the label ${KEYS.replace}`;
 
 /** For a managed workload that is behind its template, or held. */
 export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder): RolloutState {
-  const { target, workload, origin } = observed;
+  const { target, workload } = observed;
   const managed = readManaged(observed)?.options;
   if (!managed) return { name: 'Idle' };
   const { value: hold, damage } = readHold(observed);
@@ -54,6 +55,7 @@ export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder
   if (waiting) return waiting;
 
   const isRepeat = last?.memo.template === template && last.memo.request === request;
+  const origin = originSince(last, template, observed.origin);
   const memo = { template, request, trigger, reason: options.reason, origin };
   const run: NewRun = {
     type: 'rollout',
@@ -67,6 +69,13 @@ export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder
   // An informer that lags would show the state from before the last run, or from the middle of it.
   const confirm = hold !== undefined || last?.memo.template === template;
   return { name: 'Due', run, timing: { confirm } };
+}
+
+/** Kubernetes records no manager for a write that only removes fields, so an earlier write shows. */
+function originSince(last: Run | undefined, template: string, origin?: Origin): Origin | undefined {
+  if (!origin?.time || !last || last.memo.template === template) return origin;
+  const isEarlier = Date.parse(origin.time) <= Date.parse(last.startedAt);
+  return isEarlier ? { changeCause: origin.changeCause } : origin;
 }
 
 function damagedHold(holder: ActiveHolder, damage: string): RolloutState {

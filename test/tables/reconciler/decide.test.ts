@@ -364,6 +364,16 @@ test('a step that gives a guard up is confirmed by a fresh read, and waits if th
   expect(byHand).toMatchObject({ step: { kind: 'lift' }, confirm: true });
 });
 
+test.for([
+  ['since the last run', 5, 'kubectl-set'],
+  ["of the last run's template, after which a field was only removed", 31, undefined],
+])('the latest write that Kubernetes has recorded is one %s', ([, secondsAgo, manager]) => {
+  const origin = { manager: 'kubectl-set', time: time(secondsAgo) };
+  const run = { memo: { template: templateKey(OLD) } };
+  const [{ run: started }] = decide(observedOf({ run, observed: { origin } })).actions;
+  expect(started.memo.origin.manager).toBe(manager);
+});
+
 test('a run says who changed the template, and which attempt it is', () => {
   const origin = { manager: 'helm', time: time(5) };
   const run = { phase: 'Refused', step: 0, closedAt: time(3600), memo: { attempt: 3 } };
