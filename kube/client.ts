@@ -198,6 +198,12 @@ export class Kube {
     throw new KubeError(isWarmingUp ? 503 : code, message, retryAfterMs(response.headers));
   }
 
+  /** Every outage is reported in these words, whichever request or watch met it. */
+  unreachable(cause: NodeJS.ErrnoException): Unreachable {
+    const why = cause.message || cause.code;
+    return new Unreachable(`Cannot reach Kubernetes at ${this.connection.server}: ${why}`);
+  }
+
   /** A request keeps its place between attempts, so that a failing server gets fewer requests. */
   private send<T>(method: string, options: RequestOptions, once: Attempt<T>): Promise<T> {
     if (options.urgent) return this.retrying(options, once);
@@ -249,11 +255,6 @@ export class Kube {
 
   private read(response: http.IncomingMessage): Promise<string> {
     return text(response).catch((error: Error) => Promise.reject(this.unreachable(error)));
-  }
-
-  private unreachable(cause: NodeJS.ErrnoException): Unreachable {
-    const why = cause.message || cause.code;
-    return new Unreachable(`Cannot reach Kubernetes at ${this.connection.server}: ${why}`);
   }
 }
 

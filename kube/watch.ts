@@ -186,7 +186,7 @@ export class Watch<T extends KubeObject> extends Changes {
     while (!this.hasSeen(present)) {
       const before = this.version;
       const onTime = await this.follow(CATCH_UP_SECONDS, signal, opened);
-      if (!onTime) throw new Unreachable('Kubernetes ended a watch before its time.');
+      if (!onTime) throw this.kube.unreachable(new Error('it ended a watch before its time'));
       if (this.version === before) return;
     }
   }
@@ -219,7 +219,7 @@ export class Watch<T extends KubeObject> extends Changes {
     // Whatever kept the bookmarks from arriving may do the same to a resumed watch.
     response.on('timeout', () => (this.resumable = false));
     opened();
-    for await (const lines of linesOf(response)) {
+    for await (const lines of linesOf(response, this.kube)) {
       for (const line of lines) this.apply(JSON.parse(line) as WatchEvent<T>);
       this.heardAt = performance.now();
       this.notify();
@@ -258,7 +258,7 @@ export class Watch<T extends KubeObject> extends Changes {
 }
 
 /** The whole lines of each chunk. */
-async function* linesOf(response: IncomingMessage): AsyncGenerator<string[]> {
+async function* linesOf(response: IncomingMessage, kube: Kube): AsyncGenerator<string[]> {
   let rest = '';
   try {
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
@@ -267,6 +267,6 @@ async function* linesOf(response: IncomingMessage): AsyncGenerator<string[]> {
       yield lines.filter(Boolean);
     }
   } catch (error) {
-    throw new Unreachable(`The connection to Kubernetes broke: ${(error as Error).message}`);
+    throw kube.unreachable(error as Error);
   }
 }

@@ -7,12 +7,12 @@ test('a watch outlasts a restart of the API server, and misses nothing', async (
   const create = (name: string) =>
     kube.create(at, { metadata: { name, labels: { watched: 'yes' } } });
   await create('before');
-  let broke = false;
+  let firstError: Error | undefined;
   const watch = new Watch(kube, at, {
     query: { labelSelector: 'watched' },
     onChange: () => cluster.changes.notify(),
-    onState: () => {
-      broke ||= !watch.live;
+    onState: (error) => {
+      if (!watch.live) firstError ??= error;
       cluster.changes.notify();
     },
   });
@@ -20,7 +20,7 @@ test('a watch outlasts a restart of the API server, and misses nothing', async (
   await watch.ready;
 
   await cluster.restart('api-server');
-  expect(broke).toBe(true);
+  expect(firstError?.message).toContain(`Cannot reach Kubernetes at ${kube.connection.server}`);
   await kube.delete(path('configmaps', namespace, 'before'));
   await create('after');
   await cluster.until(
