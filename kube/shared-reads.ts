@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Each request is paid for with a pause of at least this long. */
-const SHORTEST_PAUSE_MS = 250;
+const SHORTEST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 /** A large read that is repeated without end keeps the API server busy for a fifth of the time. */
 const PAUSE_PER_MS_OF_READING = 4;
