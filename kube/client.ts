@@ -40,6 +40,10 @@ export interface KubeOptions {
   inFlight?: number;
 }
 
+export interface Versioned {
+  metadata: { uid: string; resourceVersion: string };
+}
+
 type Attempt<T> = (timeoutMs: number) => Promise<T>;
 
 interface Page<T> {
@@ -113,6 +117,23 @@ export class Kube {
   /** A fresh list, shared with all who ask for it at about the same time. None may change it. */
   listShared<T>(path: string, query: Query = {}): Promise<T[]> {
     return this.sharedReads.read(path + JSON.stringify(query), () => this.list<T>(path, query));
+  }
+
+  /** Keeps only the version of each object, since thousands of whole pods would fill the memory. */
+  async listVersions(path: string, query: Query = {}): Promise<Versioned[]> {
+    const versions: Versioned[] = [];
+    for await (const { items } of this.pages<Versioned>(path, query)) {
+      for (const { metadata } of items) {
+        const { uid, resourceVersion } = metadata;
+        versions.push({ metadata: { uid, resourceVersion } });
+      }
+    }
+    return versions;
+  }
+
+  listVersionsShared(path: string, query: Query = {}): Promise<Versioned[]> {
+    const key = `versions of ${path}${JSON.stringify(query)}`;
+    return this.sharedReads.read(key, () => this.listVersions(path, query));
   }
 
   async *pages<T>(path: string, query: Query, signal?: AbortSignal): AsyncGenerator<Page<T>> {

@@ -2,7 +2,7 @@ import type { Target } from '../../core/api/target.js';
 import type { KubeObject, LabelSelector } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { selects } from '../../core/objects/selector.js';
-import type { Kube, Query } from '../client.js';
+import type { Kube, Query, Versioned } from '../client.js';
 import type { KubeError } from '../errors.js';
 import { Watch, type WatchOptions } from '../watch.js';
 import { ObjectIndex, indexKeys, keysOf } from './object-index.js';
@@ -105,12 +105,15 @@ export class Informer<T extends KubeObject> {
 
   /** Waits until the copy of a namespace is as current as a list made now. Callers share that list. */
   refresh(namespace = this.namespace): Promise<void> {
-    const listing = this.kube.listShared<T>(path(this.resource, namespace), this.options.query);
+    const listing = this.kube.listVersionsShared(
+      path(this.resource, namespace),
+      this.options.query,
+    );
     return this.catchUpWith(this.list(namespace), {}, listing);
   }
 
   /** Waits until the watch has delivered what a fresh read shows, and the loss of what it lacks. */
-  async catchUpWith(known: T[], filter: Filter, reading: Promise<T[]>): Promise<void> {
+  async catchUpWith(known: T[], filter: Filter, reading: Promise<Versioned[]>): Promise<void> {
     const gone = new Set(known.map(({ metadata }) => metadata.uid));
     let newest = 0n;
     for (const { metadata } of await reading) {

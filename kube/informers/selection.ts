@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { selectorQuery } from '../../core/objects/selector.js';
+import type { Versioned } from '../client.js';
 import { type Filter, type Informer, matches } from './informer.js';
 import type { Use } from './shared.js';
 
@@ -87,13 +88,15 @@ export class Selection<T extends KubeObject> {
     this.use.end({ linger: this.informer.watch.lastList !== undefined && !this.informer.absent });
   }
 
-  private async readKnown(): Promise<T[]> {
+  private async readKnown(): Promise<Versioned[]> {
     const { kube, resource, namespace, watch } = this.informer;
     const { name, selector = {} } = this.filter;
     const names = name ? [name] : this.values().map(({ metadata }) => metadata.name);
     // Few selections can be this large a part of their namespace, so these lists stay few.
     if (names.length > Math.max(FEW_OBJECTS, watch.items.size / LISTED_PER_GET)) {
-      return kube.list<T>(path(resource, namespace), { labelSelector: selectorQuery(selector) });
+      return kube.listVersions(path(resource, namespace), {
+        labelSelector: selectorQuery(selector),
+      });
     }
     const reads = names.map((each) => kube.find<T>(path(resource, namespace, each)));
     return (await Promise.all(reads)).filter((object) => object !== undefined);

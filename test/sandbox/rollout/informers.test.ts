@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { vi } from 'vitest';
 import type { Target } from '../../../core/api/target.js';
 import type { StatefulSet } from '../../../core/objects/objects.js';
 import { Kube, MAX_IN_FLIGHT } from '../../../kube/client.js';
@@ -102,6 +103,19 @@ test.concurrent('a refresh finds the new objects that stuck watches hide', async
     expect(counts()).toEqual([1, 0]);
     await Promise.all([informer.refresh(), informer.budgets.refresh()]);
     expect(counts()).toEqual([2, 1]);
+  });
+});
+
+test.concurrent('a refresh keeps no more of a pod than its version', async ({ cluster }) => {
+  const cache = await cluster.deploy(statefulSet({ replicas: 13 }));
+  const informers = await informersBehind(cluster, {});
+  await informers.use(cache.target, async (informer) => {
+    const compared = vi.spyOn(informer.pods['informer'], 'catchUpWith');
+    await informer.pods.refresh({ isComplete: true });
+    await informer.pods.refresh({ isComplete: false });
+    const version = { metadata: { uid: expect.any(String), resourceVersion: expect.any(String) } };
+    const all = Array(13).fill(version);
+    expect(await Promise.all(compared.mock.calls.map((call) => call[2]))).toEqual([all, all]);
   });
 });
 
