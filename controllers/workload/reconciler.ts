@@ -66,8 +66,9 @@ export class WorkloadReconciler {
       // Whoever deletes the object of a workload that is not managed does not want it back.
       if (lost === 'Rollout') runs.forget(target);
       // A deleted ReplicaSet may have left pods, which the sizes of the other ReplicaSets do not show.
-      if (lost === 'ReplicaSet')
+      if (lost === 'ReplicaSet') {
         this.memoryOf(target).watchPodsUntil = Date.now() + POD_WATCH_LAG_MS;
+      }
       this.changed(target);
     });
     this.orphans = new Orphans(context, settings, this.caches);
