@@ -2,7 +2,7 @@ import type { Target } from '../../core/api/target.js';
 import { pathOf } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/objects/objects.js';
 import { FIELD_MANAGER } from '../../core/ownership/field-managers.js';
-import { fieldPath, ownsWithin } from '../../core/ownership/managed-fields.js';
+import { fieldPath, latestWriteOf, ownsWithin } from '../../core/ownership/managed-fields.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { failedDecision, resultOf, resultWithoutCluster } from '../../core/planner/result.js';
 import { tamperedField } from '../../core/planner/tampering.js';
@@ -45,12 +45,10 @@ async function latestManagerOf(
   field: string[],
 ): Promise<string | undefined> {
   const workload = await kube.find<Workload>(pathOf(target));
-  const writer = (workload?.metadata.managedFields ?? [])
+  const writers = (workload?.metadata.managedFields ?? [])
     .filter((entry) => entry.manager !== FIELD_MANAGER && !entry.subresource)
-    .filter((entry) => ownsWithin(entry, fieldPath(...field)))
-    .sort((a, b) => (a.time ?? '').localeCompare(b.time ?? ''))
-    .at(-1);
-  return writer?.manager;
+    .filter((entry) => ownsWithin(entry, fieldPath(...field)));
+  return latestWriteOf(writers).manager;
 }
 
 function measureDowntime(

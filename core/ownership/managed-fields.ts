@@ -21,6 +21,17 @@ export function isWithin(path: FieldPath, parent: FieldPath): boolean {
   return parent.every((part, index) => path[index] === part);
 }
 
+/** Kubernetes keeps times to the second, so managers that wrote in one second are all named. */
+export function latestWriteOf(entries: Entry[]): { manager?: string; time?: string } {
+  const time = entries
+    .map((entry) => entry.time)
+    .filter((each) => each !== undefined)
+    .sort()
+    .at(-1);
+  const managers = entries.filter((entry) => entry.time === time).map(({ manager }) => manager);
+  return { manager: [...new Set(managers)].join(' or ') || undefined, time };
+}
+
 export function pathsOf(entry: Entry | undefined): FieldPath[] {
   const walk = (tree: Tree, above: FieldPath): FieldPath[] =>
     Object.entries(tree).flatMap(([key, below]) =>

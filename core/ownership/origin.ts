@@ -1,7 +1,7 @@
 import type { Origin } from '../api/status.js';
 import { shorten } from '../api/text.js';
 import type { KubeObject } from '../objects/objects.js';
-import type { Entry } from './managed-fields.js';
+import { type Entry, latestWriteOf } from './managed-fields.js';
 
 const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 const LONGEST_CAUSE = 500;
@@ -14,16 +14,8 @@ export function originOf({ metadata }: KubeObject): Origin | undefined {
   const ownsTemplate = ({ fieldsV1 }: Entry): boolean =>
     (fieldsV1 as { 'f:spec'?: { 'f:template'?: object } })?.['f:spec']?.['f:template'] !==
     undefined;
-  const { manager, time } =
-    (metadata.managedFields ?? [])
-      .filter(ownsTemplate)
-      .sort((a, b) => String(a.time).localeCompare(String(b.time)))
-      .at(-1) ?? {};
+  const { manager, time } = latestWriteOf((metadata.managedFields ?? []).filter(ownsTemplate));
   const cause = metadata.annotations?.[CHANGE_CAUSE];
   if (!manager && !cause) return undefined;
-  return {
-    manager,
-    time: time && String(time),
-    changeCause: cause && shorten(cause, LONGEST_CAUSE),
-  };
+  return { manager, time, changeCause: cause && shorten(cause, LONGEST_CAUSE) };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
 import type { SpecInput } from '../../core/api/spec.js';
 import type { Status } from '../../core/api/status.js';
@@ -104,6 +105,13 @@ export class Workload {
   /** A strategic merge patch by someone other than Stayput. */
   patch(body: object, fieldManager = 'test'): Promise<Stored> {
     return this.cluster.kube.patch(this.path, body, { as: 'strategic', query: { fieldManager } });
+  }
+
+  /** Kubernetes dates a write to the second, so only a later second shows who wrote last. */
+  async untilLaterSecond(): Promise<void> {
+    const { kube } = this.cluster;
+    const now = await kube.serverTime();
+    while ((await kube.serverTime()) <= now) await sleep(100);
   }
 
   scale(replicas: number): Promise<Stored> {

@@ -139,6 +139,7 @@ describe.concurrent('Current Details', () => {
     const cache = await deployManaged(cluster, 'StatefulSet', { steps: ['pause'] });
     const metadata = { annotations: { 'kubernetes.io/change-cause': 'release 7' } };
     const spec = { template: { spec: { containers: [{ name: 'app', image: 'app:2' }] } } };
+    await cache.untilLaterSecond();
     await cache.patch({ metadata, spec }, 'helm');
     const run = await startedFor(cache, worker);
     await run.reaches('Waiting');

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { type Ownership, withoutStayput } from '../../core/ownership/field-managers.js';
 import { withChange } from '../../core/ownership/last-applied.js';
 import { type Entry, pathsOf, withPaths } from '../../core/ownership/managed-fields.js';
+import { originOf } from '../../core/ownership/origin.js';
 
 /** Fields are written as `spec replicas`. */
 const entry = (manager: string, operation: string, ...fields: string[]): Entry =>
@@ -109,4 +110,18 @@ test("the last applied configuration takes a change, and nobody else's fields", 
   const changed = withChange({ containers: [app] }, v1, v2);
   expect(changed).toEqual({ containers: [{ ...app, image: 'app:2', env: [b], args: ['-v'] }] });
   expect(withChange(changed, v2, v1)).toEqual({ containers: [app] });
+});
+
+test.for([
+  ['a second apart', { helm: '01', operator: '00' }, 'helm'],
+  ['in one second', { helm: '01', kubectl: '00', operator: '01' }, 'helm or operator'],
+])("a template's last writer, of those who wrote %s", ([, seconds, manager]) => {
+  const managedFields = Object.entries(seconds).map(([name, second]) => ({
+    ...entry(name, 'Update', 'spec template spec'),
+    time: `2026-01-01T00:00:${second}Z`,
+  }));
+  expect(originOf({ metadata: { managedFields } })).toEqual({
+    manager,
+    time: '2026-01-01T00:00:01Z',
+  });
 });

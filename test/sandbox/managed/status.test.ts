@@ -24,6 +24,7 @@ describe.concurrent("a managed workload's Rollout object", () => {
     const lift = async (kind: 'StatefulSet' | 'Deployment') => {
       const workload = await deployManaged(cluster, kind, CANARY);
       await cluster.kubectl('annotate', workload.ref, 'kubernetes.io/change-cause=OPS-7');
+      await workload.untilLaterSecond();
       await setImage(cluster, workload, 'app:2');
       const { origin } = (await shows(cluster, workload, 'Waiting')).status;
       expect(origin).toMatchObject({ manager: 'kubectl-set', changeCause: 'OPS-7' });

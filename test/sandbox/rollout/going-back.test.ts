@@ -130,6 +130,7 @@ test.concurrent.for([
     await cache.until(
       ({ workload }) => workload.spec.updateStrategy.rollingUpdate?.partition === 3,
     );
+    await cache.untilLaterSecond();
     const { metadata } = await cache.patch({ spec }, 'argo');
     expect((await rollout.reaches('Stalled')).message).toContain(message);
     expect((await cache.get()).metadata.generation).toBe(metadata.generation);
