@@ -20,6 +20,8 @@ export interface Outside {
 
 export async function settleOutside(cluster: Cluster): Promise<Outside> {
   const { kube, namespace } = cluster;
+  // Otherwise RBAC would save the claim, and hide a worker that ignores its own limits.
+  await cluster.grant('deleteClaims');
   const spec = { updateStrategy: { type: 'OnDelete' } };
   const metadata = { annotations: { [KEYS.rollout]: '{}' } };
   const cache = await cluster.deploy(
