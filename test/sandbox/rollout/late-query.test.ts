@@ -1,4 +1,5 @@
 import { msToTs, tsToMs } from '@temporalio/common';
+import { vi } from 'vitest';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { expect, statefulSet, test } from '../../harness/index.js';
 
@@ -27,17 +28,22 @@ test('a query that waited for a dead worker does not run the workflow ahead', as
   expect((await taking).query?.queryType).toBe('status');
   await rollout.advance();
   expect(String(await asking)).toContain('ahead of a workflow task');
+
+  const retry = async () => {
+    const { events } = await rollout.history();
+    const signalled = events.findIndex((event) => event.workflowExecutionSignaledEventAttributes);
+    const desired = events
+      .slice(signalled)
+      .flatMap((event) => event.activityTaskScheduledEventAttributes?.input.payloads[0] ?? [])
+      .map(({ data }) => JSON.parse(Buffer.from(data).toString()))
+      .find((input) => 'retriedAt' in input);
+    return desired && { at: desired.retriedAt, signalledAt: tsToMs(events[signalled].eventTime) };
+  };
+  // An abort in the same workflow task as the advance would clear the time of the retry.
+  const { at, signalledAt } = await vi.waitUntil(retry, PATIENCE_MS);
+  expect(at).toBeGreaterThanOrEqual(signalledAt);
   await rollout.abort();
   await rollout.reaches('RolledBack');
-
-  const { events } = await rollout.history();
-  const signalled = events.findIndex((event) => event.workflowExecutionSignaledEventAttributes);
-  const [desired] = events
-    .slice(signalled)
-    .flatMap((event) => event.activityTaskScheduledEventAttributes?.input.payloads[0] ?? [])
-    .map(({ data }) => JSON.parse(Buffer.from(data).toString()))
-    .filter((input) => 'retriedAt' in input);
-  expect(desired.retriedAt).toBeGreaterThanOrEqual(tsToMs(events[signalled].eventTime));
 });
 
 test('runs that are queried and signalled as they begin go on under the next worker', async ({
