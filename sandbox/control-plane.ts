@@ -26,8 +26,8 @@ type Programs = Record<
   string
 >;
 
-// Two controllers are left out: node lifecycle would evict the pods of nodes that send no
-// heartbeat, and EndpointSlices may not hold loopback addresses.
+// Node lifecycle is left out, since it takes a node that sends no heartbeat for dead. The simulated
+// nodes do its part.
 const controllers = [
   'statefulset',
   'daemonset',
@@ -43,6 +43,9 @@ const controllers = [
   'ephemeral-volume',
   'resourcequota',
   'clusterrole-aggregation',
+  'endpointslice',
+  'taint-eviction-controller',
+  'horizontalpodautoscaling',
 ];
 
 export async function startControlPlane(
@@ -93,6 +96,7 @@ export async function startControlPlane(
       `--controllers=${controllers.join(',')}`,
       // As kubeadm sets it: admission and RBAC then see each controller as its own user.
       '--use-service-account-credentials',
+      '--horizontal-pod-autoscaler-sync-period=1s',
     ],
   );
   // No pod is admitted before its namespace has a service account.

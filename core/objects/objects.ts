@@ -37,6 +37,8 @@ export type ControllerRevision = Stored<k8s.V1ControllerRevision>;
 export type DisruptionBudget = WithSpec<k8s.V1PodDisruptionBudget>;
 export type Workload = StatefulSet | DaemonSet | Deployment;
 
+export type Service = Stored<k8s.V1Service>;
+export type EndpointSlice = Stored<k8s.V1EndpointSlice>;
 export type Role = Stored<k8s.V1Role>;
 
 export type RoleBinding = Stored<k8s.V1RoleBinding>;

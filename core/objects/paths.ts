@@ -19,6 +19,8 @@ const groups = {
   replicasets: 'apis/apps/v1',
   controllerrevisions: 'apis/apps/v1',
   poddisruptionbudgets: 'apis/policy/v1',
+  endpointslices: 'apis/discovery.k8s.io/v1',
+  horizontalpodautoscalers: 'apis/autoscaling/v2',
   leases: 'apis/coordination.k8s.io/v1',
   storageclasses: 'apis/storage.k8s.io/v1',
   roles: 'apis/rbac.authorization.k8s.io/v1',

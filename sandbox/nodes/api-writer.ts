@@ -29,6 +29,8 @@ export class ApiWriter {
         return;
       } catch (error) {
         if (isObsolete(error)) return;
+        // A kubelet only logs a status that admission has denied.
+        if (hasCode(error, 403) && target.endsWith('/status')) return;
         if (hasCode(error, 400, 422)) return console.error(method, target, error.message);
         await sleep(200);
       }

@@ -105,6 +105,9 @@ export class ContainerInstance {
 
   async stop(signal: AbortSignal): Promise<void> {
     if (this.exit) return;
+    // The container serves for as long as its preStop hook sleeps.
+    await pause((this.config.spec.lifecycle?.preStop?.sleep?.seconds ?? 0) * 1000, signal);
+    if (this.exit) return;
     this.lifetime.abort();
     this.stopping = true;
     this.record('stopping');

@@ -7,6 +7,7 @@ export interface PodEvent {
     | 'added'
     | 'patched'
     | 'gate'
+    | 'drain'
     | 'deleting'
     | 'gone'
     // What the node does.
@@ -47,7 +48,7 @@ export interface Entry extends PodEvent {
   owner?: { kind: string; name: string };
   /** Every container really runs and would pass its probe, whatever the status says. */
   ready: boolean;
-  /** Every readiness gate is open. */
+  /** Every readiness gate is open, and nobody else has written the pod unready. */
   open: boolean;
   /** The newest spec needs no further restart, and the pod is not being deleted. */
   settled: boolean;

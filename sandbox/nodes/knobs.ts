@@ -22,6 +22,10 @@ export interface Knobs {
   /** How long a `-slow` pull hangs before it fails. */
   slowPull: number;
   lateStatus: number;
+  /** How often the node writes a pod's status again if the API server's copy differs. */
+  statusSync: number;
+  /** EndpointSlices reject loopback addresses, so a pod needs `unroutable` to get into its Services. */
+  address: 'loopback' | 'unroutable';
   /** The status that precedes a restart is never seen. */
   mergedStatus: boolean;
   /** An image that the node has pulled for this namespace is not pulled again. */
@@ -50,6 +54,8 @@ export const defaultKnobs: Knobs = {
   flakyAfter: 500,
   slowPull: 300_000,
   lateStatus: 0,
+  statusSync: 10_000,
+  address: 'loopback',
   mergedStatus: false,
   imageCache: false,
   imageId: 'digest',

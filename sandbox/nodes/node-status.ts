@@ -42,9 +42,11 @@ export async function serveNode(
     });
   } else if (dead !== taints.some(({ key }) => key === UNREACHABLE)) {
     const others = taints.filter(({ key }) => key !== UNREACHABLE);
-    const spec = {
-      taints: dead ? [...others, { key: UNREACHABLE, effect: 'NoSchedule' }] : others,
-    };
+    const lost = [
+      { key: UNREACHABLE, effect: 'NoSchedule' },
+      { key: UNREACHABLE, effect: 'NoExecute', timeAdded: new Date().toISOString() },
+    ];
+    const spec = { taints: dead ? [...others, ...lost] : others };
     await api.send('PATCH', path('nodes', undefined, name), {
       metadata: { resourceVersion },
       spec,

@@ -8,7 +8,7 @@ import { type PodContext, ignoreAbort, waitAtHolds } from './pod-context.js';
 import type { ProgramHost } from './programs/host.js';
 import { Publisher } from './publisher.js';
 import { Runtime } from './runtime.js';
-import { closedGates, longRunning } from './spec.js';
+import { closedGates, isKeptUnready, longRunning } from './spec.js';
 import { type Condition, type Status, readiness, statusOf, withProbes } from './status.js';
 import { writesBetween } from './writes.js';
 
@@ -24,6 +24,7 @@ export class SimulatedPod implements PodContext {
   private syncRequested = false;
   private syncing = false;
   private retry?: NodeJS.Timeout;
+  private statusSync?: NodeJS.Timeout;
   private readonly deleted = new AbortController();
   private readonly gone = new AbortController();
 
@@ -46,7 +47,8 @@ export class SimulatedPod implements PodContext {
     this.pod = pod;
     for (const write of writes) this.record(write);
     if (pod.metadata.deletionTimestamp) this.deleted.abort();
-    if (writes.length > 0) this.reloadKnobs();
+    if (writes.some(({ type }) => type !== 'drain')) this.reloadKnobs();
+    this.restoreReadiness();
   }
 
   /** Reads the knobs from the node's and the pod's annotations, and requests a sync. */
@@ -66,6 +68,7 @@ export class SimulatedPod implements PodContext {
     this.deleted.abort();
     this.gone.abort();
     clearTimeout(this.retry);
+    clearTimeout(this.statusSync);
     this.record({ type: 'gone' });
     for (const run of this.runtime.current.values()) run.program?.kill();
     this.programs.forget(this.pod);
@@ -112,9 +115,23 @@ export class SimulatedPod implements PodContext {
       owner: owner && { kind: owner.kind, name: owner.name },
       ready:
         !this.knobs.dead && containers.every((one) => this.runtime.current.get(one.name)?.serving),
-      open: closedGates(this.pod).length === 0,
+      open: closedGates(this.pod).length === 0 && !isKeptUnready(this.pod),
       settled: !leaving && !containers.some((one) => this.runtime.isOutdated(one)),
     });
+  }
+
+  /** At its next tick a kubelet undoes another's write of Ready, and repeats a write that was denied. */
+  private restoreReadiness(): void {
+    if (this.statusSync || !this.publisher.differsFrom(this.pod)) return;
+    const period = this.knobs.statusSync;
+    this.statusSync = setTimeout(
+      () => {
+        this.statusSync = undefined;
+        if (!this.knobs.dead && this.publisher.differsFrom(this.pod)) this.publisher.publishAgain();
+        this.restoreReadiness();
+      },
+      period - (Date.now() % period),
+    );
   }
 
   private async loop(): Promise<void> {
@@ -193,6 +210,7 @@ export class SimulatedPod implements PodContext {
     const conditions = [...this.withGeneration(status.conditions ?? [], pod), ...ready];
     const observedGeneration = this.generationOf(pod);
     this.publisher.publish({ ...status, conditions, observedGeneration }, this.knobs.lateStatus);
+    this.restoreReadiness();
   }
 
   private withGeneration(conditions: Condition[], pod: Pod): Condition[] {

@@ -4,6 +4,7 @@ import { path } from '../../core/objects/paths.js';
 import type { ApiWriter } from './api-writer.js';
 import type { Condition, Status } from './status.js';
 
+const READINESS = ['Ready', 'ContainersReady'];
 const TRANSIENT_CONDITIONS = ['PodResizePending', 'PodResizeInProgress'];
 
 /**
@@ -16,6 +17,7 @@ export class Publisher {
   private readonly transitions = new Map<string, Condition>();
   private last = '';
   private next: Status | undefined;
+  private newest: Status | undefined;
 
   constructor(
     private readonly api: ApiWriter,
@@ -34,6 +36,17 @@ export class Publisher {
     else this.enqueue(timed);
   }
 
+  /** Whether the API server's copy of the pod has another readiness than the node last published. */
+  differsFrom({ status }: Pod): boolean {
+    const readiness = (conditions: Condition[] = []): string =>
+      READINESS.map((type) => conditions.find((one) => one.type === type)?.status).join();
+    return !!this.newest && readiness(this.newest.conditions) !== readiness(status?.conditions);
+  }
+
+  publishAgain(): void {
+    if (this.newest) this.enqueue(this.newest);
+  }
+
   private withTransitionTime(condition: Condition): Condition {
     const before = this.transitions.get(condition.type);
     const same = before?.status === condition.status;
@@ -45,7 +58,7 @@ export class Publisher {
 
   private enqueue(status: Status): void {
     const queued = this.next !== undefined;
-    this.next = status;
+    this.next = this.newest = status;
     if (!queued) this.written = this.written.then(() => this.write());
   }
 

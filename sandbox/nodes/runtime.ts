@@ -4,7 +4,7 @@ import type { ApiWriter } from './api-writer.js';
 import { BackOff } from './back-off.js';
 import { ContainerInstance } from './container.js';
 import { envOf } from './env.js';
-import { isAtLeast, spreadOf } from './knobs.js';
+import { type Knobs, isAtLeast, spreadOf } from './knobs.js';
 import { type PodContext, pause } from './pod-context.js';
 import { fixedAddressOf } from './programs/host.js';
 import type { Launch } from './programs/process.js';
@@ -26,8 +26,12 @@ export interface Actions {
 
 let addresses = 0;
 
-function nextAddress(): string {
+/** Set aside for documentation, so nothing can answer there. Pods may share one of these. */
+const UNROUTABLE = '192.0.2';
+
+function nextAddress({ address }: Knobs): string {
   const index = addresses++;
+  if (address === 'unroutable') return `${UNROUTABLE}.${1 + (index % 250)}`;
   return `127.${1 + (Math.floor(index / 62_500) % 250)}.${Math.floor(index / 250) % 250}.${1 + (index % 250)}`;
 }
 
@@ -111,7 +115,7 @@ export class Runtime {
   /** Only `gone` interrupts a stop; `deleted` interrupts the rest. */
   async act(pod: Pod, actions: Actions, deleted: AbortSignal, gone: AbortSignal): Promise<void> {
     if (!this.ip) this.context.requestSync();
-    this.ip ??= fixedAddressOf(pod) ?? nextAddress();
+    this.ip ??= fixedAddressOf(pod) ?? nextAddress(this.context.knobs);
     for (const { name } of Math.random() < 0.5 ? actions.stop : actions.stop.toReversed()) {
       const message = `Container ${name} definition changed, will be restarted`;
       this.api.report(pod, fieldPath(pod, name), 'Killing', message);

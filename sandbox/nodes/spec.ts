@@ -56,3 +56,13 @@ export function needsRestart(
 ): boolean {
   return before.image !== after.image || resizeRestarts(after, before.resources, after.resources);
 }
+
+/** Whether someone else has written the pod unready, over containers that its node shows as ready. */
+export function isKeptUnready(pod: Pod): boolean {
+  const { conditions, containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
+  const shown = [...initContainerStatuses, ...containerStatuses];
+  return (
+    conditions?.find(({ type }) => type === 'ContainersReady')?.status === 'False' &&
+    longRunning(pod).every(({ name }) => shown.find((one) => one.name === name)?.ready)
+  );
+}

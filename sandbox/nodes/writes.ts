@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pod } from '../../core/objects/objects.js';
 import type { PodEvent } from './journal.js';
-import { closedGates, longRunning, needsRestart } from './spec.js';
+import { closedGates, isKeptUnready, longRunning, needsRestart } from './spec.js';
 
 /** What somebody wrote to a pod, leaving out the statuses that the node writes itself. */
 export function writesBetween(before: Pod, after: Pod): PodEvent[] {
@@ -19,6 +19,7 @@ export function writesBetween(before: Pod, after: Pod): PodEvent[] {
     writes.push({ type: 'patched', restarts: restarted.map(({ name }) => name) });
   }
   if (closedGates(before).join() !== closedGates(after).join()) writes.push({ type: 'gate' });
+  if (isKeptUnready(before) !== isKeptUnready(after)) writes.push({ type: 'drain' });
   if (after.metadata.deletionTimestamp && !before.metadata.deletionTimestamp) {
     const evicted = after.status?.conditions?.some(
       ({ reason }) => reason === 'EvictionByEvictionAPI',

@@ -24,7 +24,7 @@ interface PodState {
 
 export const isUp = ({ ready, open, settled }: Entry) => ready && open && settled;
 export const isWrite = (entry: Entry) =>
-  isRemoval(entry) || entry.type === 'patched' || entry.type === 'gate';
+  isRemoval(entry) || ['patched', 'gate', 'drain'].includes(entry.type);
 
 export function countOf(
   amount: number | string,
