@@ -4,6 +4,7 @@ import { KINDS } from '../core/api/target.js';
 import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../core/guard/objects.js';
 import { GUARD_GROUP, ROLE_PREFIX } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
+import { type AdmissionObject, cel, policyWithBinding, rule } from './policy-objects.js';
 
 /** How every denial of the guard begins. */
 export const DENIAL = 'Stayput manages this workload';
@@ -12,15 +13,6 @@ interface Expression {
   name: string;
   expression: string;
 }
-
-export interface AdmissionObject {
-  apiVersion: string;
-  kind: string;
-  metadata: { name: string; labels: Record<string, string> };
-  spec: object;
-}
-
-const cel = (text: string): string => text.trim().replace(/\s+/g, ' ');
 
 const has = (field: string): string =>
   `object.spec.?rollout.?${field.replaceAll('.', '.?')}.hasValue()`;
@@ -70,10 +62,6 @@ function denyUnless(allowed: string): object[] {
   return [{ expression, reason: 'Forbidden', message: DENIAL, messageExpression }];
 }
 
-function rule(group: string, resources: string[], operations: string[], version = 'v1'): object {
-  return { resourceRules: [{ apiGroups: [group], apiVersions: [version], operations, resources }] };
-}
-
 function ownerOf(object: string): string {
   return `${object}.metadata.ownerReferences.filter(owner, owner.?controller.orValue(false))[0]`;
 }
@@ -93,6 +81,7 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       .namespace(request.namespace).check('${verb}').allowed()`);
   // With Ignore, an expression that fails leaves the workload to its own controller.
   return {
+    // A pod with no node may go, unless the webhook gave it its template and would do so again.
     pods: {
       failurePolicy: 'Ignore',
       matchConstraints: rule('', ['pods'], ['DELETE']),
@@ -100,7 +89,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       variables: ofOwner('oldObject'),
       validations: denyUnless(`
         oldObject.status.?phase.orValue('') in ['Failed', 'Succeeded'] ||
-        !has(oldObject.spec.nodeName) || has(oldObject.metadata.deletionTimestamp) ||
+        !has(oldObject.spec.nodeName) &&
+          !(oldObject.metadata.?annotations[?'${KEYS.record}'].hasValue() && variables.held) || has(oldObject.metadata.deletionTimestamp) ||
         oldObject.metadata.?annotations[?'${KEYS.removable}'].hasValue()`),
     },
     // The controller may make the first ReplicaSet, and scale one that has every pod. Outside a
@@ -123,12 +113,21 @@ function specs(installation: string): Record<PolicyPurpose, object> {
     // A pod gets its new revision label while its old container still says Ready, and before any
     // hook has run. Helm and kubectl must not take that for the end of the rollout. A partition
     // that Stayput has set does not count, or the status would be frozen for the whole of a pause.
+    // A worker writes a Deployment's status, so its controller must not put the guard's denial there.
+    // The guard's probe has no replicas, and reads that denial.
     status: {
       failurePolicy: 'Ignore',
-      matchConstraints: rule('apps', ['statefulsets/status', 'daemonsets/status'], ['UPDATE']),
-      matchConditions: [BY_POD_CONTROLLER],
+      matchConstraints: rule(
+        'apps',
+        KINDS.map((kind) => `${adapterFor(kind).resource}/status`),
+        ['UPDATE'],
+      ),
+      matchConditions: [madeBy(...KINDS.map((kind) => adapterFor(kind).controller))],
       variables: guardVariables(installation, 'request.kind.kind', 'request.name'),
       validations: denyUnless(`
+        variables.kind == 'deployment' ? !variables.held && (object.spec.replicas == 0 ||
+          !object.status.?conditions.orValue([]).exists(each,
+            each.?message.orValue('').contains('${DENIAL}'))) || !variables.guarded :
         (variables.kind == 'daemonset' ?
         object.status.?updatedNumberScheduled.orValue(0) < object.status.desiredNumberScheduled :
         object.status.?readyReplicas.orValue(0) < object.spec.replicas ||
@@ -193,17 +192,7 @@ function specs(installation: string): Record<PolicyPurpose, object> {
 /** Every ValidatingAdmissionPolicy of one installation, each followed by its binding. */
 export function guardObjects(installation: string): AdmissionObject[] {
   const all = specs(installation);
-  return POLICY_PURPOSES.flatMap((purpose) => {
-    const name = admissionPolicyName(installation, purpose);
-    const object = (kind: string, spec: object): AdmissionObject => ({
-      apiVersion: 'admissionregistration.k8s.io/v1',
-      kind,
-      metadata: { name, labels: { [KEYS.guard]: installation } },
-      spec,
-    });
-    return [
-      object('ValidatingAdmissionPolicy', all[purpose]),
-      object('ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] }),
-    ];
-  });
+  return POLICY_PURPOSES.flatMap((purpose) =>
+    policyWithBinding(admissionPolicyName(installation, purpose), installation, all[purpose]),
+  );
 }

@@ -1,5 +1,9 @@
 import { PIN_ACCOUNT } from '../activities/pins/webhook-role.js';
+import { KEYS } from '../core/api/keys.js';
+import { GUARD_GROUP } from '../core/guard/role.js';
+import { POD_CONTROLLER_KINDS } from '../core/kinds/index.js';
 import { PINNABLE_KINDS } from './pin-review.js';
+import { cel } from './policy-objects.js';
 
 export const WEBHOOK_PATH = '/pin';
 
@@ -12,6 +16,18 @@ const IS_PINNED = [
   ".check('get').allowed())",
 ].join(' ');
 
+/**
+ * In CEL: true for the pods of a workload that is held under the guard, whose controller then has
+ * the verb `hold`. Workers have it too, and only their probe among all dry runs is sent on.
+ */
+function isHeld(installation: string): string {
+  return cel(`(!request.dryRun || object.metadata.?annotations[?'${KEYS.probeFor}'].hasValue()) &&
+  object.metadata.?ownerReferences.orValue([]).exists(owner,
+    owner.kind in [${POD_CONTROLLER_KINDS.map((kind) => `'${kind}'`).join(', ')}] &&
+    authorizer.group('${GUARD_GROUP}').resource(owner.kind.lowerAscii() + 's').subresource('${installation}')
+      .namespace(request.namespace).name(owner.name).check('hold').allowed())`);
+}
+
 export type WebhookAddress =
   { url: string } | { service: { namespace: string; name: string; path: string; port: number } };
 
@@ -19,7 +35,7 @@ type ClientConfig = { caBundle: string } & WebhookAddress;
 
 export const WEBHOOK_CONFIGURATION = 'stayput-pins';
 
-export function webhookConfiguration(clientConfig: ClientConfig): object {
+export function webhookConfiguration(clientConfig: ClientConfig, installation: string): object {
   return {
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'MutatingWebhookConfiguration',
@@ -42,7 +58,9 @@ export function webhookConfiguration(clientConfig: ClientConfig): object {
             scope: 'Namespaced',
           },
         ],
-        matchConditions: [{ name: 'pinned-workload', expression: IS_PINNED }],
+        matchConditions: [
+          { name: 'pinned-or-held', expression: `${IS_PINNED} || ${isHeld(installation)}` },
+        ],
         failurePolicy: 'Ignore',
         sideEffects: 'None',
         timeoutSeconds: 5,

@@ -8,7 +8,8 @@ import { getStreamAsBuffer } from 'get-stream';
 import type { Logger } from 'pino';
 import { Refusal } from '../core/api/refusal.js';
 import type { Kube } from '../kube/client.js';
-import { type AdmissionRequest, pinPatch } from './pin-review.js';
+import { podPatch } from './pod-review.js';
+import type { AdmissionRequest } from './review.js';
 
 export interface WebhookOptions {
   kube: Kube;
@@ -28,7 +29,7 @@ export function defaultCertDir(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
 }
 
-/** Serves the admission webhook that gives a recreated pod affinity for its node. */
+/** Serves the admission webhook that gives a new pod its template and its pin. */
 export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
   const { port, host = '127.0.0.1', certDir = defaultCertDir(), log } = options;
   let pair = await readKeyPair(certDir).catch((error: Error) => {
@@ -82,8 +83,8 @@ async function handleRequest(
 ): Promise<void> {
   const review = request.method === 'POST' ? await readReview(request) : undefined;
   if (!review) return void response.writeHead(400).end('Expected an AdmissionReview.\n');
-  const patch = await pinPatch(kube, review).catch((error: Error) => {
-    log.warn({ err: error, namespace: review.namespace }, 'pod admitted without its pin');
+  const patch = await podPatch(kube, review).catch((error: Error) => {
+    log.warn({ err: error, namespace: review.namespace }, 'pod admitted as it is');
   });
   const change = patch && {
     patchType: 'JSONPatch',

@@ -150,7 +150,7 @@ export function budgetFlags(command: Command): Command {
     .option('--min-ready <duration>', 'how long a pod must stay ready (default: minReadySeconds)')
     .option('--timeout <duration>', 'how long a pod may take, or be blocked (default: 10m)')
     .option('--pin <policy>', 'return pods to their nodes: Preferred, Required or None')
-    .option('--drain <duration>', 'how long to drain a pod with the serving gate (default: 5s)')
+    .option('--drain <duration>', 'from leaving its Services to a restart (default: 1s)')
     .option('--allow-owned', 'proceed even if an operator controls the workload')
     .option('--reason <text>', 'why, as shown in history')
     .optionsGroup('Options:');

@@ -6,7 +6,7 @@ import { guardBinding, ownedBy } from '../core/guard/objects.js';
 import { guardName, guardPath } from '../core/guard/role.js';
 import { guardAdapterFor } from '../core/holders/index.js';
 import type { ClusterState } from '../core/kinds/cluster-state.js';
-import { adapterFor } from '../core/kinds/index.js';
+import { adapterFor, pathOf } from '../core/kinds/index.js';
 import type { PinRecords } from '../core/nodes/pins.js';
 import type { KubeObject, ObservedWorkload, Pod, Role } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
@@ -69,6 +69,18 @@ export async function deleteGuardObjects(
     const preconditions = { uid, resourceVersion };
     await unless([404, 409], kube.delete(guardPath(target, resource), { preconditions }));
   }
+}
+
+export async function writeWorkloadStatus(
+  kube: Kube,
+  target: Target,
+  { metadata: { resourceVersion } }: KubeObject,
+  status: object,
+): Promise<void> {
+  await unless(
+    [404, 409],
+    kube.patch(pathOf(target, 'status'), { metadata: { resourceVersion }, status }),
+  );
 }
 
 /** The guard lets a controller delete a pod that has this mark. */

@@ -3,7 +3,7 @@ import { KEYS } from '../core/api/keys.js';
 import { shorten } from '../core/api/text.js';
 import type { KubeObject, Pod } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
-import { DRAINING, hasReadyCondition } from '../core/objects/pod.js';
+import { DRAINING, hasGate, hasReadyCondition } from '../core/objects/pod.js';
 import { containerPatch, mapValues } from '../core/objects/template.js';
 import type { PlannerInput } from '../core/planner/planner-input.js';
 import { resizeRecord } from '../core/planner/pod-patch.js';
@@ -75,30 +75,33 @@ function hasAnnotations({ metadata }: Pod, patch: Patch): boolean {
   );
 }
 
-export function openGate(kube: Kube, pod: Pod): Promise<Pod | undefined> {
-  return setGate(kube, pod, { status: 'True', reason: 'Serving', message: null });
+/** Opens the pod's readiness gate, if it has one, and writes the other conditions with it. */
+export function openGate(kube: Kube, pod: Pod, others: object[] = []): Promise<Pod | undefined> {
+  return setConditions(kube, pod, { status: 'True', reason: 'Serving', message: null }, others);
 }
 
-/** Takes the pod out of its Services. The condition names the workflow that is to open it again. */
+/** Takes the pod out of its Services. A gate's condition names the workflow that is to open it. */
 export function closeGate(
   kube: Kube,
   pod: Pod,
   workflowId: string,
+  others: object[],
   annotations: object,
 ): Promise<Pod | undefined> {
-  const state = { status: 'False', reason: DRAINING, message: closedBy(workflowId) };
-  return setGate(kube, pod, state, annotations);
+  const gate = { status: 'False', reason: DRAINING, message: closedBy(workflowId) };
+  return setConditions(kube, pod, gate, others, annotations);
 }
 
-function setGate(
+function setConditions(
   kube: Kube,
   pod: Pod,
-  state: object,
+  gate: object,
+  others: object[],
   annotations?: object,
 ): Promise<Pod | undefined> {
-  const condition = { type: KEYS.gate, ...state, lastTransitionTime: new Date().toISOString() };
-  const patch = { metadata: { annotations }, status: { conditions: [condition] } };
-  return patchPod(kube, pod, patch, 'status');
+  const own = { type: KEYS.gate, ...gate, lastTransitionTime: new Date().toISOString() };
+  const conditions = hasGate(pod.spec) ? [own, ...others] : others;
+  return patchPod(kube, pod, { metadata: { annotations }, status: { conditions } }, 'status');
 }
 
 export async function resizePod(
@@ -152,8 +155,17 @@ export async function evictPod(kube: Kube, pod: Pod, dryRun = false): Promise<bo
   } catch (error) {
     // A budget that broken pods have used up must not keep them from being repaired.
     if (hasReadyCondition(pod) || !hasCode(error, 429, 500)) throw error;
-    // Sent once, like the eviction: a repetition could not tell its own deletion from another's.
-    const deleting = kube.delete(podPath(pod), deleteOptions, { retry: false });
-    return (await unless([404, 409], deleting)) !== undefined;
+    return deletePod(kube, pod, deleteOptions);
   }
+}
+
+/** Sent once, like an eviction: a repetition could not tell its own deletion from another's. */
+export async function deletePod(
+  kube: Kube,
+  pod: Pod,
+  options = { preconditions: preconditionsOf(pod) },
+): Promise<boolean> {
+  return (
+    (await unless([404, 409], kube.delete(podPath(pod), options, { retry: false }))) !== undefined
+  );
 }

@@ -25,7 +25,11 @@ import { KubeError, isRejection, unless } from '../../kube/errors.js';
 const MOST_PODS_READ_BY_NAME = 50;
 
 /** A rejection is returned. */
-async function dryRunPod(kube: Kube, target: Target, pod: Template): Promise<Pod | KubeError> {
+export async function dryRunPod(
+  kube: Kube,
+  target: Target,
+  pod: Template,
+): Promise<Pod | KubeError> {
   try {
     const dryRun = { query: { dryRun: 'All' } };
     return await kube.create<Pod>(path('pods', target.namespace), pod, dryRun);

@@ -81,7 +81,9 @@ export interface Caller extends RequestOrigin {
   holdsAgain?: boolean;
   /** The hold that this run wrote before, in case someone has removed or damaged its annotation. */
   lastHold?: Hold;
-  /** The options that this run got when it first prepared its request. They stay. */
+  /** The workload's options have changed, so the run does not keep its own. */
+  rereadsOptions?: boolean;
+  /** The options that this run has had so far. */
   options?: Options;
 }
 

@@ -7,6 +7,7 @@ import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { templateKey } from '../../core/objects/template.js';
 import { readManaged } from '../../core/options/managed.js';
 import type { PolicyReading } from '../../core/options/policy-reading.js';
+import { settingsOf } from '../../core/options/settings.js';
 import { initialDesiredState } from '../../core/planner/initial-state.js';
 import { planPods } from '../../core/planner/plan-pods.js';
 import { PlannerInput } from '../../core/planner/planner-input.js';
@@ -16,6 +17,7 @@ import { caughtUp } from '../../core/progress/resume.js';
 import { handledOf } from '../../core/stored/handled.js';
 import { parseHold } from '../../core/stored/hold-annotation.js';
 import { type Hold, NO_WRITER, strategyToHandBack } from '../../core/stored/hold.js';
+import { isPreviousTemplate } from '../../core/stored/previous.js';
 import { storedHold } from '../../core/stored/read-hold.js';
 import { recordedCalls } from '../history/read.js';
 import { pinPolicyFor } from '../pins/rollout.js';
@@ -62,6 +64,7 @@ export async function resumeRollout(
   const goesBack =
     caller.byWorker?.repairs ||
     change?.revision === 'previous' ||
+    isPreviousTemplate(cluster, progress.template) ||
     (lastHold && templateKey(lastHold.good) === progress.template);
   const { options, optionsFrom, notes } = optionsOfRun(runtime, cluster, policies, {
     run: goesBack ? 'revert' : 'rollout',
@@ -96,6 +99,7 @@ export async function resumeRollout(
       ...memo,
       request: requestFingerprint(request),
       reason: options.reason,
+      ...(!caller.options && { settings: settingsOf(target.kind, cluster) }),
     },
     optionsFrom,
     notes,

@@ -8,6 +8,7 @@ import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf } from './admission.js';
+import { whatIsInstalled } from './installed.js';
 import { refuseAnothers, withFreshState } from './request-context.js';
 
 /** `saved` is the workflow's copy of the hold, used if the hold was lifted or just handed back. */
@@ -38,7 +39,14 @@ export async function prepareRollback(
       good,
       good,
     );
-    const hold = { ...earlier, admitted, drift, installation: runtime.policy.guardName };
+    const installed = await whatIsInstalled(runtime.kube, desired.target, cluster);
+    const hold = {
+      ...earlier,
+      ...installed,
+      admitted,
+      drift,
+      installation: runtime.policy.guardName,
+    };
     return rollbackWrite(cluster, desired, hold, currentRun());
   });
 }

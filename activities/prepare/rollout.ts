@@ -18,12 +18,14 @@ import type { Template } from '../../core/objects/objects.js';
 import { imagesOf, templateKey } from '../../core/objects/template.js';
 import type { PolicyReading } from '../../core/options/policy-reading.js';
 import { goesBack } from '../../core/options/resolve-options.js';
+import { settingsOf } from '../../core/options/settings.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { configNotRolledBack } from '../../core/preview/config-rollback.js';
 import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { outdatedOf } from '../../core/preview/planned-steps.js';
 import { inheritedProgress } from '../../core/progress/resume.js';
 import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
+import { isPreviousTemplate } from '../../core/stored/previous.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
 import { mayMakeGuard } from '../../kube/temporary-guard.js';
@@ -37,6 +39,7 @@ import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf, readWebhooks } from './admission.js';
 import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
+import { whatIsInstalled } from './installed.js';
 import { refuseCycleOf, requireSightOfNeighbours } from './predecessors.js';
 import { type Prepared, initialStatusOf, memoOf, usesOf } from './prepared.js';
 import { prepareRepair } from './repair.js';
@@ -81,7 +84,9 @@ export async function resolveRequest(
   const previous = previousRevision(target.kind, cluster)?.key;
   const { options, ...rest } = optionsOfRun(runtime, changed, policies, {
     run:
-      caller.byWorker?.repairs || goesBack(change, resolved.workload, previous, earlier)
+      caller.byWorker?.repairs ||
+      isPreviousTemplate(cluster, templateKey(resolved.workload.spec.template)) ||
+      goesBack(change, resolved.workload, previous, earlier)
         ? 'revert'
         : 'rollout',
     written,
@@ -106,7 +111,8 @@ export async function propose(
   const { workload: live } = cluster;
   refuseOwned(cluster, target, spec.allowOwned);
   const { template } = resolved.workload.spec;
-  const [admission, webhooks, start, pins, replacement] = await Promise.all([
+  const [installed, admission, webhooks, start, pins, replacement] = await Promise.all([
+    whatIsInstalled(kube, target, cluster),
     admissionOf(kube, target, cluster, template, earlier?.good ?? live.spec.template),
     readWebhooks(kube, live.spec.template, template),
     earlier?.start ?? newStart(runtime, cluster, caller.rollout),
@@ -130,6 +136,7 @@ export async function propose(
     lastHold: caller.lastHold,
     start,
     resolved,
+    installed,
     admission,
     webhooks,
     pins,
@@ -211,7 +218,11 @@ async function prepareChange(
   const undoNote = spec.change?.revision !== undefined && configNotRolledBack(from, template);
   const prepared = {
     ...initialStatusOf(plan, inherited !== undefined),
-    memo: { ...memo, reason: spec.reason },
+    memo: {
+      ...memo,
+      reason: spec.reason,
+      settings: settingsOf(target.kind, { ...cluster, workload: asked.resolved.workload }),
+    },
     optionsFrom,
     notes: [
       ...asked.notes,

@@ -2,7 +2,9 @@ import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { hasReadyCondition } from '../../core/objects/pod.js';
+import { mustBeDeleted } from '../../core/planner/budget.js';
 import type { PodWrite } from '../../core/planner/decision.js';
+import { leavingConditions, returningConditions } from '../../core/planner/drain.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import { carriedRecord, settledRecord, updatePatch } from '../../core/planner/pod-patch.js';
@@ -15,6 +17,7 @@ import { hasCode, isRejection } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import {
   closeGate,
+  deletePod,
   evictPod,
   newFencingToken,
   openGate,
@@ -22,6 +25,7 @@ import {
   resizePod,
 } from '../../kube/pod-writes.js';
 import { pinBeforeEviction } from '../pins/rollout.js';
+import { webhookAnswers } from '../prepare/installed.js';
 import type { Runtime } from '../runtime.js';
 import { dropClaims } from '../volumes/claims.js';
 import { findQuotaShortfall } from './quota.js';
@@ -57,6 +61,12 @@ export async function applyBatch(
     outcome.deferred = { kind: 'quota', shortfall };
     writes = writes.filter((write) => !evictions.includes(write));
   }
+  const needsWebhook = input.needsWebhookToRecreate && writes.some(({ verb }) => verb === 'evict');
+  if (needsWebhook && !(await webhookAnswers(kube, input.desired.target, input.cluster))) {
+    outcome.deferred = { kind: 'webhook' };
+    writes = writes.filter(({ verb }) => verb !== 'evict');
+  }
+
   const toEvict = pods(({ verb }) => verb === 'evict');
   const refusal = await pinBeforeEviction(kube, plan, toEvict);
   if (refusal) {
@@ -64,10 +74,14 @@ export async function applyBatch(
     writes = writes.filter(({ verb }) => verb !== 'evict');
   }
 
-  const reservations = new Reservations(kube, [...input.cluster.budgets]);
-  await reservations.release(pods(endsReservation));
+  const reservations = new Reservations(kube, [...input.budgets]);
+  const isDeletion = ({ verb, pod }: PodWrite): boolean =>
+    verb === 'evict' && mustBeDeleted(input, pod);
+  await reservations.release(pods((write) => endsReservation(write) && !isDeletion(write)));
   await reservations.renew(pods(renewsReservation));
-  const needingReservation = pods((write) => takesDown(write) && !write.outdated?.alreadyDown);
+  const needingReservation = pods(
+    (write) => (takesDown(write) || isDeletion(write)) && !write.outdated?.alreadyDown,
+  );
   const granted = new Set(await reservations.take(needingReservation));
   writes = writes.filter(({ pod }) => !needingReservation.includes(pod) || granted.has(pod));
 
@@ -146,13 +160,15 @@ async function writeOne(
     case 'resize':
       return method.kind === 'InPlace' && resizePod(kube, input, pod, method, budgets);
     case 'evict':
-      return (await dropClaims(kube, input.desired, pod)) && evictPod(kube, pod);
+      if (!(await dropClaims(kube, input.desired, pod))) return false;
+      return mustBeDeleted(input, pod) ? deletePod(kube, pod) : evictPod(kube, pod);
     case 'closeGate': {
       const workflowId = activityInfo().workflowExecution?.workflowId ?? '';
-      return closeGate(kube, pod, workflowId, withRecord(carriedRecord(input, pod, budgets)));
+      const record = withRecord(carriedRecord(input, pod, budgets));
+      return closeGate(kube, pod, workflowId, leavingConditions(input, pod, method), record);
     }
     case 'openGate':
-      return openGate(kube, pod);
+      return openGate(kube, pod, returningConditions(input, pod));
     case 'settle':
       return patchPod(kube, pod, {
         metadata: { annotations: withRecord(settledRecord(input, pod)) },

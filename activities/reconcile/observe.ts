@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
 import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import { STAYS_UP_MS, hasRecovered, podsThatCrashed } from '../../core/planner/recovery.js';
 import {
   blockedSince,
   laterProgressOf,
@@ -9,7 +10,6 @@ import {
   resultWithoutCluster,
   statusesOf,
 } from '../../core/planner/result.js';
-import { wasUpdatedByRollout } from '../../core/planner/update-progress.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Decision, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import {
@@ -18,7 +18,6 @@ import {
   digestOfStatuses,
   outlineOf,
 } from '../../core/progress/status-delta.js';
-import { failingContainerOf } from '../../core/update/evidence.js';
 import { KubeError, Unreachable } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
@@ -28,12 +27,11 @@ import { lookUpCreationFailure, nextEventsReadAt } from './creation-failures.js'
 import { livePlan } from './current-plan.js';
 import { lookUpKubeletEvents } from './kubelet-events.js';
 import { report } from './report.js';
-import { hasUnstoredProgress, storeProgress } from './store-progress.js';
+import { storeProgress, unstoredHold } from './store-progress.js';
 
 /** A change that calls for no action is reported only after this long, so that several go as one. */
 const REPORT_DELAY_MS = 1000;
-/** A container with no readiness probe is ready between two crashes. */
-const STAYS_UP_MS = 120_000;
+
 const STORES_AT_ONCE = 5;
 const STORE_AGAIN_MS = 10_000;
 const LONGEST_WAIT_MS = 6 * 3_600_000;
@@ -106,14 +104,15 @@ async function watch(
   for (let answers: Answers | undefined; ;) {
     const plan = await livePlan(informer, desired, answers);
     if (!plan) return report(runtime, informer, desired, known, plan);
-    const mustStore = hasUnstoredProgress(plan.input);
+    const mustStore = unstoredHold(plan);
     if (mustStore && Date.now() >= storeAt) {
-      const isAnswered = await storeProgress(runtime.kube, informer, plan.input);
+      const isAnswered = await storeProgress(runtime.kube, informer, plan.input, mustStore);
       // A conflict is tried again at once, but not for ever: someone may keep undoing the write.
       if (!isAnswered || ++stores >= STORES_AT_ONCE) storeAt = Date.now() + STORE_AGAIN_MS;
       signal.throwIfAborted();
       continue;
     }
+    if (!mustStore) stores = 0;
     const newAnswers = plan.batch.question && (await askMembers(runtime, plan));
     if (newAnswers) {
       answers = newAnswers;
@@ -134,7 +133,7 @@ async function watch(
     } else if (idle && reportAt === end && differsFromLast(next, plan, known, last)) {
       reportAt = Date.now() + REPORT_DELAY_MS;
     }
-    if (!idle || Date.now() >= reportAt || laterProgressOf(plan)) {
+    if (!idle || Date.now() >= reportAt || laterProgressOf(plan) || hasRecovered(plan)) {
       stop.abort();
       return report(runtime, informer, desired, known, plan);
     }
@@ -191,12 +190,5 @@ function delayInStall(
   if (countFailed(statuses) > (last.failed ?? Infinity)) return 0;
   if (decidesDifferently(next, last)) return REPORT_DELAY_MS;
   if (outlineOf(statuses) === last.outline) return undefined;
-  const isBetweenCrashes = plan.slotStates.some(
-    ({ state, slot: { pod } }) =>
-      state === 'updated' &&
-      pod &&
-      wasUpdatedByRollout(plan.input, pod) &&
-      failingContainerOf(pod)?.exit,
-  );
-  return isBetweenCrashes ? STAYS_UP_MS : REPORT_DELAY_MS;
+  return podsThatCrashed(plan).length > 0 ? STAYS_UP_MS : REPORT_DELAY_MS;
 }

@@ -1,7 +1,7 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { Pod } from '../../core/objects/objects.js';
-import { fencingTokenOf, hasReadyCondition, isDraining } from '../../core/objects/pod.js';
+import { fencingTokenOf, hasGate, hasReadyCondition, isDraining } from '../../core/objects/pod.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { failedDecision } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
@@ -20,6 +20,7 @@ import { withAnswers, withRoleUnchanged } from './ask-members.js';
 import { type BatchOutcome, applyBatch } from './batch.js';
 import { currentPlan, livePlan } from './current-plan.js';
 import { report } from './report.js';
+import { storeMovedSlots } from './store-progress.js';
 
 const COOLDOWN_MS = 2000;
 const GATE_SHOWS_WITHIN_MS = 100;
@@ -59,7 +60,7 @@ export function applyPodActions(
 async function untilGatesShow(informer: WorkloadInformer, actions: PodAction[]): Promise<void> {
   const shows = ({ verb, uid }: PodAction): boolean => {
     const pod = informer.pods.items.get(uid);
-    if (!pod || (verb !== 'closeGate' && verb !== 'openGate')) return true;
+    if (!pod || !hasGate(pod.spec) || (verb !== 'closeGate' && verb !== 'openGate')) return true;
     return hasReadyCondition(pod) !== isDraining(pod);
   };
   await informer.until(() => actions.every(shows), GATE_SHOWS_WITHIN_MS);
@@ -105,6 +106,7 @@ async function applyIfStillDue(
     const action = asked.get(pod.metadata.uid);
     return action?.verb === verb && action.stamp === fencingTokenOf(pod);
   });
+  if (due.length > 0 && !(await storeMovedSlots(runtime.kube, informer, plan))) return {};
   return applyBatch(runtime, informer, plan, await withRoleUnchanged(runtime, plan, due));
 }
 

@@ -1,6 +1,8 @@
+import { timestamp } from '../../core/api/duration.js';
+import { budgetsFor } from '../../core/kinds/disruption-budgets.js';
 import type { DisruptionBudget, Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
-import { allowedBy, budgetsFor, reservedAt } from '../../core/planner/budget.js';
+import { allowedBy, reservedAt } from '../../core/planner/budget.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 
@@ -103,7 +105,7 @@ export class Reservations {
 }
 
 function now(): string {
-  return new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+  return timestamp(Date.now());
 }
 
 function entriesFor(pods: Pod[], at: string | null): Entries {

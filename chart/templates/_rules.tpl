@@ -24,6 +24,12 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch]
@@ -68,7 +74,7 @@
   resources: [persistentpodstates]
   verbs: [get, delete]
 - apiGroups: [apps]
-  resources: [controllerrevisions]
+  resources: [controllerrevisions, deployments/status]
   verbs: [patch]
 {{- include "stayput.guardVerbs" . }}
 {{- end }}

@@ -53,13 +53,18 @@ webhooks:
         - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .Values.namespaces }} }
     {{- end }}
     matchConditions:
-      - name: pinned-workload
+      - name: pinned-or-held
         expression: >-
           has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
           owner.kind in ['StatefulSet'] &&
           authorizer.serviceAccount(request.namespace, 'stayput-pins').group('stayput.dev')
           .resource('persistentpodstates').namespace(request.namespace).name(owner.name)
-          .check('get').allowed())
+          .check('get').allowed()) ||
+          (!request.dryRun || object.metadata.?annotations[?'stayput.dev/probe-for'].hasValue()) &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner,
+          owner.kind in ['StatefulSet', 'DaemonSet'] &&
+          authorizer.group('stayput.dev').resource(owner.kind.lowerAscii() + 's').subresource('{{ include "stayput.installation" . }}')
+          .namespace(request.namespace).name(owner.name).check('hold').allowed())
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 5

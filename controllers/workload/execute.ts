@@ -5,6 +5,7 @@ import { syncWebhookRole } from '../../activities/pins/webhook-role.js';
 import type { Temporal } from '../../client/temporal.js';
 import { KEYS } from '../../core/api/keys.js';
 import { lockId } from '../../core/api/target.js';
+import { RECONFIGURE_SIGNAL } from '../../core/api/temporal-names.js';
 import { guardRules, ownedBy, rulesPatch } from '../../core/guard/objects.js';
 import { guardPath, hasHold, installationOf, isInForce } from '../../core/guard/role.js';
 import { pathOf } from '../../core/kinds/index.js';
@@ -24,6 +25,7 @@ import {
   markRemovable,
   tidyAfterGuard,
   wakeController,
+  writeWorkloadStatus,
 } from '../../kube/guard.js';
 import { openGate } from '../../kube/pod-writes.js';
 import {
@@ -38,7 +40,7 @@ import { deliverSignal } from './deliver-signal.js';
 import type { Memory } from './memory.js';
 import type { RunTracker } from './run-tracker.js';
 import { retrySilentWait } from './silent-wait.js';
-import { startRun, supersede } from './start-run.js';
+import { signalRun, startRun } from './start-run.js';
 
 export interface Connection {
   temporal: Temporal;
@@ -68,6 +70,8 @@ export async function execute(context: Context, observed: Observed, action: Acti
       return markRemovable(kube, action.mark, true);
     case 'wakeController':
       return cluster && wakeController(kube, target, cluster);
+    case 'reportStatus':
+      return cluster && writeWorkloadStatus(kube, target, cluster.workload, action.status);
     case 'changeGuard':
       return changeGuard(context, observed, action.step);
     case 'removeTemporaryGuard':
@@ -102,6 +106,7 @@ export async function execute(context: Context, observed: Observed, action: Acti
       return;
     case 'startRun':
     case 'supersede':
+    case 'reconfigure':
     case 'deliverSignal':
       return connection && callTemporal(context, connection.temporal, observed, action);
   }
@@ -111,13 +116,16 @@ async function callTemporal(
   context: Context,
   temporal: Temporal,
   observed: Observed,
-  action: Extract<Action, { kind: 'startRun' | 'supersede' | 'deliverSignal' }>,
+  action: Extract<Action, { kind: 'startRun' | 'supersede' | 'reconfigure' | 'deliverSignal' }>,
 ): Promise<void> {
   const { runs, memory, log } = context;
   const workflowId = lockId(temporal.taskQueue, observed.target);
   if (action.kind === 'supersede') {
-    await supersede(temporal, action.run);
+    await signalRun(temporal, action.run, 'supersede');
     log.info({ workflowId }, `${action.why}: superseding`);
+  } else if (action.kind === 'reconfigure') {
+    await signalRun(temporal, action.run, RECONFIGURE_SIGNAL);
+    log.info({ workflowId }, 'The options or the strategy changed: telling the rollout');
   } else if (action.kind === 'startRun') {
     if (await startRun(temporal, observed.target, action.run)) {
       log.info({ workflowId }, action.run.why);

@@ -26,9 +26,13 @@ export async function startRun(temporal: Temporal, target: Target, run: NewRun):
 }
 
 /** Signals by run ID, so that a second worker cannot supersede the run that comes next. */
-export async function supersede(temporal: Temporal, { id, runId }: RunKey): Promise<void> {
+export async function signalRun(
+  temporal: Temporal,
+  { id, runId }: RunKey,
+  name: string,
+): Promise<void> {
   await temporal
-    .call(({ workflow }) => workflow.getHandle(id, runId).signal('supersede'))
+    .call(({ workflow }) => workflow.getHandle(id, runId).signal(name))
     .catch(unlessGone);
 }
 

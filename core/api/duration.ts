@@ -21,3 +21,8 @@ export function formatDuration(ms: number): string {
   }
   return text;
 }
+
+/** As Kubernetes stores a time: in whole seconds. */
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+}

@@ -5,9 +5,13 @@ export const KEYS = {
   /** A fencing token: writing a new one makes every write that was decided earlier fail. */
   stamp: 'stayput.dev/stamp',
   gate: 'stayput.dev/serving',
+  /** The condition that keeps a pod unready until the containers that it lists are replaced. */
+  draining: 'stayput.dev/draining',
   /** Makes a workload managed, and holds its options. */
   rollout: 'stayput.dev/rollout',
   handled: 'stayput.dev/handled',
+  /** On a guard's Role: the key of the template that pods ran before the last rollout. */
+  previous: 'stayput.dev/previous',
   /** On a guard's Role and what else an installation owns: the installation's name. */
   guard: 'stayput.dev/guard',
   /** On the Role of a guard that has been lifted, to tell it from one that was never in force. */
@@ -25,6 +29,8 @@ export const KEYS = {
   retention: 'stayput.dev/when-scaled',
   pinnedTo: 'stayput.dev/pinned-to',
   probeFor: 'stayput.dev/probe-for',
+  /** The webhook puts it on a dry run's pod, to show that it answers. */
+  answered: 'stayput.dev/answered',
   prePull: 'stayput.dev/pre-pull',
   snapshot: 'stayput.dev/snapshot',
   signature: 'stayput.dev/signature',

@@ -4,6 +4,8 @@ export interface Stall {
   why: string;
   /** The new template is not the cause. To try again, the run applies its change again. */
   external?: boolean;
+  /** It ends by itself once the pods are well again, as a rolling update would go on. */
+  mayPass?: boolean;
 }
 
 /**

@@ -140,7 +140,11 @@ export const options = z.strictObject({
     .optional()
     .describe('The times at which pods may be started. Default: any'),
   prePull: z.boolean().default(false).describe('Pull new images before any pod goes down'),
-  drain: duration.default('5s').describe('For pods with the readiness gate stayput.dev/serving'),
+  drain: duration
+    .optional()
+    .describe(
+      'From leaving its Services to a restart. Default: 1s, 0s with preStop, 5s with the readiness gate',
+    ),
   hooks: hookStages.prefault({}),
   leader: leader.optional().describe('Followers go first, and each leader hands over'),
   shell: shell.optional().describe('What all script hooks share'),
@@ -230,14 +234,16 @@ export function parseSpec(input: unknown): Spec {
 
 /** Equal for two requests of the same rollout. A CI job's retry may give another reason. */
 export function specFingerprint(parsed: Spec): string {
-  return fingerprint({ ...parsed, reason: undefined, takeOver: undefined });
+  // Fingerprints are stored with runs, and those have `drain: 5s` where it was left out.
+  const { drain = '5s' } = parsed;
+  return fingerprint({ ...parsed, drain, reason: undefined, takeOver: undefined });
 }
 
 export function parseRequest(input: unknown): SpecRequest {
   return parse(specRequest, input, 'spec');
 }
 
-const DEFAULTS = new Map(keysOf(options.parse({ leader: {} })));
+const DEFAULTS = new Map(keysOf(options.parse({ leader: {}, drain: '5s' })));
 
 /**
  * A request in the form that is fingerprinted. It lists the keys that were set to their default

@@ -141,6 +141,8 @@ export interface Memo {
   target?: Target;
   /** The fingerprint of the request, by which a repeated one finds its run. */
   request?: string;
+  /** The fingerprint of a managed workload's options and strategy, as the run last read them. */
+  settings?: string;
   /** The key of the template that is being rolled out. */
   template?: string;
   /** The key of the template that a rollback returns to. */

@@ -81,3 +81,6 @@ export function startUnlisted<T>(start: (searchAttributes: Keyword[]) => Promise
     throw error;
   });
 }
+
+/** From a worker to a managed workload's rollout, whose options or update strategy have changed. */
+export const RECONFIGURE_SIGNAL = 'reconfigure';

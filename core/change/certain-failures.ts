@@ -1,9 +1,9 @@
 import { same } from '../api/fingerprint.js';
 import { listOf, plural } from '../api/text.js';
+import { budgetsFor } from '../kinds/disruption-budgets.js';
 import { adapterFor } from '../kinds/index.js';
 import { fieldThatExcludes, nodeSelectionOf } from '../objects/node-selection.js';
 import type { Node, Template } from '../objects/objects.js';
-import { budgetsFor } from '../planner/budget.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { outdatedOf, refusalOf } from '../preview/planned-steps.js';

@@ -18,7 +18,7 @@ import { droppedFieldWarnings } from '../preview/dropped-fields.js';
 import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
 import { outdatedOf } from '../preview/planned-steps.js';
 import { warningsOf } from '../preview/warnings.js';
-import { type Hold, type HoldStart, strategyToHandBack } from '../stored/hold.js';
+import { type Hold, type HoldStart, type Installed, strategyToHandBack } from '../stored/hold.js';
 import { storedHold } from '../stored/read-hold.js';
 import { disrupts } from '../update/method.js';
 import type { Admission, Webhooks } from './admission.js';
@@ -45,6 +45,7 @@ export interface RolloutRequest {
   lastHold?: Hold;
   start: HoldStart;
   resolved: ResolvedChange;
+  installed: Installed;
   admission: Admission;
   webhooks: Webhooks;
   pins: RunPins;
@@ -84,6 +85,7 @@ export function draftRollout(request: RolloutRequest): RolloutDraft {
   };
   const edit = editOf(changed, live, resolved.workload);
   const hold = holdFor(changed, cluster, resolved, request, run, {
+    ...request.installed,
     admitted: request.admission.admitted,
     drift: request.admission.drift,
     injectorLabels: request.webhooks.injectorLabels,

@@ -44,6 +44,8 @@ export function guardBinding(target: Target): object {
 export function rulesPatch(role: Role, rules: Role['rules']): object[] {
   const annotations = {
     ...holdAnnotation(undefined),
+    // Kubernetes may update the pods while the guard is lifted.
+    ...(!rules?.length && { [KEYS.previous]: null }),
     [KEYS.lifted]: rules?.length ? null : 'true',
   };
   return [...conditionalPatch(role, { annotations }), { op: 'add', path: '/rules', value: rules }];

@@ -6,7 +6,7 @@ import type { ClusterState } from '../kinds/cluster-state.js';
 import { OPERATOR_FIELDS, adapterFor, fieldsOf } from '../kinds/index.js';
 import type { ObjectEdit } from '../kinds/object-edit.js';
 import type { Workload } from '../objects/objects.js';
-import { type PlannerOutput, planPods } from '../planner/plan-pods.js';
+import { type PlannerOutput, methodsOf, planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { fitHold } from '../stored/hold-annotation.js';
@@ -83,10 +83,7 @@ export function draft(
     } as Workload;
     return planPods(new PlannerInput({ ...cluster, workload: after }, desired, hold));
   };
-  const methodsUnder = (hold: Hold): Method[] =>
-    planWith(hold, {}).slotStates.flatMap((each) =>
-      each.state === 'outdated' ? [each.method] : [],
-    );
+  const methodsUnder = (hold: Hold): Method[] => methodsOf(planWith(hold, {}));
   const holder = holderAdapterFor(desired.target.kind, incomplete.holder);
   const { options } = desired;
   const {

@@ -8,7 +8,7 @@ import type { ObservedWorkload, Workload } from '../objects/objects.js';
 import { templateKey, withoutRevisionMarks } from '../objects/template.js';
 import { lastGoodTemplateOf } from '../planner/last-good-template.js';
 import type { DesiredState } from '../progress/desired-state.js';
-import { type Hold, NO_WRITER } from '../stored/hold.js';
+import { type Hold, type Installed, NO_WRITER } from '../stored/hold.js';
 import { readHold, storedHold } from '../stored/read-hold.js';
 import { editOf } from './draft.js';
 
@@ -43,7 +43,7 @@ export function holdFor(
   resolved: { workload: Workload; setsStrategy: boolean },
   { earlier, lastHold }: { earlier?: Hold; lastHold?: Hold },
   run: string,
-  rest: Pick<Hold, 'admitted' | 'drift' | 'injectorLabels' | 'installation'>,
+  rest: Installed & Pick<Hold, 'admitted' | 'drift' | 'injectorLabels' | 'installation'>,
 ): Hold {
   const { kind } = desired.target;
   const { workload } = cluster;

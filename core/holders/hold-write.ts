@@ -1,20 +1,23 @@
 import type { Kind } from '../api/target.js';
 import type { GuardVerb } from '../guard/role.js';
 import { adapterFor } from '../kinds/index.js';
-import { conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
+import { type ObjectEdit, conditionalPatch, holdAnnotation } from '../kinds/object-edit.js';
 import type { ObservedWorkload } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
 import type { Hold } from '../stored/hold.js';
 import type { ApiRequest, RequestLabel } from './api-request.js';
 
-/** Stores or removes the hold and nothing else: on the guard's Role if there is one. */
+/** Stores or removes the hold: on the guard's Role if there is one. */
 export function holdWrite(
   kind: Kind,
   { workload, guard }: ObservedWorkload,
   hold: Hold | undefined,
+  annotations: ObjectEdit['annotations'] = {},
 ): Omit<ApiRequest, keyof RequestLabel> {
   const { namespace, name } = (guard ?? workload).metadata;
-  const body = conditionalPatch(guard ?? workload, { annotations: holdAnnotation(hold) });
+  const body = conditionalPatch(guard ?? workload, {
+    annotations: { ...annotations, ...holdAnnotation(hold) },
+  });
   if (!guard) {
     return { method: 'PATCH', path: path(adapterFor(kind).resource, namespace, name), body };
   }

@@ -19,7 +19,9 @@ export interface HeldPlan<W extends Workload = Workload> {
   /** Every template that a pod may run, by key. */
   templates: Map<string, Template>;
   /** The slots that are updated next, and whether their pods are recreated for that. */
-  batch: { slot: Slot; recreates: boolean }[];
+  batch: { slot: Slot; recreates: boolean; takesDown: boolean }[];
+  /** For working the hold out again. */
+  draft: HoldDraft;
   step: SurgeStep;
   /** How many pods may be down. It is 0 if a PodDisruptionBudget needs every pod. */
   maxUnavailable: number;
@@ -29,6 +31,11 @@ export interface HeldPlan<W extends Workload = Workload> {
   startsPods: boolean;
   /** No pod is left to update. */
   isHandingBack: boolean;
+}
+
+export interface DueStatus {
+  status: object;
+  notBefore?: number;
 }
 
 /** A write to make, or something to wait for. */
@@ -108,6 +115,8 @@ export interface GuardAdapter<W extends Workload = Workload> extends HolderAdapt
   statusHidesOldPods?: boolean;
   /** The workload with the counts that its status would have, where the guard freezes that. */
   withTrueCounts?(history: RevisionHistory<W>): W;
+  /** The status to write for a controller that no longer does. `refusal` is why no rollout starts. */
+  statusInItsPlace?(cluster: ClusterState<W>, refusal?: string): DueStatus | undefined;
   /** False if its status shows that `surplusPods` would find none. */
   mayHaveSurplus?(workload: W): boolean;
   /** The pods that its controller has to delete for another reason than a new template. */

@@ -7,6 +7,7 @@ import type {
   Node,
   ObservedWorkload,
   Pod,
+  Service,
   Workload,
 } from '../objects/objects.js';
 import type { PodObservation } from '../update/pod-observation.js';
@@ -30,6 +31,7 @@ export interface ClusterState<W extends Workload = Workload> extends ObservedWor
   revisions: KubeObject[];
   nodes: Map<string, NodeInfo>;
   budgets: DisruptionBudget[];
+  traffic?: Traffic;
   server?: ServerInfo;
   /** What this worker has learned from watching the pod. */
   observationOf: (pod: Pod) => PodObservation;
@@ -50,6 +52,13 @@ export interface ClusterState<W extends Workload = Workload> extends ObservedWor
   lease?: Lease;
 }
 
+export interface Traffic {
+  /** The Services that select the pod. Undefined if the worker may not read them. */
+  servicesOf(pod: Pod): Service[] | undefined;
+  /** When the EndpointSlices last sent traffic to the pod: Infinity while they do, 0 if unknown. */
+  servedUntil(pod: Pod): number;
+}
+
 export interface Neighbour extends ObservedWorkload {
   kind: Kind;
 }
@@ -61,4 +70,9 @@ export interface Answers {
   members: Map<string, Member>;
   /** For the pod that is to go down next. */
   precondition?: { uid: string; failure?: string };
+}
+
+/** A node with the fields that decide which pods it takes. */
+export function asNode(name: string, { labels, taints }: NodeInfo): Node {
+  return { metadata: { name, labels }, spec: { taints } } as Node;
 }

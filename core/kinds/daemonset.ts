@@ -18,7 +18,7 @@ import {
 export type DaemonSetStrategy = NonNullable<DaemonSet['spec']['updateStrategy']>;
 
 const CONTROLLER_LAG: WaitReason = { kind: 'controller', of: 'DaemonSet' };
-const GENERATION_LABEL = 'pod-template-generation';
+export const GENERATION_LABEL = 'pod-template-generation';
 const GENERATION = 'deprecated.daemonset.template.generation';
 
 export const daemonSet: Adapter<DaemonSet> = {
@@ -134,6 +134,7 @@ function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Layout
     departing,
     labels: { [REVISION_LABEL]: label ?? '', [GENERATION_LABEL]: generation ?? null },
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
+    givesUpDeadNodes: true,
     creationFailure: cluster.creationFailure,
     controllerLag: hasObserved(workload) && label !== undefined ? undefined : CONTROLLER_LAG,
   };

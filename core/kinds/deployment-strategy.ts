@@ -1,4 +1,5 @@
 import { same } from '../api/fingerprint.js';
+import type { Options } from '../api/spec.js';
 import { countOf } from '../api/steps.js';
 import type { Deployment } from '../objects/objects.js';
 import type { Hold } from '../stored/hold.js';
@@ -56,4 +57,22 @@ export function strategyWithSurge(own: Strategy, maxSurge: number, replicas: num
   const bothZero = maxSurge === 0 && countOf(maxUnavailable, replicas, Math.floor) === 0;
   const rollingUpdate = { maxSurge, maxUnavailable: bothZero ? 1 : maxUnavailable };
   return { type: 'RollingUpdate', rollingUpdate };
+}
+
+/**
+ * Whether every old pod stops before a new one starts, as the Deployment's own strategy Recreate has
+ * it. An option that asks for pods to go a few at a time overrides that.
+ */
+export function stopsAllFirst(workload: Deployment, hold: Hold, options: Options): boolean {
+  const { strategy, maxUnavailable, steps, skip, order, leader, hooks } = options;
+  const lists = [steps, skip, order.first, order.last, hooks.precondition ?? []];
+  const isGradual =
+    maxUnavailable !== undefined || order.by || leader || lists.some(({ length }) => length > 0);
+  return (
+    hold.holder.kind === 'guard' &&
+    ownStrategy(workload, hold).type === 'Recreate' &&
+    replicasOf(workload) > 1 &&
+    strategy === 'InPlaceIfPossible' &&
+    !isGradual
+  );
 }

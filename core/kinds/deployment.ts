@@ -133,6 +133,7 @@ function layout(cluster: ClusterState<Deployment>, { hold }: LayoutTarget): Layo
     creationFailure: sets
       .flatMap((set) => (replicasOf(set) > 0 && set.status?.conditions) || [])
       .find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message,
+    givesUpDeadNodes: own.type !== 'Recreate',
     recreationBan: own.type === 'Recreate' ? { kind: 'podsMustNotOverlap' } : undefined,
     controllerLag: isLagging ? { kind: 'controller', of: 'Deployment' } : undefined,
   };

@@ -1,4 +1,4 @@
-import type { Kind, Target } from '../api/target.js';
+import { KINDS, type Kind, type Target } from '../api/target.js';
 import type { Workload } from '../objects/objects.js';
 import { path } from '../objects/paths.js';
 import type { Adapter } from './adapter.js';
@@ -14,6 +14,9 @@ const adapters: Record<Kind, Adapter> = {
 
 /** A PersistentPodState names its workload, but not its kind. So only one kind can have pins. */
 export const PINNED_KIND = statefulSet.kind;
+
+/** The kinds whose controller creates pods itself. */
+export const POD_CONTROLLER_KINDS = KINDS.filter((kind) => !adapters[kind].podOwner);
 
 export function adapterFor(kind: Kind): Adapter {
   return adapters[kind];

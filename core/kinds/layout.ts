@@ -54,6 +54,8 @@ export interface Layout {
   creationFailure?: string;
   /** No pod is created while a lower one is down. */
   ordered?: boolean;
+  /** Its own rolling update finishes although a pod is on a node that is not ready. */
+  givesUpDeadNodes?: boolean;
   /** Why no pod may be recreated. */
   recreationBan?: RecreationBan;
   /** Set while the controller has yet to catch up with the spec. */

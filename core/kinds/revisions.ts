@@ -26,14 +26,17 @@ export function isOwnedOrOrphan(object: KubeObject, workload: KubeObject): boole
   return isOrphan(object) || isControlledBy(object, workload);
 }
 
+export function templateIn({ data }: ControllerRevision): Template | undefined {
+  return (data as { spec?: { template?: Template } } | undefined)?.spec?.template;
+}
+
 /** The history of a StatefulSet or DaemonSet. */
 export function controllerRevisions(
   { workload, revisions }: RevisionHistory<StatefulSet | DaemonSet>,
   labelOf: (revision: ControllerRevision) => string,
 ): TemplateRevision[] {
   return (revisions as ControllerRevision[]).flatMap((revision) => {
-    const template = (revision.data as { spec?: { template?: Template } } | undefined)?.spec
-      ?.template;
+    const template = templateIn(revision);
     if (!template || !isOwnedOrOrphan(revision, workload)) return [];
     const createdAt = revision.metadata.creationTimestamp;
     return [

@@ -23,6 +23,8 @@ export type Effect =
   | { kind: 'heal'; request: ApiRequest }
   | { kind: 'markSurplus'; mark: Pod[]; unmark: Pod[] }
   | { kind: 'wakeController' }
+  /** Writes the workload's own status, for a controller that the guard has turned down. */
+  | { kind: 'reportStatus'; status: object }
   | { kind: 'changeGuard'; step: GuardWrite }
   | { kind: 'removeTemporaryGuard' }
   /** Lets the controller of a workload whose guard was lifted go on from where a run stopped. */
@@ -38,6 +40,8 @@ export type Effect =
   | { kind: 'retrySilentWait' }
   | { kind: 'startRun'; run: NewRun }
   | { kind: 'supersede'; run: Run; why: string }
+  /** Has the open run read the workload's options and strategy again. */
+  | { kind: 'reconfigure'; run: Run }
   | { kind: 'giveUpReplacing'; pod: Pod; why: string }
   | { kind: 'deliverSignal' }
   /** Creates the Rollout object, or makes it this workload's and this installation's. */

@@ -1,5 +1,7 @@
+import type { Run } from '../api/run.js';
 import { templateKey } from '../objects/template.js';
 import { readManaged } from '../options/managed.js';
+import { settingsOf } from '../options/settings.js';
 import { HEARTBEAT_TIMEOUT_MS } from '../progress/heartbeats.js';
 import { handledOf } from '../stored/handled.js';
 import { type Action, DESCRIBE_RUN, ONCE, versionsOf, warning } from './actions.js';
@@ -39,6 +41,7 @@ export function decide(observed: Observed): Decision {
       ...keepPins(observed),
       ...(holder ? whileManaged(observed, holder) : []),
       ...actionsFor(state),
+      ...(holder && state.name === 'Running' ? reconfigure(observed, state.run) : []),
       ...(openRunOf(observed) ? [retrySilentWait(observed)] : []),
     ],
     needsPods: mayNeedHelp(observed) || serving.length > 0 || labelledSince.size > 0 || !!pins,
@@ -85,6 +88,21 @@ function actionsFor(state: RolloutState): Action[] {
       return [{ kind: 'giveUpReplacing', pod, why, basis: pod.metadata.uid, ...afterAsking }];
     }
   }
+}
+
+function reconfigure(observed: Observed, run: Run): Action[] {
+  const settings = settingsOf(observed.target.kind, observed);
+  if (!settings || !run.memo.settings || settings === run.memo.settings) return [];
+  return [
+    {
+      kind: 'reconfigure',
+      run,
+      basis: `${run.runId} ${settings}`,
+      needsTemporal: true,
+      confirm: true,
+      ...ONCE,
+    },
+  ];
 }
 
 /** Once after each change, and at a worker's start: the run's wait may have lost its worker. */

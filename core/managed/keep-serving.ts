@@ -2,13 +2,14 @@
  * What Kubernetes would do by itself if there were no guard and no readiness gate. None of it waits
  * for Temporal, except opening a gate that a run has closed.
  */
+import { fingerprint } from '../api/fingerprint.js';
 import { KEYS } from '../api/keys.js';
 import { lockId } from '../api/target.js';
 import { ownPods } from '../guard/marks.js';
 import { isTemporary, ownGuardOf } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
-import type { ClusterState } from '../kinds/cluster-state.js';
-import { adapterFor } from '../kinds/index.js';
+import { type ClusterState, asNode } from '../kinds/cluster-state.js';
+import { adapterFor, fieldsOf } from '../kinds/index.js';
 import type { Node, Pod } from '../objects/objects.js';
 import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
@@ -51,7 +52,7 @@ export function mayNeedHelp(observed: Observed): boolean {
 export function keepServing(observed: Observed): Action[] {
   const { cluster } = observed;
   if (!cluster) return [];
-  const forGuard = isGuardedHere(observed) ? [heal, markSurplus, wake] : [];
+  const forGuard = isGuardedHere(observed) ? [heal, markSurplus, wake, reportStatus] : [];
   return [openNewGates, reopenGates, ...forGuard].flatMap((each) => each(observed, cluster) ?? []);
 }
 
@@ -86,6 +87,32 @@ function heal({ target, admission }: Observed, cluster: ClusterState): Action | 
   return request && { kind: 'heal', request, basis, afterMs: HEAL_AFTER_MS, confirm: true };
 }
 
+function reportStatus(observed: Observed, cluster: ClusterState): Action | undefined {
+  const { target, admission, runs } = observed;
+  const adapter = guardAdapterFor(target.kind);
+  if (!adapter.statusInItsPlace || !admission || !stopsController(target.kind, admission))
+    return undefined;
+  // The controller of a paused Deployment asks for nothing that the guard denies.
+  const isTurnedDown =
+    holdTextOf(observed) !== undefined ||
+    (!fieldsOf(cluster.workload).paused && adapter.isBehind(cluster));
+  if (!isTurnedDown) return undefined;
+  const { template, status: last } = runs?.lastRollout?.memo ?? {};
+  const wasRefused =
+    last?.phase === 'Refused' && template === templateKey(cluster.workload.spec.template);
+  const due = adapter.statusInItsPlace(
+    cluster,
+    wasRefused ? last.message : readManaged(observed)?.problem,
+  );
+  return (
+    due && {
+      kind: 'reportStatus',
+      ...due,
+      basis: `${versionsOf([cluster.workload])} ${fingerprint(due.status)}`,
+    }
+  );
+}
+
 /** Lets the controller delete the pods that it has too many of, and no others. */
 function markSurplus(observed: Observed, cluster: ClusterState): Action | undefined {
   const { kind } = observed.target;
@@ -103,9 +130,7 @@ function markSurplus(observed: Observed, cluster: ClusterState): Action | undefi
 }
 
 function nodesOf({ nodes }: ClusterState): Node[] {
-  return [...nodes].map(
-    ([name, { labels, taints }]) => ({ metadata: { name, labels }, spec: { taints } }) as Node,
-  );
+  return [...nodes].map(([name, info]) => asNode(name, info));
 }
 
 function allowsRemoval(observed: Observed): boolean {

@@ -47,7 +47,30 @@ export function hasGate(spec: Pod['spec'] | undefined): boolean {
   return spec?.readinessGates?.some(({ conditionType }) => conditionType === KEYS.gate) ?? false;
 }
 
+/** Whether the condition `stayput.dev/draining` lists this container. */
+export function isListedAsDraining(pod: Pod, containerId: string | undefined): boolean {
+  const listed = conditionOf(pod, KEYS.draining)?.message;
+  return !!containerId && listed?.includes(containerId) === true;
+}
+
+export function showsDrainedContainer(pod: Pod): boolean {
+  return (
+    !!conditionOf(pod, KEYS.draining) &&
+    statusesOf(pod).some(({ containerID }) => isListedAsDraining(pod, containerID))
+  );
+}
+
+/** Stayput has written the pod unready, and its node has not undone that. */
+export function isKeptUnready(pod: Pod): boolean {
+  return showsDrainedContainer(pod) && !hasReadyCondition(pod);
+}
+
+/** Stayput has taken the pod out of its Services, in either way. */
 export function isDraining(pod: Pod): boolean {
+  return isGateClosed(pod) || isKeptUnready(pod);
+}
+
+export function isGateClosed(pod: Pod): boolean {
   const gate = conditionOf(pod, KEYS.gate);
   return gate?.status === 'False' && gate.reason === DRAINING;
 }

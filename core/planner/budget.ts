@@ -1,26 +1,35 @@
 import { budgetOf, countOf } from '../api/steps.js';
+import { budgetsFor } from '../kinds/disruption-budgets.js';
 import type { DisruptionBudget, Pod } from '../objects/objects.js';
 import { hasReadyCondition } from '../objects/pod.js';
-import { selects } from '../objects/selector.js';
 import type { PodProblem } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
-import { wasTerminatingBefore } from '../stored/hold.js';
+import { isLastingGuard, wasTerminatingBefore } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
 import { rankOf, zoneOf } from './order.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
 import { problemOf, wasUpdatedByRollout } from './update-progress.js';
 
-export function maxUnavailableOf({ desired, layout }: PlannerInput): number {
+export function maxUnavailableOf(input: PlannerInput): number {
+  const { desired, layout, budgets, cluster } = input;
+  if (input.stopsAllFirst) return layout.size;
   const asked = desired.options.maxUnavailable;
-  if (asked === undefined && layout.surges) {
-    return countOf(layout.maxUnavailable, layout.size, Math.floor);
-  }
-  return budgetOf(asked ?? layout.maxUnavailable, layout.size);
+  const most =
+    asked === undefined && layout.surges
+      ? countOf(layout.maxUnavailable, layout.size, Math.floor)
+      : budgetOf(asked ?? layout.maxUnavailable, layout.size);
+  const passesBudget = budgets.length < cluster.budgets.length;
+  return passesBudget ? Math.min(most, 1) : most;
 }
 
-export function budgetsFor(budgets: DisruptionBudget[], pod: Pod): DisruptionBudget[] {
-  return budgets.filter(({ spec }) => selects(spec.selector, pod.metadata.labels));
+/** The eviction API turns down a pod under a budget that the run passes, or under two budgets. */
+export function mustBeDeleted({ cluster, budgets, hold }: PlannerInput, pod: Pod): boolean {
+  const over = budgetsFor(cluster.budgets, pod);
+  return (
+    isLastingGuard(hold?.holder) &&
+    (over.length > 1 || over.some((each) => !budgets.includes(each)))
+  );
 }
 
 export function reservedAt(budget: DisruptionBudget, podName: string): number | undefined {
@@ -59,7 +68,7 @@ export class Budget {
     private readonly input: PlannerInput,
     private readonly slotStates: SlotState[],
   ) {
-    const { layout, cluster } = input;
+    const { layout, budgets } = input;
     this.max = maxUnavailableOf(input);
     this.spare = layout.slots.length - layout.size;
     this.down = new Set(slotStates.filter(({ down }) => down));
@@ -67,7 +76,7 @@ export class Budget {
       (each) => each.state === 'updating' || (each.state === 'outdated' && each.started),
     );
     this.busy = new Set([...this.down, ...underWay]);
-    this.allowed = new Map(cluster.budgets.map((budget) => [budget, allowedBy(budget)]));
+    this.allowed = new Map(budgets.map((budget) => [budget, allowedBy(budget)]));
   }
 
   obstacle(outdated: OutdatedSlot, pod: Pod): WaitReason | undefined {
@@ -148,7 +157,7 @@ export class Budget {
   }
 
   private unreserved(pod: Pod): DisruptionBudget[] {
-    const budgets = hasReadyCondition(pod) ? budgetsFor(this.input.cluster.budgets, pod) : [];
+    const budgets = hasReadyCondition(pod) ? budgetsFor(this.input.budgets, pod) : [];
     return budgets.filter((budget) => reservedAt(budget, pod.metadata.name) === undefined);
   }
 }

@@ -13,6 +13,7 @@ import { readManaged } from '../options/managed.js';
 import type { WorkloadWrite } from '../reasons/workload-write.js';
 import type { Handled } from '../stored/handled.js';
 import { type Hold, NO_WRITER, rejectsTemplate } from '../stored/hold.js';
+import { previousAfter } from '../stored/previous.js';
 import { PlannerInput } from './planner-input.js';
 
 /** The next write of the hand-back, or what it waits for. */
@@ -40,7 +41,13 @@ export function handBack(input: PlannerInput, held: HeldPlan): Prerequisite {
   const before = left.length > 0 ? undefined : holder.beforeHandBack?.(held);
   if (before) return before;
   if (awaitsRevert) return store({ kind: 'stayRolledBack' }, idle);
-  return guard ? store({ kind: 'endGuardedHold' }, undefined) : unlock(input, hold, strategy);
+  if (!guard) return unlock(input, hold, strategy);
+  const previous = { [KEYS.previous]: previousAfter(cluster, hold) ?? null };
+  return {
+    name: 'handBack',
+    write: { kind: 'endGuardedHold' },
+    ...holdWrite(kind, cluster, undefined, previous),
+  };
 }
 
 /** What is left to do once the hold has gone. */
@@ -71,7 +78,11 @@ function unlock({ cluster, adapter }: PlannerInput, hold: Hold, strategy: object
   const isOnDelete = hold.holder.kind === 'OnDelete';
   const isManaged = isOnDelete || readManaged(cluster)?.holder === 'OnDelete';
   const rejected = isOnDelete ? hold.rollingBack : undefined;
-  const handled: Handled = { template: hold.template, rejected };
+  const handled: Handled = {
+    template: hold.template,
+    rejected,
+    previous: previousAfter(cluster, hold),
+  };
   const annotations = {
     ...holdAnnotation(undefined),
     ...(isManaged && { [KEYS.handled]: JSON.stringify(handled) }),

@@ -1,7 +1,9 @@
 import type { HeldPlan } from '../holders/holder-adapter.js';
+import { budgetsFor } from '../kinds/disruption-budgets.js';
 import type { Hold } from '../stored/hold.js';
-import { budgetsFor, maxUnavailableOf } from './budget.js';
-import type { PlannerOutput } from './plan-pods.js';
+import { disrupts } from '../update/method.js';
+import { maxUnavailableOf } from './budget.js';
+import { type PlannerOutput, methodsOf, planPods } from './plan-pods.js';
 import { PlannerInput } from './planner-input.js';
 
 /** What the workload's holder is told of the plan for its pods. */
@@ -12,20 +14,31 @@ export function heldPlanOf({ input, batch, decision }: PlannerOutput, hold: Hold
   // A superseded run still replaces the pods that it has removed, or they would be replaced twice.
   const isStalled = hasFailed || (mode === 'stall' && !onlySuperseded);
   const waitsForTurn = startWait ?? (rollingBack ? undefined : input.groupWait);
+  const startsPods = (mode === 'move' || mode === 'end') && !hasFailed && !waitsForTurn;
   return {
     cluster,
     hold,
     layout,
     target,
     templates,
-    batch: batch.selected.map(({ outdated: { slot, method } }) => ({
+    batch: batch.selected.map(({ outdated: { slot, method, alreadyDown } }) => ({
       slot,
       recreates: method.kind === 'Recreate',
+      takesDown: disrupts(method) && !alreadyDown,
     })),
-    step: { partitions, addsNewPods: !isStalled && !startWait },
+    draft: {
+      hold,
+      options: desired.options,
+      methodsUnder: (other) => methodsOf(planPods(new PlannerInput(cluster, desired, other))),
+    },
+    step: {
+      partitions,
+      addsNewPods: !isStalled && !startWait,
+      stopsAllFirst: (input.stopsAllFirst && startsPods) || undefined,
+    },
     maxUnavailable: needsEveryPod(input) ? 0 : maxUnavailableOf(input),
     changesTemplate: input.policy.changesTemplate,
-    startsPods: (mode === 'move' || mode === 'end') && !hasFailed && !waitsForTurn,
+    startsPods,
     isHandingBack: mode === 'end' && decision.kind === 'reached',
   };
 }

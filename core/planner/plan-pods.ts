@@ -6,6 +6,7 @@ import { type HookCall, callOnce } from '../progress/hook-calls.js';
 import type { PodWait } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
+import type { Method } from '../update/method.js';
 import { whyDown } from './budget.js';
 import type { PlannerDecision, PodWrite } from './decision.js';
 import { ANSWERS_LAST_MS } from './members.js';
@@ -77,6 +78,11 @@ export function planPods(input: PlannerInput): PlannerOutput {
     describesPods: true,
     until,
   };
+}
+
+/** How each outdated pod would be updated. */
+export function methodsOf({ slotStates }: PlannerOutput): Method[] {
+  return slotStates.flatMap((each) => (each.state === 'outdated' ? [each.method] : []));
 }
 
 function failureOf(slotStates: SlotState[], { impossible }: Batch): PlannerDecision | undefined {
@@ -198,7 +204,11 @@ function isCauseExternal(input: PlannerInput, slotStates: SlotState[]): boolean 
 function whyUnfinished(input: PlannerInput, slotStates: SlotState[]): WaitReason | undefined {
   const { desired, layout } = input;
   if (desired.mode !== 'end' || !input.policy.updatesPods) return undefined;
-  const departing = layout.departing.find((pod) => !wasTerminatingBefore(desired.start, pod));
+  const departing = layout.departing.find(
+    (pod) =>
+      !wasTerminatingBefore(desired.start, pod) &&
+      input.cluster.nodes.get(pod.spec.nodeName ?? '')?.ready !== false,
+  );
   if (departing) return { kind: 'podTerminating', pod: departing.metadata.name };
   if (desired.rollingBack) return undefined;
   const down = slotStates.find((each) => each.state === 'updated' && each.down);

@@ -1,12 +1,14 @@
 import { milliseconds } from '../api/duration.js';
 import { fingerprint } from '../api/fingerprint.js';
 import type { HolderAdapter } from '../holders/holder-adapter.js';
-import { holderAdapterFor, holderAdapterOf } from '../holders/index.js';
+import { guardAdapterFor, holderAdapterFor, holderAdapterOf } from '../holders/index.js';
 import type { Adapter } from '../kinds/adapter.js';
 import type { ClusterState } from '../kinds/cluster-state.js';
+import { budgetsToKeep } from '../kinds/disruption-budgets.js';
+import { stopsAllFirst } from '../kinds/deployment-strategy.js';
 import { adapterFor } from '../kinds/index.js';
 import type { Layout, Slot } from '../kinds/layout.js';
-import type { Pod, Template, Workload } from '../objects/objects.js';
+import type { Deployment, DisruptionBudget, Pod, Template, Workload } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
 import type { DesiredState } from '../progress/desired-state.js';
 import { type PurposePolicy, purposePolicyOf } from '../progress/purpose.js';
@@ -35,6 +37,8 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
   readonly templates: Map<string, Template>;
   readonly layout: Layout;
   readonly injectorLabels: string[];
+  /** The PodDisruptionBudgets that the run keeps to. */
+  readonly budgets: DisruptionBudget[];
   readonly groupWait?: GroupWait;
   readonly operatorWait?: OperatorWait;
   readonly startWait?: StartWait;
@@ -79,6 +83,7 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
     this.templates = new Map(known.map((each) => [templateKey(each), each]));
     this.layout = this.holder.layout(cluster, { key: this.target.key, hold, vacated });
     this.injectorLabels = hold?.injectorLabels ?? [];
+    this.budgets = this.stopsAllFirst ? [] : budgetsToKeep(cluster, this.layout, hold);
     this.groupWait = groupWaitOf(cluster, desired);
     this.operatorWait = operatorWaitOf(this.layout);
     this.startWait = startWaitOf(cluster, desired, this.layout);
@@ -125,12 +130,44 @@ export class PlannerInput<W extends Workload = Workload> implements Timing {
     return this.skip.has(name) || this.skip.has(node);
   }
 
+  /** The webhook, if it is installed, can give this workload's new pods the last good template. */
+  get webhookChoosesTemplate(): boolean {
+    const { kind, podOwner } = this.adapter;
+    const { guard, workload } = this.cluster;
+    return !!guard && !podOwner && !guardAdapterFor(kind).surgesAhead?.(workload);
+  }
+
+  /** Only the webhook keeps an evicted pod from coming back on the template that failed. */
+  get needsWebhookToRecreate(): boolean {
+    return this.desired.rollingBack && this.onlyMovesPods && this.webhookChoosesTemplate;
+  }
+
+  get stopsAllFirst(): boolean {
+    const { hold, cluster, desired } = this;
+    return (
+      hold?.replicaSets?.spansSets === true &&
+      stopsAllFirst(cluster.workload as Deployment, hold, desired.options)
+    );
+  }
+
+  /** A pod on a node that is not ready is deleted, as its own controller would delete it. */
+  get givesUpDeadNodes(): boolean {
+    return (
+      this.layout.givesUpDeadNodes === true && this.policy.changesTemplate && !this.recreationBan
+    );
+  }
+
   get recreationBan(): RecreationBan | undefined {
     const { options, rollingBack } = this.desired;
-    const comesBackBad = this.onlyMovesPods && !this.layout.scalesReplicaSets;
+    const getsLastGood =
+      this.layout.scalesReplicaSets || (this.webhookChoosesTemplate && this.hold?.hasWebhook);
+    const comesBackBad = this.onlyMovesPods && !getsLastGood;
     if (rollingBack && comesBackBad) return { kind: 'templateNotReverted' };
     if (options.strategy === 'InPlaceOnly' && !rollingBack) return { kind: 'inPlaceOnly' };
-    const requested = options.strategy === 'Recreate' || this.policy.podsToReplace !== undefined;
+    const requested =
+      options.strategy === 'Recreate' ||
+      this.stopsAllFirst ||
+      this.policy.podsToReplace !== undefined;
     return requested ? undefined : this.layout.recreationBan;
   }
 

@@ -1,8 +1,16 @@
+import { KEYS } from '../api/keys.js';
+import { budgetsFor } from '../kinds/disruption-budgets.js';
 import type { Pod } from '../objects/objects.js';
-import { conditionOf, fencingTokenOf, hasReadyCondition, isDraining } from '../objects/pod.js';
+import {
+  conditionOf,
+  fencingTokenOf,
+  hasReadyCondition,
+  isGateClosed,
+  showsDrainedContainer,
+} from '../objects/pod.js';
 import type { Verb } from '../progress/reconcile-result.js';
 import { recordOf } from '../stored/pod-record.js';
-import { budgetsFor, reservedAt } from './budget.js';
+import { reservedAt } from './budget.js';
 import type { PlannerInput } from './planner-input.js';
 import type { SlotState } from './slot-state.js';
 import {
@@ -39,12 +47,16 @@ export function podMaintenance(
     (!releasing &&
       (isRestarting(input, pod) ||
         (slotState.state === 'failed' && wasUpdatedByRollout(input, pod))));
+  // With no admission policy, the node puts Ready back while it stops the old container.
+  const isUndone = showsDrainedContainer(pod) && hasReadyCondition(pod);
+  if (isUpdating && isUndone && isRestarting(input, pod)) return { verb: 'closeGate', at: now };
   if (isUpdating) return renewal(input, pod) ?? nudge(input, pod);
   // A drained pod that is no longer about to be updated goes back into its Services.
-  if (isDraining(pod)) {
+  if (isGateClosed(pod)) {
     const opens = releasing || (awaitsGate(pod) && !mayBeRetired(input, slotState));
     return opens ? { verb: 'openGate', at: now } : undefined;
   }
+  if (conditionOf(pod, KEYS.draining)) return { verb: 'openGate', at: now };
   if (record?.settled || record?.resize) return undefined;
   const isComplete = slotState.state === 'updated' && wasUpdatedByRollout(input, pod);
   // What only this worker has seen is written to the pod, so that other workers know it too.

@@ -23,6 +23,7 @@ import type { PodWrite } from './decision.js';
 import { memberOf } from './members.js';
 import type { PlannerOutput } from './plan-pods.js';
 import { slotStatusOf } from './pod-status.js';
+import { hasRecovered, mayPass } from './recovery.js';
 
 const OPEN_ENDED: WaitReason['kind'][] = [
   'window',
@@ -42,6 +43,7 @@ export function resultOf(plan: PlannerOutput, known: StatusDigest): ReconcileRes
     total: layout.size,
     held: hold !== undefined,
     laterProgress: laterProgressOf(plan),
+    recovered: hasRecovered(plan) || undefined,
     versions: desired.versions,
     blockedSince: blockedSince(desired, next, now),
     spentHooks: finishedHooks(plan),
@@ -105,7 +107,12 @@ export function isStillPlanned(plan: PlannerOutput, { name, basis, id }: Workloa
 }
 
 export function failedDecision(reason: FailureReason, external?: boolean): Decision {
-  return { kind: 'failed', why: describeFailure(reason), external };
+  return {
+    kind: 'failed',
+    why: describeFailure(reason),
+    external,
+    mayPass: mayPass(reason) || undefined,
+  };
 }
 
 export function podActionOf({ verb, slot, pod, outdated }: PodWrite): PodAction {

@@ -1,8 +1,6 @@
-import { milliseconds } from '../api/duration.js';
 import type { HookStage } from '../api/status.js';
 import { partitionOf } from '../api/steps.js';
 import type { Pod } from '../objects/objects.js';
-import { hasGate, isDraining } from '../objects/pod.js';
 import {
   BEFORE_ROLLOUT_KEY,
   type HookCall,
@@ -15,6 +13,7 @@ import type { PodFailure, PodWait } from '../reasons/pod.js';
 import type { StartWait, WaitReason } from '../reasons/wait.js';
 import { disrupts, resizes } from '../update/method.js';
 import { Budget } from './budget.js';
+import { drainStepOf } from './drain.js';
 import { type Question, verdictOn } from './members.js';
 import { inOrder } from './order.js';
 import type { PlannerInput } from './planner-input.js';
@@ -84,7 +83,7 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
       break;
     }
     const { pod, name, node = '', successor } = outdated.slot;
-    if (!pod || input.cluster.nodes.get(node)?.ready === false) {
+    if (!pod || (input.cluster.nodes.get(node)?.ready === false && !input.givesUpDeadNodes)) {
       unreachable ??= pod
         ? { kind: 'nodeNotReady', pod: name, node }
         : { kind: 'podMissing', pod: name, creationFailure };
@@ -153,11 +152,8 @@ function isAvailable(input: PlannerInput, pod: Pod | undefined): boolean {
   return pod !== undefined && availableAt(input, pod) <= input.now;
 }
 
-function nextStep(
-  input: PlannerInput,
-  { method, alreadyDown, slot }: OutdatedSlot,
-  pod: Pod,
-): PodStep {
+function nextStep(input: PlannerInput, outdated: OutdatedSlot, pod: Pod): PodStep {
+  const { method, alreadyDown, slot } = outdated;
   const { options, hooks } = input.desired;
   // A pod that is down cannot answer a hook, and waiting for it would block its repair.
   if (disrupts(method) && !alreadyDown && options.hooks.beforeUpdate.length > 0) {
@@ -170,28 +166,12 @@ function nextStep(
   // A resize that restarts nothing comes first, and needs no drain.
   const liveResize =
     resizes(method) && method.kind === 'InPlace' && method.resizeRestarts.length === 0;
-  if (disrupts(method) && !liveResize) {
-    if (hasGate(pod.spec) && !alreadyDown) return { kind: 'write', verb: 'closeGate' };
-    const draining = isDraining(pod) && drainOf(input, pod);
-    if (draining) return draining;
-  }
+  const draining = disrupts(method) && !liveResize && drainStepOf(input, outdated, pod);
+  if (draining) return draining;
   if (method.kind === 'Recreate') {
     return { kind: 'write', verb: slot.surgeReason ? 'retire' : 'evict' };
   }
   return { kind: 'write', verb: resizes(method) ? 'resize' : 'patch' };
-}
-
-/**
- * The drain time starts only when the kubelet has seen the closed gate and marked the pod not
- * ready.
- */
-function drainOf({ cluster, desired, now }: PlannerInput, pod: Pod): PodStep | undefined {
-  const { ready, since } = cluster.observationOf(pod);
-  if (ready) return { kind: 'wait', wait: { kind: 'leaveServices' }, blocked: true };
-  const until = since + milliseconds(desired.options.drain);
-  return now < until
-    ? { kind: 'wait', wait: { kind: 'drain', duration: desired.options.drain }, until }
-    : undefined;
 }
 
 /** A pod that an earlier, failed release has left down is repaired outside the windows too. */

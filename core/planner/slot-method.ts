@@ -1,8 +1,9 @@
 import type { Slot } from '../kinds/layout.js';
 import type { Pod } from '../objects/objects.js';
 import { withAdmitted, withOverrides } from '../update/admitted-changes.js';
-import { type Method, chooseMethod, recreate } from '../update/method.js';
+import { type Method, chooseMethod, disrupts, recreate, resizes } from '../update/method.js';
 import type { TemplateChanges } from '../update/template-changes.js';
+import { losesRequests } from './drain.js';
 import type { PlannerInput } from './planner-input.js';
 
 // Every pod's method is asked for at every watch event, and a pod object never changes.
@@ -24,6 +25,20 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
     return input.recreationBan ? method : recreate({ kind: 'recreateStrategy', inPlace });
   }
   const { node = '' } = slot;
+  const needsNode = disrupts(method) || resizes(method);
+  if (needsNode && input.givesUpDeadNodes && input.cluster.nodes.get(node)?.ready === false) {
+    return recreate({ kind: 'nodeNotReady', inPlace, node });
+  }
+  const obstacle = input.hold?.drainObstacle;
+  if (
+    obstacle &&
+    disrupts(method) &&
+    !input.recreationBan &&
+    losesRequests(input, pod) &&
+    options.strategy !== 'InPlaceOnly'
+  ) {
+    return recreate({ kind: 'cannotDrain', inPlace, obstacle });
+  }
   if (method.restarts.length > 0 && unresponsiveNodes.includes(node)) {
     return recreate({ kind: 'nodeIgnoresPatches', inPlace, node });
   }

@@ -1,4 +1,6 @@
+import { asNode } from '../kinds/cluster-state.js';
 import type { Slot } from '../kinds/layout.js';
+import { fieldThatExcludes } from '../objects/node-selection.js';
 import type { Pod } from '../objects/objects.js';
 import { hasReadyCondition, isDraining } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
@@ -72,6 +74,15 @@ function classify(input: PlannerInput, slot: Slot): SlotState {
   const down = !pod || nodeDown || input.now < availableAt(input, pod) || isDisrupted(input, pod);
   const reason = whySkipped(input, slot);
   if (reason) return { slot, down: down && !(slot.perNode && nodeDown), state: 'skipped', reason };
+  // The node gets the new template when it returns. Until then it uses the budget, as it does natively.
+  if (
+    slot.perNode &&
+    nodeDown &&
+    input.givesUpDeadNodes &&
+    !(pod && isOutdated(input, slot, pod))
+  ) {
+    return { slot, down, state: 'skipped', reason: { kind: 'nodeNotReady' } };
+  }
   if (!pod) return withoutPod(input, slot);
   const failure = damagedRecord(input, pod);
   if (failure) return { slot, down, state: 'failed', failure, external: true };
@@ -133,6 +144,14 @@ function whySkipped(input: PlannerInput, slot: Slot): SkipReason | undefined {
     // An update that an earlier run started is finished even if the pod is now to be skipped.
     const underWay = slot.labelled && slot.pod && isDisrupted(input, slot.pod);
     return underWay && nodeReady ? undefined : (slot.skipReason ?? listed);
+  }
+  const node = slot.perNode && input.needsWebhookToRecreate && cluster.nodes.get(slot.node ?? '');
+  if (
+    node &&
+    target.template.spec &&
+    fieldThatExcludes(asNode(slot.node ?? '', node), target.template.spec)
+  ) {
+    return { kind: 'nodeDoesNotFit' };
   }
   if (hold?.abandoned.includes(slot.runs ?? '') || slot.surgeReason) {
     return nodeReady === false ? listed : undefined;

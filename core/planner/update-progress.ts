@@ -6,6 +6,8 @@ import {
   gracePeriodMs,
   hasGate,
   isDraining,
+  isGateClosed,
+  isKeptUnready,
   reportsGeneration,
   startProblemOf,
   statusesOf,
@@ -136,7 +138,11 @@ function restartProgress(
   if (input.now < until) return waitForReady(input, pod, until);
   const node = pod.spec.nodeName ?? '';
   if (pending.every(({ observed }) => !observed) && input.cluster.nodes.get(node)?.ready) {
-    const acted = reportsGeneration(pod) ? false : input.cluster.actedOnPatch.get(patchKey(pod));
+    // The status in which a drained pod's node acknowledges the patch says Ready, and is denied.
+    const acted =
+      reportsGeneration(pod) && !isKeptUnready(pod)
+        ? false
+        : input.cluster.actedOnPatch.get(patchKey(pod));
     if (acted === undefined) return { kind: 'waiting', wait: READY, action: 'readEvents' };
     if (!acted) return { kind: 'fallback', reason: { kind: 'patchIgnored', node } };
   }
@@ -146,7 +152,8 @@ function restartProgress(
 function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   const { ready, since } = input.cluster.observationOf(pod);
   const settled = recordOf(pod)?.settled;
-  if (awaitsGate(pod)) return { kind: 'waiting', wait: READY, action: 'openGate' };
+  if (awaitsGate(pod) || isKeptUnready(pod))
+    return { kind: 'waiting', wait: READY, action: 'openGate' };
   if (!ready || isDraining(pod)) {
     // A pod that turns unready after its update was complete gets a new deadline. A pod that flaps
     // before its update is complete keeps the first one.
@@ -177,7 +184,7 @@ function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
 
 /** Whether the pod is ready but for a readiness gate that Stayput closed, or has yet to open. */
 export function awaitsGate(pod: Pod): boolean {
-  const needsOpening = isDraining(pod) || !conditionOf(pod, KEYS.gate);
+  const needsOpening = isGateClosed(pod) || !conditionOf(pod, KEYS.gate);
   return hasGate(pod.spec) && needsOpening && containersReady(pod);
 }
 

@@ -1,13 +1,16 @@
-import { KEYS } from '../api/keys.js';
 import { listOf } from '../api/text.js';
 import { describeOpening } from '../api/windows.js';
-import { hasGate, hasReadyCondition } from '../objects/pod.js';
-import { containerNamed, isSidecar } from '../objects/template.js';
-import { allowedBy, budgetsFor, maxUnavailableOf, whyDown } from '../planner/budget.js';
+import { budgetsFor } from '../kinds/disruption-budgets.js';
+import type { Template } from '../objects/objects.js';
+import { hasReadyCondition } from '../objects/pod.js';
+import { allContainers, containerNamed, isSidecar } from '../objects/template.js';
+import { allowedBy, maxUnavailableOf, whyDown } from '../planner/budget.js';
+import { losesRequests } from '../planner/drain.js';
 import { isNamedBy } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { describeDifference } from '../reasons/change.js';
+import { describeDrainObstacle } from '../reasons/method.js';
 import { type DownPod, describeDownPods, describeWait } from '../reasons/wait.js';
 import { disrupts } from '../update/method.js';
 import { templateChangesOf } from '../update/template-changes.js';
@@ -31,16 +34,19 @@ const downtime: Warner = ({ input, disrupted }) => {
   const probed = target.template.spec?.containers.some((c) => c.readinessProbe ?? c.startupProbe);
   if (disrupted.length === 0) return [];
   return [
-    !surges && maxUnavailableOf(input) >= size && 'Downtime: every pod may be down at once.',
+    (!surges || input.stopsAllFirst) &&
+      maxUnavailableOf(input) >= size &&
+      'Downtime: every pod may be down at once.',
     !probed &&
       input.minReady === 0 &&
       'No container has a readiness probe, so a pod counts as ready as soon as it starts. Consider minReady.',
   ];
 };
 
-const traffic: Warner = ({ restarted, deletionWatchers }) => [
-  restarted.some(({ slot }) => !hasGate(slot.pod?.spec)) &&
-    `Pods without the readiness gate ${KEYS.gate} are restarted while still in their Services.`,
+const traffic: Warner = ({ input, restarted, deletionWatchers }) => [
+  input.hold?.drainObstacle &&
+    restarted.some(({ slot: { pod } }) => pod && losesRequests(input, pod)) &&
+    `Pods get requests while they restart, since ${describeDrainObstacle(input.hold.drainObstacle)}.`,
   restarted.length > 0 &&
     deletionWatchers.length > 0 &&
     `The webhook ${listOf(deletionWatchers)} watches pod deletions, and will see none for pods updated in place.`,
@@ -61,9 +67,11 @@ const budgets: Warner = ({ input, disrupted }) => {
   const spent = [...new Set(disrupted.flatMap(budgetsOver))].filter(
     (budget) => allowedBy(budget) === 0,
   );
-  return spent.map(
-    ({ metadata }) =>
-      `PodDisruptionBudget ${metadata.name} allows no disruption now, so the rollout would wait for it.`,
+  if (input.stopsAllFirst) return [];
+  return spent.map((budget) =>
+    input.budgets.includes(budget)
+      ? `PodDisruptionBudget ${budget.metadata.name} allows no disruption now, so the rollout would wait for it.`
+      : `PodDisruptionBudget ${budget.metadata.name} allows no disruption even with every pod ready. A rolling update ignores it, so this one goes past it, one pod at a time.`,
   );
 };
 
@@ -110,7 +118,9 @@ const names: Warner = ({ input, slotStates }) => {
     );
   const onUnreadyNodes = slotStates.filter(
     ({ state, slot }) =>
-      state === 'outdated' && input.cluster.nodes.get(slot.node ?? '')?.ready === false,
+      state === 'outdated' &&
+      !input.givesUpDeadNodes &&
+      input.cluster.nodes.get(slot.node ?? '')?.ready === false,
   );
   return [
     unmatched.length > 0 && `In skip or order, ${listOf(unmatched)} matches no pod or node now.`,
@@ -129,6 +139,7 @@ const rollback: Warner = ({ input, slotStates }) => {
     !hold ||
     !input.onlyMovesPods ||
     layout.scalesReplicaSets ||
+    (input.webhookChoosesTemplate && hold.hasWebhook) ||
     outdatedOf(slotStates).length === 0
   ) {
     return [];
@@ -143,6 +154,34 @@ const rollback: Warner = ({ input, slotStates }) => {
       `A rollback would stall: it needs recreation (${describeDifference(blocker.change)}), and only pods are written. Revert at the source instead.`,
   ];
 };
+
+const webhook: Warner = ({ input, slotStates }) => [
+  input.webhookChoosesTemplate &&
+    input.hold?.hasWebhook === false &&
+    outdatedOf(slotStates).length > 0 &&
+    "Stayput's webhook is missing or does not answer (see stayput install). So a lost pod starts on the new template, whatever the steps and windows, and also after a rollback.",
+];
+
+const stuckSurge: Warner = ({ input: { layout, target }, recreated }) => {
+  const needs = layout.surge && recreated.length > 0 ? scarceNeedsOf(target.template) : [];
+  return [
+    needs.length > 0 &&
+      `An extra pod needs ${listOf(needs)} while the old one still has its own. If it cannot start, set maxUnavailable: 1, which applies to the open rollout of a managed workload.`,
+  ];
+};
+
+function scarceNeedsOf({ spec }: Template): string[] {
+  const needs = allContainers(spec).flatMap(({ ports = [], resources }) => [
+    ...ports.flatMap(({ hostPort, containerPort }) =>
+      hostPort || spec?.hostNetwork ? `host port ${hostPort ?? containerPort}` : [],
+    ),
+    ...Object.keys(resources?.limits ?? {}).filter((name) => name.includes('/')),
+  ]);
+  const claims = (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: claim }) =>
+    claim ? `the claim ${claim.claimName}` : [],
+  );
+  return [...new Set([...needs, ...claims])];
+}
 
 const windows: Warner = ({ input: { startWait }, slotStates }) => [
   startWait?.kind === 'window' &&
@@ -165,7 +204,7 @@ export function warningsOf(
   const recreated = disrupted.filter(({ method }) => method.kind === 'Recreate');
   const facts = { input, slotStates, disrupted, restarted, recreated, deletionWatchers };
   const warners = [downtime, traffic, volumes, budgets, brokenAlready, initContainers, names];
-  return [...warners, rollback, windows, operator]
+  return [...warners, rollback, webhook, stuckSurge, windows, operator]
     .flatMap((warner) => warner(facts))
     .filter((warning): warning is string => Boolean(warning))
     .concat(restartWarnings(input, restarted), versionWarnings(input));

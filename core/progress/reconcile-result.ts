@@ -50,7 +50,7 @@ export type Decision =
   | { kind: 'reached' }
   | { kind: 'workloadDeleted' }
   /** `external`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
-  | { kind: 'failed'; why: string; external?: boolean };
+  | { kind: 'failed'; why: string; external?: boolean; mayPass?: boolean };
 
 /** A write to the workload or its ReplicaSets. */
 export interface WorkloadAction {
@@ -73,6 +73,8 @@ export interface ReconcileResult {
   held?: boolean;
   /** The hold's copy of the run's progress, if that is later than the workflow's own. */
   laterProgress?: Progress;
+  /** The cause of a stall that may pass has gone. */
+  recovered?: boolean;
   versions: DesiredState['versions'];
   blockedSince?: number;
   /** The keys of hooks whose outcome no longer matters. */

@@ -61,6 +61,13 @@ export function nextStep(progress: Progress): Progress {
   return { ...progress, extraStep: undefined, index };
 }
 
+/** The same step of another list. A step that waits lets the pods reach its new partition first. */
+export function withSteps(progress: Progress, steps: Amount[]): Progress {
+  const index = Math.min(progress.index, readSteps(steps).length - 1);
+  const changed = { ...progress, steps, index, catchingUp: undefined };
+  return { ...changed, catchingUp: waitingStepOf(changed) ? true : undefined };
+}
+
 /** Someone else's template may have undone the partition that the present step waits at. */
 export function withoutStall(progress: Progress): Progress {
   const mayBeUndone = progress.stall?.external && waitingStepOf(progress);

@@ -1,6 +1,7 @@
 import { formatDuration } from '../api/duration.js';
 import { listOf } from '../api/text.js';
 import type { ResizeObstacle } from '../objects/resources.js';
+import type { DrainObstacle } from '../update/drain-conditions.js';
 import { type Change, describeDifference } from './change.js';
 import { describeResizeObstacle } from './resize.js';
 
@@ -29,10 +30,11 @@ export type MethodReason =
   | { kind: 'noDigest'; change: Change; container: string }
   | { kind: 'restartsTwice'; container: string }
   | { kind: 'sidecarOnOldKubelet'; changes: Change[]; container: string; kubelet?: number }
-  // In the next three, `inPlace` is the reason for the method that the pod would otherwise get.
+  // In the next five, `inPlace` is the reason for the method that the pod would otherwise get.
   | { kind: 'surge'; inPlace: MethodReason; surge: SurgeReason }
   | { kind: 'recreateStrategy'; inPlace: MethodReason }
-  | { kind: 'nodeIgnoresPatches'; inPlace: MethodReason; node: string }
+  | { kind: 'nodeIgnoresPatches' | 'nodeNotReady'; inPlace: MethodReason; node: string }
+  | { kind: 'cannotDrain'; inPlace: MethodReason; obstacle: DrainObstacle }
   | FallbackReason;
 
 /** Why a pod is recreated after an update in place was tried. */
@@ -48,6 +50,8 @@ export type SurgeReason =
   | { kind: 'otherReplicaSet' }
   | { kind: 'othersNeedRecreation' }
   | { kind: 'noneMayBeUnavailable' }
+  | { kind: 'budgetNeedsEveryPod' }
+  | { kind: 'stopsAllFirst' }
   | { kind: 'daemonSetSurges' }
   /** One of the reasons above, as the text that the hold stores. */
   | { kind: 'stored'; text: string };
@@ -102,6 +106,10 @@ export function describeMethodReason(reason: MethodReason): string {
       return `${describeMethodReason(reason.inPlace)}; the strategy is Recreate`;
     case 'nodeIgnoresPatches':
       return `${describeMethodReason(reason.inPlace)}; node ${reason.node} does not act on patches`;
+    case 'nodeNotReady':
+      return `${describeMethodReason(reason.inPlace)}; node ${reason.node} is not ready`;
+    case 'cannotDrain':
+      return `${describeMethodReason(reason.inPlace)}; in place it would lose requests, since ${describeDrainObstacle(reason.obstacle)} (to go in place all the same, use InPlaceOnly)`;
     case 'resizeRefused':
       return `the resize was refused: ${reason.message}`;
     case 'resizeInfeasible':
@@ -115,6 +123,12 @@ export function describeMethodReason(reason: MethodReason): string {
   }
 }
 
+export function describeDrainObstacle(obstacle: DrainObstacle): string {
+  return obstacle === 'noPolicy'
+    ? 'the admission policy of stayput install is missing'
+    : 'the worker may not patch pods/status';
+}
+
 export function describeSurgeReason(reason: SurgeReason): string {
   switch (reason.kind) {
     case 'otherReplicaSet':
@@ -123,6 +137,10 @@ export function describeSurgeReason(reason: SurgeReason): string {
       return 'other pods need recreation';
     case 'noneMayBeUnavailable':
       return "surged, since the Deployment's own maxUnavailable comes to 0 (to go in place, give maxUnavailable or InPlaceOnly)";
+    case 'budgetNeedsEveryPod':
+      return 'surged, since a PodDisruptionBudget needs every pod (to go in place, use InPlaceOnly)';
+    case 'stopsAllFirst':
+      return "all stop first, since the Deployment's own strategy is Recreate (to go in place, with two versions side by side, use InPlaceOnly)";
     case 'daemonSetSurges':
       return "surged, since the DaemonSet's own strategy has maxSurge";
     case 'stored':

@@ -51,6 +51,8 @@ export type PodFailure =
 export type SkipReason =
   | { kind: 'listedInSkip' }
   | { kind: 'belowPartition' }
+  | { kind: 'nodeNotReady' }
+  | { kind: 'nodeDoesNotFit' }
   | { kind: 'notRequested' }
   | { kind: 'otherTemplate' }
   | { kind: 'releasing' }
@@ -147,6 +149,10 @@ export function describeSkipReason(reason: SkipReason): string {
       return 'listed in skip';
     case 'belowPartition':
       return "below the workload's own partition";
+    case 'nodeNotReady':
+      return 'its node is not ready, and is updated when it returns';
+    case 'nodeDoesNotFit':
+      return 'the last good template does not run on its node';
     case 'notRequested':
       return 'not asked for';
     case 'otherTemplate':

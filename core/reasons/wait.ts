@@ -54,6 +54,7 @@ export type WaitReason =
   /** `down` has the first few of the pods that use up the budget. */
   | { kind: 'maxUnavailable'; max: number; down: DownPod[] }
   | { kind: 'surgePod' }
+  | { kind: 'webhook' }
   | { kind: 'otherZone'; pod: string; label: string }
   | { kind: 'earlierInOrder'; pod: string }
   | { kind: 'orderedReady'; pod: string }
@@ -89,6 +90,8 @@ export function describeWait(reason: WaitReason): string {
       return `room in the budget of ${reason.max} (${describeDownPods(reason.down)})`;
     case 'surgePod':
       return 'an extra pod to be ready';
+    case 'webhook':
+      return 'the webhook, without which a new pod would start on the bad template (or revert that at its source)';
     case 'otherZone':
       return `${reason.pod}, which is down and may be in another ${reason.label}`;
     case 'earlierInOrder':

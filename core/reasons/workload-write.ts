@@ -12,6 +12,7 @@ export type WorkloadWrite =
   | { kind: 'liftGuard' }
   | { kind: 'removeGuard' }
   | { kind: 'storeStep' }
+  | { kind: 'goOnWithSurge' | 'goOnInPlace' }
   | { kind: 'markOutdated' | 'adoptPod'; pod: string }
   | { kind: 'setPartition'; partition: number }
   | { kind: 'clearPartition' }
@@ -54,6 +55,10 @@ export function describeWorkloadWrite(write: WorkloadWrite): string {
       return 'Remove the guard that was made for this rollout';
     case 'storeStep':
       return 'Store the step, so that scaling keeps to it';
+    case 'goOnWithSurge':
+      return 'Go on with new pods, since no serving pod may be restarted any more';
+    case 'goOnInPlace':
+      return 'Give up the extra pods and go on in place, since a pod may now be down';
     case 'adoptPod':
       return `Give ${write.pod} back to its ReplicaSet`;
     case 'markOutdated':

@@ -7,9 +7,15 @@ import { readStored } from './stored-json.js';
 export interface Handled {
   template: string;
   rejected?: boolean;
+  /** The key of the template before it. */
+  previous?: string;
 }
 
-const handled = z.object({ template: z.string(), rejected: z.boolean().optional() });
+const handled = z.object({
+  template: z.string(),
+  rejected: z.boolean().optional(),
+  previous: z.string().optional(),
+});
 
 /** A damaged one counts as absent: at worst its template is tried once more. */
 export function handledOf(workload: KubeObject): Handled | undefined {

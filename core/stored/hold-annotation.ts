@@ -64,6 +64,9 @@ const schema = z.object({
   admitted: mapOf(z.object({ image: z.string(), resources: resourcesSchema })),
   drift: driftSchema.optional(),
   injectorLabels: names,
+  drainObstacle: z.enum(['noPolicy', 'noRight']).optional(),
+  hasWebhook: z.boolean().optional(),
+  moved: names.optional(),
   progress: progressSchema.optional(),
   replicaSets: z
     .object({
@@ -71,7 +74,13 @@ const schema = z.object({
       goodDestination: z.string().optional(),
       spansSets: z.boolean(),
       strategy: strategy.optional(),
-      step: z.object({ partitions: z.array(amount.unwrap()), addsNewPods: z.boolean() }).optional(),
+      step: z
+        .object({
+          partitions: z.array(amount.unwrap()),
+          addsNewPods: z.boolean(),
+          stopsAllFirst: z.boolean().optional(),
+        })
+        .optional(),
       why: z.string().optional(),
       bases: mapOf(z.string()),
       templates: mapOf(templateSchema),

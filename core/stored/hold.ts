@@ -2,6 +2,7 @@ import type { Progress } from '../api/progress.js';
 import type { Amount } from '../api/steps.js';
 import type { KubeObject, Resources, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
+import type { DrainObstacle } from '../update/drain-conditions.js';
 import type { Drift } from './drift.js';
 
 /** How the workload came to be held. Each run that supersedes another keeps it, until the hand-back. */
@@ -86,10 +87,19 @@ export interface Hold {
   drift?: Drift;
   /** Labels that decide which mutating webhooks see a new pod. */
   injectorLabels: string[];
+  /** Set if a dry run has shown that a pod cannot be kept out of its Services. */
+  drainObstacle?: DrainObstacle;
+  /** A dry run has shown that the webhook can give a new pod the last good template. */
+  hasWebhook?: boolean;
+  /** By `slotKey`: the only slots whose new pod keeps the new template. Absent: every slot. */
+  moved?: string[];
   replicaSets?: ReplicaSetHold;
   /** Where the run is in its steps. It means nothing once `writer` is `NO_WRITER`. */
   progress?: Progress;
 }
+
+/** Which of Stayput's admission works for a workload. */
+export type Installed = Pick<Hold, 'drainObstacle' | 'hasWebhook'>;
 
 /** What a Deployment's hold adds, since its ReplicaSets do not say what a patched pod runs. */
 export interface ReplicaSetHold {
@@ -121,6 +131,8 @@ export interface SurgeStep {
   partitions: Amount[];
   /** False at a stall or outside the windows, where added replicas get the last good template. */
   addsNewPods: boolean;
+  /** No new pod starts until every old one has gone, as under the strategy Recreate. */
+  stopsAllFirst?: boolean;
 }
 
 export function strategyToHandBack(hold: Hold): object {

@@ -15,7 +15,7 @@ export const progressSchema: z.ZodType<Progress> = z.object({
   catchingUp: flag,
   timerEnds: z.number().optional(),
   paused: flag,
-  stall: z.object({ why: z.string(), external: flag }).optional(),
+  stall: z.object({ why: z.string(), external: flag, mayPass: flag }).optional(),
   retriedAt: z.number().optional(),
   abort: z.string().optional(),
   cancelled: flag,

@@ -2,6 +2,7 @@ import type { Pod } from '../objects/objects.js';
 import {
   conditionOf,
   hasReadyCondition,
+  isListedAsDraining,
   reportsGeneration,
   statusOf,
   statusesOf,
@@ -17,6 +18,8 @@ export interface PodObservation {
   ready: boolean;
   /** The IDs of its containers. */
   ids: string;
+  /** Those of the running containers that are drained. */
+  drained: string[];
   /** When `ready` last changed, or a ready pod's `ids` did. */
   since: number;
   /** By patched container: the first status that showed that the kubelet had seen the patch. */
@@ -36,14 +39,23 @@ export function observePod(
   const unchanged = before?.ready === ready && (!ready || before.ids === ids);
   const since = unchanged ? before.since : before ? now : estimateSince(pod, now);
   const acknowledgements: PodObservation['acknowledgements'] = {};
-  for (const [name, { generation, at }] of Object.entries(recordOf(pod)?.containers ?? {})) {
+  for (const [name, { generation, at, id: replaced }] of Object.entries(
+    recordOf(pod)?.containers ?? {},
+  )) {
     const known = before?.acknowledgements[name];
     if (known?.generation === generation && known.at === at) acknowledgements[name] = known;
     else if (reportsGeneration(pod) && (pod.status?.observedGeneration ?? 0) >= generation) {
-      acknowledgements[name] = { generation, at, id: statusOf(pod, name)?.containerID, since: now };
+      // A kubelet reports a dead container before it starts another of the same spec. So if a drained
+      // one ran until now, the status that acknowledged the patch showed it, and was denied.
+      const wasDenied = replaced !== undefined && before?.drained.includes(replaced);
+      const id = wasDenied ? replaced : statusOf(pod, name)?.containerID;
+      acknowledgements[name] = { generation, at, id, since: now };
     }
   }
-  return { ready, ids, since, acknowledgements, tries: triesOf(before?.tries, pod, now) };
+  const drained = statusesOf(pod).flatMap(({ state, containerID: id = '' }) =>
+    state?.running && isListedAsDraining(pod, id) ? id : [],
+  );
+  return { ready, ids, drained, since, acknowledgements, tries: triesOf(before?.tries, pod, now) };
 }
 
 function estimateSince(pod: Pod, now: number): number {

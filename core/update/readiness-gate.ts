@@ -1,6 +1,6 @@
 import { KEYS } from '../api/keys.js';
 import type { Pod } from '../objects/objects.js';
-import { conditionOf, gracePeriodMs, isDraining, isLeaving, statusOf } from '../objects/pod.js';
+import { conditionOf, gracePeriodMs, isGateClosed, isLeaving, statusOf } from '../objects/pod.js';
 import { recordOf } from '../stored/pod-record.js';
 
 /** How long a node gets, beyond the grace period, to start acting on a patch. */
@@ -14,7 +14,7 @@ export function closedBy(workflowId: string): string {
 /** Whether that workflow closed the pod's gate. A gate that names no workflow counts for any. */
 export function wasClosedBy(pod: Pod, workflowId: string): boolean {
   const message = conditionOf(pod, KEYS.gate)?.message ?? closedBy(workflowId);
-  return isDraining(pod) && !isLeaving(pod) && message === closedBy(workflowId);
+  return isGateClosed(pod) && !isLeaving(pod) && message === closedBy(workflowId);
 }
 
 /** Whether a container that a patch replaces may still be about to stop. */

@@ -9,7 +9,14 @@ import { type Filter, Informer, type InformerOptions, type Listener } from './in
 import { Nodes } from './nodes.js';
 import { type OnChange, Selection, type SelectionFilter } from './selection.js';
 import { Shared } from './shared.js';
-import { summaryOfReplicaSet, summaryOfWorkload, trimPod, trimUnlessGuard } from './trim.js';
+import {
+  summaryOfReplicaSet,
+  summaryOfWorkload,
+  trimPod,
+  trimService,
+  trimSlice,
+  trimUnlessGuard,
+} from './trim.js';
 import { WorkloadInformer } from './workload-informer.js';
 
 export interface InformersOptions {
@@ -46,6 +53,8 @@ const SERVED: OptionsByResource = {
 /** What is kept of the objects of a namespace while something there needs them. */
 const SELECTED: OptionsByResource = {
   pods: { trim: trimPod },
+  services: { optional: true, trim: trimService },
+  endpointslices: { optional: true, trim: trimSlice },
   roles: { optional: true, trim: trimUnlessGuard },
   rolloutpolicies: OPTIONAL,
 };

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../core/objects/objects.js';
-import { path } from '../../core/objects/paths.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import { selectorQuery } from '../../core/objects/selector.js';
 import type { Versioned } from '../client.js';
 import { type Filter, type Informer, matches } from './informer.js';
@@ -12,6 +12,12 @@ export interface SelectionFilter extends Filter {
 
 /** Called with no objects when the watch has become live, or has broken. */
 export type OnChange<T> = (object?: T, before?: T) => void;
+
+export type Select = <T extends KubeObject>(
+  resource: Resource,
+  filter: SelectionFilter,
+  onChange: OnChange<T>,
+) => Selection<T>;
 
 /** Enough for a workload's revisions, of which Kubernetes keeps ten old ones by default. */
 const FEW_OBJECTS = 12;
@@ -52,6 +58,11 @@ export class Selection<T extends KubeObject> {
 
   get error(): Error | undefined {
     return this.informer.error ?? (this.filter.optional ? undefined : this.informer.absent);
+  }
+
+  /** The resource is optional, and may not be read. */
+  get isHidden(): boolean {
+    return this.informer.absent !== undefined;
   }
 
   /** Resolves once the informer has been listed, and rejects if its first list fails. */

@@ -6,10 +6,13 @@ import { DESIRED_REPLICAS } from '../../core/kinds/replicaset-metadata.js';
 import type {
   Container,
   ContainerStatus,
+  EndpointSlice,
   KubeObject,
+  Metadata,
   Node,
   Pod,
   ReplicaSet,
+  Service,
   Workload,
 } from '../../core/objects/objects.js';
 import { standingFor } from '../../core/objects/template.js';
@@ -54,8 +57,9 @@ function trimContainer({
   resources,
   resizePolicy,
   restartPolicy,
+  lifecycle,
 }: Container): Container {
-  return { name, image, ports, resources, resizePolicy, restartPolicy };
+  return { name, image, ports, resources, resizePolicy, restartPolicy, lifecycle };
 }
 
 function trimStatus(status: ContainerStatus): ContainerStatus {
@@ -66,9 +70,7 @@ function trimStatus(status: ContainerStatus): ContainerStatus {
 
 /** Of a Role or RoleBinding that cannot be a guard's, only its identity is kept. */
 export function trimUnlessGuard(object: KubeObject): KubeObject {
-  if (guardedBy(object)) return object;
-  const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
-  return { metadata: { name, namespace, uid, resourceVersion, creationTimestamp } };
+  return guardedBy(object) ? object : { metadata: identityOf(object.metadata) };
 }
 
 export function trimNode({ metadata, spec, status }: Node): Node {
@@ -117,4 +119,30 @@ export function summaryOfReplicaSet({ metadata, spec, status }: ReplicaSet): Rep
     spec: { replicas: spec.replicas, selector: {}, template: standingFor(spec.template ?? {}, {}) },
     status: { replicas: status?.replicas ?? 0, readyReplicas: status?.readyReplicas },
   };
+}
+
+export function trimService({ metadata, spec }: Service): Service {
+  const { selector, clusterIP, publishNotReadyAddresses } = spec ?? {};
+  return {
+    metadata: identityOf(metadata),
+    spec: { selector, clusterIP, publishNotReadyAddresses },
+  };
+}
+
+/** Only the pods that get traffic. `serving` follows Ready even if unready addresses are published. */
+export function trimSlice({ metadata, addressType, endpoints }: EndpointSlice): EndpointSlice {
+  const serving = (endpoints ?? []).filter(({ conditions }) => conditions?.serving);
+  return {
+    metadata: { ...identityOf(metadata), labels: metadata.labels },
+    addressType,
+    endpoints: serving.map(({ targetRef }) => ({
+      addresses: [],
+      targetRef: { uid: targetRef?.uid },
+    })),
+  };
+}
+
+function identityOf(metadata: Metadata): Metadata {
+  const { name, namespace, uid, resourceVersion, creationTimestamp } = metadata;
+  return { name, namespace, uid, resourceVersion, creationTimestamp };
 }

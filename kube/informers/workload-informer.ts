@@ -20,14 +20,9 @@ import type { Kube } from '../client.js';
 import { readWorkload } from '../workloads.js';
 import { hasAllPods, hasAllRevisions } from './completeness.js';
 import type { Nodes } from './nodes.js';
-import type { OnChange, Selection, SelectionFilter } from './selection.js';
+import type { Select, Selection, SelectionFilter } from './selection.js';
 import type { Use } from './shared.js';
-
-type Select = <T extends KubeObject>(
-  resource: Resource,
-  filter: SelectionFilter,
-  onChange: OnChange<T>,
-) => Selection<T>;
+import { TrafficWatch } from './traffic.js';
 
 /** One workload's part of the shared informers, and what this worker has learned by watching it. */
 export class WorkloadInformer extends Changes {
@@ -42,6 +37,7 @@ export class WorkloadInformer extends Changes {
   /** By slot: since when its pod has been unavailable for an update. */
   readonly downSince = new Map<string, number>();
   private guards?: Selection<Role>;
+  private traffic?: TrafficWatch;
   private readonly extras = new Map<string, Selection<KubeObject>>();
   private readonly observations = new Map<string, PodObservation>();
   /** The resourceVersions of the latest changes that were seen. */
@@ -88,6 +84,7 @@ export class WorkloadInformer extends Changes {
       revisions: this.revisions.values(),
       nodes: this.nodes.value.facts,
       budgets: this.budgets.values(),
+      traffic: this.traffic,
       server: this.nodes.value.server.facts,
       observationOf: (pod) => this.observationOf(pod),
       actedOnPatch: this.actedOnPatch,
@@ -160,6 +157,7 @@ export class WorkloadInformer extends Changes {
       if (!(budget ?? before) || this.isUnder(budget) || this.isUnder(before)) this.notify();
     });
     this.followPods(workload.spec.selector);
+    this.traffic = new TrafficWatch(this.select, (uid) => this.pods.items.get(uid), this.notify);
     await Promise.all([...this.selections(), this.nodes.value].map(({ ready }) => ready));
     await this.workloads.catchUp(workload.metadata.resourceVersion);
   }
@@ -168,7 +166,10 @@ export class WorkloadInformer extends Changes {
     const earlier = [this.pods, this.revisions];
     this.pods = this.select<Pod>('pods', { selector }, (pod, before) => {
       if (pod) this.observe(pod);
-      else if (before) this.observations.delete(before.metadata.uid);
+      else if (before) {
+        this.observations.delete(before.metadata.uid);
+        this.traffic?.forget(before);
+      }
       this.saw('pods', pod);
     });
     this.revisions = this.select(
@@ -200,8 +201,16 @@ export class WorkloadInformer extends Changes {
 
   private selections(): Pick<Selection<KubeObject>, 'live' | 'error' | 'ready' | 'close'>[] {
     const { workloads, pods, revisions, budgets, guards, extras } = this;
-    return [workloads, pods, revisions, budgets, guards, ...extras.values()].filter(
-      (selection) => selection !== undefined,
-    );
+    const { services, slices } = this.traffic ?? {};
+    return [
+      workloads,
+      pods,
+      revisions,
+      budgets,
+      guards,
+      services,
+      slices,
+      ...extras.values(),
+    ].filter((selection) => selection !== undefined);
   }
 }

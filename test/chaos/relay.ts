@@ -157,8 +157,8 @@ export function writeOf(method: string, url: string, body: string): Write | unde
   }
   // It only asks a question.
   if (object === 'localsubjectaccessreviews') return undefined;
-  // A Rollout object only shows a run, and a fault at its write would miss the run itself.
-  if (object.startsWith('rollouts/')) return undefined;
+  // A status only shows a run, and a fault at its write would miss the run itself.
+  if (/^(rollouts\/|deployments\/.*\/status$)/.test(object)) return undefined;
   // Neither the workers' Lease nor their test of the guard concerns a trial's workload.
   if (namespace === WORKER_NAMESPACE && object.startsWith('leases/stayput-workers-')) {
     return undefined;

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
+import { drainObjects } from '../../admission/drain-policy.js';
 import { guardObjects } from '../../admission/policies.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { listOf } from '../../core/api/text.js';
@@ -20,7 +21,7 @@ export interface InstallOptions extends ClusterOptions, WebhookOptions {
 const CRDS = ['persistentpodstates', 'rolloutpolicies', 'rollouts'] as const;
 const SERVED_WITHIN_MS = 30_000;
 
-/** Sets up the CRDs, the guard and, if asked, pins. Safe to run again. Returns what it did. */
+/** Sets up the CRDs, the admission policies and, if asked, the webhook. Safe to run again. Returns what it did. */
 export async function install(options: InstallOptions): Promise<string[]> {
   const { webhookUrl, certDir, service, guardName = DEFAULT_INSTALLATION } = options;
   if (webhookUrl !== undefined && service) {
@@ -30,13 +31,15 @@ export async function install(options: InstallOptions): Promise<string[]> {
   const url = webhookUrl === undefined ? undefined : parseUrl(webhookUrl);
   return inCluster(options, 'install', async (kube) => {
     const { namespace = kube.connection.namespace } = options;
-    const hasPins = url ?? service ?? (await kube.find(path('services', namespace, 'stayput')));
-    const installWebhook = hasPins ? await prepareWebhook(kube, url, options) : undefined;
+    const hasWebhook = url ?? service ?? (await kube.find(path('services', namespace, 'stayput')));
+    const installWebhook = hasWebhook
+      ? await prepareWebhook(kube, url, options, guardName)
+      : undefined;
     // The guard comes first, so that no RolloutPolicy is ever written without its check.
     const guard = await installGuard(kube, guardName);
     const crds = await installCrds(kube);
     const pins = (await installWebhook?.()) ?? [
-      'Left out the webhook, which only pins need. For those, give --service or --webhook-url',
+      'Left out the webhook, which keeps lost pods at their step and serves pins. For that, give --service or --webhook-url',
     ];
     return [crds, guard, ...pins];
   });
@@ -47,7 +50,7 @@ async function installGuard(kube: Kube, name: string): Promise<string> {
   if (!(await unless([404], kube.get(policies, { query: { limit: 1 } })))) {
     return 'Left out the guard, which needs Kubernetes 1.30 or later';
   }
-  for (const object of guardObjects(name)) {
+  for (const object of [...guardObjects(name), ...drainObjects(name)]) {
     const resource = object.kind.endsWith('Binding')
       ? 'validatingadmissionpolicybindings'
       : 'validatingadmissionpolicies';

@@ -87,7 +87,7 @@ async function uninstallWith(
       ? `Removed the admission policies of the guard ${guardName}`
       : `Found no admission policy of a guard named ${guardName}`,
     `Removed the guard and its marks from ${plural(guarded.length, 'workload')}`,
-    'Left the CRDs, your RolloutPolicies and the webhook for pins, if there is one',
+    'Left the CRDs, your RolloutPolicies and the webhook, if there is one',
   ];
 }
 

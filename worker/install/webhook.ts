@@ -40,11 +40,12 @@ interface CertificateStore {
   write(pair: KeyPair): Promise<void>;
 }
 
-/** Checks the flags, and returns what sets up the certificate and the webhook for pins. */
+/** Checks the flags, and returns what sets up the certificate and the webhook. */
 export async function prepareWebhook(
   kube: Kube,
   url: URL | undefined,
   { certDir, service: name = 'stayput', namespace = kube.connection.namespace }: WebhookOptions,
+  installation: string,
 ): Promise<() => Promise<string[]>> {
   const service = { namespace, name, path: WEBHOOK_PATH, port: 443 };
   if (!url && !(await kube.find(path('services', namespace, name)))) {
@@ -65,7 +66,7 @@ export async function prepareWebhook(
   const pair = isValidFor(found, host) ? found : await makeKeyPair(host);
   if (pair !== found) await store.write(pair);
   return async () => {
-    await applyWebhook(kube, pair, url ? { url: url.href } : { service });
+    await applyWebhook(kube, pair, url ? { url: url.href } : { service }, installation);
     return [
       `${pair === found ? 'Kept the' : 'Made a'} certificate for ${host} in ${store.name}`,
       `Applied the webhook ${WEBHOOK_CONFIGURATION}, which calls ${url?.href ?? `Service ${namespace}/${name}`}`,
@@ -73,7 +74,12 @@ export async function prepareWebhook(
   };
 }
 
-async function applyWebhook(kube: Kube, pair: KeyPair, address: WebhookAddress): Promise<void> {
+async function applyWebhook(
+  kube: Kube,
+  pair: KeyPair,
+  address: WebhookAddress,
+  installation: string,
+): Promise<void> {
   const resource = 'mutatingwebhookconfigurations';
   const at = path(resource, undefined, WEBHOOK_CONFIGURATION);
   const installed = (await kube.find<Configuration>(at))?.webhooks?.[0]?.clientConfig;
@@ -86,7 +92,12 @@ async function applyWebhook(kube: Kube, pair: KeyPair, address: WebhookAddress):
     const swap = { op: 'replace', path: '/webhooks/0/clientConfig', value: clientConfig };
     await kube.patch(at, [swap], { as: 'json' });
   }
-  await apply(kube, resource, WEBHOOK_CONFIGURATION, webhookConfiguration(clientConfig));
+  await apply(
+    kube,
+    resource,
+    WEBHOOK_CONFIGURATION,
+    webhookConfiguration(clientConfig, installation),
+  );
 }
 
 export function parseUrl(text: string): URL {

@@ -5,6 +5,7 @@ import type { Delivery } from '../steering.js';
 export type RunEvent =
   | { kind: 'signal'; delivery: Delivery }
   | { kind: 'cancelled' }
+  | { kind: 'reconfigure' }
   | { kind: 'hookEnded'; key: string; outcome: HookState }
   /** `failure` is that of a check, which ends its timer early. */
   | { kind: 'timerEnded'; failure?: string };

@@ -1,7 +1,8 @@
 /* An event changes only the run's state. Acting on that is left to the main loop, which alone writes. */
-import { CancellationScope, setHandler, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import { SIGNALS, type SignalName } from '../../core/api/contract.js';
 import type { Memo, SignalRecord, Status } from '../../core/api/status.js';
+import { RECONFIGURE_SIGNAL } from '../../core/api/temporal-names.js';
 import { describeSignal } from '../../core/progress/describe.js';
 import { BEFORE_ROLLOUT_KEY } from '../../core/progress/hook-calls.js';
 import type { ReceivedSignal } from '../../core/progress/signal-log.js';
@@ -36,6 +37,9 @@ export function listen(run: Run): Steering {
     events.post({ kind: 'signal', delivery }),
   );
   steering.handle(...SIGNALS);
+  setHandler(defineSignal(RECONFIGURE_SIGNAL), () => events.post({ kind: 'reconfigure' }), {
+    description: "Sent by a worker when the workload's options or update strategy have changed.",
+  });
   const subject = ownSubject();
   if (subject && 'kind' in subject) steering.handleRolloutObject(subject);
   CancellationScope.current().cancelRequested.catch(() => events.post({ kind: 'cancelled' }));
@@ -64,6 +68,8 @@ function handleEvent(run: Run, steering: Steering, event: RunEvent): void {
       if (why !== undefined) status.note(`abort ignored: ${why}`);
       return publisher.publish();
     }
+    case 'reconfigure':
+      return workload.settingsChanged();
     case 'hookEnded':
       workload.setHook(event.key, event.outcome);
       if (event.key === BEFORE_ROLLOUT_KEY && event.outcome === 'passed') {
@@ -137,7 +143,7 @@ function applyAdvance(run: Run, payload: unknown): string | undefined {
   }
   if (typeof advanced === 'string') return advanced;
   steps.update(advanced);
-  if (progress.stall) tryAgain(run);
+  if (progress.stall) run.tryAgain();
   return undefined;
 }
 
@@ -148,18 +154,7 @@ function abort(run: Run, why: string): string | undefined {
     return stall ? 'it has stalled, and rollback is Never' : void run.stallInPlaceOfRollback(why);
   }
   if (steps.isAborted && !stall && !paused) return 'it is rolling back';
-  if (steps.isAborted && stall) tryAgain(run);
+  if (steps.isAborted && stall) run.tryAgain();
   steps.abort(stall ? `${why} after a stall: ${stall.why}` : why);
   return undefined;
-}
-
-/** After a stall, earlier failures of pods and hooks no longer count. */
-function tryAgain({ steps, status, workload, failedWrites }: Run): void {
-  failedWrites.clear();
-  steps.update({ retriedAt: Date.now() });
-  if (!steps.isAborted) status.remarks.evidence = undefined;
-  // `beforeUpdate` runs again, since what it did (such as moving leadership) may be undone by now.
-  workload.forgetHooks(
-    (state, key) => state !== 'running' && !(state === 'passed' && key.startsWith('afterReady')),
-  );
 }

@@ -5,6 +5,7 @@ import type { Progress } from '../../core/api/progress.js';
 import type { EndPhase } from '../../core/api/status.js';
 import type { Purpose } from '../../core/progress/purpose.js';
 import type { RunStart } from '../../core/progress/run-start.js';
+import { withoutStall } from '../../core/progress/step-state.js';
 import { activity } from '../activities.js';
 import type { CarriedOver } from '../entry.js';
 import { EventQueue } from './event-queue.js';
@@ -74,6 +75,11 @@ export class Run {
     return (await this.callPrepare({ ...more })) as Prepared;
   }
 
+  /** The same for a rollout that has begun, with the options that its workload has now. */
+  async prepareWithNewOptions(): Promise<Prepared> {
+    return (await this.callPrepare({ resumes: true, rereadsOptions: true })) as Prepared;
+  }
+
   prepareUnlessReset(options: ActivityOptions): Promise<Prepared | undefined> {
     return this.callPrepare({ originalRun: workflowInfo().originalExecutionRunId }, options);
   }
@@ -92,20 +98,46 @@ export class Run {
   }
 
   /** Waits for someone, and tells people why. */
-  stall(why: string, external?: boolean): void {
+  stall(why: string, external?: boolean, mayPass?: boolean): void {
     this.publisher.reportStall(why);
-    this.steps.stall({ why, external });
+    this.steps.stall({ why, external, mayPass });
     this.workload.facts.mayBeChanged ||= external;
     this.failedWrites.clear();
   }
 
   /** Stalls, or rolls back if the options ask for that and the new template is to blame. */
-  fail(why: string, external?: boolean): void {
+  fail(why: string, external?: boolean, mayPass?: boolean): void {
     const { onFailure, rollback } = this.workload.request.options;
     const asksForRollback = onFailure === 'Rollback' && this.steps.canRollBack && !external;
-    if (!asksForRollback) return this.stall(why, external);
+    // Whoever has set onFailure, or has run a command, expects to be asked.
+    const isUnattended = this.caller.byWorker && !this.status.remarks.optionsFrom?.onFailure;
+    if (!asksForRollback)
+      return this.stall(why, external, isUnattended && mayPass ? true : undefined);
     if (rollback === 'Never') return this.stallInPlaceOfRollback(why);
     return this.steps.isAborted ? this.stall(why) : this.rollBackAfterFailure(why);
+  }
+
+  /** After a stall, earlier failures of pods and hooks no longer count. */
+  tryAgain(): void {
+    this.failedWrites.clear();
+    this.steps.update({ retriedAt: Date.now() });
+    if (!this.steps.isAborted) this.status.remarks.evidence = undefined;
+    // `beforeUpdate` runs again, since what it did (such as moving leadership) may be undone by now.
+    this.workload.forgetHooks(
+      (state, key) => state !== 'running' && !(state === 'passed' && key.startsWith('afterReady')),
+    );
+  }
+
+  /** Ends a stall with no signal. The hold is known to be intact, so it is not written again. */
+  endStall(because: string): void {
+    this.steps.update(withoutStall(this.steps.progress));
+    this.tryAgain();
+    this.workload.facts.mayBeChanged = false;
+    this.publisher.recordEvent({
+      reason: 'RolloutRecovered',
+      message: `It goes on, since ${because}`,
+    });
+    this.publisher.publish();
   }
 
   rollBackAfterFailure(why: string): void {
@@ -157,7 +189,7 @@ export class Run {
     options?: ActivityOptions,
   ): Promise<Prepared | undefined> {
     const { input, workload, steps } = this;
-    const kept = workload.isPrepared ? workload.request.options : undefined;
+    const kept = workload.isPrepared && !more.rereadsOptions ? workload.request.options : undefined;
     const caller: Caller = { ...this.caller, ...more, progress: steps.progress, options: kept };
     const prepare = activity('Check the request against the cluster', options)[PREPARE[this.type]];
     return prepare(input, caller);

@@ -18,7 +18,10 @@ export async function findPlace(
   saved?: SavedRun,
 ): Promise<Prepared | undefined> {
   // Only an activity may ask whether this is a reset: a replay has the new run ID throughout.
-  const first = saved ? undefined : await run.prepareUnlessReset(BRIEFLY);
+  // Nobody waits for the answer to a worker's request, so that outlasts an outage.
+  const first = saved
+    ? undefined
+    : await run.prepareUnlessReset(run.caller.byWorker ? {} : BRIEFLY);
   if (first) {
     takeRequest(run, first);
     handleEvents(run, steering);

@@ -56,8 +56,8 @@ export class StepTracker {
     this.set(caughtUp(this.current, stored));
   }
 
-  stall({ why, external }: Stall): void {
-    this.update({ stall: { why: shorten(why, LONGEST_CAUSE), external } });
+  stall(stall: Stall): void {
+    this.update({ stall: { ...stall, why: shorten(stall.why, LONGEST_CAUSE) } });
   }
 
   /** The first abort gives the cause. A later one makes a stalled or paused rollback go on. */

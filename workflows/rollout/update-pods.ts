@@ -5,6 +5,7 @@ import { causeOf } from '../ending.js';
 import { continueWithMemo } from '../entry.js';
 import { needsNewHold, renewHold } from './hold.js';
 import { type Answer, isHistoryFull, observe, writePods, writeWorkload } from './planner-calls.js';
+import { reconfigure } from './reconfigure.js';
 import type { Run } from './run.js';
 
 type Next = ReconcileResult['next'];
@@ -23,6 +24,10 @@ export async function updatePods(run: Run, first?: Answer): Promise<void> {
     if (needsNewHold(run)) {
       await renewHold(run);
       answer = undefined;
+      continue;
+    }
+    if (workload.facts.hasNewSettings && !steps.isStopping) {
+      await reconfigure(run);
       continue;
     }
     run.timer.sync();
@@ -62,7 +67,9 @@ async function carryOut(run: Run, next: Next | undefined): Promise<Answer | unde
     case 'hooks':
       return void run.hooks.start(next.calls);
     case 'failed':
-      return steps.progress.stall ? observe(run, next) : void run.fail(next.why, next.external);
+      return steps.progress.stall
+        ? observe(run, next)
+        : void run.fail(next.why, next.external, next.mayPass);
     case 'reached':
       if (modeOf(steps.progress) !== 'move') return observe(run, next);
       return void steps.update(nextStep(steps.progress));

@@ -18,6 +18,8 @@ export interface WorkloadFacts {
   lastHold?: Hold;
   /** After an external stall the hold is written again, since someone may have changed it. */
   mayBeChanged?: boolean;
+  /** Its options or its update strategy have changed since the run read them. */
+  hasNewSettings?: boolean;
   /** The run turns its pin policy on, at its start or with an eviction, and off at its end. */
   usesPins?: boolean;
   /** The immutable fields that were changed by replacing the StatefulSet object, in words. */
@@ -40,7 +42,8 @@ export class WorkloadState {
   pods = new PodStatusCache();
   /** The desired state, but for the fields that follow from the progress. */
   private base?: DesiredState;
-  private endedHooks = 0;
+  /** Counts the hooks that have ended, and the changes of settings. */
+  private changes = 0;
   /** The revision of the progress at which `blockedSince` was measured. */
   private blockedAt = 0;
 
@@ -73,7 +76,7 @@ export class WorkloadState {
 
   /** Rises with each change that outdates the planner's last answer. */
   get generation(): number {
-    return this.steps.progress.revision + this.endedHooks;
+    return this.steps.progress.revision + this.changes;
   }
 
   desired(progress: Progress = this.steps.progress): DesiredState {
@@ -101,6 +104,16 @@ export class WorkloadState {
     const { configNote = this.facts.configNote } = prepared;
     this.facts = { ...this.facts, total, usesPins, lastHold, held, configNote };
     this.pods.apply(report, this.pods.digest());
+  }
+
+  settingsChanged(): void {
+    this.facts.hasNewSettings = true;
+    this.changes++;
+  }
+
+  optionsChanged({ options, purpose, pin, settledAt }: DesiredState): void {
+    Object.assign(this.prepared, { options, purpose, pin, settledAt });
+    this.changes++;
   }
 
   holdWritten(hold: Hold, versions: DesiredState['versions']): void {
@@ -147,7 +160,7 @@ export class WorkloadState {
 
   setHook(key: string, state: HookState): void {
     this.prepared.hooks[key] = state;
-    if (state !== 'running') this.endedHooks++;
+    if (state !== 'running') this.changes++;
   }
 
   /** The planner asks again for each forgotten hook that is still needed. */

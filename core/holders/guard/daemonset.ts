@@ -1,6 +1,6 @@
 import { type Amount, countOf } from '../../api/steps.js';
 import type { LayoutTarget } from '../../kinds/adapter.js';
-import type { ClusterState } from '../../kinds/cluster-state.js';
+import { type ClusterState, asNode } from '../../kinds/cluster-state.js';
 import {
   type DaemonSetStrategy,
   daemonSet,
@@ -90,9 +90,7 @@ function withoutLostNodes({ workload, nodes }: ClusterState<DaemonSet>, plain: L
   if (taken.length === plain.slots.length || !spec) return plain;
   const names = new Set(taken.map(({ node }) => node));
   const free = [...nodes].filter(
-    ([name, { labels, taints }]) =>
-      !names.has(name) &&
-      getsNewPod({ metadata: { name, labels }, spec: { taints } } as Node, spec),
+    ([name, info]) => !names.has(name) && getsNewPod(asNode(name, info), spec),
   );
   const slots = plain.slots.slice(0, taken.length + free.length);
   return { ...plain, slots, size: slots.length };
@@ -120,7 +118,9 @@ function surplusPods(
     if (seen.has(place)) return true;
     seen.add(place);
     const node = nodesByName.get(nodeOf(pod));
-    if (!node || !template.spec || !fieldThatExcludes(node, template.spec)) return false;
+    // Garbage collection removes only those pods of a deleted node that had reached it.
+    if (!node) return !pod.spec.nodeName;
+    if (!template.spec || !fieldThatExcludes(node, template.spec)) return false;
     const own = specs.get(label);
     return allowRemoval || !own || fieldThatExcludes(node, own) !== undefined;
   });

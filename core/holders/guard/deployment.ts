@@ -24,6 +24,8 @@ import type { GuardAdapter, HeldPlan, PodRemoval } from '../holder-adapter.js';
 import {
   prepareForNewPods,
   replicaSetsOfHold,
+  unusedSurgeOf,
+  whyNotOneByOne,
   withDestination,
 } from '../replicasets/destination.js';
 import { nextOfHandBack } from '../replicasets/hand-back.js';
@@ -39,7 +41,8 @@ import {
   show,
   tendHistory,
 } from './hidden-replicasets.js';
-import { createDestination, isSizedFor, keepReplicas } from './replicaset-sizes.js';
+import { createDestination, isSizedFor, isStoppingAll, keepReplicas } from './replicaset-sizes.js';
+import { statusInItsPlace } from './status-in-its-place.js';
 
 export const guardedDeployment: GuardAdapter<Deployment> = {
   strategyTypes: ['RollingUpdate', 'Recreate'],
@@ -58,6 +61,7 @@ export const guardedDeployment: GuardAdapter<Deployment> = {
   afterGuard,
   controllerHasTakenOver,
   withTrueCounts,
+  statusInItsPlace,
   mayNeedHealing,
   nextHealing,
 };
@@ -68,7 +72,7 @@ function layout(cluster: ClusterState<Deployment>, target: LayoutTarget): Layout
   const sets = replicaSetsOf(cluster);
   const isLagging =
     sets.some((set) => !hasObserved(set) || podsOf(cluster, set).length > replicasOf(set)) ||
-    totalOf(sets) < plain.size;
+    (totalOf(sets) < plain.size && !isStoppingAll(cluster, target.hold));
   const cannotSurge = surgeOf(workload, undefined) === 0;
   return {
     ...plain,
@@ -98,6 +102,10 @@ function beforePods(plan: HeldPlan<Deployment>): ApiRequest | undefined {
   if (!held || !plan.changesTemplate) return undefined;
   if (!destination) return createDestination(cluster, hold, held);
 
+  const redirected = redirect(plan);
+  if (redirected) return redirected;
+  // What an unused surge has started goes first, or it would count as a reason to recreate pods.
+  if (!held.spansSets && old.length > 0) return keepReplicas(cluster, hold);
   const first =
     (plan.isHandingBack ? undefined : tendHistory(cluster, hold, destination, others)) ??
     prepareForNewPods(plan, destination);
@@ -109,6 +117,25 @@ function beforePods(plan: HeldPlan<Deployment>): ApiRequest | undefined {
   const isLeftToController =
     !held.spansSets && old.length === 0 && controllerScales(cluster.workload, destination);
   return isLeftToController ? undefined : keepReplicas(cluster, hold, runOf(plan));
+}
+
+/** Changes between in place and a surge, when the strategy, the options or the replicas have changed. */
+function redirect({
+  cluster,
+  hold,
+  batch,
+  startsPods,
+  draft,
+}: HeldPlan<Deployment>): ApiRequest | undefined {
+  if (!startsPods || hold.rollingBack) return undefined;
+  const needsSurge = whyNotOneByOne(cluster, hold, draft.options) !== undefined;
+  const mayChange = hold.replicaSets?.spansSets
+    ? !needsSurge && unusedSurgeOf(cluster, hold)
+    : needsSurge && batch.some(({ takesDown }) => takesDown);
+  const next = mayChange && withDestination(cluster, draft);
+  if (!next || next.replicaSets.destination === hold.replicaSets?.destination) return undefined;
+  const write = { kind: next.replicaSets.spansSets ? 'goOnWithSurge' : 'goOnInPlace' } as const;
+  return { name: 'balance', write, ...holdWrite('Deployment', cluster, next) };
 }
 
 /**

@@ -63,7 +63,8 @@ export function keepReplicas(
   const active = activeSetsOf(cluster);
   const wasScaled =
     totalOf(active) > size + maxSurge || active.some((set) => !isSizedFor(set, size));
-  if (!wasScaled && wouldOverlap(cluster, others)) return undefined;
+  if (!wasScaled && (isStoppingAll(cluster, hold) || wouldOverlap(cluster, others)))
+    return undefined;
   const good = templateKey(hold.good);
   const lastGood =
     [destination, ...old, ...others].find((set) => templateKeyOf(set) === good) ?? old[0];
@@ -106,6 +107,13 @@ function createLastGood(cluster: Cluster, hold: Hold, held: ReplicaSetHold): Api
   const isFree = bases[goodDestination] === good && goodDestination !== destination;
   const name = isFree ? goodDestination : nameFor(cluster.workload, good, hold.rollout);
   return createHeld(cluster, name, hold.good, false);
+}
+
+/** Old pods are still to be stopped, and no new one may start before that. */
+export function isStoppingAll(cluster: Cluster, hold: Hold | undefined): boolean {
+  return (
+    !!hold?.replicaSets?.step?.stopsAllFirst && replicaSetsOfHold(cluster, hold).old.length > 0
+  );
 }
 
 /** Under the strategy Recreate, a pod starts only once the one that it follows has gone. */

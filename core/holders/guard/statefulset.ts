@@ -5,6 +5,7 @@ import type { Pod, StatefulSet } from '../../objects/objects.js';
 import { hasSlot } from '../../objects/ordinals.js';
 import { isControlledBy } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
+import { rejectsTemplate } from '../../stored/hold.js';
 import { recordOf, withRecord } from '../../stored/pod-record.js';
 import { type ApiRequest, editPod } from '../api-request.js';
 import type { GuardAdapter, HeldPlan, Prerequisite } from '../holder-adapter.js';
@@ -58,7 +59,9 @@ function beforeEviction({
   cluster,
   layout,
   batch,
+  hold,
 }: HeldPlan<StatefulSet>): Prerequisite | undefined {
+  if (rejectsTemplate(hold)) return undefined;
   const { workload } = withObservedTemplate(statefulSet, cluster);
   const { currentRevision, updateRevision, currentReplicas = 0 } = workload.status ?? {};
   if (workload.spec.updateStrategy?.rollingUpdate || currentRevision === updateRevision) {

@@ -4,20 +4,25 @@
  */
 import { same } from '../../api/fingerprint.js';
 import { Refusal } from '../../api/refusal.js';
+import type { Options } from '../../api/spec.js';
 import type { ClusterState } from '../../kinds/cluster-state.js';
-import { ownMaxUnavailable, surgeOf } from '../../kinds/deployment-strategy.js';
+import { ownMaxUnavailable, stopsAllFirst, surgeOf } from '../../kinds/deployment-strategy.js';
 import { baseOf } from '../../kinds/deployment.js';
+import { hopelessBudgets } from '../../kinds/disruption-budgets.js';
 import {
   activeSetsOf,
+  podsOf,
   replicaSetsOf,
   replicasOf,
   revisionOf,
   templateKeyOf,
+  totalOf,
 } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet } from '../../objects/objects.js';
+import { hasReadyCondition } from '../../objects/pod.js';
 import { templateKey, without, withoutRevisionMarks } from '../../objects/template.js';
 import { type SurgeReason, describeSurgeReason } from '../../reasons/method.js';
-import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
+import { type Hold, type ReplicaSetHold, isLastingGuard } from '../../stored/hold.js';
 import { disrupts } from '../../update/method.js';
 import type { ApiRequest } from '../api-request.js';
 import type { HeldPlan, HoldDraft } from '../holder-adapter.js';
@@ -44,28 +49,73 @@ export function withDestination(
     const original = replicaSetsOf(cluster).find(({ metadata }) => metadata.name === name);
     return holdWith(cluster, hold, original?.metadata.name ?? forSurge);
   }
-  const [only, another] = activeSetsOf(cluster);
+  const unused = unusedSurgeOf(cluster, hold);
+  const [only, another] = activeSetsOf(cluster).filter((set) => set !== unused);
   if (!only || another) return holdWith(cluster, hold, forSurge);
-  const inPlace = holdWith(cluster, hold, only.metadata.name);
-  const reason = whySurge(workload, { ...draft, hold: inPlace });
-  return reason ? holdWith(cluster, hold, forSurge, reason) : inPlace;
+  const { replicaSets } = holdWith(cluster, hold, only.metadata.name);
+  const inPlace = { ...hold, replicaSets: { ...replicaSets, spansSets: false } };
+  const reason = whySurge(cluster, { ...draft, hold: inPlace });
+  if (!reason) return inPlace;
+  // Pods that were patched to another template cannot be surged within their own ReplicaSet.
+  const needsAnother =
+    forSurge === only.metadata.name &&
+    hold.holder.kind === 'guard' &&
+    reason.kind !== 'othersNeedRecreation';
+  const name = needsAnother ? nameFor(workload, hold.template, hold.rollout, forSurge) : forSurge;
+  return holdWith(cluster, hold, name, reason);
+}
+
+/** The destination of a guarded surge that has neither a ready pod nor an old one removed yet. */
+export function unusedSurgeOf(
+  cluster: ClusterState<Deployment>,
+  hold: Hold,
+): ReplicaSet | undefined {
+  const { destination, old } = replicaSetsOfHold(cluster, hold);
+  const isWhole = old.length === 1 && totalOf(old) >= replicasOf(cluster.workload);
+  const isUnused =
+    hold.holder.kind === 'guard' &&
+    isWhole &&
+    destination &&
+    !podsOf(cluster, destination).some(hasReadyCondition);
+  return isUnused ? destination : undefined;
 }
 
 /** Why the pods cannot stay in their ReplicaSet, which the draft has as its destination. */
-function whySurge(workload: Deployment, draft: HoldDraft): SurgeReason | undefined {
+function whySurge(cluster: ClusterState<Deployment>, draft: HoldDraft): SurgeReason | undefined {
+  const { workload } = cluster;
   const { hold, options } = draft;
   const maxSurge = surgeOf(workload, hold);
   // With no surge a paused Deployment's pods are evicted. Under the guard they can always be moved.
   if (maxSurge === 0 && hold.holder.kind !== 'guard') return undefined;
-  const methods = draft.methodsUnder(hold);
+  // Pods on a dead node or in an unused surge are removed, and the others can still stay.
+  const methods = draft
+    .methodsUnder(hold)
+    .filter(({ reason }) => reason.kind !== 'surge' && reason.kind !== 'nodeNotReady');
   if (methods.some(({ kind }) => kind === 'Recreate')) return { kind: 'othersNeedRecreation' };
-  const mayGoDown =
-    options.maxUnavailable !== undefined ||
-    options.strategy === 'InPlaceOnly' ||
-    ownMaxUnavailable(workload, hold, replicasOf(workload)) > 0 ||
-    // With no surge, Kubernetes lets one pod go even if maxUnavailable comes to 0.
-    maxSurge === 0;
-  return !mayGoDown && methods.some(disrupts) ? { kind: 'noneMayBeUnavailable' } : undefined;
+  if (!methods.some(disrupts)) return undefined;
+  const reason = whyNotOneByOne(cluster, hold, options);
+  // Some pods run the target already, and stopping those would keep no versions apart.
+  return reason?.kind === 'stopsAllFirst' && methods.length < replicasOf(workload)
+    ? undefined
+    : reason;
+}
+
+/** Why no serving pod may simply be restarted, whatever the change. */
+export function whyNotOneByOne(
+  cluster: ClusterState<Deployment>,
+  hold: Hold,
+  options: Options,
+): SurgeReason | undefined {
+  const { workload } = cluster;
+  const size = replicasOf(workload);
+  if (stopsAllFirst(workload, hold, options)) return { kind: 'stopsAllFirst' };
+  // With no surge, Kubernetes lets one pod go even if maxUnavailable comes to 0.
+  if (options.strategy === 'InPlaceOnly' || surgeOf(workload, hold) === 0) return undefined;
+  if (options.maxUnavailable === undefined && ownMaxUnavailable(workload, hold, size) === 0) {
+    return { kind: 'noneMayBeUnavailable' };
+  }
+  const needsEveryPod = isLastingGuard(hold.holder) && hopelessBudgets(cluster, size, 0).length > 0;
+  return needsEveryPod ? { kind: 'budgetNeedsEveryPod' } : undefined;
 }
 
 function holdWith(
