@@ -6,7 +6,7 @@ import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { isLeaving, showsDrainedContainer, statusesOf } from '../../core/objects/pod.js';
-import { isInService } from '../../core/planner/drain.js';
+import { needsDrain } from '../../core/planner/drain.js';
 import type { Installed } from '../../core/stored/hold.js';
 import {
   type DrainObstacle,
@@ -43,7 +43,7 @@ async function findDrainObstacle(
 ): Promise<DrainObstacle | undefined> {
   for (const pod of cluster.pods) {
     const ids = statusesOf(pod).flatMap(({ containerID }) => containerID ?? []);
-    if (ids.length === 0 || isLeaving(pod) || !isInService(cluster, pod)) continue;
+    if (ids.length === 0 || isLeaving(pod) || !needsDrain(cluster, pod)) continue;
     const { now } = cluster;
     const conditions = [
       drainingCondition(ids, now, now + PROBE_LASTS_MS),

@@ -55,6 +55,7 @@ export interface ClusterState<W extends Workload = Workload> extends ObservedWor
 export interface Traffic {
   /** The Services that select the pod. Undefined if the worker may not read them. */
   servicesOf(pod: Pod): Service[] | undefined;
+  sendsToOthers(service: Service, pod: Pod): boolean;
   /** When the EndpointSlices last sent traffic to the pod: Infinity while they do, 0 if unknown. */
   servedUntil(pod: Pod): number;
 }

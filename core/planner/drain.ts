@@ -33,9 +33,21 @@ export type DrainStep =
   | { kind: 'write'; verb: 'closeGate' }
   | { kind: 'wait'; wait: PodWait; until?: number; blocked?: boolean };
 
-/** A worker that may not read Services takes every pod to be in one. */
-export function isInService({ traffic }: ClusterState, pod: Pod): boolean {
-  return traffic !== undefined && traffic.servicesOf(pod)?.length !== 0;
+/**
+ * Whether a Service sends the pod requests that another pod could take. Draining the only one would
+ * just make its outage longer. A worker that may not read Services takes every pod to be in one.
+ */
+export function needsDrain({ traffic, pods }: ClusterState, pod: Pod): boolean {
+  if (!traffic) return false;
+  const services = traffic.servicesOf(pod);
+  const hasSibling = pods.length > 1;
+  const isShared = (service: Service): boolean =>
+    !isNodeLocal(service) && (hasSibling || traffic.sendsToOthers(service, pod));
+  return services ? services.some(isShared) : hasSibling;
+}
+
+function isNodeLocal({ spec }: Service): boolean {
+  return spec?.type === 'ClusterIP' && spec.internalTrafficPolicy === 'Local';
 }
 
 /**
@@ -43,10 +55,10 @@ export function isInService({ traffic }: ClusterState, pod: Pod): boolean {
  * routes nothing, and one that publishes unready addresses goes on sending to a deleted pod too.
  */
 export function losesRequests({ cluster, hold }: PlannerInput, pod: Pod): boolean {
-  if (!hold?.drainObstacle || hasGate(pod.spec) || !cluster.traffic) return false;
+  if (!hold?.drainObstacle || hasGate(pod.spec) || !needsDrain(cluster, pod)) return false;
   const routes = ({ spec }: Service): boolean =>
     spec?.clusterIP !== 'None' && !spec?.publishNotReadyAddresses;
-  return cluster.traffic.servicesOf(pod)?.some(routes) ?? true;
+  return cluster.traffic?.servicesOf(pod)?.some(routes) ?? true;
 }
 
 /** What has to happen before this pod may go down. Undefined once it may. */
@@ -78,7 +90,7 @@ function isStopping(input: PlannerInput, pod: Pod): boolean {
 
 /** A pod that is not ready is drained too, since its probe could pass while it is being stopped. */
 function idsToDrain({ cluster, hold }: PlannerInput, method: Method, pod: Pod): string[] {
-  if (method.kind !== 'InPlace' || !isInService(cluster, pod)) return [];
+  if (method.kind !== 'InPlace' || !needsDrain(cluster, pod)) return [];
   const obstacle = hold?.drainObstacle;
   if (obstacle === 'noRight' || (obstacle && hasGate(pod.spec))) return [];
   return runningIdsOf(pod, [...method.restarts, ...method.resizeRestarts]);

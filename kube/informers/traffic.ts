@@ -3,6 +3,7 @@ import type { EndpointSlice, Pod, Service } from '../../core/objects/objects.js'
 import { selects } from '../../core/objects/selector.js';
 import type { Select, Selection } from './selection.js';
 
+const SERVICE_LABEL = 'kubernetes.io/service-name';
 /** Other controllers' slices need not follow a pod's readiness. */
 const KUBERNETES_OWN = {
   matchLabels: { 'endpointslice.kubernetes.io/managed-by': 'endpointslice-controller.k8s.io' },
@@ -32,6 +33,13 @@ export class TrafficWatch implements Traffic {
     return this.services
       .values()
       .filter(({ spec }) => spec?.selector && selects({ matchLabels: spec.selector }, labels));
+  }
+
+  sendsToOthers(service: Service, pod: Pod): boolean {
+    return this.slices
+      .values()
+      .filter(({ metadata }) => metadata.labels?.[SERVICE_LABEL] === service.metadata.name)
+      .some((slice) => uidsIn(slice).some((uid) => uid !== pod.metadata.uid));
   }
 
   servedUntil({ metadata: { uid } }: Pod): number {

@@ -122,10 +122,10 @@ export function summaryOfReplicaSet({ metadata, spec, status }: ReplicaSet): Rep
 }
 
 export function trimService({ metadata, spec }: Service): Service {
-  const { selector, clusterIP, publishNotReadyAddresses } = spec ?? {};
+  const { type, selector, clusterIP, internalTrafficPolicy, publishNotReadyAddresses } = spec ?? {};
   return {
     metadata: identityOf(metadata),
-    spec: { selector, clusterIP, publishNotReadyAddresses },
+    spec: { type, selector, clusterIP, internalTrafficPolicy, publishNotReadyAddresses },
   };
 }
 

@@ -35,7 +35,11 @@ const FEATURES = [
 
 export type Feature = (typeof FEATURES)[number];
 
-export function describeFailure({ scenario, failure, story }: Outcome): string {
+export function describeFailure({
+  scenario,
+  failure,
+  story,
+}: Pick<Outcome, 'failure' | 'story'> & { scenario: { seed: number } }): string {
   const lines = [`Seed ${scenario.seed} failed. ${failure}`, JSON.stringify(scenario), ...story];
   return `${lines.join('\n')}\n`;
 }
@@ -68,7 +72,10 @@ export function summarize(outcomes: Outcome[]): string {
   ].join('\n');
 }
 
-function tally(words: string[], rows: readonly string[] = [...new Set(words)].sort()): string[] {
+export function tally(
+  words: string[],
+  rows: readonly string[] = [...new Set(words)].sort(),
+): string[] {
   return rows.map(
     (row) => `${`${words.filter((word) => word === row).length}`.padStart(5)}  ${row}`,
   );

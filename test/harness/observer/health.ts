@@ -4,7 +4,7 @@ import type { Kind } from '../../../core/api/target.js';
 import type { Workload } from '../../../core/objects/objects.js';
 import { fieldsOf, replicasOf, strategyOf } from './workloads.js';
 
-function countsOf(kind: Kind, workload: Workload) {
+export function countsOf(kind: Kind, workload: Workload) {
   const { status = {} } = fieldsOf(workload);
   const perNode = kind === 'DaemonSet';
   return {

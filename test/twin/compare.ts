@@ -1,0 +1,69 @@
+import type { Kind } from '../../core/api/target.js';
+import { strategyOf } from '../harness/observer/workloads.js';
+import {
+  type Recording,
+  exposuresOf,
+  falseSuccessesOf,
+  overlapsOf,
+  takedownsOf,
+} from './measures.js';
+import type { Side } from './side.js';
+
+// Each function returns a line for each way in which the managed side is worse off than its twin.
+
+export function differencesAtRest(managed: Side, twin: Side): string[] {
+  const { canary, autoscaled } = managed.scenario;
+  const isAtCanary = canary && twin.updated.length < twin.replicas;
+  const [serves, twinServes] = [managed, twin].map((side) =>
+    Math.min(side.serving.length, twin.replicas),
+  ) as [number, number];
+  // A partition that has been reached reads as done, and a step that waits does not.
+  const isWaitingForApproval = canary && strategyOf(twin.workload!).rollingUpdate?.partition !== 0;
+  return [
+    serves < twinServes && `Serving: ${serves} pods serve, and ${twinServes} of the twin's.`,
+    twin.verdict === 'done' &&
+      managed.verdict !== 'done' &&
+      !isWaitingForApproval &&
+      `Finishing: it ${managed.verdict}, and the twin is done.`,
+    twin.verdict === 'failed' &&
+      managed.verdict === 'waits' &&
+      "Status: it waits, and the twin's has failed at its deadline.",
+    managed.untruth && !twin.untruth && `Status: ${managed.untruth}.`,
+    autoscaled &&
+      managed.replicas !== twin.replicas &&
+      `Status: the autoscaler gave it ${managed.replicas} replicas, and the twin ${twin.replicas}.`,
+    isAtCanary &&
+      managed.updated.length > Math.max(1, twin.updated.length) &&
+      `Step: ${managed.updated.length} pods have the new template, and ${twin.updated.length} of the twin's.`,
+  ].filter((line): line is string => Boolean(line));
+}
+
+/** `rests` are the times at which both sides were at rest, with what the twin was short of then. */
+export function differencesOnTheWay(
+  kind: Kind,
+  managed: Recording,
+  twin: Recording,
+  rests: { time: number; short: number }[],
+): string[] {
+  const [from, to] = rests.slice(-2) as [(typeof rests)[0], (typeof rests)[0]];
+  const since = (recording: Recording) =>
+    takedownsOf(recording).filter(({ time }) => time > from.time);
+  const twinsWorst = Math.max(0, from.short, to.short, ...since(twin).map(({ short }) => short));
+  const beyond = (measure: (recording: Recording) => string[]) =>
+    measure(twin).length > 0 ? [] : [...new Set(measure(managed))];
+  return [
+    ...since(managed)
+      .filter(({ short }) => short > twinsWorst)
+      .map(
+        ({ pod, short }) =>
+          `Serving: taking ${pod} down left it ${short} pods short, and the twin was never more than ${twinsWorst}.`,
+      ),
+    ...beyond((each) => exposuresOf(each).restarted).map(
+      (pod) => `Requests: ${pod} got some while it restarted.`,
+    ),
+    ...beyond(overlapsOf).map((pod) => `Versions: ${pod} started beside another version.`),
+    ...beyond((each) => falseSuccessesOf(kind, each)).map(
+      (pod) => `Status: it read as rolled out, with ${pod}.`,
+    ),
+  ];
+}
