@@ -9,6 +9,9 @@ import { type AdmissionObject, cel, policyWithBinding, rule } from './policy-obj
 /** How every denial of the guard begins. */
 export const DENIAL = 'Stayput manages this workload';
 
+/** The component label of the empty Deployment on which a worker tests the guard. */
+export const PROBE_COMPONENT = 'guard-probe';
+
 interface Expression {
   name: string;
   expression: string;
@@ -114,7 +117,7 @@ function specs(installation: string): Record<PolicyPurpose, object> {
     // hook has run. Helm and kubectl must not take that for the end of the rollout. A partition
     // that Stayput has set does not count, or the status would be frozen for the whole of a pause.
     // A worker writes a Deployment's status, so its controller must not put the guard's denial there.
-    // The guard's probe has no replicas, and reads that denial.
+    // Only the guard's probe is meant to show it.
     status: {
       failurePolicy: 'Ignore',
       matchConstraints: rule(
@@ -125,11 +128,12 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       matchConditions: [madeBy(...KINDS.map((kind) => adapterFor(kind).controller))],
       variables: guardVariables(installation, 'request.kind.kind', 'request.name'),
       validations: denyUnless(`
-        variables.kind == 'deployment' ? !variables.held && (object.spec.replicas == 0 ||
+        variables.kind == 'deployment' ? !variables.held && (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == '${PROBE_COMPONENT}' ||
           !object.status.?conditions.orValue([]).exists(each,
             each.?message.orValue('').contains('${DENIAL}'))) || !variables.guarded :
         (variables.kind == 'daemonset' ?
-        object.status.?updatedNumberScheduled.orValue(0) < object.status.desiredNumberScheduled :
+        object.status.?updatedNumberScheduled.orValue(0) < object.status.desiredNumberScheduled ||
+          object.status.?numberAvailable.orValue(0) < object.status.desiredNumberScheduled :
         object.status.?readyReplicas.orValue(0) < object.spec.replicas ||
         object.status.?updatedReplicas.orValue(0) <
         object.spec.replicas - (object.metadata.?annotations[?'${KEYS.parked}'].hasValue() ? 0 :

@@ -37,7 +37,8 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
       `The webhook has no certificate in ${certDir} (${error.message}). Make one with: stayput install --webhook-url URL`,
     );
   });
-  const server = createServer((request, response) => {
+  // Idle connections stay open. The API server does not repeat a review that meets a closing one.
+const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     handleRequest(options, request, response).catch(() => response.destroy());
   });
   try {

@@ -11,11 +11,11 @@ import { path } from '../core/objects/paths.js';
 import type { Kube } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import { createGuardObject } from '../kube/guard.js';
-import { DENIAL } from '../admission/policies.js';
+import { DENIAL, PROBE_COMPONENT } from '../admission/policies.js';
 
 const NAME = 'app.kubernetes.io/name';
 const COMPONENT = 'app.kubernetes.io/component';
-const LABELS = { [NAME]: 'stayput', [COMPONENT]: 'guard-probe' };
+const LABELS = { [NAME]: 'stayput', [COMPONENT]: PROBE_COMPONENT };
 const POLL_MS = 100;
 const CONTROLLER_TIMEOUT_MS = 30_000;
 const LEFTOVER_AFTER_MS = 120_000;

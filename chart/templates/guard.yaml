@@ -40,7 +40,9 @@ spec:
         .namespace(request.namespace).name(variables.name).check('hold').allowed()
   validations:
     - expression: oldObject.status.?phase.orValue('') in ['Failed', 'Succeeded'] ||
-        !has(oldObject.spec.nodeName) || has(oldObject.metadata.deletionTimestamp) ||
+        !has(oldObject.spec.nodeName) &&
+        !(oldObject.metadata.?annotations[?'stayput.dev/update'].hasValue() && variables.held) ||
+        has(oldObject.metadata.deletionTimestamp) ||
         oldObject.metadata.?annotations[?'stayput.dev/removable'].hasValue() || !variables.guarded
       reason: Forbidden
       message: Stayput manages this workload
@@ -156,11 +158,13 @@ spec:
         resources:
           - statefulsets/status
           - daemonsets/status
+          - deployments/status
   matchConditions:
     - name: by-its-controller
       expression: request.userInfo.username in
         ['system:serviceaccount:kube-system:statefulset-controller',
-        'system:serviceaccount:kube-system:daemon-set-controller']
+        'system:serviceaccount:kube-system:daemon-set-controller',
+        'system:serviceaccount:kube-system:deployment-controller']
   variables:
     - name: kind
       expression: request.kind.kind.lowerAscii()
@@ -175,7 +179,12 @@ spec:
       expression: authorizer.group('stayput.dev').resource(variables.kind + 's').subresource('{{ $guard }}')
         .namespace(request.namespace).name(variables.name).check('hold').allowed()
   validations:
-    - expression: "(variables.kind == 'daemonset' ? object.status.?updatedNumberScheduled.orValue(0) <
+    - expression: "variables.kind == 'deployment' ? !variables.held &&
+        (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == 'guard-probe' ||
+        !object.status.?conditions.orValue([]).exists(each,
+        each.?message.orValue('').contains('Stayput manages this workload'))) || !variables.guarded
+        : (variables.kind == 'daemonset' ? object.status.?updatedNumberScheduled.orValue(0) <
+        object.status.desiredNumberScheduled || object.status.?numberAvailable.orValue(0) <
         object.status.desiredNumberScheduled : object.status.?readyReplicas.orValue(0) <
         object.spec.replicas || object.status.?updatedReplicas.orValue(0) < object.spec.replicas -
         (object.metadata.?annotations[?'stayput.dev/parked'].hasValue() ? 0 :

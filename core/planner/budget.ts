@@ -2,6 +2,7 @@ import { budgetOf, countOf } from '../api/steps.js';
 import { budgetsFor } from '../kinds/disruption-budgets.js';
 import type { DisruptionBudget, Pod } from '../objects/objects.js';
 import { hasReadyCondition } from '../objects/pod.js';
+import { templateKey } from '../objects/template.js';
 import type { PodProblem } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { isLastingGuard, wasTerminatingBefore } from '../stored/hold.js';
@@ -62,6 +63,8 @@ export class Budget {
   private readonly down: Set<SlotState>;
   /** The slots that are down, and those whose update is under way. */
   private readonly busy: Set<SlotState>;
+  /** The slots that have been given the new template, and do not serve yet. */
+  private readonly untried: Set<SlotState>;
   private readonly allowed: Map<DisruptionBudget, number>;
 
   constructor(
@@ -76,12 +79,18 @@ export class Budget {
       (each) => each.state === 'updating' || (each.state === 'outdated' && each.started),
     );
     this.busy = new Set([...this.down, ...underWay]);
+    this.untried = new Set(underWay);
     this.allowed = new Map(budgets.map((budget) => [budget, allowedBy(budget)]));
   }
 
   obstacle(outdated: OutdatedSlot, pod: Pod): WaitReason | undefined {
     const { method, started, alreadyDown } = outdated;
-    if (alreadyDown) return method.kind === 'Recreate' ? this.disruptionBudget(pod) : undefined;
+    if (alreadyDown) {
+      return (
+        this.unproven(outdated) ??
+        (method.kind === 'Recreate' ? this.disruptionBudget(pod) : undefined)
+      );
+    }
     const { groupWait, desired } = this.input;
     if (groupWait && !desired.rollingBack) return groupWait;
     if (!disrupts(method)) return started ? undefined : this.maxUnavailable(outdated, pod);
@@ -103,6 +112,7 @@ export class Budget {
     this.busy.add(outdated);
     if (!disrupts(outdated.method)) return;
     this.down.add(outdated);
+    this.untried.add(outdated);
     for (const budget of this.unreserved(pod)) {
       this.allowed.set(budget, (this.allowed.get(budget) ?? 0) - 1);
     }
@@ -116,8 +126,27 @@ export class Budget {
       wasUpdatedByRollout(this.input, pod) &&
       this.input.desired.rollingBack;
     if (counted.size - Number(own) - this.spare < this.max) return undefined;
-    if (counted.size === 0) return { kind: 'surgePod' };
-    const down = [...counted]
+    return counted.size === 0 ? { kind: 'surgePod' } : this.spent(counted);
+  }
+
+  /**
+   * A pod of the last good template may recover, as when its node or its database returns. So a
+   * managed workload stakes no more such pods on a release than its own rolling update would.
+   */
+  private unproven({ slot, started, method }: OutdatedSlot): WaitReason | undefined {
+    const { hold } = this.input;
+    const mayRecover =
+      hold &&
+      isLastingGuard(hold.holder) &&
+      !hold.rollingBack &&
+      slot.runs === templateKey(hold.good);
+    if (!mayRecover || started || slot.perNode || !disrupts(method)) return undefined;
+    if (this.untried.size - this.spare < this.max) return undefined;
+    return this.untried.size === 0 ? { kind: 'surgePod' } : this.spent(this.untried);
+  }
+
+  private spent(slots: Set<SlotState>): WaitReason {
+    const down = [...slots]
       .slice(0, 4)
       .map((each) => ({ pod: each.slot.name, problem: whyDown(this.input, each) }));
     return { kind: 'maxUnavailable', max: this.max, down };

@@ -8,7 +8,7 @@ import { type Outcome, Trial } from './trial.js';
 export interface RunOptions {
   /** How many trials run at once. */
   lanes: number;
-  /** For each wait of a trial. */
+  /** How long a trial waits with no write by a worker. */
   patienceMs?: number;
   /** The compiled command that the workers run. */
   main?: string;

@@ -35,6 +35,7 @@ export class Trial {
   private readonly played: string[] = [];
   /** When the twin was at rest, and how many of its replicas did not serve then. */
   private readonly rests: { time: number; short: number }[] = [];
+  private lastWriteAt = 0;
   private readonly managed: Side;
   private readonly twin: Side;
 
@@ -54,7 +55,11 @@ export class Trial {
     let cutOff: Promise<unknown> | undefined;
     stage.pool.meddlers.set(managed.site.namespace, (write, worker) => ({
       until: cutOff,
-      answered: (code) => (this.note(`worker ${worker}: ${write.line}: ${code}`), true),
+      answered: (code) => {
+        this.lastWriteAt = Date.now();
+        this.note(`worker ${worker}: ${write.line}: ${code}`);
+        return true;
+      },
     }));
     if (scenario.canary) stage.canaries++;
     let failure = await this.play((outage) => (cutOff = outage)).then(
@@ -244,8 +249,10 @@ export class Trial {
   }
 
   private readonly until = async (what: string, holds: () => unknown): Promise<void> => {
-    for (const end = Date.now() + this.patienceMs; !(await holds()); await sleep(LOOK_EVERY_MS)) {
-      if (Date.now() > end) throw new Error(`Waited in vain for ${what}.`);
+    for (const start = Date.now(); !(await holds()); await sleep(LOOK_EVERY_MS)) {
+      // A worker that is still writing is only slow, unless it never stops.
+      const since = Math.min(Math.max(start, this.lastWriteAt), start + 4 * this.patienceMs);
+      if (Date.now() > since + this.patienceMs) throw new Error(`Waited in vain for ${what}.`);
     }
   };
 
