@@ -21,6 +21,7 @@ const onSandbox = {
 const ALONE = [
   'test/sandbox/alone/**/*.test.ts',
   'test/heavy/chaos.test.ts',
+  'test/heavy/twin.test.ts',
   'test/heavy/upgrade.test.ts',
 ];
 

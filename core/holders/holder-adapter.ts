@@ -125,6 +125,8 @@ export interface GuardAdapter<W extends Workload = Workload> extends HolderAdapt
   mayNeedHealing?(history: RevisionHistory<W>): boolean;
   /** A write that its controller would make for another reason than a new template, and may not. */
   nextHealing?(cluster: ClusterState<W>): ApiRequest | undefined;
+  /** The write that puts its template into its history, where the guard keeps its controller from that. */
+  missingRevision?(cluster: ClusterState<W>): ApiRequest | undefined;
   /** The writes after which its controller can go on by itself, from whatever a rollout left. */
   afterGuard?(cluster: ClusterState<W>): ApiRequest[];
 }

@@ -10,6 +10,7 @@ import { isTemporary, ownGuardOf } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
 import { type ClusterState, asNode } from '../kinds/cluster-state.js';
 import { adapterFor, fieldsOf } from '../kinds/index.js';
+import { isOrphan } from '../kinds/revisions.js';
 import type { Node, Pod } from '../objects/objects.js';
 import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
@@ -25,6 +26,8 @@ import { type Observed, openRunOf } from './observed.js';
 
 /** The controller, or an open run, mostly makes a healing write itself within this time. */
 const HEAL_AFTER_MS = 1000;
+/** A run that starts at once has held the workload by then. */
+const RECORD_AFTER_MS = 3000;
 /** A controller that has not been turned down writes its status within this time. */
 const WAKE_AFTER_MS = 250;
 /** While rollouts are queued, a controller that has been woken may have a long queue of its own. */
@@ -52,7 +55,9 @@ export function mayNeedHelp(observed: Observed): boolean {
 export function keepServing(observed: Observed): Action[] {
   const { cluster } = observed;
   if (!cluster) return [];
-  const forGuard = isGuardedHere(observed) ? [heal, markSurplus, wake, reportStatus] : [];
+  const forGuard = isGuardedHere(observed)
+    ? [heal, recordRevision, markSurplus, wake, reportStatus]
+    : [];
   return [openNewGates, reopenGates, ...forGuard].flatMap((each) => each(observed, cluster) ?? []);
 }
 
@@ -85,6 +90,29 @@ function heal({ target, admission }: Observed, cluster: ClusterState): Action | 
   const request = guardAdapterFor(target.kind).nextHealing?.(cluster);
   const basis = JSON.stringify(request);
   return request && { kind: 'heal', request, basis, afterMs: HEAL_AFTER_MS, confirm: true };
+}
+
+/** A run records its own template, but may be queued, refused or waiting for Temporal. */
+function recordRevision(observed: Observed, cluster: ClusterState): Action | undefined {
+  const { target, admission, workload } = observed;
+  const adapter = guardAdapterFor(target.kind);
+  if (!admission || !stopsController(target.kind, admission) || isTemporary(observed.guard))
+    return undefined;
+  const isLeftToOthers =
+    fieldsOf(workload).paused ||
+    storedHold(observed)?.template === templateKey(workload.spec.template) ||
+    cluster.revisions.some(isOrphan) ||
+    adapter.nextHealing?.(cluster);
+  const request = !isLeftToOthers && cluster.pods.length > 0 && adapter.missingRevision?.(cluster);
+  return request
+    ? {
+        kind: 'heal',
+        request,
+        basis: JSON.stringify(request),
+        afterMs: RECORD_AFTER_MS,
+        confirm: true,
+      }
+    : undefined;
 }
 
 function reportStatus(observed: Observed, cluster: ClusterState): Action | undefined {

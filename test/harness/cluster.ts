@@ -18,6 +18,7 @@ import { Changes } from './changes.js';
 import { type Command, type CommandOptions, command, follow } from './command.js';
 import type { SharedSandbox } from './global-setup.js';
 import { Journal } from './journal.js';
+import { type Part, leaveOut } from './left-out.js';
 import { isReady } from './observer/workloads.js';
 import { describeOpenRun } from './open-run.js';
 import { PrivateWorker } from './private-worker.js';
@@ -196,6 +197,11 @@ export class Cluster {
   async grant(...rights: OptionalRight[]): Promise<void> {
     this.mayExec ||= rights.includes('exec');
     this.afterwards(await this.rights.grant(rights, this.namespace));
+  }
+
+  /** From now on that part of Stayput is missing for this namespace or, with false, is back. */
+  without(part: Part, isLeftOut = true): Promise<void> {
+    return leaveOut(this.kube, this.namespace, part, isLeftOut);
   }
 
   /** A worker for this namespace only. All of one test's workers share a task queue. */

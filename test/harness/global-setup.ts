@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { TestProject } from 'vitest/node';
+import { Kube } from '../../kube/client.js';
 import { type Sandbox, type SandboxAddress, startSandbox } from '../../sandbox/index.js';
 import { TEST_TEMPORAL } from './cpu.js';
+import { allowLeavingOut } from './left-out.js';
 import { prepare, skipped } from './prepare.js';
 
 export interface SharedSandbox extends SandboxAddress {
@@ -30,6 +32,10 @@ export default async function setup(project: TestProject) {
     temporalSettings: TEST_TEMPORAL,
     onProgress: console.log,
   });
+  if (!skipped.includes('worker')) {
+    const kube = new Kube({ kubeconfig: sandbox.kubeconfig });
+    await allowLeavingOut(kube).finally(() => kube.close());
+  }
   const server = await serveRestarts(sandbox);
   const restartUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   // Node reads every extra certificate at each start, and nothing in the sandbox needs them.

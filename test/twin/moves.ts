@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pod, ReplicaSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
+import { templateKey } from '../../core/objects/template.js';
 import { hasCode, unless } from '../../kube/errors.js';
 import { strategyOf, versionAfter } from './manifest.js';
 import { type Move, type MoveName, STRATEGIES } from './scenario.js';
@@ -70,7 +71,7 @@ export const PLAY: Record<MoveName, Play> = {
     return until('Helm to write', () => side.workload!.metadata.generation! > generation);
   }),
 
-  async 'roll back'({ sides }) {
+  async 'roll back'({ sides, until }) {
     const [twin, managed] = sides.toReversed() as [Side, Side];
     const undo = (side: Side) =>
       side.scenario.helm
@@ -78,6 +79,9 @@ export const PLAY: Record<MoveName, Play> = {
         : side.kubectl('rollout', 'undo', side.ref);
     // With no earlier revision, as after the workload has been created again, there is nothing to compare.
     if ((await undo(twin)).code !== 0) return false;
+    // Only a worker can put a guarded Deployment's template into its history, as the README says.
+    if (managed.scenario.kind === 'Deployment' && !managed.scenario.helm)
+      await until('a revision', () => hasRevision(managed));
     return managed.succeeds(undo(managed));
   },
 
@@ -170,11 +174,18 @@ export const PLAY: Record<MoveName, Play> = {
   }),
 };
 
+function setsOf({ site: { cluster, namespace }, name }: Side): Promise<ReplicaSet[]> {
+  return cluster.kube.list(path('replicasets', namespace), { labelSelector: `app=${name}` });
+}
+
+async function hasRevision(side: Side): Promise<boolean> {
+  const key = templateKey(side.workload!.spec.template);
+  return (await setsOf(side)).some(({ spec }) => templateKey(spec.template!) === key);
+}
+
 async function withLargestSet(side: Side, write: (at: string) => Promise<unknown>): Promise<void> {
-  const { cluster, namespace } = side.site;
-  const sets = await cluster.kube.list<ReplicaSet>(path('replicasets', namespace), {
-    labelSelector: `app=${side.name}`,
-  });
+  const { namespace } = side.site;
+  const sets = await setsOf(side);
   const podsOf = ({ metadata }: ReplicaSet, pods: Pod[]) =>
     pods.filter((pod) => pod.metadata.ownerReferences?.[0]?.uid === metadata.uid);
   const weight = (set: ReplicaSet) =>

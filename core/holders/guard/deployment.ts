@@ -38,6 +38,7 @@ import {
   afterGuard,
   controllerHasTakenOver,
   matches,
+  missingRevision,
   show,
   tendHistory,
 } from './hidden-replicasets.js';
@@ -62,6 +63,7 @@ export const guardedDeployment: GuardAdapter<Deployment> = {
   controllerHasTakenOver,
   withTrueCounts,
   statusInItsPlace,
+  missingRevision,
   mayNeedHealing,
   nextHealing,
 };

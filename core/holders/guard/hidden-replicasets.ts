@@ -91,13 +91,21 @@ export function tendHistory(
   const hasEveryPod = others.every((set) => replicasOf(set) === 0);
   const exposed = (hasEveryPod ? others : sets).find((set) => matches(workload, set));
   if (exposed) return hide(workload, exposed, revisionAfter(sets.filter((s) => s !== exposed)));
-  if (!sets.some((set) => templateKeyOf(set) === present)) {
-    const name = nameFor(workload, present, hold.rollout);
-    const isTaken = sets.some(({ metadata }) => metadata.name === name);
-    if (!isTaken) return createHeld(cluster, name, workload.spec.template, true);
-  }
+  const missing = missingRevision(cluster, hold.rollout);
+  if (missing) return missing;
   const superseded = others.find((set) => isMarked(set) && templateKeyOf(set) !== present);
   return superseded && show(superseded);
+}
+
+/** Creates the empty ReplicaSet of the Deployment's template, without which an undo goes too far back. */
+export function missingRevision(cluster: Cluster, seed = ''): ApiRequest | undefined {
+  const { workload } = cluster;
+  const present = templateKey(workload.spec.template);
+  const name = nameFor(workload, present, seed);
+  const exists = replicaSetsOf(cluster).some(
+    (set) => templateKeyOf(set) === present || set.metadata.name === name,
+  );
+  return exists ? undefined : createHeld(cluster, name, workload.spec.template, true);
 }
 
 /**

@@ -94,7 +94,12 @@ export function expectNoWriteTo(cluster: Cluster, { target }: Workload) {
   expect(writes.some(({ resource }) => resource === 'roles')).toBe(true);
   const resource = `${target.kind.toLowerCase()}s`;
   expect(
-    writes.filter((each) => each.resource.startsWith(resource) && each.name === target.name),
+    writes.filter(
+      (each) =>
+        each.resource.startsWith(resource) &&
+        each.resource !== 'deployments/status' &&
+        each.name === target.name,
+    ),
   ).toEqual([]);
 }
 

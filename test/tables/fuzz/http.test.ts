@@ -114,8 +114,9 @@ test('a damaged admission review is turned away, or its pod is admitted', async 
     if (patch === undefined) return;
     const operations = JSON.parse(Buffer.from(patch, 'base64').toString());
     expect(operations).toMatchObject([
+      { path: '/metadata/labels' },
       { path: '/metadata/annotations', value: { 'stayput.dev/pinned-to': 'n1' } },
-      { path: '/spec/affinity' },
+      { path: '/spec', value: { affinity: {} } },
     ]);
   });
   expectBothOutcomes(pinned);

@@ -168,7 +168,7 @@ describe.for(KINDS)('the pods of a %s', (kind) => {
       { pods, now: NOW + 3_600_000 },
       { options: { maxUnavailable: 2, timeout: '1m' } },
     );
-    expect(next).toEqual({ kind: 'failed', why: `${first} is not ready after 1m` });
+    expect(next).toEqual({ kind: 'failed', why: `${first} is not ready after 1m`, mayPass: true });
   });
 
   describe('one that the controller put on the new template before the rollout', () => {
@@ -177,7 +177,7 @@ describe.for(KINDS)('the pods of a %s', (kind) => {
 
     test('fails the rollout at once if it crashes', () => {
       const why = `${first} has app crashing on app:2 (exit code unknown)`;
-      expect(planFor(kind, { pods }).next).toEqual({ kind: 'failed', why });
+      expect(planFor(kind, { pods }).next).toEqual({ kind: 'failed', why, mayPass: true });
     });
 
     test('is waited for after advance, until it crashes again', () => {

@@ -165,7 +165,7 @@ test.for([
   [
     'it is scaled to zero with a new image',
     { kind: 'Deployment', pods: [] },
-    'Idle, changeGuard lift',
+    'Idle, reportStatus, changeGuard lift',
   ],
   ['its rollback stands', rolledBack, 'Idle'],
   ['a pod is back on the rejected template', { ...rolledBack, pods: [old, old, recreated] }, START],
@@ -352,7 +352,7 @@ test('a worker that has lost a right changes no guard and ends no run, but goes 
   const observed = { forbidden: ['rolebindings'], binding: undefined };
   const run = open('Stalled', { memo: { heldBy: 'guard' } });
   const given = { kind: 'Deployment', spec: { replicas: 5 }, hold: {}, run, observed };
-  expect(outcomeOf(given)).toBe('Running, heal, warn NotGuarded');
+  expect(outcomeOf(given)).toBe('Running, heal, reportStatus, warn NotGuarded');
   const noRole = { forbidden: ['roles'], role: undefined, guard: undefined };
   expect(outcomeOf({ ...given, observed: noRole })).toBe('Running, warn NotGuarded');
 });

@@ -1,0 +1,36 @@
+import { WEBHOOK_CONFIGURATION } from '../../admission/webhook-configuration.js';
+import { path } from '../../core/objects/paths.js';
+import type { Kube } from '../../kube/client.js';
+
+// Tests share one sandbox, so a test cannot uninstall a part of Stayput. It labels its namespace instead.
+
+export type Part = 'webhook' | 'drain-policy';
+
+const labelOf = (part: Part) => `test.example/without-${part}`;
+const unlabelled = (part: Part) => ({
+  matchExpressions: [{ key: labelOf(part), operator: 'DoesNotExist' }],
+});
+
+export async function allowLeavingOut(kube: Kube): Promise<void> {
+  const query = { fieldManager: 'test' };
+  await kube.patch(
+    path('mutatingwebhookconfigurations', undefined, WEBHOOK_CONFIGURATION),
+    [{ op: 'add', path: '/webhooks/0/namespaceSelector', value: unlabelled('webhook') }],
+    { as: 'json', query },
+  );
+  await kube.patch(
+    path('validatingadmissionpolicybindings', undefined, 'stayput.drain'),
+    { spec: { matchResources: { namespaceSelector: unlabelled('drain-policy') } } },
+    { query },
+  );
+}
+
+export async function leaveOut(
+  kube: Kube,
+  namespace: string,
+  part: Part,
+  isLeftOut: boolean,
+): Promise<void> {
+  const labels = { [labelOf(part)]: isLeftOut ? 'true' : null };
+  await kube.patch(path('namespaces', undefined, namespace), { metadata: { labels } });
+}
