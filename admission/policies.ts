@@ -117,7 +117,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
     // hook has run. Helm and kubectl must not take that for the end of the rollout. A partition
     // that Stayput has set does not count, or the status would be frozen for the whole of a pause.
     // A worker writes a Deployment's status, so its controller must not put the guard's denial there.
-    // Only the guard's probe is meant to show it.
+    // Only the guard's probe is meant to show it. The controller also records a revision through the
+    // status, and does nothing else until it has.
     status: {
       failurePolicy: 'Ignore',
       matchConstraints: rule(
@@ -128,7 +129,8 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       matchConditions: [madeBy(...KINDS.map((kind) => adapterFor(kind).controller))],
       variables: guardVariables(installation, 'request.kind.kind', 'request.name'),
       validations: denyUnless(`
-        variables.kind == 'deployment' ? !variables.held && (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == '${PROBE_COMPONENT}' ||
+        variables.kind == 'deployment' ? ${mark('object', 'revision')} != ${mark('oldObject', 'revision')} ||
+          !variables.held && (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == '${PROBE_COMPONENT}' ||
           !object.status.?conditions.orValue([]).exists(each,
             each.?message.orValue('').contains('${DENIAL}'))) || !variables.guarded :
         (variables.kind == 'daemonset' ?

@@ -1,4 +1,4 @@
-// npm run bench -- [--runs N] [--workloads N,N...] [SCENARIO...]
+// npm run bench -- [--runs N] [--workloads N,N...] [--main FILE] [SCENARIO...]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { many, paused } from './at-rest.js';
@@ -9,11 +9,13 @@ import { failover } from './failover.js';
 import { row } from './figures.js';
 import { Rig, type Scenario } from './rig.js';
 import { large } from './scale.js';
+import { traffic } from './traffic.js';
 
 const { values, positionals } = parseArgs({
   options: {
     runs: { type: 'string', default: '3' },
     workloads: { type: 'string', default: '300,1000' },
+    main: { type: 'string' },
   },
   allowPositionals: true,
 });
@@ -29,6 +31,7 @@ const scenarios: Record<string, Scenario[]> = {
   wide: [wide],
   large: [large],
   many: [many],
+  traffic: [traffic],
   burst: counts.map(burst),
 };
 
@@ -36,7 +39,9 @@ const isCount = (value: number): boolean => Number.isInteger(value) && value > 0
 const names = positionals.length > 0 ? positionals : Object.keys(scenarios);
 if (!names.every((name) => Object.hasOwn(scenarios, name)) || ![runs, ...counts].every(isCount)) {
   const choices = Object.keys(scenarios).join('|');
-  console.error(`Usage: npm run bench -- [--runs N] [--workloads N,N...] [${choices}]...`);
+  console.error(
+    `Usage: npm run bench -- [--runs N] [--workloads N,N...] [--main FILE] [${choices}]...`,
+  );
   process.exit(2);
 }
 
@@ -44,7 +49,7 @@ if (!names.every((name) => Object.hasOwn(scenarios, name)) || ![runs, ...counts]
 delete process.env.NODE_EXTRA_CA_CERTS;
 const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 for (const [index, scenario] of names.flatMap((name) => scenarios[name] ?? []).entries()) {
-  const rig = await Rig.start();
+  const rig = await Rig.start(values.main);
   try {
     if (index === 0) {
       console.log(

@@ -26,7 +26,7 @@ export const IMAGE_ENV = { NODE_OPTIONS: '--max-semi-space-size=2', MALLOC_ARENA
 export const AS_USER = { as: 'strategic', query: { fieldManager: 'bench' } } as const;
 
 /** A pod needs 2 s from the write that restarts it. */
-const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
+export const TWO_SECONDS: Partial<Knobs> = { stop: 200, pull: 300, start: 100, ready: 1400 };
 export const QUICK: Partial<Knobs> = { stop: 10, pull: 10, start: 10, ready: 70 };
 
 export interface WorkloadOptions {
@@ -59,7 +59,10 @@ export class Rig {
   readonly profiles = new Map<string, Usage>();
   private count = 0;
 
-  private constructor(readonly sandbox: Sandbox) {
+  private constructor(
+    readonly sandbox: Sandbox,
+    private readonly main: string,
+  ) {
     this.kube = new Kube({ kubeconfig: sandbox.kubeconfig, timeoutMs: 120_000 });
     this.temporal = new Client({
       connection: Connection.lazy({ address: sandbox.temporalAddress }),
@@ -67,7 +70,8 @@ export class Rig {
     this.processes = new Processes(sandbox.dir);
   }
 
-  static async start(): Promise<Rig> {
+  /** `main` is the compiled command that installs and works, to measure another build. */
+  static async start(main = built('cli/main.js')): Promise<Rig> {
     const nodes = Array.from({ length: 10 }, (_, index) => ({
       name: `n${index}`,
       capacity: { pods: '3000' },
@@ -75,6 +79,7 @@ export class Rig {
     const featureGates = { MaxUnavailableStatefulSet: true };
     return new Rig(
       await startSandbox({ nodes, featureGates, worker: false, events: false, audit: true }),
+      main,
     );
   }
 
@@ -85,12 +90,17 @@ export class Rig {
 
   startWorker(): Promise<Child> {
     const env = { ...this.sandbox.env, ...IMAGE_ENV, KUBECONFIG: this.sandbox.workerKubeconfig };
-    return startWorker(this.processes, { name: `worker-${this.next()}`, args: [], env });
+    return startWorker(this.processes, {
+      name: `worker-${this.next()}`,
+      args: [],
+      env,
+      main: this.main,
+    });
   }
 
   /** The CRDs and the guard. From then on every rollout also keeps a Rollout object. */
   install(): Promise<void> {
-    const args = [built('cli/main.js'), 'install'];
+    const args = [this.main, 'install'];
     return this.processes.start('install', process.execPath, args, this.sandbox.env).succeeds();
   }
 

@@ -16,6 +16,7 @@ const STRINGS = [
   'request',
   'template',
   'fallback',
+  'settings',
   'change',
   'reason',
   'trigger',

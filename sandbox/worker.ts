@@ -9,19 +9,16 @@ export interface WorkerLaunch {
   args: string[];
   env: Record<string, string>;
   signal?: AbortSignal;
+  /** The compiled command. Default: this build's. */
+  main?: string;
 }
 
 /** Runs `stayput worker`, and returns once it polls. */
 export async function startWorker(
   processes: Processes,
-  { name, args, env, signal }: WorkerLaunch,
+  { name, args, env, signal, main = built('cli/main.js') }: WorkerLaunch,
 ): Promise<Child> {
-  const worker = processes.start(
-    name,
-    process.execPath,
-    [built('cli/main.js'), 'worker', ...args],
-    env,
-  );
+  const worker = processes.start(name, process.execPath, [main, 'worker', ...args], env);
   await worker.until(() => worker.output().includes('"msg":"worker ready"'), signal);
   return worker;
 }

@@ -179,9 +179,11 @@ spec:
       expression: authorizer.group('stayput.dev').resource(variables.kind + 's').subresource('{{ $guard }}')
         .namespace(request.namespace).name(variables.name).check('hold').allowed()
   validations:
-    - expression: "variables.kind == 'deployment' ? !variables.held &&
-        (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') == 'guard-probe' ||
-        !object.status.?conditions.orValue([]).exists(each,
+    - expression: "variables.kind == 'deployment' ?
+        object.metadata.?annotations[?'deployment.kubernetes.io/revision'].orValue('') !=
+        oldObject.metadata.?annotations[?'deployment.kubernetes.io/revision'].orValue('') ||
+        !variables.held && (object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') ==
+        'guard-probe' || !object.status.?conditions.orValue([]).exists(each,
         each.?message.orValue('').contains('Stayput manages this workload'))) || !variables.guarded
         : (variables.kind == 'daemonset' ? object.status.?updatedNumberScheduled.orValue(0) <
         object.status.desiredNumberScheduled || object.status.?numberAvailable.orValue(0) <

@@ -4,6 +4,7 @@ import { budgetsFor } from '../kinds/disruption-budgets.js';
 import { adapterFor } from '../kinds/index.js';
 import { fieldThatExcludes, nodeSelectionOf } from '../objects/node-selection.js';
 import type { Node, Template } from '../objects/objects.js';
+import { mustBeDeleted } from '../planner/budget.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { outdatedOf, refusalOf } from '../preview/planned-steps.js';
@@ -29,7 +30,11 @@ export function certainFailure(
   if (newPodRejection && recreated.length > 0) return newPodRejection;
   const unevictable = recreated.find(
     ({ slot: { pod, surgeReason }, alreadyDown }) =>
-      pod && !surgeReason && !alreadyDown && budgetsFor(cluster.budgets, pod).length > 1,
+      pod &&
+      !surgeReason &&
+      !alreadyDown &&
+      budgetsFor(cluster.budgets, pod).length > 1 &&
+      !mustBeDeleted(input, pod),
   );
   if (unevictable) {
     return `${unevictable.slot.name} needs recreation, but it is under several PodDisruptionBudgets, and Kubernetes evicts no such pod. Keep one of them.`;

@@ -9,7 +9,7 @@ import type { ClusterState } from '../kinds/cluster-state.js';
 import { strategyOf } from '../kinds/index.js';
 import type { RunPins } from '../nodes/pins.js';
 import { templateKey } from '../objects/template.js';
-import { readManaged } from '../options/managed.js';
+import { mayRemovePods, readManaged } from '../options/managed.js';
 import { initialDesiredState } from '../planner/initial-state.js';
 import { planPods } from '../planner/plan-pods.js';
 import { PlannerInput } from '../planner/planner-input.js';
@@ -18,7 +18,13 @@ import { droppedFieldWarnings } from '../preview/dropped-fields.js';
 import { guardWarnings, managedWarnings } from '../preview/managed-warnings.js';
 import { outdatedOf } from '../preview/planned-steps.js';
 import { warningsOf } from '../preview/warnings.js';
-import { type Hold, type HoldStart, type Installed, strategyToHandBack } from '../stored/hold.js';
+import {
+  type Hold,
+  type HoldStart,
+  type Installed,
+  isLastingGuard,
+  strategyToHandBack,
+} from '../stored/hold.js';
 import { storedHold } from '../stored/read-hold.js';
 import { disrupts } from '../update/method.js';
 import type { Admission, Webhooks } from './admission.js';
@@ -105,8 +111,11 @@ export function proposalOf(
   const { cluster, spec, byWorker, resolved, admission, replacement } = request;
   const { write, plan } = drafted;
   const done = isUpToDate(request, drafted);
+  const mayRemove =
+    spec.allowRemoval ??
+    (plan.input.onlyMovesPods && isLastingGuard(write.hold.holder) && mayRemovePods(spec));
   const refusal =
-    removal && !spec.allowRemoval && (!byWorker || write.hold.holder.kind === 'guard')
+    removal && !mayRemove && (!byWorker || write.hold.holder.kind === 'guard')
       ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
       : (certainFailure(plan, admission.newPodRejection) ??
         quotaShortfall ??

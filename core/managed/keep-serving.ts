@@ -14,7 +14,7 @@ import { isOrphan } from '../kinds/revisions.js';
 import type { Node, Pod } from '../objects/objects.js';
 import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
-import { readManaged } from '../options/managed.js';
+import { mayRemovePods, readManaged } from '../options/managed.js';
 import { inspectionOf } from '../preview/inspection.js';
 import { writesSpec } from '../stored/hold.js';
 import { holdTextOf, storedHold } from '../stored/read-hold.js';
@@ -118,12 +118,13 @@ function recordRevision(observed: Observed, cluster: ClusterState): Action | und
 function reportStatus(observed: Observed, cluster: ClusterState): Action | undefined {
   const { target, admission, runs } = observed;
   const adapter = guardAdapterFor(target.kind);
-  if (!adapter.statusInItsPlace || !admission || !stopsController(target.kind, admission))
-    return undefined;
+  if (!adapter.statusInItsPlace || !admission || admission.kind === 'ineffective') return undefined;
   // The controller of a paused Deployment asks for nothing that the guard denies.
   const isTurnedDown =
     holdTextOf(observed) !== undefined ||
-    (!fieldsOf(cluster.workload).paused && adapter.isBehind(cluster));
+    (stopsController(target.kind, admission) &&
+      !fieldsOf(cluster.workload).paused &&
+      adapter.isBehind(cluster));
   if (!isTurnedDown) return undefined;
   const { template, status: last } = runs?.lastRollout?.memo ?? {};
   const wasRefused =
@@ -166,7 +167,8 @@ function allowsRemoval(observed: Observed): boolean {
   const hold = storedHold(observed);
   const template = templateKey(observed.workload.spec.template);
   const isByCommand = hold?.template === template && writesSpec(hold.holder);
-  return isByCommand || readManaged(observed)?.options?.allowRemoval === true;
+  const options = readManaged(observed)?.options;
+  return isByCommand || (options !== undefined && mayRemovePods(options));
 }
 
 /** During a rollout the guard turns down a status that reads as finished, and the controller backs off. */

@@ -89,6 +89,11 @@ export function optionsToRollOut(
   return reverts ? withoutWaits(options) : options;
 }
 
+/** With no steps or windows to get around, a managed DaemonSet leaves nodes at once, as its twin does. */
+export function mayRemovePods({ allowRemoval, steps, windows }: Options): boolean {
+  return allowRemoval ?? (steps.length === 0 && !windows?.length);
+}
+
 export function withoutWaits(options: Options): Options {
   const leader = options.leader && { ...options.leader, pauseBefore: false };
   return { ...options, steps: [], checks: [], after: undefined, windows: undefined, leader };

@@ -1,4 +1,5 @@
 import { milliseconds } from '../api/duration.js';
+import { KEYS } from '../api/keys.js';
 import type { ClusterState } from '../kinds/cluster-state.js';
 import type { ContainerStatus, Pod, Service } from '../objects/objects.js';
 import {
@@ -9,7 +10,9 @@ import {
   statusesOf,
 } from '../objects/pod.js';
 import { containerNamed } from '../objects/template.js';
+import type { TrafficRisk } from '../reasons/method.js';
 import type { PodWait } from '../reasons/pod.js';
+import { isLastingGuard } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
 import {
   drainingCondition,
@@ -59,6 +62,18 @@ export function losesRequests({ cluster, hold }: PlannerInput, pod: Pod): boolea
   const routes = ({ spec }: Service): boolean =>
     spec?.clusterIP !== 'None' && !spec?.publishNotReadyAddresses;
   return cluster.traffic?.servicesOf(pod)?.some(routes) ?? true;
+}
+
+/** Why a restart in place would lose requests that a new pod does not, if it would. */
+export function trafficRiskOf(input: PlannerInput, pod: Pod): TrafficRisk | undefined {
+  const { hold, desired, cluster } = input;
+  if (hold?.drainObstacle && losesRequests(input, pod)) return { kind: hold.drainObstacle };
+  if (!isLastingGuard(hold?.holder) || desired.options.minReady !== undefined) return undefined;
+  // Such a pod says Ready before it can serve, or before its load balancer sends it requests again.
+  const gate = pod.spec.readinessGates?.find(({ conditionType }) => conditionType !== KEYS.gate);
+  if (gate) return { kind: 'otherGate', gate: gate.conditionType };
+  const isReadyEarly = input.startupWaitOn(pod.spec.nodeName) > 0 && needsDrain(cluster, pod);
+  return isReadyEarly ? { kind: 'readyEarly' } : undefined;
 }
 
 /** What has to happen before this pod may go down. Undefined once it may. */

@@ -3,7 +3,7 @@ import type { Pod } from '../objects/objects.js';
 import { withAdmitted, withOverrides } from '../update/admitted-changes.js';
 import { type Method, chooseMethod, disrupts, recreate, resizes } from '../update/method.js';
 import type { TemplateChanges } from '../update/template-changes.js';
-import { losesRequests } from './drain.js';
+import { trafficRiskOf } from './drain.js';
 import type { PlannerInput } from './planner-input.js';
 
 // Every pod's method is asked for at every watch event, and a pod object never changes.
@@ -29,16 +29,9 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
   if (needsNode && input.givesUpDeadNodes && input.cluster.nodes.get(node)?.ready === false) {
     return recreate({ kind: 'nodeNotReady', inPlace, node });
   }
-  const obstacle = input.hold?.drainObstacle;
-  if (
-    obstacle &&
-    disrupts(method) &&
-    !input.recreationBan &&
-    losesRequests(input, pod) &&
-    options.strategy !== 'InPlaceOnly'
-  ) {
-    return recreate({ kind: 'cannotDrain', inPlace, obstacle });
-  }
+  const mayChoose = disrupts(method) && !input.recreationBan && options.strategy !== 'InPlaceOnly';
+  const risk = mayChoose && trafficRiskOf(input, pod);
+  if (risk) return recreate({ kind: 'losesRequests', inPlace, risk });
   if (method.restarts.length > 0 && unresponsiveNodes.includes(node)) {
     return recreate({ kind: 'nodeIgnoresPatches', inPlace, node });
   }

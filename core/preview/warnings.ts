@@ -10,7 +10,7 @@ import { isNamedBy } from '../planner/order.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { describeDifference } from '../reasons/change.js';
-import { describeDrainObstacle } from '../reasons/method.js';
+import { describeTrafficRisk } from '../reasons/method.js';
 import { type DownPod, describeDownPods, describeWait } from '../reasons/wait.js';
 import { disrupts } from '../update/method.js';
 import { templateChangesOf } from '../update/template-changes.js';
@@ -46,7 +46,7 @@ const downtime: Warner = ({ input, disrupted }) => {
 const traffic: Warner = ({ input, restarted, deletionWatchers }) => [
   input.hold?.drainObstacle &&
     restarted.some(({ slot: { pod } }) => pod && losesRequests(input, pod)) &&
-    `Pods get requests while they restart, since ${describeDrainObstacle(input.hold.drainObstacle)}.`,
+    `Pods get requests while they restart, since ${describeTrafficRisk({ kind: input.hold.drainObstacle })}.`,
   restarted.length > 0 &&
     deletionWatchers.length > 0 &&
     `The webhook ${listOf(deletionWatchers)} watches pod deletions, and will see none for pods updated in place.`,

@@ -34,7 +34,7 @@ export type MethodReason =
   | { kind: 'surge'; inPlace: MethodReason; surge: SurgeReason }
   | { kind: 'recreateStrategy'; inPlace: MethodReason }
   | { kind: 'nodeIgnoresPatches' | 'nodeNotReady'; inPlace: MethodReason; node: string }
-  | { kind: 'cannotDrain'; inPlace: MethodReason; obstacle: DrainObstacle }
+  | { kind: 'losesRequests'; inPlace: MethodReason; risk: TrafficRisk }
   | FallbackReason;
 
 /** Why a pod is recreated after an update in place was tried. */
@@ -55,6 +55,10 @@ export type SurgeReason =
   | { kind: 'daemonSetSurges' }
   /** One of the reasons above, as the text that the hold stores. */
   | { kind: 'stored'; text: string };
+
+/** How a restart in place would lose requests. */
+export type TrafficRisk =
+  { kind: DrainObstacle | 'readyEarly' } | { kind: 'otherGate'; gate: string };
 
 /** Why no pod may be recreated. */
 export type RecreationBan =
@@ -108,8 +112,8 @@ export function describeMethodReason(reason: MethodReason): string {
       return `${describeMethodReason(reason.inPlace)}; node ${reason.node} does not act on patches`;
     case 'nodeNotReady':
       return `${describeMethodReason(reason.inPlace)}; node ${reason.node} is not ready`;
-    case 'cannotDrain':
-      return `${describeMethodReason(reason.inPlace)}; in place it would lose requests, since ${describeDrainObstacle(reason.obstacle)} (to go in place all the same, use InPlaceOnly)`;
+    case 'losesRequests':
+      return `${describeMethodReason(reason.inPlace)}; in place it would lose requests, since ${describeTrafficRisk(reason.risk)} (to go in place all the same, use InPlaceOnly)`;
     case 'resizeRefused':
       return `the resize was refused: ${reason.message}`;
     case 'resizeInfeasible':
@@ -123,10 +127,17 @@ export function describeMethodReason(reason: MethodReason): string {
   }
 }
 
-export function describeDrainObstacle(obstacle: DrainObstacle): string {
-  return obstacle === 'noPolicy'
-    ? 'the admission policy of stayput install is missing'
-    : 'the worker may not patch pods/status';
+export function describeTrafficRisk(risk: TrafficRisk): string {
+  switch (risk.kind) {
+    case 'noPolicy':
+      return 'the admission policy of stayput install is missing';
+    case 'noRight':
+      return 'the worker may not patch pods/status';
+    case 'otherGate':
+      return `the readiness gate ${risk.gate} stays True through a restart, and minReady is not set`;
+    case 'readyEarly':
+      return 'a container with only a startupProbe reads as ready too soon after a restart';
+  }
 }
 
 export function describeSurgeReason(reason: SurgeReason): string {

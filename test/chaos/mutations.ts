@@ -1,19 +1,12 @@
-import { type Cut, begin } from './mutated-build.js';
+import { begin } from './mutated-build.js';
 import type { Scenario } from './scenario.js';
+import type { Mutant } from './try-mutants.js';
 
-export interface Mutant {
-  /** Completes "A build that". */
-  name: string;
-  cuts: Cut[];
-  /** Trials that show it. The build as it is must pass them. */
-  trials: (Omit<Scenario, 'seed' | 'faults' | 'actions'> & Partial<Scenario>)[];
-  /** What the observer must say of one of them at least. */
-  verdict: RegExp;
-}
+type Trial = Omit<Scenario, 'seed' | 'faults' | 'actions'> & Partial<Scenario>;
 
 const plain = { change: 'image', replicas: 3, maxUnavailable: 1 } as const;
 
-export const MUTANTS: Mutant[] = [
+export const MUTANTS: Mutant<Trial>[] = [
   {
     name: 'ignores the budget',
     cuts: [begin('core/planner/budget.js', 'obstacle', 'return undefined')],

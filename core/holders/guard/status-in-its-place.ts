@@ -9,7 +9,7 @@ import type { Deployment } from '../../objects/objects.js';
 import { hasReadyCondition } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
 import { modeOf } from '../../progress/step-state.js';
-import { type Hold, rejectsTemplate } from '../../stored/hold.js';
+import type { Hold } from '../../stored/hold.js';
 import { storedHold } from '../../stored/read-hold.js';
 import { awaitsRestart } from '../../update/readiness-gate.js';
 import type { DueStatus } from '../holder-adapter.js';
@@ -130,7 +130,7 @@ function progressOf(
   // A hold of an earlier template says nothing about the present one.
   const hold = stored?.template === templateKey(workload.spec.template) ? stored : undefined;
   const progress = hold?.progress;
-  if (rejectsTemplate(hold))
+  if (hold?.rollingBack && hold.abandoned.includes(hold.template))
     return failed(`The rollout is rolled back: ${progress?.abort ?? 'it was aborted'}`);
   if (progress?.stall) return failed(`The rollout has stalled: ${progress.stall.why}`);
   if (workload.spec.paused) return PAUSED;

@@ -3,6 +3,7 @@ import type { Pod } from '../../../core/objects/objects.js';
 import { type Workload, expect, test } from '../../harness/index.js';
 import { isReady } from '../../harness/observer/workloads.js';
 import {
+  annotated,
   deployManaged,
   eventOf,
   expectNoWriteTo,
@@ -113,14 +114,18 @@ describe.concurrent('a managed change that cannot go in place', () => {
       await agent.keptPromises({ managed: true });
     };
     const mistype = async () => {
-      const logs = await deployManaged(cluster, 'DaemonSet', {}, { name: 'logs' });
+      const logs = await deployManaged(
+        cluster,
+        'DaemonSet',
+        { steps: [1, 'pause'] },
+        { name: 'logs' },
+      );
       const identities = await logs.identities();
       await logs.patch({ spec: { template: { spec: { nodeSelector: { no: 'such' } } } } });
       await eventOf(cluster, 'RolloutRefused', 'set allowRemoval');
       expect(await logs.identities()).toEqual(identities);
-      await logs.patch({
-        metadata: { annotations: { 'stayput.dev/rollout': 'allowRemoval: true' } },
-      });
+      // With no steps to get around, it does as its twin does.
+      await logs.patch(annotated());
       await logs.until(({ pods }) => pods.length === 0);
     };
     await Promise.all([recreate(), surge(), mistype()]);

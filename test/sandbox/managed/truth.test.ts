@@ -38,8 +38,9 @@ describe.concurrent("what a managed workload's own tools are told", () => {
         cluster.namespace,
       ]);
       await (await startedFor(workload, worker)).reaches('Stalled');
-      status.kill('SIGKILL');
-      expect((await status).code).toBeNull();
+      // Only a Deployment's status can say that a rollout has failed.
+      if (kind !== 'Deployment') status.kill('SIGKILL');
+      expect((await status).code).toBe(kind === 'Deployment' ? 1 : null);
       expect(
         workload
           .evidence()
@@ -81,11 +82,15 @@ describe.concurrent("what a managed workload's own tools are told", () => {
       const run = await startedFor(workload, worker);
       await run.reaches('Stalled');
       expect(await sortedImages(workload)).toEqual(['app:2', 'app:2', 'app:2']);
-      expect([ended, ...(await verdictsOn(workload))]).toEqual([false, false, false]);
+      expect(await verdictsOn(workload)).toEqual([false, false]);
+      if (kind === 'Deployment') expect((await status).code).toBe(1);
+      else expect(ended).toBe(false);
 
       failing = false;
       await run.advance();
-      expect((await status).code).toBe(0);
+      await run.reaches('Succeeded');
+      if (kind === 'Deployment') await workload.ready();
+      else expect((await status).code).toBe(0);
       await workload.keptPromises({ managed: true });
     };
     await Promise.all(KINDS.map(failLast));
@@ -164,9 +169,10 @@ describe.concurrent("what a managed workload's own tools are told", () => {
     expect(await cache.images()).toEqual(['app:1', 'app:4']);
   });
 
-  test('a pod that returns on the rejected template is put back, or reported', async ({
+  test('with no webhook, a pod that returns on the rejected template is put back, or reported', async ({
     cluster,
   }) => {
+    await cluster.without('webhook');
     const worker = await cluster.startWorker();
     const contain = async (kind: (typeof KINDS)[number]) => {
       const workload = await deployManaged(

@@ -97,21 +97,31 @@ test.concurrent('a worker killed during a drain finishes it, once', async ({ clu
 });
 
 test.concurrent(
-  'plan warns of a restart inside Services only without the gate',
+  'with no admission policy, plan warns of a restart inside Services unless the pod has the gate',
   async ({ cluster }) => {
+    await cluster.without('drain-policy');
     const warningsOf = async (name: string, options: object) => {
       const { target } = await cluster.deploy(statefulSet({ name, replicas: 2, ...options }));
-      const spec = { selector: { app: name }, clusterIP: 'None', ports: [{ port: 80 }] };
+      const spec = { selector: { app: name }, ports: [{ port: 80 }] };
       await cluster.create('services', { metadata: { name }, spec });
-      const args = ['plan', `sts/${target.name}`, '--image', 'app=cache:2', '-o', 'json'];
+      const args = [
+        'plan',
+        `sts/${target.name}`,
+        '--image',
+        'app=cache:2',
+        '--strategy',
+        'InPlaceOnly',
+        '-o',
+        'json',
+      ];
       return JSON.stringify(JSON.parse((await cluster.stayput(args)).stdout).warnings);
     };
     const [bare, gated] = await Promise.all([
       warningsOf('bare', {}),
       warningsOf('gated', { podSpec }),
     ]);
-    expect(bare).toContain('Services');
-    expect(gated).not.toContain('Services');
+    expect(bare).toContain('requests');
+    expect(gated).not.toContain('requests');
   },
 );
 

@@ -1,20 +1,16 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { KEYS } from '../../../core/api/keys.js';
-import type { Kind } from '../../../core/api/target.js';
 import { rollbackWrite } from '../../../core/hold/rollback.js';
 import { preconditionOf } from '../../../core/holders/precondition.js';
 import { templateKey } from '../../../core/objects/template.js';
-import { formatHold } from '../../../core/stored/hold-annotation.js';
 import { storedHold } from '../../../core/stored/read-hold.js';
 import {
   type ClusterOptions,
-  type DesiredOptions,
   NEW,
   NEW_ENV,
   NOW,
   OLD,
-  OWN_STRATEGY,
   RUN,
   clusterOf,
   desiredOf,
@@ -24,29 +20,12 @@ import {
   recreated,
   updated,
 } from './builders.js';
+import { guardedOf, holder, planGuarded } from './guarded.js';
 import { planOn } from './outcome.js';
 
 const ROLE = 'PATCH roles/guard';
-const holder = { kind: 'guard', writesSpec: false } as const;
+
 const VERBS = '/rules/0/verbs';
-
-/** The workload keeps its own strategy, and its hold is on the Role. */
-function guardedOf(kind: Kind, changes: ClusterOptions = {}) {
-  const field = kind === 'Deployment' ? 'strategy' : 'updateStrategy';
-  const spec = { paused: undefined, [field]: OWN_STRATEGY[kind], ...changes.spec };
-  const cluster = clusterOf(kind, { ...changes, spec, hold: null });
-  const hold = {
-    ...holdOf(kind, OLD, changes.new),
-    holder,
-    ...(changes.hold as object),
-  };
-  const metadata = metadataOf('guard', 'app', { annotations: { [KEYS.hold]: formatHold(hold) } });
-  const guard = { metadata, rules: [{ verbs: ['guard', 'hold'] }] };
-  return { ...cluster, guard };
-}
-
-const planGuarded = (kind: Kind, cluster: ClusterOptions = {}, desired: DesiredOptions = {}) =>
-  planOn(guardedOf(kind, cluster), { holder, ...desired });
 
 describe.for(['StatefulSet', 'DaemonSet'] as const)('a guarded %s', (kind) => {
   const done = { pods: [updated, updated, updated] };

@@ -311,8 +311,8 @@ describe('what Kubernetes would do by itself', () => {
   const scaledUp = { kind: 'Deployment', spec: { replicas: 5 } };
   const marked = { annotations: { [KEYS.removable]: 'true' } };
   test.for([
-    ['a Deployment is scaled before its rollout', scaledUp, 'heal'],
-    ['a Deployment is scaled at a pause', { ...scaledUp, hold: {} }, 'heal'],
+    ['a Deployment is scaled before its rollout', scaledUp, 'heal, reportStatus'],
+    ['a Deployment is scaled at a pause', { ...scaledUp, hold: {} }, 'heal, reportStatus'],
     ['a StatefulSet is scaled in', { hold: {}, spec: { replicas: 2 } }, 'markSurplus'],
     ['a marked pod is wanted again', { hold: {}, firstPod: marked }, 'markSurplus'],
     [
@@ -323,9 +323,12 @@ describe('what Kubernetes would do by itself', () => {
   ])('needs neither Temporal nor a turn when %s', ([, given, kind]) => {
     const observed = observedOf({ ...given, run: null, observed: { mayStart: false } });
     const { actions, needsPods } = decide(observed);
-    expect(actions.filter((action) => !action.needsTemporal).map((action) => action.kind)).toEqual([
-      kind,
-    ]);
+    expect(
+      actions
+        .filter((action) => !action.needsTemporal)
+        .map((action) => action.kind)
+        .join(', '),
+    ).toBe(kind);
     expect([needsPods, decide({ ...observed, cluster: undefined }).needsPods]).toEqual([
       true,
       true,

@@ -1,0 +1,131 @@
+import { describe, expect, test } from 'vitest';
+import { initialProgress } from '../../../core/api/progress.js';
+import { statusInItsPlace } from '../../../core/holders/guard/status-in-its-place.js';
+import { hopelessBudgets } from '../../../core/kinds/disruption-budgets.js';
+import {
+  NOW,
+  clusterOf,
+  metadataOf,
+  old,
+  restarting,
+  templateOf,
+  unready,
+  updated,
+} from './builders.js';
+import { guardedOf, holder, planGuarded } from './guarded.js';
+import { planOn } from './outcome.js';
+
+describe('a pod on a node that is not ready', () => {
+  const nodes = { n0: { ready: false } };
+  test.for([
+    ['DaemonSet', {}, ['evict app-0']],
+    ['DaemonSet', { strategy: 'InPlaceOnly' }, []],
+    ['StatefulSet', {}, []],
+  ] as const)('of a %s with %j', ([kind, options, writes]) => {
+    expect(planGuarded(kind, { pods: [unready, old, old], nodes }, { options }).podWrites).toEqual(
+      writes,
+    );
+  });
+});
+
+test('broken pods of the last good template are updated no faster than the budget', () => {
+  const broken = { pods: [unready, unready, unready], spec: { podManagementPolicy: 'Parallel' } };
+  expect(planGuarded('StatefulSet', broken).podWrites).toEqual(['patch app-2']);
+  // Its own controller replaces all of them at once.
+  expect(planGuarded('DaemonSet', broken).podWrites).toHaveLength(3);
+});
+
+test.for([
+  ['no pod may be down', { maxUnavailable: 0 }, [3, 3], 0, true],
+  ['no pod may be down, but one can be added', { maxUnavailable: 0 }, [3, 3], 1, false],
+  ['one pod may be down', { maxUnavailable: 1 }, [2, 3], 0, false],
+  ['every pod is needed', { minAvailable: 3 }, [3, 3], 0, true],
+  ['more pods are needed than a surge gives', { minAvailable: 5 }, [5, 3], 1, true],
+  ['another workload shares it', { minAvailable: 5 }, [5, 5], 0, false],
+  ['it has not been counted yet', { maxUnavailable: 0 }, [0, 0], 0, false],
+] as const)(
+  'whether a disruption budget is hopeless when %s',
+  ([, limit, [desiredHealthy, expectedPods], surge, isHopeless]) => {
+    const budget = {
+      metadata: metadataOf('quorum'),
+      spec: { selector: {}, ...limit },
+      status: { desiredHealthy, expectedPods },
+    };
+    expect(
+      hopelessBudgets({ ...clusterOf('StatefulSet'), budgets: [budget] }, 3, surge),
+    ).toHaveLength(Number(isHopeless));
+  },
+);
+
+test("a pod under another controller's readiness gate is recreated, unless minReady is set", () => {
+  const gated = (image: string) =>
+    templateOf(image, {}, { readinessGates: [{ conditionType: 'example.com/target' }] });
+  const given = { old: gated('app:1'), new: gated('app:2') };
+  expect(planGuarded('StatefulSet', given).podWrites).toEqual(['evict app-2']);
+  expect(planGuarded('StatefulSet', given, { options: { minReady: '0s' } }).podWrites).toEqual([
+    'patch app-2',
+  ]);
+});
+
+describe('a stall that may pass', () => {
+  const recovers = (pods: object[], mayPass = true) => {
+    const progress = { ...initialProgress(), steps: [], stall: { why: 'it cannot pull', mayPass } };
+    return (
+      planOn(guardedOf('StatefulSet', { pods }), { holder, mode: 'stall', progress }).recovered ===
+      true
+    );
+  };
+  test.for([
+    ['ends once the pod is ready', [old, old, updated], true, true],
+    ['lasts while it is not', [old, old, { ...updated, ready: false }], true, false],
+    ['lasts if someone is to be asked', [old, old, updated], false, false],
+  ] as const)('%s', ([, pods, mayPass, expected]) => {
+    expect(recovers([...pods], mayPass)).toBe(expected);
+  });
+});
+
+describe("a guarded Deployment's status", () => {
+  const moving = { ...initialProgress(), steps: [] };
+  const at = (pods: object[], progress: object = moving, status = {}, now = NOW) =>
+    statusInItsPlace(
+      guardedOf('Deployment', {
+        pods,
+        hold: { progress },
+        status,
+        now,
+        spec: { progressDeadlineSeconds: 60 },
+      }),
+    );
+  const reasonOf = (due) => due.status.conditions.find(({ type }) => type === 'Progressing').reason;
+
+  test('does not count a restarting pod as ready', () => {
+    expect(at([old, old, restarting]).status).toMatchObject({
+      replicas: 3,
+      updatedReplicas: 1,
+      readyReplicas: 2,
+      observedGeneration: 2,
+    });
+  });
+
+  test('does not read as finished before the hold has ended', () => {
+    expect(at([updated, updated, updated]).status).toMatchObject({
+      updatedReplicas: 3,
+      availableReplicas: 3,
+      observedGeneration: 1,
+    });
+  });
+
+  test('fails at the progress deadline while a pod is awaited, and never at a pause', () => {
+    const pods = [old, old, { ...updated, ready: false }];
+    const { status } = at(pods);
+    const waiting = at(pods, moving, status, NOW + 1000);
+    expect([waiting.notBefore - NOW, reasonOf(waiting)]).toEqual([
+      61_000,
+      'ProgressDeadlineExceeded',
+    ]);
+    expect(at(pods, moving, waiting.status, NOW + 100_000)).toBeUndefined();
+    expect(reasonOf(at(pods, { ...moving, paused: true }, status, NOW + 100_000))).toBe(
+      'ReplicaSetUpdated',
+    );
+  });
+});
