@@ -19,7 +19,7 @@ export interface HeldPlan<W extends Workload = Workload> {
   /** Every template that a pod may run, by key. */
   templates: Map<string, Template>;
   /** The slots that are updated next, and whether their pods are recreated for that. */
-  batch: { slot: Slot; recreates: boolean; takesDown: boolean }[];
+  batch: { slot: Slot; recreates: boolean; disrupts: boolean; alreadyDown: boolean }[];
   /** For working the hold out again. */
   draft: HoldDraft;
   step: SurgeStep;

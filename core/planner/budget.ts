@@ -94,8 +94,9 @@ export class Budget {
     const { groupWait, desired } = this.input;
     if (groupWait && !desired.rollingBack) return groupWait;
     if (!disrupts(method)) return started ? undefined : this.maxUnavailable(outdated, pod);
+    // A pod whose successor already serves beside it takes nothing down, whatever else is down.
     return (
-      this.maxUnavailable(outdated, pod) ??
+      (outdated.slot.successor ? undefined : this.maxUnavailable(outdated, pod)) ??
       this.zone(outdated) ??
       this.order(outdated) ??
       this.orderedReady(outdated) ??

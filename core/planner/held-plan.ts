@@ -24,7 +24,8 @@ export function heldPlanOf({ input, batch, decision }: PlannerOutput, hold: Hold
     batch: batch.selected.map(({ outdated: { slot, method, alreadyDown } }) => ({
       slot,
       recreates: method.kind === 'Recreate',
-      takesDown: disrupts(method) && !alreadyDown,
+      disrupts: disrupts(method),
+      alreadyDown,
     })),
     draft: {
       hold,

@@ -214,6 +214,15 @@ export class Trial {
       await actor.standDown();
       return true;
     }
+    // A run that is terminated before it has stored `resume` leaves its pause to the next, which says so.
+    const { injected } = injector;
+    if (
+      seen.phase === 'Paused' &&
+      injector.isIdle &&
+      injected.indexOf('terminate') > injected.indexOf('pause and resume')
+    ) {
+      await operator.send((run) => run.resume());
+    }
     if (seen.phase !== 'Waiting' && seen.phase !== 'Stalled') return false;
     if (seen.phase === 'Waiting' && scenario.check) {
       if (scenario.check === 'passes') this.features.add('check that passes');

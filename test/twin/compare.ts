@@ -2,6 +2,7 @@ import type { Kind } from '../../core/api/target.js';
 import { strategyOf } from '../harness/observer/workloads.js';
 import {
   type Recording,
+  dipsOf,
   exposuresOf,
   falseSuccessesOf,
   overlapsOf,
@@ -48,7 +49,13 @@ export function differencesOnTheWay(
   const [from, to] = rests.slice(-2) as [(typeof rests)[0], (typeof rests)[0]];
   const since = (recording: Recording) =>
     takedownsOf(recording).filter(({ time }) => time > from.time);
-  const twinsWorst = Math.max(0, from.short, to.short, ...since(twin).map(({ short }) => short));
+  const twinsWorst = Math.max(
+    0,
+    from.short,
+    to.short,
+    ...since(twin).map(({ short }) => short),
+    ...dipsOf(kind, twin, from.time),
+  );
   const beyond = (measure: (recording: Recording) => string[]) =>
     measure(twin).length > 0 ? [] : [...new Set(measure(managed))];
   return [

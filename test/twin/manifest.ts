@@ -63,7 +63,7 @@ export function manifestOf(
   const common = {
     ...{ name, replicas, image: version.image, env: { MODE: version.mode }, probe: !noProbe },
     labels: { version: version.label },
-    knobs: { stop: 150, backOff: 400 },
+    knobs: { stop: 150, ready: 400, backOff: 400 },
     app: {
       resources: { requests: { cpu: version.cpu } },
       ...(preStop && { lifecycle: { preStop: { sleep: { seconds: 1 } } } }),

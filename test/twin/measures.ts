@@ -3,6 +3,7 @@ import type { Workload } from '../../core/objects/objects.js';
 import type { Entry } from '../../sandbox/index.js';
 import { isUp, isWrite } from '../harness/observer/budget.js';
 import { isRemoval } from '../harness/observer/disruptions.js';
+import { countsOf } from '../harness/observer/health.js';
 import { replicasOf, strategyOf } from '../harness/observer/workloads.js';
 import { verdictOf } from './status.js';
 
@@ -40,6 +41,26 @@ export function takedownsOf(recording: Recording): Takedown[] {
       return [];
     return [{ time, pod, short: replicasOf(statusAt(recording, entry).workload) - serving.size }];
   });
+}
+
+/**
+ * How many pods were not ready, by each status since that time. A pod serves before it is shown as
+ * ready, so a controller's takedown can be made up for by luck. None counts if the scenario has
+ * taken or added pods meanwhile.
+ */
+export function dipsOf(kind: Kind, { statuses, losses }: Recording, since: number): number[] {
+  const first = Math.max(
+    0,
+    statuses.findLastIndex(({ time }) => time <= since),
+  );
+  const counts = statuses
+    .slice(first)
+    .map(({ workload }) => countsOf(kind, workload))
+    .filter(({ observed }) => observed);
+  const isDisturbed =
+    [...losses.values()].some((time) => time > since) ||
+    counts.some(({ wanted }) => wanted !== counts[0]!.wanted);
+  return isDisturbed ? [] : counts.map(({ wanted, ready }) => wanted - ready);
 }
 
 /**

@@ -214,7 +214,12 @@ export class Trial {
       scenario.kind === 'Deployment' &&
       scenario.moves.some(({ release }) => release === 'crash' || release === 'unready');
     if (isFailing && twin.verdict === 'waits') {
-      await this.until("the twin's deadline", () => twin.verdict !== 'waits');
+      // A twin that cannot even begin its rollout never reaches its deadline.
+      const latest = Date.now() + CATCH_UP_MS;
+      await this.until(
+        "the twin's deadline",
+        () => twin.verdict !== 'waits' || Date.now() > latest,
+      );
       await this.compare();
     }
     if (twin.waiting && twin.verdict !== 'waits') {

@@ -130,10 +130,14 @@ function redirect({
   draft,
 }: HeldPlan<Deployment>): ApiRequest | undefined {
   if (!startsPods || hold.rollingBack) return undefined;
-  const needsSurge = whyNotOneByOne(cluster, hold, draft.options) !== undefined;
+  const reason = whyNotOneByOne(cluster, hold, draft.options);
+  // Restarting a pod that is down costs no availability, but it does put two versions side by side.
+  const wouldBreakIt = batch.some(
+    ({ disrupts, alreadyDown }) => disrupts && (!alreadyDown || reason?.kind === 'stopsAllFirst'),
+  );
   const mayChange = hold.replicaSets?.spansSets
-    ? !needsSurge && unusedSurgeOf(cluster, hold)
-    : needsSurge && batch.some(({ takesDown }) => takesDown);
+    ? !reason && unusedSurgeOf(cluster, hold)
+    : reason && wouldBreakIt;
   const next = mayChange && withDestination(cluster, draft);
   if (!next || next.replicaSets.destination === hold.replicaSets?.destination) return undefined;
   const write = { kind: next.replicaSets.spansSets ? 'goOnWithSurge' : 'goOnInPlace' } as const;

@@ -21,6 +21,7 @@ export type Sighting = Partial<Memo['status']> & {
   terminated: boolean;
   /** The key of the template that the run rolls out. */
   template?: string;
+  isByWorker?: boolean;
 };
 
 /** The person at the controls of one workload. It remembers what it asked for, for the verdict. */
@@ -81,11 +82,17 @@ export abstract class Operator {
   async look(): Promise<Sighting> {
     const described = await this.ask((run) => run.handle.describe());
     if (!described) return { closed: false, terminated: false };
-    const { status: brief, template } = (described.memo ?? {}) as Memo;
+    const { status: brief, template, trigger } = (described.memo ?? {}) as Memo;
     const { name } = described.status;
     await this.noticeRun(described.runId, described.raw.workflowExecutionInfo?.firstRunId);
     const closed = name !== 'RUNNING' && name !== 'CONTINUED_AS_NEW';
-    return { ...brief, template, closed, terminated: name === 'TERMINATED' };
+    return {
+      ...brief,
+      template,
+      isByWorker: trigger !== undefined,
+      closed,
+      terminated: name === 'TERMINATED',
+    };
   }
 
   async until(isDone: (seen: Sighting) => Promise<boolean> | boolean): Promise<Sighting> {
@@ -191,11 +198,12 @@ export abstract class Operator {
   }
 
   /** A refusal that goes away if the request is sent again. */
-  protected isPassingRefusal({ message = '' }: Sighting): boolean {
+  protected isPassingRefusal(seen: Sighting): boolean {
+    const { message = '' } = seen;
     const { writes, scenario } = this.context;
     return (
-      // A request that finds Kubernetes down fails at once, so that its sender hears of it.
-      message.startsWith('Cannot reach Kubernetes') ||
+      // A command that finds Kubernetes down fails at once, so that its sender hears of it.
+      (message.startsWith('Cannot reach Kubernetes') && !seen.isByWorker) ||
       writes.changedAt > this.startedAt ||
       (scenario.strayArgument === true && this.starts === 1) ||
       (scenario.pin === 'Required' && message.includes('webhook'))
