@@ -149,7 +149,7 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
       .option('--prometheus-ignore-warnings', 'accept query results that come with warnings')
       .option('--notify-url <url>', 'where to post notifications (env STAYPUT_NOTIFY_URL)')
       .option('--ui-url <url>', "the Temporal UI's address, for links (env STAYPUT_UI_URL)")
-      .option('--webhook-port <port>', 'serve the pin webhook', port)
+      .option('--webhook-port <port>', 'serve the webhook for new pods', port)
       .option('--webhook-host <host>', 'the address that the webhook listens on')
       .option('--webhook-cert-dir <dir>', "the directory of the webhook's tls.crt and tls.key")
       .option('--health-port <port>', 'serve /healthz, /readyz and /metrics', port)

@@ -52,4 +52,4 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: 'No worker is up. Rollouts wait, pins lapse and new gated pods stay unready.'
+          summary: 'No worker is up. Rollouts wait, new pods ignore steps and pins, and new gated pods stay unready.'
