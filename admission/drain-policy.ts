@@ -1,9 +1,6 @@
 import { KEYS } from '../core/api/keys.js';
-import { DRAINS_UNTIL, TIMESTAMP_LENGTH } from '../core/update/drain-conditions.js';
+import { DRAINS_UNTIL, DRAIN_DENIAL, TIMESTAMP_LENGTH } from '../core/objects/drain-conditions.js';
 import { type AdmissionObject, cel, policyWithBinding, rule } from './policy-objects.js';
-
-/** How its denial begins. A worker finds out from a dry run whether the policy is in force. */
-export const DRAIN_DENIAL = 'Stayput keeps this pod out of its Services';
 
 const [FROM, TO] = [DRAINS_UNTIL.length, DRAINS_UNTIL.length + TIMESTAMP_LENGTH];
 

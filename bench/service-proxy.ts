@@ -48,8 +48,9 @@ export class ServiceProxy {
     this.slices.stop();
     this.stopFollowing();
     this.agent.destroy();
-    for (const { server } of [{ server: this.server }, ...this.pods.values()])
+    for (const { server } of [{ server: this.server }, ...this.pods.values()]) {
       server.close().closeAllConnections();
+    }
   }
 
   /** As kube-proxy, it falls back on terminating pods when none is ready. */

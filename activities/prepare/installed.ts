@@ -1,4 +1,3 @@
-import { DRAIN_DENIAL } from '../../admission/drain-policy.js';
 import { KEYS } from '../../core/api/keys.js';
 import type { Target } from '../../core/api/target.js';
 import { newPodOf } from '../../core/change/admission.js';
@@ -9,10 +8,11 @@ import { isLeaving, showsDrainedContainer, statusesOf } from '../../core/objects
 import { needsDrain } from '../../core/planner/drain.js';
 import type { Installed } from '../../core/stored/hold.js';
 import {
+  DRAIN_DENIAL,
   type DrainObstacle,
   drainingCondition,
   readinessConditions,
-} from '../../core/update/drain-conditions.js';
+} from '../../core/objects/drain-conditions.js';
 import { Kube } from '../../kube/client.js';
 import { KubeError, hasCode, isRejection } from '../../kube/errors.js';
 import { podPath } from '../../kube/pod-writes.js';

@@ -96,8 +96,9 @@ function heal({ target, admission }: Observed, cluster: ClusterState): Action | 
 function recordRevision(observed: Observed, cluster: ClusterState): Action | undefined {
   const { target, admission, workload } = observed;
   const adapter = guardAdapterFor(target.kind);
-  if (!admission || !stopsController(target.kind, admission) || isTemporary(observed.guard))
+  if (!admission || !stopsController(target.kind, admission) || isTemporary(observed.guard)) {
     return undefined;
+  }
   const isLeftToOthers =
     fieldsOf(workload).paused ||
     storedHold(observed)?.template === templateKey(workload.spec.template) ||

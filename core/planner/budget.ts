@@ -46,7 +46,11 @@ export function whyDown(input: PlannerInput, { slot }: SlotState): PodProblem {
   if (wasTerminatingBefore(input.desired.start, slot.leaving)) {
     return { kind: 'terminatingBeforeRollout' };
   }
-  if (slot.leaving) return { kind: 'terminating' };
+  if (slot.leaving) {
+    const { node = '' } = slot;
+    const isNodeDown = input.cluster.nodes.get(node)?.ready === false;
+    return isNodeDown ? { kind: 'nodeNotReady', node } : { kind: 'terminating' };
+  }
   if (!slot.pod) return { kind: 'missing', creationFailure: input.layout.creationFailure };
   const problem = problemOf(input, slot.pod);
   if (problem) return problem;

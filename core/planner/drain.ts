@@ -19,11 +19,10 @@ import {
   readinessConditions,
   runningIdsOf,
   undrainingConditions,
-} from '../update/drain-conditions.js';
+} from '../objects/drain-conditions.js';
 import type { Method } from '../update/method.js';
 import { PlannerInput } from './planner-input.js';
 
-import type { OutdatedSlot } from './slot-state.js';
 import { READY, deadlineOf, isRestarting } from './update-progress.js';
 
 /* How traffic leaves a pod before it goes down, and returns afterwards. */
@@ -32,7 +31,7 @@ const DEFAULT_DRAIN = { withGate: '5s', withPreStop: '0s', otherwise: '1s' };
 /** How long after its drain a pod stays unready if no worker restarts it. */
 const RESTART_WITHIN_MS = 15_000;
 
-export type DrainStep =
+type DrainStep =
   | { kind: 'write'; verb: 'closeGate' }
   | { kind: 'wait'; wait: PodWait; until?: number; blocked?: boolean };
 
@@ -79,7 +78,7 @@ export function trafficRiskOf(input: PlannerInput, pod: Pod): TrafficRisk | unde
 /** What has to happen before this pod may go down. Undefined once it may. */
 export function drainStepOf(
   input: PlannerInput,
-  { method, alreadyDown }: OutdatedSlot,
+  { method, alreadyDown }: { method: Method; alreadyDown: boolean },
   pod: Pod,
 ): DrainStep | undefined {
   // The node is starting a container whose ID nobody knows yet, so it could not be kept unready.

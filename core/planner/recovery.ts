@@ -39,8 +39,9 @@ export function podsThatCrashed({ input, slotStates }: PlannerOutput): Pod[] {
 export function hasRecovered(plan: PlannerOutput): boolean {
   const { cluster, desired, hold, layout, now } = plan.input;
   const { progress } = desired;
-  if (!progress?.stall?.mayPass || progress.superseded || plan.next.kind !== 'reached')
+  if (!progress?.stall?.mayPass || progress.superseded || plan.next.kind !== 'reached') {
     return false;
+  }
   if (plan.slotStates.some(({ state }) => state === 'failed' || state === 'updating')) return false;
   const isOnTrial = (pod: Pod): boolean => now < cluster.observationOf(pod).since + STAYS_UP_MS;
   if (podsThatCrashed(plan).some(isOnTrial)) return false;

@@ -152,8 +152,9 @@ function restartProgress(
 function readinessProgress(input: PlannerInput, pod: Pod): UpdateProgress {
   const { ready, since } = input.cluster.observationOf(pod);
   const settled = recordOf(pod)?.settled;
-  if (awaitsGate(pod) || isKeptUnready(pod))
+  if (awaitsGate(pod) || isKeptUnready(pod)) {
     return { kind: 'waiting', wait: READY, action: 'openGate' };
+  }
   if (!ready || isDraining(pod)) {
     // A pod that turns unready after its update was complete gets a new deadline. A pod that flaps
     // before its update is complete keeps the first one.

@@ -1,7 +1,7 @@
 import { formatDuration } from '../api/duration.js';
 import { listOf } from '../api/text.js';
 import type { ResizeObstacle } from '../objects/resources.js';
-import type { DrainObstacle } from '../update/drain-conditions.js';
+import type { DrainObstacle } from '../objects/drain-conditions.js';
 import { type Change, describeDifference } from './change.js';
 import { describeResizeObstacle } from './resize.js';
 

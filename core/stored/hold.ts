@@ -2,7 +2,7 @@ import type { Progress } from '../api/progress.js';
 import type { Amount } from '../api/steps.js';
 import type { KubeObject, Resources, Template } from '../objects/objects.js';
 import { templateKey } from '../objects/template.js';
-import type { DrainObstacle } from '../update/drain-conditions.js';
+import type { DrainObstacle } from '../objects/drain-conditions.js';
 import type { Drift } from './drift.js';
 
 /** How the workload came to be held. Each run that supersedes another keeps it, until the hand-back. */

@@ -43,8 +43,9 @@ export async function tryMutants<Trial>(
   const verdicts = async (title: string, ...args: Parameters<Play<Trial>>) => {
     const { outcomes, troubles } = await play(...args);
     console.log(title);
-    for (const { label, failure = 'passed' } of outcomes)
+    for (const { label, failure = 'passed' } of outcomes) {
       console.log(`  ${label}: ${failure.replaceAll('\n', '\n      ')}`);
+    }
     for (const trouble of troubles) console.log(`  ${trouble}`);
     return { outcomes, failures: outcomes.flatMap(({ failure }) => failure ?? []), troubles };
   };
@@ -60,8 +61,9 @@ export async function tryMutants<Trial>(
         environment,
         chosen.flatMap(({ trials }) => trials),
       );
-      if (sound.failures.length + sound.troubles.length > 0)
+      if (sound.failures.length + sound.troubles.length > 0) {
         wrong.push('The build as it is failed.');
+      }
       for (const [index, { name, trials, verdict }] of chosen.entries()) {
         const main = join(roots[index]!, 'dist/cli/main.js');
         const { outcomes, failures } = await verdicts(

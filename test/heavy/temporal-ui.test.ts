@@ -128,7 +128,7 @@ describe.concurrent('Current Details', () => {
     expect(waiting).toContain(`rollout StatefulSet ${cluster.namespace}/cache`);
     expect(waiting).toContain('resume by bob (claimed). Ignored, since it is not paused');
     const { signalDefinitions } = (await metadataOf(run)).definition;
-    expect(signalDefinitions.filter(({ description }) => description)).toHaveLength(5);
+    expect(signalDefinitions.filter(({ description }) => description)).toHaveLength(6);
 
     await run.terminate();
     expect(await detailsOf(run)).toMatch(/only while the run is Running.*terminated.*held/);

@@ -37,8 +37,9 @@ export function takedownsOf(recording: Recording): Takedown[] {
   return recording.entries.flatMap((entry) => {
     const { uid, time, pod } = entry;
     if (isUp(entry)) serving.add(uid);
-    if (isUp(entry) || !serving.delete(uid) || !isWrite(entry) || recording.losses.has(uid))
+    if (isUp(entry) || !serving.delete(uid) || !isWrite(entry) || recording.losses.has(uid)) {
       return [];
+    }
     return [{ time, pod, short: replicasOf(statusAt(recording, entry).workload) - serving.size }];
   });
 }

@@ -80,8 +80,9 @@ export const PLAY: Record<MoveName, Play> = {
     // With no earlier revision, as after the workload has been created again, there is nothing to compare.
     if ((await undo(twin)).code !== 0) return false;
     // Only a worker can put a guarded Deployment's template into its history, as the README says.
-    if (managed.scenario.kind === 'Deployment' && !managed.scenario.helm)
+    if (managed.scenario.kind === 'Deployment' && !managed.scenario.helm) {
       await until('a revision', () => hasRevision(managed));
+    }
     return managed.succeeds(undo(managed));
   },
 

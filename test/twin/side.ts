@@ -214,10 +214,11 @@ export class Side {
 
   async succeeds(command: Command): Promise<void> {
     const { code, stderr } = await command;
-    if (code !== 0)
+    if (code !== 0) {
       throw new Error(
         `A command failed for the ${this.site.isManaged ? 'managed side' : 'twin'}: ${stderr}`,
       );
+    }
   }
 
   /** Says that the scenario itself is about to take these pods down. */

@@ -1,4 +1,5 @@
-import type { EndpointSlice, KubeObject, Pod, Workload } from '../../core/objects/objects.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { EndpointSlice, KubeObject, Node, Pod, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
@@ -56,9 +57,10 @@ export class Site {
     return this.patchNode(node, { spec: { unschedulable: true } });
   }
 
-  kill(node: string): Promise<void> {
+  async kill(node: string): Promise<void> {
     this.dead.add(node);
-    return this.patchNode(node, { metadata: { annotations: annotationsFor({ dead: true }) } });
+    await this.patchNode(node, { metadata: { annotations: annotationsFor({ dead: true }) } });
+    await this.untilTainted(node, true);
   }
 
   /** Brings every node back, and lets pods onto it again. */
@@ -68,6 +70,7 @@ export class Site {
       spec: { unschedulable: null },
     };
     await Promise.all([...this.changed].map((node) => this.patchNode(node, healthy)));
+    for (const node of this.dead) await this.untilTainted(node, false);
     this.changed.clear();
     this.dead.clear();
   }
@@ -95,6 +98,22 @@ export class Site {
   private async patchNode(name: string, patch: object): Promise<void> {
     this.changed.add(name);
     await unless([404], this.cluster.kube.patch(path('nodes', undefined, name), patch));
+  }
+
+  /** A DaemonSet's controller does not count anew for a taint alone, so its DaemonSets are touched then. */
+  private async untilTainted(name: string, isTainted: boolean): Promise<void> {
+    const { kube } = this.cluster;
+    const hasTaint = (node?: Node) =>
+      node?.spec?.taints?.some(({ effect }) => effect === 'NoExecute') ?? false;
+    while (hasTaint(await kube.find<Node>(path('nodes', undefined, name))) !== isTainted) {
+      await sleep(200);
+    }
+    // Its watch of nodes is not the one that brings it the touch.
+    await sleep(500);
+    for (const { metadata } of await kube.list<KubeObject>(path('daemonsets', this.namespace))) {
+      const touch = { metadata: { annotations: { touched: `${Date.now()}` } } };
+      await unless([404], kube.patch(path('daemonsets', this.namespace, metadata.name), touch));
+    }
   }
 
   private async deleteNode(name: string): Promise<void> {

@@ -10,7 +10,7 @@ import { Side } from './side.js';
 import type { Stage } from './stage.js';
 import type { Verdict } from './status.js';
 
-const LOOK_EVERY_MS = 100;
+const LOOK_EVERY_MS = 200;
 /** Nothing announces that a controller has finished, so a side is at rest once it has been still this long. */
 const STILL_MS = 700;
 /** How long the managed side is given to start a pod that the twin has started. It need not. */
@@ -114,8 +114,9 @@ export class Trial {
       });
       await this.compare();
     }
-    if (sides.some(({ held }) => held.size > 0))
+    if (sides.some(({ held }) => held.size > 0)) {
       await this.finally('every image works', (side) => this.letImagesWork(side));
+    }
     if (scenario.canary) {
       await stage.temporal.use(() =>
         managed.site.cluster.temporal.workflow.getHandle(this.workflowId).signal('advance'),
@@ -125,8 +126,9 @@ export class Trial {
       );
     }
     await this.askTheTools();
-    if (twin.site.dead.size > 0)
+    if (twin.site.dead.size > 0) {
       await this.finally('the node returns', ({ site }) => site.restoreNodes());
+    }
   }
 
   private async finally(what: string, play: (side: Side) => Promise<unknown>): Promise<void> {
@@ -227,8 +229,9 @@ export class Trial {
       const [own, other] = [managed.waiting!.ended!, twin.waiting.ended!];
       this.played.push('helm upgrade --wait');
       const lastStart = managed.entries.findLast(({ type }) => type === 'started')!.time;
-      if (own.code === 0 && own.at < lastStart)
+      if (own.code === 0 && own.at < lastStart) {
         throw new Error('Status: Helm returned before the last pod had started.');
+      }
       if (own.code !== 0 && other.code === 0 && scenario.moves.at(-1)?.release !== 'late') {
         throw new Error(
           `Status: Helm failed, and for the twin it did not: ${managed.waiting!.command.output()}`,
@@ -240,8 +243,9 @@ export class Trial {
       const before = side.verdict;
       const { code, stdout } = await side.kubectl('rollout', 'status', side.ref, '--watch=false');
       const said = code !== 0 ? 'failed' : stdout.startsWith('Waiting') ? 'waits' : 'done';
-      if (said !== before && said !== side.verdict)
+      if (said !== before && said !== side.verdict) {
         throw new Error(`kubectl says "${stdout}", not that it ${before}.`);
+      }
     }
     this.played.push('kubectl rollout status');
     if (scenario.kind === 'DaemonSet') return;
@@ -249,8 +253,9 @@ export class Trial {
       `${managed.path}/scale`,
     );
     const pods = scenario.kind === 'Deployment' ? managed.pods : managed.allPods;
-    if ((scale.status.replicas ?? 0) !== pods.length)
+    if ((scale.status.replicas ?? 0) !== pods.length) {
       throw new Error(`Status: /scale says ${scale.status.replicas} of ${pods.length} pods.`);
+    }
   }
 
   private readonly until = async (what: string, holds: () => unknown): Promise<void> => {

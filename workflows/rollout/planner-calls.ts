@@ -51,8 +51,9 @@ export function takeAnswer(
   run.workload.planReceived(result, known, generation !== run.workload.generation);
   // A run that was reset by hand to the middle of its history learns here how far it had come.
   run.catchUp(result.laterProgress);
-  if (result.recovered && generation === run.workload.generation)
+  if (result.recovered && generation === run.workload.generation) {
     run.endStall('the cause of its stall has gone');
+  }
   return { next: result.next, generation };
 }
 

@@ -111,8 +111,9 @@ export class Run {
     const asksForRollback = onFailure === 'Rollback' && this.steps.canRollBack && !external;
     // Whoever has set onFailure, or has run a command, expects to be asked.
     const isUnattended = this.caller.byWorker && !this.status.remarks.optionsFrom?.onFailure;
-    if (!asksForRollback)
+    if (!asksForRollback) {
       return this.stall(why, external, isUnattended && mayPass ? true : undefined);
+    }
     if (rollback === 'Never') return this.stallInPlaceOfRollback(why);
     return this.steps.isAborted ? this.stall(why) : this.rollBackAfterFailure(why);
   }

@@ -63,8 +63,9 @@ export function keepReplicas(
   const active = activeSetsOf(cluster);
   const wasScaled =
     totalOf(active) > size + maxSurge || active.some((set) => !isSizedFor(set, size));
-  if (!wasScaled && (isStoppingAll(cluster, hold) || wouldOverlap(cluster, others)))
+  if (!wasScaled && (isStoppingAll(cluster, hold) || wouldOverlap(cluster, others))) {
     return undefined;
+  }
   const good = templateKey(hold.good);
   const lastGood =
     [destination, ...old, ...others].find((set) => templateKeyOf(set) === good) ?? old[0];

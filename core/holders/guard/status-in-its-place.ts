@@ -69,8 +69,13 @@ function statusAt(cluster: Cluster, refusal: string | undefined, now: number): S
   const readsAsFinished = isUpdated && counts.replicas >= size && counts.availableReplicas >= size;
   const progressing = conditionIn(workload, 'Progressing');
   // The hold has just ended, and the controller has said so before this worker's watch has.
-  if (readsAsFinished && hasObserved(workload) && progressing?.reason === 'NewReplicaSetAvailable')
+  if (
+    readsAsFinished &&
+    hasObserved(workload) &&
+    progressing?.reason === 'NewReplicaSetAvailable'
+  ) {
     return undefined;
+  }
 
   const state = progressOf(cluster, hold, counts, refusal, now);
   // Tools wait for a new generation to be observed, which is all that tells them that hooks, checks
@@ -130,8 +135,9 @@ function progressOf(
   // A hold of an earlier template says nothing about the present one.
   const hold = stored?.template === templateKey(workload.spec.template) ? stored : undefined;
   const progress = hold?.progress;
-  if (hold?.rollingBack && hold.abandoned.includes(hold.template))
+  if (hold?.rollingBack && hold.abandoned.includes(hold.template)) {
     return failed(`The rollout is rolled back: ${progress?.abort ?? 'it was aborted'}`);
+  }
   if (progress?.stall) return failed(`The rollout has stalled: ${progress.stall.why}`);
   if (workload.spec.paused) return PAUSED;
 

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { drainObjects } from '../../../admission/drain-policy.js';
 import { guardObjects } from '../../../admission/policies.js';
 import { WEBHOOK_PATH, webhookConfiguration } from '../../../admission/webhook-configuration.js';
 import { IMAGE_ENV } from '../../../bench/rig.js';
@@ -38,7 +39,10 @@ test('the Rollout CRD takes the signals that workers deliver', async () => {
 
 test("the chart's guard and webhook are those of stayput install", async () => {
   const { all } = await template(REQUIRED);
-  for (const { kind, metadata, spec } of guardObjects('stayput.ops')) {
+  for (const { kind, metadata, spec } of [
+    ...guardObjects('stayput.ops'),
+    ...drainObjects('stayput.ops'),
+  ]) {
     const rendered = all(kind).find((each) => each.metadata.name === metadata.name);
     expect(rendered.metadata).toMatchObject(metadata);
     expect(rendered.spec).toEqual(spec);
@@ -48,7 +52,9 @@ test("the chart's guard and webhook are those of stayput install", async () => {
   delete configuration.metadata.annotations['argocd.argoproj.io/sync-wave'];
   const service = { namespace: 'ops', name: 'stayput', path: WEBHOOK_PATH, port: 443 };
   // The caBundle comes later, from the chart's Job.
-  expect(configuration).toEqual(webhookConfiguration({ caBundle: undefined!, service }));
+  expect(configuration).toEqual(
+    webhookConfiguration({ caBundle: undefined!, service }, 'stayput.ops'),
+  );
 });
 
 test("the sandbox's rights are the chart's (if not: npx tsx test/heavy/chart/write-chart.ts)", async () => {
@@ -89,7 +95,7 @@ test('with only the image set it has a Temporal, and with an address it has none
   expect(ingress).toEqual([{ from: [{ podSelector: workers }], ports: [{ port: 7234 }] }]);
   expect(pod.metadata.labels).not.toMatchObject(workers.matchLabels);
   expect(all('CustomResourceDefinition')).toHaveLength(3);
-  expect(all('ValidatingAdmissionPolicy')).toHaveLength(7);
+  expect(all('ValidatingAdmissionPolicy')).toHaveLength(8);
 
   const given = await template(REQUIRED);
   expect([...given.all('StatefulSet'), ...given.all('NetworkPolicy')]).toEqual([]);
@@ -172,7 +178,7 @@ test("Prometheus's headers are flags, and its secrets stay in Secrets", async ()
 
 test.for([
   ['1.29.4', 'exec', 0],
-  ['1.30.0-eks-1', 'sleep', 7],
+  ['1.30.0-eks-1', 'sleep', 8],
 ] as const)(
   'for Kubernetes %s, it uses only what that has',
   async ([version, preStop, policies]) => {

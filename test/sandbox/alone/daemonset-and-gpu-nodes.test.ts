@@ -10,6 +10,7 @@ import {
   path,
   test,
 } from '../../harness/index.js';
+import { isReady } from '../../harness/observer/workloads.js';
 import { annotated, guardedAs, setImage, startedFor } from '../managed/managing.js';
 
 const image = { images: { app: 'agent:2' } };
@@ -81,7 +82,9 @@ test.concurrent(
 
     const stuck = await agent.rollout(image, { timeout: '2s' });
     expect((await stuck.reaches('Stalled')).message).toContain(dead);
-    expect(agent.restartedPods()).toEqual([]);
+    // As in a rolling update, the dead node's pod is deleted, and uses the budget.
+    expect(agent.restartedPods()).toEqual([dead]);
+    await agent.mark();
     await stuck.supersede();
     await stuck.reaches('Superseded');
 
@@ -165,11 +168,13 @@ test.concurrent(
     await cluster.kubectl('label', 'node', pool.name('3'), 'pool-');
     await pool.join('5');
     await runsOn('125');
-    await run.reaches(({ total, updated }) => total === 3 && updated === 2);
+    // The new node is beyond the step, so its pod gets the last good template.
+    await agent.until(({ pods }) => pods.every(isReady));
+    expect(await run.reaches(({ total }) => total === 3)).toMatchObject({ updated: 1 });
     await agent.mark();
     await run.advance();
     await run.reaches('Succeeded');
-    expect(agent.restartedPods()).toEqual([pool.name('2')]);
+    expect(agent.restartedPods()).toEqual(['2', '5'].map(pool.name));
     await agent.keptPromises({ managed: true });
   },
 );

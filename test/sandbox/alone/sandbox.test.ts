@@ -15,7 +15,7 @@ test('a new node is served, can die, and takes its pods with it when deleted', a
   );
   await expect
     .poll(async () => (await cluster.kube.get<Node>(node)).spec?.taints, { timeout: 30_000 })
-    .toHaveLength(1);
+    .toHaveLength(2);
   await cluster.kube.delete(node);
   expect(await cluster.journal.sees({ type: 'gone' })).toMatchObject({ pod: 'cache-0' });
 });

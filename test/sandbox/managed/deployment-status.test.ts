@@ -42,8 +42,9 @@ test.concurrent(
     });
     expect(await cluster.kube.get(`${app.path}/scale`)).toMatchObject({ status: { replicas: 6 } });
 
-    for (const { metadata } of (await app.pods()).slice(3))
+    for (const { metadata } of (await app.pods()).slice(3)) {
       await cluster.nodes.makeUnready(metadata.name);
+    }
     expect(conditionsOf(await counts(app, '3/6, 1 updated'))).toEqual({
       Available: 'False MinimumReplicasUnavailable',
       Progressing: 'True ReplicaSetUpdated',

@@ -1,13 +1,7 @@
 import { timestamp } from '../api/duration.js';
 import { KEYS } from '../api/keys.js';
-import type { Pod } from '../objects/objects.js';
-import {
-  DRAINING,
-  conditionOf,
-  containersReady,
-  isKeptUnready,
-  statusesOf,
-} from '../objects/pod.js';
+import type { Pod } from './objects.js';
+import { DRAINING, conditionOf, containersReady, isKeptUnready, statusesOf } from './pod.js';
 
 /*
  * The conditions with which a pod leaves its Services and returns, as entries of a strategic merge
@@ -17,6 +11,9 @@ import {
 
 /** Why nothing keeps a kubelet from putting a drained pod back into its Services. */
 export type DrainObstacle = 'noPolicy' | 'noRight';
+
+/** How that policy's denial begins. A worker finds out from a dry run whether it is in force. */
+export const DRAIN_DENIAL = 'Stayput keeps this pod out of its Services';
 
 /** The message begins with this and a time, which the admission policy reads. */
 export const DRAINS_UNTIL = 'Until ';
