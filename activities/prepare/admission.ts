@@ -18,26 +18,12 @@ import { selectorQuery } from '../../core/objects/selector.js';
 import { templateKey } from '../../core/objects/template.js';
 import type { Drift } from '../../core/stored/drift.js';
 import type { Kube } from '../../kube/client.js';
+import { dryRunPod } from '../../kube/dry-run-pod.js';
 import { saysDryRunIsImpossible } from '../../kube/error-message.js';
-import { KubeError, isRejection, unless } from '../../kube/errors.js';
+import { KubeError, unless } from '../../kube/errors.js';
 
 /** For a list, even with a selector, the API server goes through every pod of the namespace. */
 const MOST_PODS_READ_BY_NAME = 50;
-
-/** A rejection is returned. */
-export async function dryRunPod(
-  kube: Kube,
-  target: Target,
-  pod: Template,
-): Promise<Pod | KubeError> {
-  try {
-    const dryRun = { query: { dryRun: 'All' } };
-    return await kube.create<Pod>(path('pods', target.namespace), pod, dryRun);
-  } catch (error) {
-    if (isRejection(error)) return error;
-    throw error;
-  }
-}
 
 async function readDrift(
   kube: Kube,

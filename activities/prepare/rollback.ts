@@ -8,7 +8,7 @@ import { currentRun } from '../reconcile/current-plan.js';
 import type { Runtime } from '../runtime.js';
 import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf } from './admission.js';
-import { whatIsInstalled } from './installed.js';
+import { whatIsInstalled } from '../installed.js';
 import { refuseAnothers, withFreshState } from './request-context.js';
 
 /** `saved` is the workflow's copy of the hold, used if the hold was lifted or just handed back. */

@@ -39,7 +39,7 @@ import { restoreSnapshot } from '../volumes/replace-statefulset.js';
 import { admissionOf, readWebhooks } from './admission.js';
 import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
 import { dryRun, resolveChange } from './change.js';
-import { whatIsInstalled } from './installed.js';
+import { whatIsInstalled } from '../installed.js';
 import { refuseCycleOf, requireSightOfNeighbours } from './predecessors.js';
 import { type Prepared, initialStatusOf, memoOf, usesOf } from './prepared.js';
 import { prepareRepair } from './repair.js';

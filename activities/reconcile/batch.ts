@@ -25,7 +25,7 @@ import {
   resizePod,
 } from '../../kube/pod-writes.js';
 import { pinBeforeEviction } from '../pins/rollout.js';
-import { webhookAnswers } from '../prepare/installed.js';
+import { webhookAnswers } from '../installed.js';
 import type { Runtime } from '../runtime.js';
 import { dropClaims } from '../volumes/claims.js';
 import { findQuotaShortfall } from './quota.js';

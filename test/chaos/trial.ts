@@ -190,7 +190,13 @@ export class Trial {
     const landed = this.context.writes.sent(write);
     const meddling = this.injector.meddle(write, worker);
     // A fleet's first member is not the actor's workload.
-    if (!write.object.includes('-first')) this.actor.atWrite();
+    // Nor is the second worker's late attempt to put the guard in force a part of the rollout.
+    const isLateGuard =
+      this.scenario.via === 'guard' &&
+      write.object.startsWith('roles/') &&
+      !write.holds &&
+      this.context.writes.heldAt === 0;
+    if (!write.object.includes('-first') && !isLateGuard) this.actor.atWrite();
     return {
       until: Promise.all([meddling.until, this.actor.cutOff]),
       answered: (code) => {

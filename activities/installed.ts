@@ -1,22 +1,22 @@
-import { KEYS } from '../../core/api/keys.js';
-import type { Target } from '../../core/api/target.js';
-import { newPodOf } from '../../core/change/admission.js';
-import type { ClusterState } from '../../core/kinds/cluster-state.js';
-import { adapterFor } from '../../core/kinds/index.js';
-import type { Pod } from '../../core/objects/objects.js';
-import { isLeaving, showsDrainedContainer, statusesOf } from '../../core/objects/pod.js';
-import { needsDrain } from '../../core/planner/drain.js';
-import type { Installed } from '../../core/stored/hold.js';
+import { KEYS } from '../core/api/keys.js';
+import type { Target } from '../core/api/target.js';
+import { newPodOf } from '../core/change/admission.js';
+import type { ClusterState } from '../core/kinds/cluster-state.js';
+import { adapterFor } from '../core/kinds/index.js';
+import type { Pod } from '../core/objects/objects.js';
+import { isLeaving, showsDrainedContainer, statusesOf } from '../core/objects/pod.js';
+import { needsDrain } from '../core/planner/drain.js';
+import type { Installed } from '../core/stored/hold.js';
 import {
   DRAIN_DENIAL,
   type DrainObstacle,
   drainingCondition,
   readinessConditions,
-} from '../../core/objects/drain-conditions.js';
-import { Kube } from '../../kube/client.js';
-import { KubeError, hasCode, isRejection } from '../../kube/errors.js';
-import { podPath } from '../../kube/pod-writes.js';
-import { dryRunPod } from './admission.js';
+} from '../core/objects/drain-conditions.js';
+import { Kube } from '../kube/client.js';
+import { dryRunPod } from '../kube/dry-run-pod.js';
+import { KubeError, hasCode, isRejection } from '../kube/errors.js';
+import { podPath } from '../kube/pod-writes.js';
 
 /* Finds out by dry runs which of Stayput's admission works for a workload. They need no right to list it. */
 
