@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Memo } from '../../core/api/status.js';
 import { lockId } from '../../core/api/target.js';
 import { clock } from '../harness/journal.js';
 import { describeOpenRun } from '../harness/open-run.js';
@@ -13,7 +14,7 @@ import type { Verdict } from './status.js';
 const LOOK_EVERY_MS = 200;
 /** Nothing announces that a controller has finished, so a side is at rest once it has been still this long. */
 const STILL_MS = 700;
-/** How long the managed side is given to start a pod that the twin has started. It need not. */
+/** How long a side is given to start on a release. It may have a reason not to. */
 const CATCH_UP_MS = 15_000;
 /** Long enough for Kubernetes' controllers to do what they will with no worker to stop them. */
 const UNATTENDED_MS = 1500;
@@ -118,9 +119,11 @@ export class Trial {
       await this.finally('every image works', (side) => this.letImagesWork(side));
     }
     if (scenario.canary) {
-      await stage.temporal.use(() =>
-        managed.site.cluster.temporal.workflow.getHandle(this.workflowId).signal('advance'),
-      );
+      const run = managed.site.cluster.temporal.workflow.getHandle(this.workflowId);
+      const isAtPause = async () =>
+        ((await run.describe()).memo as Memo).status?.phase === 'Waiting';
+      await this.until('the pause', () => stage.temporal.use(isAtPause));
+      await stage.temporal.use(() => run.signal('advance'));
       await this.finally('the canary is approved', () =>
         twin.patch({ spec: { updateStrategy: { rollingUpdate: { partition: 0 } } } }),
       );
@@ -187,10 +190,11 @@ export class Trial {
       const isMoving = !managed.rest || !twin.rest || twin.untruth;
       if (now !== last || isMoving) [last, stillSince] = [now, Date.now()];
       differences = differencesAtRest(managed, twin);
-      const isBehind =
-        twin.updated.length > 0 &&
-        managed.updated.length === 0 &&
-        Date.now() - started < CATCH_UP_MS;
+      // On a busy machine a controller can be still for seconds before it starts.
+      const isYetToAct = (side: Side) =>
+        side.verdict === 'waits' && side.serving.length === side.allPods.length;
+      const isLate = isYetToAct(twin) || (twin.updated.length > 0 && managed.updated.length === 0);
+      const isBehind = isLate && Date.now() - started < CATCH_UP_MS;
       return Date.now() - stillSince >= STILL_MS && differences.length === 0 && !isBehind;
     };
     await this.until('both sides to come to rest', isSettled).catch((error: Error) => {

@@ -109,7 +109,7 @@ function beforePods(plan: HeldPlan<Deployment>): ApiRequest | undefined {
   // What an unused surge has started goes first, or it would count as a reason to recreate pods.
   if (!held.spansSets && old.length > 0) return keepReplicas(cluster, hold);
   const first =
-    (plan.isHandingBack ? undefined : tendHistory(cluster, hold, destination, others)) ??
+    (plan.isHandingBack ? undefined : tendHistory(cluster, destination, others)) ??
     prepareForNewPods(plan, destination);
   if (first) return first;
   if (held.spansSets && !same(held.step, step)) {

@@ -25,7 +25,7 @@ import type { Hold } from '../../stored/hold.js';
 import { recordOf } from '../../stored/pod-record.js';
 import type { ApiRequest } from '../api-request.js';
 import { replicaSetsOfHold } from '../replicasets/destination.js';
-import { createSet, editSet, nameFor, setTemplate } from '../replicasets/writes.js';
+import { createSet, editSet, setTemplate, unusedNameFor } from '../replicasets/writes.js';
 
 type Cluster = ClusterState<Deployment>;
 
@@ -81,7 +81,6 @@ export function createHeld(
  */
 export function tendHistory(
   cluster: Cluster,
-  hold: Hold,
   destination: ReplicaSet,
   others: ReplicaSet[],
 ): ApiRequest | undefined {
@@ -91,21 +90,20 @@ export function tendHistory(
   const hasEveryPod = others.every((set) => replicasOf(set) === 0);
   const exposed = (hasEveryPod ? others : sets).find((set) => matches(workload, set));
   if (exposed) return hide(workload, exposed, revisionAfter(sets.filter((s) => s !== exposed)));
-  const missing = missingRevision(cluster, hold.rollout);
+  const missing = missingRevision(cluster);
   if (missing) return missing;
   const superseded = others.find((set) => isMarked(set) && templateKeyOf(set) !== present);
   return superseded && show(superseded);
 }
 
 /** Creates the empty ReplicaSet of the Deployment's template, without which an undo goes too far back. */
-export function missingRevision(cluster: Cluster, seed = ''): ApiRequest | undefined {
+export function missingRevision(cluster: Cluster): ApiRequest | undefined {
   const { workload } = cluster;
   const present = templateKey(workload.spec.template);
-  const name = nameFor(workload, present, seed);
-  const exists = replicaSetsOf(cluster).some(
-    (set) => templateKeyOf(set) === present || set.metadata.name === name,
-  );
-  return exists ? undefined : createHeld(cluster, name, workload.spec.template, true);
+  const exists = replicaSetsOf(cluster).some((set) => templateKeyOf(set) === present);
+  return exists
+    ? undefined
+    : createHeld(cluster, unusedNameFor(cluster, present), workload.spec.template, true);
 }
 
 /**

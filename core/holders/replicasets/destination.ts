@@ -26,7 +26,7 @@ import { type Hold, type ReplicaSetHold, isLastingGuard } from '../../stored/hol
 import { disrupts } from '../../update/method.js';
 import type { ApiRequest } from '../api-request.js';
 import type { HeldPlan, HoldDraft } from '../holder-adapter.js';
-import { editSet, nameFor, setTemplate } from './writes.js';
+import { editSet, setTemplate, unusedNameFor } from './writes.js';
 
 type DeploymentHold = Hold & { replicaSets: ReplicaSetHold };
 
@@ -42,8 +42,7 @@ export function withDestination(
       `Deployment ${workload.metadata.name} is paused. First: kubectl rollout resume.`,
     );
   }
-  const forSurge =
-    nameOfSetWith(cluster, hold.template) ?? nameFor(workload, hold.template, hold.rollout);
+  const forSurge = nameOfSetWith(cluster, hold.template) ?? unusedNameFor(cluster, hold.template);
   if (hold.rollingBack) {
     const name = goodDestinationOf(cluster, hold);
     const original = replicaSetsOf(cluster).find(({ metadata }) => metadata.name === name);
@@ -61,7 +60,7 @@ export function withDestination(
     forSurge === only.metadata.name &&
     hold.holder.kind === 'guard' &&
     reason.kind !== 'othersNeedRecreation';
-  const name = needsAnother ? nameFor(workload, hold.template, hold.rollout, forSurge) : forSurge;
+  const name = needsAnother ? unusedNameFor(cluster, hold.template) : forSurge;
   return holdWith(cluster, hold, name, reason);
 }
 

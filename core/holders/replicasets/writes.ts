@@ -1,4 +1,5 @@
 import { fingerprint } from '../../api/fingerprint.js';
+import type { RevisionHistory } from '../../kinds/adapter.js';
 import type { ObjectEdit } from '../../kinds/object-edit.js';
 import {
   REVISION,
@@ -26,6 +27,17 @@ const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 /** The controller matches ReplicaSets by template, so any unused hash will do. */
 export function nameFor({ metadata }: Deployment, ...seed: string[]): string {
   return `${metadata.name.slice(0, 242)}-${fingerprint([metadata.uid, ...seed]).slice(-10)}`;
+}
+
+/** The same whoever asks, so that a run and a worker that both miss a ReplicaSet create only one. */
+export function unusedNameFor(
+  { workload, revisions }: RevisionHistory<Deployment>,
+  key: string,
+): string {
+  for (let count = 0; ; count++) {
+    const name = nameFor(workload, key, `#${count}`);
+    if (!revisions.some(({ metadata }) => metadata.name === name)) return name;
+  }
 }
 
 /** `marked`: its pods are created with a record of the template that they run. */
