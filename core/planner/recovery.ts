@@ -23,6 +23,7 @@ const PASSING: PodFailure['kind'][] = [
 
 /** Whether the cluster alone can show that the cause has gone. A hook or a check cannot. */
 export function mayPass(reason: FailureReason): boolean {
+  if (reason.kind === 'tampering') return reason.tampering.kind === 'templateChanged';
   if (reason.kind !== 'pods') return reason.kind === 'timedOut';
   return reason.failed.every(({ failure }) => PASSING.includes(failure.kind));
 }

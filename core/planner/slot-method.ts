@@ -1,10 +1,14 @@
 import type { Slot } from '../kinds/layout.js';
 import type { Pod } from '../objects/objects.js';
+import { statusOf } from '../objects/pod.js';
+import { longRunningContainers } from '../objects/template.js';
+import { isLastingGuard } from '../stored/hold.js';
 import { withAdmitted, withOverrides } from '../update/admitted-changes.js';
 import { type Method, chooseMethod, disrupts, recreate, resizes } from '../update/method.js';
 import type { TemplateChanges } from '../update/template-changes.js';
 import { trafficRiskOf } from './drain.js';
 import type { PlannerInput } from './planner-input.js';
+import { wasUpdatedByRollout } from './update-progress.js';
 
 // Every pod's method is asked for at every watch event, and a pod object never changes.
 const cache = new WeakMap<Pod, { key: string; method: Method }>();
@@ -20,6 +24,8 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
   if (slot.successor) {
     return recreate({ kind: 'surge', inPlace, surge: { kind: 'daemonSetSurges' } });
   }
+  const container = containerLeftUnready(input, slot, pod, method);
+  if (container) return recreate({ kind: 'staysUnready', inPlace, container });
   if (method.kind === 'None') return method;
   if (options.strategy === 'Recreate') {
     return input.recreationBan ? method : recreate({ kind: 'recreateStrategy', inPlace });
@@ -36,6 +42,27 @@ export function methodFor(input: PlannerInput, slot: Slot, pod: Pod): Method {
     return recreate({ kind: 'nodeIgnoresPatches', inPlace, node });
   }
   return method;
+}
+
+/**
+ * A rolling update cures a stuck process along the way. A patch does not, if it restarts none of the
+ * containers that are not ready.
+ */
+function containerLeftUnready(
+  input: PlannerInput,
+  { runs }: Slot,
+  pod: Pod,
+  method: Method,
+): string | undefined {
+  const { hold, target, desired, recreationBan } = input;
+  const mayRecreate =
+    isLastingGuard(hold?.holder) && !recreationBan && desired.options.strategy !== 'InPlaceOnly';
+  if (!mayRecreate || runs === target.key || wasUpdatedByRollout(input, pod)) return undefined;
+  const unready = longRunningContainers(pod.spec)
+    .map(({ name }) => name)
+    .filter((name) => statusOf(pod, name)?.containerID && !statusOf(pod, name)?.ready);
+  const restarts = method.kind === 'InPlace' ? [...method.restarts, ...method.resizeRestarts] : [];
+  return unready.some((name) => restarts.includes(name)) ? undefined : unready[0];
 }
 
 /** Wherever Kubernetes would make a new pod, what admission gives that pod is part of the change. */

@@ -30,10 +30,11 @@ export type MethodReason =
   | { kind: 'noDigest'; change: Change; container: string }
   | { kind: 'restartsTwice'; container: string }
   | { kind: 'sidecarOnOldKubelet'; changes: Change[]; container: string; kubelet?: number }
-  // In the next five, `inPlace` is the reason for the method that the pod would otherwise get.
+  // In the next six, `inPlace` is the reason for the method that the pod would otherwise get.
   | { kind: 'surge'; inPlace: MethodReason; surge: SurgeReason }
   | { kind: 'recreateStrategy'; inPlace: MethodReason }
   | { kind: 'nodeIgnoresPatches' | 'nodeNotReady'; inPlace: MethodReason; node: string }
+  | { kind: 'staysUnready'; inPlace: MethodReason; container: string }
   | { kind: 'losesRequests'; inPlace: MethodReason; risk: TrafficRisk }
   | FallbackReason;
 
@@ -112,6 +113,8 @@ export function describeMethodReason(reason: MethodReason): string {
       return `${describeMethodReason(reason.inPlace)}; node ${reason.node} does not act on patches`;
     case 'nodeNotReady':
       return `${describeMethodReason(reason.inPlace)}; node ${reason.node} is not ready`;
+    case 'staysUnready':
+      return `${describeMethodReason(reason.inPlace)}; ${reason.container} is not ready, and in place it would not restart`;
     case 'losesRequests':
       return `${describeMethodReason(reason.inPlace)}; in place it would lose requests, since ${describeTrafficRisk(reason.risk)} (to go in place all the same, use InPlaceOnly)`;
     case 'resizeRefused':

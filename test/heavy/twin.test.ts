@@ -23,6 +23,7 @@ const CASES: Omit<Scenario, 'seed'>[] = [
     moves: [release('image'), move('kubectl rollout restart')],
   },
   { ...web, autoscaled: true, moves: [release('image', true), move('change the load')] },
+  { ...web, replicas: 2, moves: [move('fail a probe'), release('label')] },
   { ...web, replicas: 2, helm: true, moves: [release('unready')] },
   {
     kind: 'StatefulSet',
@@ -46,6 +47,7 @@ test('a managed workload is no worse off than its twin', async ({ cluster }) => 
   expect(outcomes.filter(({ failure }) => failure).map(describeFailure)).toEqual([]);
   expect(troubles).toEqual([]);
   expect(outcomes.map(({ endings }) => endings[0])).toEqual([
+    'done',
     'done',
     'done',
     'done',

@@ -131,10 +131,10 @@ function redirect({
 }: HeldPlan<Deployment>): ApiRequest | undefined {
   if (!startsPods || hold.rollingBack) return undefined;
   const reason = whyNotOneByOne(cluster, hold, draft.options);
-  // Restarting a pod that is down costs no availability, but it does put two versions side by side.
-  const wouldBreakIt = batch.some(
-    ({ disrupts, alreadyDown }) => disrupts && (!alreadyDown || reason?.kind === 'stopsAllFirst'),
-  );
+  // Under Recreate no restart has to be due, since a new pod may be waiting for the old ones to stop.
+  const wouldBreakIt =
+    reason?.kind === 'stopsAllFirst' ||
+    batch.some(({ disrupts, alreadyDown }) => disrupts && !alreadyDown);
   const mayChange = hold.replicaSets?.spansSets
     ? !reason && unusedSurgeOf(cluster, hold)
     : reason && wouldBreakIt;

@@ -138,15 +138,19 @@ function progressOf(
   if (hold?.rollingBack && hold.abandoned.includes(hold.template)) {
     return failed(`The rollout is rolled back: ${progress?.abort ?? 'it was aborted'}`);
   }
-  if (progress?.stall) return failed(`The rollout has stalled: ${progress.stall.why}`);
+  const stall = progress?.stall;
+  // A cause outside the release may have gone by now, as when another template was taken back.
+  if (stall && !(stall.external && stall.mayPass))
+    return failed(`The rollout has stalled: ${stall.why}`);
   if (workload.spec.paused) return PAUSED;
 
   const isMoving = progress !== undefined && ['move', 'end'].includes(modeOf(progress));
-  const isAwaited = hold ? isMoving && counts.unavailableReplicas > 0 : refusal !== undefined;
+  const cause = hold ? stall?.why : refusal;
+  const isAwaited = cause !== undefined || (isMoving && counts.unavailableReplicas > 0);
   if (!isAwaited) return UNDER_WAY;
   const hasTimedOut = conditionIn(workload, 'Progressing')?.message?.startsWith(TIMED_OUT);
   const isLate = (hasTimedOut || now >= deadlineOf(workload)) && !hasProgressed(workload, counts);
-  return isLate ? failed(`${TIMED_OUT}${refusal && !hold ? `: ${refusal}` : '.'}`) : AWAITED;
+  return isLate ? failed(`${TIMED_OUT}${cause ? `: ${cause}` : '.'}`) : AWAITED;
 }
 
 function deadlineOf(workload: Deployment): number {

@@ -7,7 +7,7 @@ import { Refusal } from '../../api/refusal.js';
 import type { Options } from '../../api/spec.js';
 import type { ClusterState } from '../../kinds/cluster-state.js';
 import { ownMaxUnavailable, stopsAllFirst, surgeOf } from '../../kinds/deployment-strategy.js';
-import { baseOf } from '../../kinds/deployment.js';
+import { baseOf, deployment } from '../../kinds/deployment.js';
 import { hopelessBudgets } from '../../kinds/disruption-budgets.js';
 import {
   activeSetsOf,
@@ -19,7 +19,7 @@ import {
   totalOf,
 } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet } from '../../objects/objects.js';
-import { hasReadyCondition } from '../../objects/pod.js';
+import { containersReady, hasReadyCondition } from '../../objects/pod.js';
 import { templateKey, without, withoutRevisionMarks } from '../../objects/template.js';
 import { type SurgeReason, describeSurgeReason } from '../../reasons/method.js';
 import { type Hold, type ReplicaSetHold, isLastingGuard } from '../../stored/hold.js';
@@ -86,17 +86,21 @@ function whySurge(cluster: ClusterState<Deployment>, draft: HoldDraft): SurgeRea
   const maxSurge = surgeOf(workload, hold);
   // With no surge a paused Deployment's pods are evicted. Under the guard they can always be moved.
   if (maxSurge === 0 && hold.holder.kind !== 'guard') return undefined;
-  // Pods on a dead node or in an unused surge are removed, and the others can still stay.
+  // Pods that are stuck, on a dead node or in an unused surge are removed, and the others can still stay.
   const methods = draft
     .methodsUnder(hold)
-    .filter(({ reason }) => reason.kind !== 'surge' && reason.kind !== 'nodeNotReady');
+    .filter(({ reason }) => !['surge', 'nodeNotReady', 'staysUnready'].includes(reason.kind));
   if (methods.some(({ kind }) => kind === 'Recreate')) return { kind: 'othersNeedRecreation' };
-  if (!methods.some(disrupts)) return undefined;
   const reason = whyNotOneByOne(cluster, hold, options);
-  // Some pods run the target already, and stopping those would keep no versions apart.
-  return reason?.kind === 'stopsAllFirst' && methods.length < replicasOf(workload)
-    ? undefined
-    : reason;
+  if (reason?.kind !== 'stopsAllFirst') return methods.some(disrupts) ? reason : undefined;
+  const pods = deployment
+    .layout(cluster, { key: hold.template, hold, vacated: [] })
+    .slots.flatMap(({ pod, runs }) => (pod ? [{ pod, isUpdated: runs === hold.template }] : []));
+  // Its own controller would keep an updated pod that serves, and the versions have met already.
+  if (pods.some(({ pod, isUpdated }) => isUpdated && hasReadyCondition(pod))) return undefined;
+  // No single pod may be recreated, so one that is stuck is cured together with the others.
+  const isStuck = pods.some(({ pod, isUpdated }) => !isUpdated && !containersReady(pod));
+  return methods.some(disrupts) || isStuck ? reason : undefined;
 }
 
 /** Why no serving pod may simply be restarted, whatever the change. */

@@ -4,6 +4,7 @@ import { statusInItsPlace } from '../../../core/holders/guard/status-in-its-plac
 import { hopelessBudgets } from '../../../core/kinds/disruption-budgets.js';
 import {
   NOW,
+  OLD,
   clusterOf,
   metadataOf,
   old,
@@ -25,6 +26,39 @@ describe('a pod on a node that is not ready', () => {
     expect(planGuarded(kind, { pods: [unready, old, old], nodes }, { options }).podWrites).toEqual(
       writes,
     );
+  });
+});
+
+const relabelled = { ...OLD, metadata: { labels: { app: 'app', version: '2' } } };
+
+test.for([
+  ['its updated pod is not ready', { pods: [old, old, { ...updated, ready: false }] }, true],
+  ['its updated pod serves', { pods: [old, old, updated] }, false],
+  ['only a label changes', { new: relabelled, pods: [old, old] }, false],
+  ['only a label changes, and a pod is stuck', { new: relabelled, pods: [old, unready] }, true],
+] as const)('whether a Deployment with Recreate leaves in place when %s', ([, given, stopsAll]) => {
+  const spec = { strategy: { type: 'Recreate' } };
+  const { hold } = planGuarded('Deployment', { ...given, pods: [...given.pods], spec });
+  expect(hold?.replicaSets?.spansSets ?? false).toBe(stopsAll);
+});
+
+describe('a pod whose unready container the change would not restart', () => {
+  const given = { new: relabelled, pods: [unready, old] };
+  test.for([
+    ['StatefulSet', {}, 'evict app-0'],
+    ['DaemonSet', {}, 'evict app-0'],
+    ['StatefulSet', { strategy: 'InPlaceOnly' }, 'patch app-0'],
+  ] as const)('of a %s with %j', ([kind, options, write]) => {
+    expect(planGuarded(kind, given, { options }).podWrites[0]).toBe(write);
+  });
+
+  test('stays if the workload is not managed', () => {
+    expect(planOn(clusterOf('StatefulSet', given)).podWrites[0]).toBe('patch app-0');
+  });
+
+  test('stays if it has only just been created', () => {
+    const pods = [{ ...unready, recreated: true }, old];
+    expect(planGuarded('StatefulSet', { ...given, pods }).podWrites[0]).toBe('patch app-0');
   });
 });
 
@@ -82,6 +116,12 @@ describe('a stall that may pass', () => {
   ] as const)('%s', ([, pods, mayPass, expected]) => {
     expect(recovers([...pods], mayPass)).toBe(expected);
   });
+
+  test('is what another template causes, since that may be taken back', () => {
+    const changed = { spec: { template: templateOf('app:3') } };
+    const cluster = guardedOf('StatefulSet', changed);
+    expect(planOn(cluster, { holder }).next).toMatchObject({ kind: 'failed', mayPass: true });
+  });
 });
 
 describe("a guarded Deployment's status", () => {
@@ -114,6 +154,25 @@ describe("a guarded Deployment's status", () => {
       observedGeneration: 1,
     });
   });
+
+  test.for([
+    [{}, 'ProgressDeadlineExceeded'],
+    [{ external: true }, 'ProgressDeadlineExceeded'],
+    [{ external: true, mayPass: true }, 'ReplicaSetUpdated'],
+  ] as const)(
+    'at a stall with %j is %s, and fails by the deadline at the latest',
+    ([flags, reason]) => {
+      const stalled = { ...moving, stall: { why: 'helm changed the template', ...flags } };
+      const pods = [old, old, updated];
+      const due = at(pods, stalled);
+      expect(reasonOf(due)).toBe(reason);
+      const { status } = at(pods, stalled, due.status, NOW + 100_000) ?? due;
+      expect(status.conditions[1]).toMatchObject({
+        reason: 'ProgressDeadlineExceeded',
+        message: expect.stringContaining('helm changed the template'),
+      });
+    },
+  );
 
   test('fails at the progress deadline while a pod is awaited, and never at a pause', () => {
     const pods = [old, old, { ...updated, ready: false }];

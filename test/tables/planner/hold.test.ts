@@ -69,7 +69,13 @@ describe.for(KINDS)('the hold of a %s', (kind) => {
     ['changed the template', { spec: { template: templateOf('app:3') } }],
   ])('someone who %s is not fought (%#)', ([what, cluster]) => {
     const { next, request, pods } = planFor(kind, cluster, { template: templateKey(NEW) });
-    expect(next).toEqual({ kind: 'failed', why: expect.stringContaining(what), external: true });
+    const mayPass = what === 'changed the template' || undefined;
+    expect(next).toEqual({
+      kind: 'failed',
+      why: expect.stringContaining(what),
+      external: true,
+      mayPass,
+    });
     expect(request).toBeUndefined();
     // The pods' statuses go on, unless they would be about someone else's template.
     expect(pods?.length).toBe(what === 'changed the template' ? undefined : 3);
