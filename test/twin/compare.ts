@@ -1,4 +1,3 @@
-import type { Kind } from '../../core/api/target.js';
 import { strategyOf } from '../harness/observer/workloads.js';
 import {
   type Recording,
@@ -8,6 +7,7 @@ import {
   overlapsOf,
   takedownsOf,
 } from './measures.js';
+import type { Scenario } from './scenario.js';
 import type { Side } from './side.js';
 
 // Each function returns a line for each way in which the managed side is worse off than its twin.
@@ -29,6 +29,10 @@ export function differencesAtRest(managed: Side, twin: Side): string[] {
     twin.verdict === 'failed' &&
       managed.verdict === 'waits' &&
       "Status: it waits, and the twin's has failed at its deadline.",
+    twin.verdict === 'done' &&
+      managed.verdict === 'done' &&
+      managed.pods.length > twin.pods.length &&
+      `Finishing: it has ${managed.pods.length} pods left, and the twin ${twin.pods.length}.`,
     managed.untruth && !twin.untruth && `Status: ${managed.untruth}.`,
     autoscaled &&
       managed.replicas !== twin.replicas &&
@@ -41,12 +45,13 @@ export function differencesAtRest(managed: Side, twin: Side): string[] {
 
 /** `rests` are the times at which both sides were at rest, with what the twin was short of then. */
 export function differencesOnTheWay(
-  kind: Kind,
+  { kind, canary }: Scenario,
   managed: Recording,
   twin: Recording,
   rests: { time: number; short: number }[],
 ): string[] {
-  const [from, to] = rests.slice(-2) as [(typeof rests)[0], (typeof rests)[0]];
+  // A canary is one rollout throughout. Its twin may lose the step early, and have nothing left to take down.
+  const [from, to] = [rests.at(canary ? 0 : -2)!, rests.at(-1)!];
   const since = (recording: Recording) =>
     takedownsOf(recording).filter(({ time }) => time > from.time);
   const twinsWorst = Math.max(

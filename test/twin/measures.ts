@@ -15,6 +15,8 @@ export interface Recording {
   statuses: { time: number; workload: Workload }[];
   /** Each version of the Service's EndpointSlice, with the pods that it sends requests to. */
   listings: { time: number; version: number; uids: string[] }[];
+  /** After each write of a ReplicaSet: how many ready pods the ReplicaSets were told to keep. */
+  scalings: { time: number; kept: number }[];
   /** By UID: when the scenario itself took the pod down. */
   losses: Map<string, number>;
 }
@@ -45,11 +47,15 @@ export function takedownsOf(recording: Recording): Takedown[] {
 }
 
 /**
- * How many pods were not ready, by each status since that time. A pod serves before it is shown as
- * ready, so a controller's takedown can be made up for by luck. None counts if the scenario has
- * taken or added pods meanwhile.
+ * How many pods were not ready or were given up, by each status and each scaling since that time. A
+ * new pod can get ready before a busy controller's takedown has happened, and so make up for it by
+ * luck. None counts if the scenario has taken or added pods meanwhile.
  */
-export function dipsOf(kind: Kind, { statuses, losses }: Recording, since: number): number[] {
+export function dipsOf(
+  kind: Kind,
+  { statuses, scalings, losses }: Recording,
+  since: number,
+): number[] {
   const first = Math.max(
     0,
     statuses.findLastIndex(({ time }) => time <= since),
@@ -61,7 +67,9 @@ export function dipsOf(kind: Kind, { statuses, losses }: Recording, since: numbe
   const isDisturbed =
     [...losses.values()].some((time) => time > since) ||
     counts.some(({ wanted }) => wanted !== counts[0]!.wanted);
-  return isDisturbed ? [] : counts.map(({ wanted, ready }) => wanted - ready);
+  if (isDisturbed || !counts[0]) return [];
+  const kept = scalings.filter(({ time }) => time > since).map(({ kept }) => kept);
+  return [...counts.map(({ ready }) => ready), ...kept].map((up) => counts[0]!.wanted - up);
 }
 
 /**
@@ -91,16 +99,32 @@ export function exposuresOf({ entries, listings, losses }: Recording) {
   return exposed;
 }
 
-/** The pods that started beside one of another image, although the strategy was Recreate. */
+/**
+ * The pods that started beside one of another image, although the strategy had been Recreate since
+ * they were given theirs. Neither side can hold back a pod that an earlier strategy has created, and
+ * one that joins a serving pod of its own image brings no versions together.
+ */
 export function overlapsOf(recording: Recording): string[] {
   const running = new Map<string, string | undefined>();
+  const serving = new Set<string>();
   return recording.entries.flatMap((entry) => {
     const { type, uid, image } = entry;
+    if (entry.ready) serving.add(uid);
+    else serving.delete(uid);
     if (['stopped', 'crashed', 'gone'].includes(type)) running.delete(uid);
     if (type !== 'started') return [];
     running.set(uid, image);
-    const isRecreate = strategyOf(statusAt(recording, entry).workload).type === 'Recreate';
-    return isRecreate && new Set(running.values()).size > 1 ? [entry.pod] : [];
+    const given = recording.entries.findLast(
+      (each) =>
+        each.uid === uid &&
+        each.sequence < entry.sequence &&
+        (each.type === 'added' || each.restarts?.length),
+    );
+    const isRecreate = [given ?? entry, entry].every(
+      (each) => strategyOf(statusAt(recording, each).workload).type === 'Recreate',
+    );
+    const joins = [...serving].some((other) => other !== uid && running.get(other) === image);
+    return isRecreate && !joins && new Set(running.values()).size > 1 ? [entry.pod] : [];
   });
 }
 

@@ -1,5 +1,5 @@
 import { guardName, isInForce } from '../../core/guard/role.js';
-import type { Pod, Workload } from '../../core/objects/objects.js';
+import type { Pod, ReplicaSet, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import type { Entry } from '../../sandbox/index.js';
@@ -22,6 +22,7 @@ export class Side {
   readonly recording: Omit<Recording, 'entries'> = {
     statuses: [],
     listings: [],
+    scalings: [],
     losses: new Map(),
   };
   workload?: Workload;
@@ -47,6 +48,15 @@ export class Side {
       if (workload.metadata.name !== this.name) return;
       this.workload = workload;
       this.recording.statuses.push({ time: Date.now(), workload });
+    };
+    site.onReplicaSet = () => {
+      const kept = this.replicaSets.map(({ spec, status }) =>
+        Math.min(spec.replicas ?? 0, status?.readyReplicas ?? 0),
+      );
+      this.recording.scalings.push({
+        time: Date.now(),
+        kept: kept.reduce((sum, each) => sum + each, 0),
+      });
     };
     site.onSlice = ({ metadata, endpoints }) => {
       if (metadata.labels?.['kubernetes.io/service-name'] !== this.name) return;
@@ -82,6 +92,12 @@ export class Side {
       .values()
       .filter(({ metadata }) => metadata.labels?.app === this.name)
       .sort(byName);
+  }
+
+  get replicaSets(): ReplicaSet[] {
+    return this.site.replicaSets
+      .values()
+      .filter(({ metadata }) => metadata.labels?.app === this.name);
   }
 
   get pods(): Pod[] {
@@ -153,7 +169,13 @@ export class Side {
     const pods = this.allPods.map(
       (pod) => `${pod.metadata.uid} ${pod.spec.containers[0]?.image} ${serving.has(pod)}`,
     );
-    return `${this.workload?.metadata.generation} ${pods.join()}`;
+    // On a busy machine seconds pass between a ReplicaSet's new size and its pods.
+    const isResizing = ({ spec, status }: ReplicaSet) => spec.replicas !== status?.replicas;
+    if (this.replicaSets.some(isResizing)) return undefined;
+    const versions = [this.workload, ...this.replicaSets].map(
+      (each) => each?.metadata.resourceVersion,
+    );
+    return `${versions.join()} ${pods.join()}`;
   }
 
   async create(): Promise<void> {

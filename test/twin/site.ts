@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EndpointSlice, KubeObject, Node, Pod, Workload } from '../../core/objects/objects.js';
+import type {
+  EndpointSlice,
+  KubeObject,
+  Node,
+  Pod,
+  ReplicaSet,
+  Workload,
+} from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
 import { Watch } from '../../kube/watch.js';
@@ -16,9 +23,11 @@ const WORKLOADS = ['statefulsets', 'daemonsets', 'deployments'] as const;
 export class Site {
   onWorkload?: (workload: Workload) => void;
   onSlice?: (slice: EndpointSlice) => void;
+  onReplicaSet?: () => void;
   readonly dead = new Set<string>();
   pods!: Watch<Pod>;
   roles!: Watch<KubeObject>;
+  replicaSets!: Watch<ReplicaSet>;
   private readonly watches: { stop(): void }[] = [];
   private readonly changed = new Set<string>();
 
@@ -32,9 +41,10 @@ export class Site {
     await Promise.all(
       site.nodeNames.map((name, index) => site.createNode(name, index < WITH_AGENT)),
     );
-    [site.pods, site.roles] = await Promise.all([
+    [site.pods, site.roles, site.replicaSets] = await Promise.all([
       site.watch<Pod>('pods'),
       site.watch('roles'),
+      site.watch<ReplicaSet>('replicasets', () => site.onReplicaSet?.()),
       site.watch<EndpointSlice>('endpointslices', (slice) => site.onSlice?.(slice)),
       ...WORKLOADS.map((each) =>
         site.watch<Workload>(each, (workload) => site.onWorkload?.(workload)),

@@ -194,7 +194,7 @@ export class Trial {
       const isYetToAct = (side: Side) =>
         side.verdict === 'waits' && side.serving.length === side.allPods.length;
       const isLate = isYetToAct(twin) || (twin.updated.length > 0 && managed.updated.length === 0);
-      const isBehind = isLate && Date.now() - started < CATCH_UP_MS;
+      const isBehind = isLate && Date.now() - Math.max(started, this.lastWriteAt) < CATCH_UP_MS;
       return Date.now() - stillSince >= STILL_MS && differences.length === 0 && !isBehind;
     };
     await this.until('both sides to come to rest', isSettled).catch((error: Error) => {
@@ -205,7 +205,7 @@ export class Trial {
       `at rest: ${managed.serving.length} serve and it ${managed.verdict}; the twin: ${twin.serving.length}, ${twin.verdict}`,
     );
     const onTheWay = differencesOnTheWay(
-      this.scenario.kind,
+      this.scenario,
       recordingOf(managed),
       recordingOf(twin),
       this.rests,
