@@ -59,6 +59,10 @@ export function strategyWithSurge(own: Strategy, maxSurge: number, replicas: num
   return { type: 'RollingUpdate', rollingUpdate };
 }
 
+export function isRecreate({ spec }: Deployment): boolean {
+  return spec.strategy?.type === 'Recreate';
+}
+
 /**
  * Whether every old pod stops before a new one starts, as the Deployment's own strategy Recreate has
  * it. An option that asks for pods to go a few at a time overrides that.

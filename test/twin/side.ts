@@ -1,4 +1,5 @@
 import { guardName, isInForce } from '../../core/guard/role.js';
+import { nodeOf } from '../../core/kinds/daemonset.js';
 import type { Pod, ReplicaSet, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { unless } from '../../kube/errors.js';
@@ -144,11 +145,9 @@ export class Side {
     const counted =
       kind === 'StatefulSet'
         ? this.allPods
-        : this.pods.filter(
-            ({ spec }) => kind !== 'DaemonSet' || !this.site.dead.has(spec.nodeName ?? ''),
-          );
+        : this.pods.filter((pod) => kind !== 'DaemonSet' || !this.site.dead.has(nodeOf(pod)));
     const count = (pods: Pod[]) =>
-      kind === 'DaemonSet' ? new Set(pods.map(({ spec }) => spec.nodeName)).size : pods.length;
+      kind === 'DaemonSet' ? new Set(pods.map(nodeOf)).size : pods.length;
     const { present, ready } = countsOf(kind, this.workload);
     const [truePresent, trueReady] = [count(counted), count(counted.filter(isReady))];
     if (present === truePresent && ready === trueReady) return undefined;
@@ -158,8 +157,9 @@ export class Side {
   /** Its pods as they stand, or undefined while one is on its way to serving or to being gone. */
   get rest(): string | undefined {
     const serving = new Set(this.serving);
-    const isStuck = ({ metadata, spec }: Pod) => {
-      if (this.site.dead.has(spec.nodeName ?? '')) return true;
+    const isStuck = (pod: Pod) => {
+      if (this.site.dead.has(nodeOf(pod))) return true;
+      const { metadata, spec } = pod;
       const image = spec.containers[0]?.image ?? '';
       const neverReady =
         this.held.has(image) || /-(crash|unready)$/.test(image) || this.failing.has(metadata.uid);

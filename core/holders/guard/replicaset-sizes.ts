@@ -3,7 +3,7 @@
  * a ReplicaSet that has every pod, so Stayput writes all other sizes itself.
  */
 import type { ClusterState } from '../../kinds/cluster-state.js';
-import { surgeOf } from '../../kinds/deployment-strategy.js';
+import { isRecreate, surgeOf } from '../../kinds/deployment-strategy.js';
 import { DESIRED_REPLICAS, sizeAnnotations } from '../../kinds/replicaset-metadata.js';
 import {
   activeSetsOf,
@@ -69,7 +69,10 @@ export function keepReplicas(
   const good = templateKey(hold.good);
   const lastGood =
     [destination, ...old, ...others].find((set) => templateKeyOf(set) === good) ?? old[0];
-  const step = held.step ?? { partitions: [replicasOf(destination)], addsNewPods: false };
+  const stored = held.step ?? { partitions: [replicasOf(destination)], addsNewPods: false };
+  // Under Recreate no old pod joins the new ones, even at a stall.
+  const hasOnlyNewPods = old.length === 0 && replicasOf(destination) > 0;
+  const step = isRecreate(workload) && hasOnlyNewPods ? { ...stored, addsNewPods: true } : stored;
   const rules = { step, maxSurge, wasScaled, run };
   const due = resizesOf(cluster, { destination, old, lastGood }, rules).find(
     ({ set, replicas }) =>
@@ -123,7 +126,7 @@ function wouldOverlap(cluster: Cluster, others: ReplicaSet[]): boolean {
     !hasObserved(set) ||
     podsOf(cluster, set).length > replicasOf(set) ||
     cluster.pods.some((pod) => pod.metadata.deletionTimestamp && isControlledBy(pod, set));
-  return cluster.workload.spec.strategy?.type === 'Recreate' && others.some(isShrinking);
+  return isRecreate(cluster.workload) && others.some(isShrinking);
 }
 
 /** Whether the Deployment had that many replicas when the ReplicaSet was last scaled. */

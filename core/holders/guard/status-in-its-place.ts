@@ -1,7 +1,7 @@
 import { timestamp } from '../../api/duration.js';
 import { same } from '../../api/fingerprint.js';
 import type { ClusterState } from '../../kinds/cluster-state.js';
-import { ownMaxUnavailable, surgeOf } from '../../kinds/deployment-strategy.js';
+import { isRecreate, ownMaxUnavailable, surgeOf } from '../../kinds/deployment-strategy.js';
 import { deployment } from '../../kinds/deployment.js';
 import { activeSetsOf, replicaSetsOf, replicasOf, totalOf } from '../../kinds/replicasets.js';
 import { hasObserved } from '../../kinds/revisions.js';
@@ -180,8 +180,9 @@ function hasProgressed(workload: Deployment, counts: Counts): boolean {
 function availabilityOf(workload: Deployment, { availableReplicas }: Counts): State {
   const size = replicasOf(workload);
   const own = ownMaxUnavailable(workload, undefined, size);
-  const isRolling = workload.spec.strategy?.type !== 'Recreate';
-  const mayBeDown = isRolling ? Math.max(own, Number(surgeOf(workload, undefined) === 0)) : 0;
+  const mayBeDown = isRecreate(workload)
+    ? 0
+    : Math.max(own, Number(surgeOf(workload, undefined) === 0));
   return availableReplicas >= size - mayBeDown
     ? {
         status: 'True',

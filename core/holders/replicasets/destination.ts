@@ -6,7 +6,12 @@ import { same } from '../../api/fingerprint.js';
 import { Refusal } from '../../api/refusal.js';
 import type { Options } from '../../api/spec.js';
 import type { ClusterState } from '../../kinds/cluster-state.js';
-import { ownMaxUnavailable, stopsAllFirst, surgeOf } from '../../kinds/deployment-strategy.js';
+import {
+  isRecreate,
+  ownMaxUnavailable,
+  stopsAllFirst,
+  surgeOf,
+} from '../../kinds/deployment-strategy.js';
 import { baseOf, deployment } from '../../kinds/deployment.js';
 import { hopelessBudgets } from '../../kinds/disruption-budgets.js';
 import {
@@ -183,9 +188,19 @@ export function prepareForNewPods(
   plan: HeldPlan<Deployment>,
   destination: ReplicaSet,
 ): ApiRequest | undefined {
-  const { hold, batch, target } = plan;
+  const {
+    cluster: { workload },
+    hold,
+    batch,
+    target,
+  } = plan;
+  // Under Recreate, a replica that is added later must not start the old version beside the new.
+  const isOnlyPod =
+    hold.holder.kind === 'guard' && isRecreate(workload) && replicasOf(workload) === 1;
   const startsPods =
-    hold.rollingBack || hold.replicaSets?.spansSets || batch.some(({ recreates }) => recreates);
+    hold.rollingBack ||
+    hold.replicaSets?.spansSets ||
+    batch.some(({ recreates, disrupts }) => recreates || (disrupts && isOnlyPod));
   if (!startsPods || templateKeyOf(destination) === target.key) return undefined;
   return setTargetTemplate(plan, destination, 'balance');
 }

@@ -1,13 +1,20 @@
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../../core/api/keys.js';
 import { initialProgress } from '../../../core/api/progress.js';
+import { keepReplicas } from '../../../core/holders/guard/replicaset-sizes.js';
 import { statusInItsPlace } from '../../../core/holders/guard/status-in-its-place.js';
 import { hopelessBudgets } from '../../../core/kinds/disruption-budgets.js';
+import { templateKey } from '../../../core/objects/template.js';
+import { storedHold } from '../../../core/stored/read-hold.js';
 import {
+  NEW,
   NOW,
   OLD,
   clusterOf,
+  holdOf,
   metadataOf,
   old,
+  recreated,
   restarting,
   templateOf,
   unready,
@@ -40,6 +47,41 @@ test.for([
   const spec = { strategy: { type: 'Recreate' } };
   const { hold } = planGuarded('Deployment', { ...given, pods: [...given.pods], spec });
   expect(hold?.replicaSets?.spansSets ?? false).toBe(stopsAll);
+});
+
+describe('a Deployment with Recreate starts no old pod beside a new one', () => {
+  const strategy = { type: 'Recreate' };
+
+  test('when it is scaled out during a stall', () => {
+    const annotations = { 'deployment.kubernetes.io/desired-replicas': '3' };
+    const step = { partitions: ['100%'], addsNewPods: false };
+    const held = { ...holdOf('Deployment').replicaSets, destination: 'app-new', spansSets: true };
+    const cluster = guardedOf('Deployment', {
+      replicaSets: [
+        { name: 'app-old', template: OLD, pods: [] },
+        { name: 'app-new', template: NEW, pods: [recreated, recreated], annotations },
+      ],
+      spec: { replicas: 3, strategy },
+      hold: { replicaSets: { ...held, step } },
+    });
+    expect(keepReplicas(cluster, storedHold(cluster))?.path).toMatch(/app-new$/);
+  });
+
+  test('since its ReplicaSet gets the template before its only pod does', () => {
+    const record = { [KEYS.record]: JSON.stringify({ runs: templateKey(NEW) }) };
+    const { sends, patch } = planGuarded('Deployment', {
+      replicaSets: [
+        { name: 'app-old', template: OLD, pods: [old] },
+        {
+          name: 'app-new',
+          template: { ...NEW, metadata: { ...NEW.metadata, annotations: record } },
+          pods: [],
+        },
+      ],
+      spec: { replicas: 1, strategy },
+    });
+    expect([sends, patch['/spec/template']?.spec]).toEqual(['PATCH replicasets/app-old', NEW.spec]);
+  });
 });
 
 describe('a pod whose unready container the change would not restart', () => {
