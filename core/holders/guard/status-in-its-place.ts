@@ -140,8 +140,9 @@ function progressOf(
   }
   const stall = progress?.stall;
   // A cause outside the release may have gone by now, as when another template was taken back.
-  if (stall && !(stall.external && stall.mayPass))
+  if (stall && !(stall.external && stall.mayPass)) {
     return failed(`The rollout has stalled: ${stall.why}`);
+  }
   if (workload.spec.paused) return PAUSED;
 
   const isMoving = progress !== undefined && ['move', 'end'].includes(modeOf(progress));
