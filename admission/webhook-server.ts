@@ -38,7 +38,7 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
     );
   });
   // Idle connections stay open. The API server does not repeat a review that meets a closing one.
-const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     handleRequest(options, request, response).catch(() => response.destroy());
   });
   try {
