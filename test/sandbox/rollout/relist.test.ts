@@ -23,7 +23,8 @@ test('a fresh list succeeds as soon as the API server is back', async ({ cluster
   const direct = await readFile(cluster.sandbox.kubeconfig, 'utf8');
   const address = `127.0.0.1:${(line.address() as AddressInfo).port}`;
   await writeFile(kubeconfig, direct.replace(host, address));
-  const informers = new Informers(new Kube({ kubeconfig, attempts: 1 }));
+  // The first attempt may take an idle connection whose end the client has not noticed yet.
+  const informers = new Informers(new Kube({ kubeconfig, attempts: 2 }));
   cluster.afterwards(() => {
     informers.stop();
     line.close();
