@@ -111,7 +111,7 @@ test.concurrent(
 
 test.concurrent(
   'plan says when the webhook is missing, and what that means',
-  async ({ cluster }) => {
+  async ({ cluster, expect }) => {
     const worker = await cluster.startWorker();
     const app = await deployManaged(cluster, 'StatefulSet');
     const plan = async () =>

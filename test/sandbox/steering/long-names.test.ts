@@ -11,7 +11,7 @@ import { rolloutName } from '../../../core/guard/objects.js';
 import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { Cluster } from '../../harness/cluster.js';
-import { deployment, expect, statefulSet, test } from '../../harness/index.js';
+import { deployment, statefulSet, test } from '../../harness/index.js';
 import { annotated, guardedAs, setImage } from '../managed/managing.js';
 import { startPrometheus } from '../safety/prometheus.js';
 
@@ -58,6 +58,7 @@ async function objectOf(cluster: Cluster, target: Target) {
 describe.concurrent('with the longest names', () => {
   test('a managed workload is rolled out, checked, steered, found and notified', async ({
     cluster: own,
+    expect,
   }) => {
     const prometheus = await startPrometheus();
     own.afterwards(() => prometheus.stop());
@@ -91,7 +92,10 @@ describe.concurrent('with the longest names', () => {
     expect(searchAttributes.StayputWorkload).toEqual([expect.stringMatching(/^.{255}$/)]);
   });
 
-  test('a fleet rolls out two workloads whose IDs begin alike', async ({ cluster: own }) => {
+  test('a fleet rolls out two workloads whose IDs begin alike', async ({
+    cluster: own,
+    expect,
+  }) => {
     const { cluster, stayput, notified } = await withLongNames(own, ['--no-watch']);
     const webs = await Promise.all(['a', 'b'].map((last) => cluster.deploy(longDeployment(last))));
     const members = webs.map(({ target }) => ({ spec: { target, change, steps: [1, 'pause'] } }));
@@ -109,6 +113,7 @@ describe.concurrent('with the longest names', () => {
 
   test('any client is told the ID, which is the lock, and every command works', async ({
     cluster: own,
+    expect,
   }) => {
     const { cluster, stayput, taskQueue } = await withLongNames(own);
     // The controller cannot make the pods of a StatefulSet whose name is longer.
