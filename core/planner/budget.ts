@@ -2,12 +2,11 @@ import { budgetOf, countOf } from '../api/steps.js';
 import { budgetsFor } from '../kinds/disruption-budgets.js';
 import type { DisruptionBudget, Pod } from '../objects/objects.js';
 import { hasReadyCondition } from '../objects/pod.js';
-import { templateKey } from '../objects/template.js';
 import type { PodProblem } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { isLastingGuard, wasTerminatingBefore } from '../stored/hold.js';
 import { disrupts } from '../update/method.js';
-import { rankOf, zoneOf } from './order.js';
+import { mayRecover, rankOf, zoneOf } from './order.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
 import { problemOf, wasUpdatedByRollout } from './update-progress.js';
@@ -134,18 +133,11 @@ export class Budget {
     return counted.size === 0 ? { kind: 'surgePod' } : this.spent(counted);
   }
 
-  /**
-   * A pod of the last good template may recover, as when its node or its database returns. So a
-   * managed workload stakes no more such pods on a release than its own rolling update would.
-   */
+  /** A managed workload stakes no more pods that may recover than its own rolling update would. */
   private unproven({ slot, started, method }: OutdatedSlot): WaitReason | undefined {
-    const { hold } = this.input;
-    const mayRecover =
-      hold &&
-      isLastingGuard(hold.holder) &&
-      !hold.rollingBack &&
-      slot.runs === templateKey(hold.good);
-    if (!mayRecover || started || slot.perNode || !disrupts(method)) return undefined;
+    if (!mayRecover(this.input, slot) || started || slot.perNode || !disrupts(method)) {
+      return undefined;
+    }
     if (this.untried.size - this.spare < this.max) return undefined;
     return this.untried.size === 0 ? { kind: 'surgePod' } : this.spent(this.untried);
   }

@@ -1,4 +1,6 @@
 import type { Slot } from '../kinds/layout.js';
+import { templateKey } from '../objects/template.js';
+import { isLastingGuard } from '../stored/hold.js';
 import { memberOf } from './members.js';
 import type { PlannerInput } from './planner-input.js';
 import type { OutdatedSlot, SlotState } from './slot-state.js';
@@ -27,6 +29,13 @@ export function zoneOf({ desired, cluster }: PlannerInput, slot: Slot): string |
   return slot.node === undefined ? undefined : (cluster.nodes.get(slot.node)?.labels[by] ?? '');
 }
 
+/** A broken pod of the last good template may recover, as when its node or its database returns. */
+export function mayRecover({ hold }: PlannerInput, { runs }: Slot): boolean {
+  return (
+    !!hold && isLastingGuard(hold.holder) && !hold.rollingBack && runs === templateKey(hold.good)
+  );
+}
+
 /** The outdated slots, in the order in which they are updated. */
 export function inOrder(input: PlannerInput, slotStates: SlotState[]): OutdatedSlot[] {
   const active = slotStates.filter(({ state, down }) => down || state === 'updating');
@@ -46,6 +55,8 @@ export function inOrder(input: PlannerInput, slotStates: SlotState[]): OutdatedS
         rank: rankOf(input, outdated.slot),
         zoneRank,
         zone: zone ?? '',
+        // Only so many broken pods are given up, so those that may yet recover come last.
+        mayRecover: Number(outdated.alreadyDown && mayRecover(input, outdated.slot)),
       };
     });
   keyed.sort(
@@ -55,6 +66,7 @@ export function inOrder(input: PlannerInput, slotStates: SlotState[]): OutdatedS
       a.rank - b.rank ||
       a.zoneRank - b.zoneRank ||
       compare(a.zone, b.zone) ||
+      a.mayRecover - b.mayRecover ||
       (b.outdated.slot.ordinal ?? 0) - (a.outdated.slot.ordinal ?? 0) ||
       compare(a.outdated.slot.id, b.outdated.slot.id),
   );

@@ -13,6 +13,7 @@ import {
   clusterOf,
   holdOf,
   metadataOf,
+  missing,
   old,
   recreated,
   restarting,
@@ -22,6 +23,9 @@ import {
 } from './builders.js';
 import { guardedOf, holder, planGuarded } from './guarded.js';
 import { planOn } from './outcome.js';
+
+const record = { [KEYS.record]: JSON.stringify({ runs: templateKey(NEW) }) };
+const MARKED_NEW = { ...NEW, metadata: { ...NEW.metadata, annotations: record } };
 
 describe('a pod on a node that is not ready', () => {
   const nodes = { n0: { ready: false } };
@@ -68,15 +72,10 @@ describe('a Deployment with Recreate starts no old pod beside a new one', () => 
   });
 
   test('since its ReplicaSet gets the template before its only pod does', () => {
-    const record = { [KEYS.record]: JSON.stringify({ runs: templateKey(NEW) }) };
     const { sends, patch } = planGuarded('Deployment', {
       replicaSets: [
         { name: 'app-old', template: OLD, pods: [old] },
-        {
-          name: 'app-new',
-          template: { ...NEW, metadata: { ...NEW.metadata, annotations: record } },
-          pods: [],
-        },
+        { name: 'app-new', template: MARKED_NEW, pods: [] },
       ],
       spec: { replicas: 1, strategy },
     });
@@ -109,6 +108,46 @@ test('broken pods of the last good template are updated no faster than the budge
   expect(planGuarded('StatefulSet', broken).podWrites).toEqual(['patch app-2']);
   // Its own controller replaces all of them at once.
   expect(planGuarded('DaemonSet', broken).podWrites).toHaveLength(3);
+});
+
+describe.for([
+  ['is not ready', {}],
+  ['is on a dead node', { n0: { ready: false } }],
+] as const)('a pod of the last good template that %s', ([, nodes]) => {
+  const bad = templateOf('app:bad');
+  const strategy = { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
+  const annotations = { 'deployment.kubernetes.io/desired-replicas': '2' };
+  const replicaSets = {
+    ...holdOf('Deployment').replicaSets!,
+    destination: 'app-new',
+    spansSets: true,
+    step: { partitions: ['100%'], addsNewPods: true },
+  };
+  const planWith = (stuck, started) =>
+    planGuarded('Deployment', {
+      replicaSets: [
+        { name: 'app-old', template: OLD, pods: [unready, old], annotations },
+        { name: 'app-stuck', template: bad, pods: stuck, annotations },
+        { name: 'app-new', template: MARKED_NEW, pods: started, annotations },
+      ],
+      nodes,
+      spec: { replicas: 2, strategy },
+      hold: { strategy, abandoned: [bad, NEW].map(templateKey), replicaSets },
+    });
+
+  test('stays while a broken pod of a failed release can go', () => {
+    expect(planWith([{ ...unready, node: 'n2' }], []).podWrites).toEqual(['retire app-stuck-0']);
+  });
+
+  test.for([
+    [missing, 0],
+    [{ ...recreated, ready: false, node: 'n2' }, 0],
+    [{ ...recreated, node: 'n2' }, 1],
+  ] as const)('goes only once a new pod serves: %j', ([pod, retired]) => {
+    expect(
+      planWith([], [pod]).podWrites.filter((write) => write === 'retire app-old-0'),
+    ).toHaveLength(retired);
+  });
 });
 
 test.for([
