@@ -31,8 +31,8 @@ export function differencesAtRest(managed: Side, twin: Side): string[] {
       "Status: it waits, and the twin's has failed at its deadline.",
     twin.verdict === 'done' &&
       managed.verdict === 'done' &&
-      managed.pods.length > twin.pods.length &&
-      `Finishing: it has ${managed.pods.length} pods left, and the twin ${twin.pods.length}.`,
+      managed.podsLeft.length > twin.pods.length &&
+      `Finishing: it has ${managed.podsLeft.length} pods left, and the twin ${twin.pods.length}.`,
     managed.untruth && !twin.untruth && `Status: ${managed.untruth}.`,
     autoscaled &&
       managed.replicas !== twin.replicas &&

@@ -128,6 +128,14 @@ export class Side {
     return this.pods.filter(({ spec }) => spec.containers[0]?.image === this.image);
   }
 
+  /** Its pods, but for a DaemonSet's current ones on dead nodes, which Kubernetes keeps too. */
+  get podsLeft(): Pod[] {
+    const { scenario, site, updated } = this;
+    const isKept = (pod: Pod) =>
+      scenario.kind === 'DaemonSet' && site.dead.has(nodeOf(pod)) && updated.includes(pod);
+    return this.pods.filter((pod) => !isKept(pod));
+  }
+
   get verdict(): Verdict {
     return this.workload ? verdictOf(this.scenario.kind, this.workload) : 'waits';
   }
