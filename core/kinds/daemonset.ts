@@ -1,11 +1,12 @@
 import { API_VERSIONS } from '../api/target.js';
+import { getsNewPod } from '../objects/node-selection.js';
 import type { DaemonSet, Pod } from '../objects/objects.js';
 import { isControlledBy, isLeaving } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { strategyToHandBack } from '../stored/hold.js';
 import type { Adapter, LayoutTarget, RevisionHistory, TemplateRevision } from './adapter.js';
-import type { ClusterState } from './cluster-state.js';
+import { type ClusterState, type NodeInfo, asNode } from './cluster-state.js';
 import type { Layout, Slot } from './layout.js';
 import {
   REVISION_LABEL,
@@ -85,6 +86,18 @@ export function nodeOf({ spec }: Pod): string {
   return spec.nodeName ?? required?.nodeSelectorTerms[0]?.matchFields?.[0]?.values?.[0] ?? '';
 }
 
+/** The nodes that suit the template, other than those that have a slot. */
+export function nodesAwaitingPod(
+  { workload, nodes }: ClusterState<DaemonSet>,
+  slots: Slot[],
+): NodeInfo[] {
+  const { spec } = workload.spec.template;
+  const taken = new Set(slots.map(({ node }) => node));
+  return [...nodes].flatMap(([name, info]) =>
+    spec && !taken.has(name) && getsNewPod(asNode(name, info), spec) ? [info] : [],
+  );
+}
+
 function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: LayoutTarget): Layout {
   const { workload, nodes } = cluster;
   const present = templateKey(workload.spec.template);
@@ -119,7 +132,11 @@ function layout(cluster: ClusterState<DaemonSet>, { key, hold, vacated }: Layout
   }
   const slots = [...byNode.values()];
   const empty = vacated.filter((node) => nodes.has(node) && !byNode.has(node));
-  const wanted = (workload.status?.desiredNumberScheduled ?? 0) + misscheduled(workload);
+  // The status is late to count a node that has joined or returned, whose pod is down meanwhile.
+  const wanted = Math.max(
+    (workload.status?.desiredNumberScheduled ?? 0) + misscheduled(workload),
+    slots.length + nodesAwaitingPod(cluster, slots).filter(({ ready }) => ready).length,
+  );
   for (let index = 0; slots.length < wanted; index++) {
     slots.push(emptySlot(empty[index] ?? `(new ${index})`, empty[index]));
   }

@@ -12,6 +12,17 @@ const BUILT_IN: Toleration[] = ['not-ready', 'unreachable'].map((condition) => (
   operator: 'Exists',
 }));
 
+/** A node with only these taints gets a pod: at once, or as soon as it is ready again. */
+const PASSABLE = [
+  'disk-pressure',
+  'memory-pressure',
+  'pid-pressure',
+  'unschedulable',
+  'not-ready',
+  'unreachable',
+].map((condition) => `node.kubernetes.io/${condition}`);
+const NO_NETWORK = 'node.kubernetes.io/network-unavailable';
+
 /** The fields of a pod spec by which a DaemonSet picks its nodes. */
 export function nodeSelectionOf(spec: PodSpec | undefined): object {
   const { nodeName, nodeSelector, affinity, tolerations } = spec ?? {};
@@ -41,11 +52,11 @@ export function fieldThatExcludes(node: Node, spec: PodSpec): string | undefined
 
 /** Whether a DaemonSet with this pod spec would start a pod on the node. */
 export function getsNewPod(node: Node, spec: PodSpec): boolean {
-  // The controller makes its pods tolerate most of Kubernetes' own taints, such as a cordon's.
+  const passable = spec.hostNetwork ? [...PASSABLE, NO_NETWORK] : PASSABLE;
   const isRepelled = node.spec?.taints?.some(
     (taint) =>
       taint.effect === 'NoSchedule' &&
-      !taint.key.startsWith('node.kubernetes.io/') &&
+      !passable.includes(taint.key) &&
       !spec.tolerations?.some((each) => tolerates(each, taint)),
   );
   return !isRepelled && fieldThatExcludes(node, spec) === undefined;

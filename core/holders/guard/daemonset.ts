@@ -1,15 +1,16 @@
 import { type Amount, countOf } from '../../api/steps.js';
 import type { LayoutTarget } from '../../kinds/adapter.js';
-import { type ClusterState, asNode } from '../../kinds/cluster-state.js';
+import type { ClusterState } from '../../kinds/cluster-state.js';
 import {
   type DaemonSetStrategy,
   daemonSet,
   latestRevisionLabel,
   nodeOf,
+  nodesAwaitingPod,
 } from '../../kinds/daemonset.js';
 import type { Layout } from '../../kinds/layout.js';
 import { REVISION_LABEL, hasObserved } from '../../kinds/revisions.js';
-import { fieldThatExcludes, getsNewPod } from '../../objects/node-selection.js';
+import { fieldThatExcludes } from '../../objects/node-selection.js';
 import type { DaemonSet, Node, Pod } from '../../objects/objects.js';
 import { isControlledBy, isLeaving } from '../../objects/pod.js';
 import type { GuardAdapter } from '../holder-adapter.js';
@@ -84,15 +85,10 @@ function layout(observed: ClusterState<DaemonSet>, asked: LayoutTarget): Layout 
  * guard turns it down. The stored status still counts that node, so a missing pod is awaited only
  * if some node could get it.
  */
-function withoutLostNodes({ workload, nodes }: ClusterState<DaemonSet>, plain: Layout): Layout {
+function withoutLostNodes(cluster: ClusterState<DaemonSet>, plain: Layout): Layout {
   const taken = plain.slots.filter(({ pod, leaving }) => pod ?? leaving);
-  const { spec } = workload.spec.template;
-  if (taken.length === plain.slots.length || !spec) return plain;
-  const names = new Set(taken.map(({ node }) => node));
-  const free = [...nodes].filter(
-    ([name, info]) => !names.has(name) && getsNewPod(asNode(name, info), spec),
-  );
-  const slots = plain.slots.slice(0, taken.length + free.length);
+  if (taken.length === plain.slots.length) return plain;
+  const slots = plain.slots.slice(0, taken.length + nodesAwaitingPod(cluster, taken).length);
   return { ...plain, slots, size: slots.length };
 }
 

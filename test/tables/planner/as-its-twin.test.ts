@@ -40,6 +40,31 @@ describe('a pod on a node that is not ready', () => {
   });
 });
 
+describe("a DaemonSet's node that has no pod, and that its status does not count", () => {
+  const tainted = (key, effect = 'NoSchedule') => ({ taints: [{ key, effect }] });
+  const writesWith = (n2) => {
+    const given = { pods: [updated, old], nodes: { n2 } };
+    return planGuarded('DaemonSet', given).podWrites;
+  };
+
+  test.for([
+    ['has just joined', {}],
+    ['has just returned', tainted('node.kubernetes.io/unreachable')],
+    ['is cordoned', tainted('node.kubernetes.io/unschedulable')],
+  ] as const)('uses the budget if it %s', ([, node]) => {
+    expect(writesWith(node)).toEqual([]);
+  });
+
+  test.for([
+    ['is dead', { ready: false, ...tainted('node.kubernetes.io/unreachable') }],
+    ['is set aside for others', tainted('example.com/gpu')],
+    ['has no network', tainted('node.kubernetes.io/network-unavailable')],
+    ['is out of service', tainted('node.kubernetes.io/out-of-service')],
+  ] as const)('holds nothing back if it %s', ([, node]) => {
+    expect(writesWith(node)).toEqual(['patch app-1']);
+  });
+});
+
 const relabelled = { ...OLD, metadata: { labels: { app: 'app', version: '2' } } };
 
 test.for([
