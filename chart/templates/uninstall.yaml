@@ -7,6 +7,7 @@
   (dict "apiGroups" (list "stayput.dev") "resources" (list "rollouts" "persistentpodstates") "verbs" (list "get" "list" "delete"))
   (dict "apiGroups" (list "apps") "resources" (list "statefulsets" "daemonsets" "deployments") "verbs" (list "get"))
   (dict "apiGroups" (list "apps") "resources" (list "replicasets" "controllerrevisions") "verbs" (list "list" "patch"))
+  (dict "apiGroups" (list "apps") "resources" (list "replicasets") "verbs" (list "delete"))
   (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "patch")) }}
 {{- $subject := dict "kind" "ServiceAccount" "name" $name "namespace" $.Release.Namespace }}
 {{- $args := list "uninstall" (print "--guard-name=" $guard) }}

@@ -25,7 +25,13 @@ import type { Hold } from '../../stored/hold.js';
 import { recordOf } from '../../stored/pod-record.js';
 import type { ApiRequest } from '../api-request.js';
 import { replicaSetsOfHold } from '../replicasets/destination.js';
-import { createSet, editSet, setTemplate, unusedNameFor } from '../replicasets/writes.js';
+import {
+  createSet,
+  deleteDuplicate,
+  editSet,
+  setTemplate,
+  unusedNameFor,
+} from '../replicasets/writes.js';
 
 type Cluster = ClusterState<Deployment>;
 
@@ -133,11 +139,24 @@ export function controllerHasTakenOver(cluster: Cluster, hold: Hold): boolean {
 export function afterGuard(cluster: Cluster): ApiRequest[] {
   const { workload } = cluster;
   const present = templateKey(workload.spec.template);
-  return replicaSetsOf(cluster).flatMap((set) => {
-    const misleads =
-      templateKeyOf(set) === present &&
-      podsOf(cluster, set).some((pod) => (recordOf(pod)?.runs ?? present) !== present);
-    if (misleads) return matches(workload, set) ? [hide(workload, set, 0)] : [];
-    return isMarked(set) && !matches(workload, set) ? [show(set)] : [];
+  const sets = replicaSetsOf(cluster);
+  const misleads = (set: ReplicaSet): boolean =>
+    templateKeyOf(set) === present &&
+    podsOf(cluster, set).some((pod) => (recordOf(pod)?.runs ?? present) !== present);
+  const own = sets.find((set) => matches(workload, set) && !misleads(set));
+  return sets.flatMap((set) => {
+    if (misleads(set)) return matches(workload, set) ? [hide(workload, set, 0)] : [];
+    if (!isMarked(set) || matches(workload, set)) return [];
+    // Of two that match, the controller takes the older, and would move every pod once more.
+    const isOvertaken = own && templateKeyOf(set) === present && replicasOf(own) >= replicasOf(set);
+    if (!isOvertaken) return [show(set)];
+    if (replicasOf(set) === 0) return [deleteDuplicate(set, 'balance')];
+    return revisionOf(set) > 0 ? [dropFromHistory(set)] : [];
   });
+}
+
+/** Without a revision, `kubectl rollout undo` passes over it. */
+function dropFromHistory(set: ReplicaSet): ApiRequest {
+  const write: WorkloadWrite = { kind: 'hideReplicaSet', replicaSet: set.metadata.name };
+  return editSet(set, { name: 'balance', write }, { annotations: { [REVISION]: null } });
 }

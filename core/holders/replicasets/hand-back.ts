@@ -8,14 +8,13 @@ import {
   templateKeyOf,
 } from '../../kinds/replicasets.js';
 import type { Deployment, ReplicaSet } from '../../objects/objects.js';
-import { path } from '../../objects/paths.js';
 import { templateKey, without } from '../../objects/template.js';
 import type { WorkloadWrite } from '../../reasons/workload-write.js';
 import type { ApiRequest, RequestLabel } from '../api-request.js';
 import { holdWrite } from '../hold-write.js';
 import type { HeldPlan } from '../holder-adapter.js';
 import { replicaSetsOfHold, setTargetTemplate } from './destination.js';
-import { createSet, editSet, makeLatest, nameFor, setTemplate } from './writes.js';
+import { createSet, deleteDuplicate, editSet, makeLatest, nameFor, setTemplate } from './writes.js';
 
 /**
  * Makes the ReplicaSet of the patched pods the one that the controller would have made. Each write
@@ -26,7 +25,7 @@ export function nextOfHandBack(plan: HeldPlan<Deployment>): ApiRequest | undefin
   const { workload } = cluster;
   const { destination, others, latest } = replicaSetsOfHold(cluster, hold);
   if (!destination || !hold.replicaSets) return undefined;
-  const { name, namespace } = destination.metadata;
+  const { name } = destination.metadata;
   if (templateKeyOf(destination) !== target.key) {
     return setTargetTemplate(plan, destination, 'handBack');
   }
@@ -65,15 +64,7 @@ export function nextOfHandBack(plan: HeldPlan<Deployment>): ApiRequest | undefin
   const duplicate = others.find(
     (set) => templateKeyOf(set) === target.key && replicasOf(set) === 0,
   );
-  if (duplicate) {
-    const { uid, resourceVersion } = duplicate.metadata;
-    return {
-      ...forHandBack({ kind: 'deleteDuplicate', replicaSet: duplicate.metadata.name }),
-      method: 'DELETE',
-      path: path('replicasets', namespace, duplicate.metadata.name),
-      body: { preconditions: { uid, resourceVersion } },
-    };
-  }
+  if (duplicate) return deleteDuplicate(duplicate, 'handBack');
   if (recordIn(destination) === recordIn(workload)) return undefined;
   return makeLatest(workload, destination, latest + 1, surgeOf(workload, hold));
 }

@@ -118,6 +118,18 @@ export function createSet(
   return { ...label, method: 'POST', path: path('replicasets', owner.metadata.namespace), body };
 }
 
+/** Deletes an empty ReplicaSet whose template another has too. */
+export function deleteDuplicate({ metadata }: ReplicaSet, name: ApiRequest['name']): ApiRequest {
+  const { uid, resourceVersion } = metadata;
+  return {
+    name,
+    write: { kind: 'deleteDuplicate', replicaSet: metadata.name },
+    method: 'DELETE',
+    path: path('replicasets', metadata.namespace, metadata.name),
+    body: { preconditions: { uid, resourceVersion } },
+  };
+}
+
 export function scaleSet(set: ReplicaSet, replicas: number, edit: ObjectEdit = {}): ApiRequest {
   const { name: replicaSet } = set.metadata;
   const write = {

@@ -120,6 +120,27 @@ describe.concurrent('leaving', () => {
     }
   });
 
+  test('a Deployment that its controller rolled out under a lifted guard is not rolled out again', async ({
+    cluster,
+  }) => {
+    const worker = await cluster.startWorker();
+    const web = await deployManaged(cluster, 'Deployment', CANARY);
+    const run = await atCanary(cluster, web, worker);
+    await worker.kill();
+    await cluster.kubectl('delete', 'rolebinding', `stayput-guard-deployment-${web.target.name}`);
+    await cluster.kubectl('annotate', 'rs', '--all', 'look=again');
+    await expectNativeUpdateTo('app:2', cluster, web);
+    const identities = await web.identities();
+
+    await worker.start();
+    await run.reaches('Superseded');
+    await guardedAs(cluster, web);
+    await expectNativeUpdateTo('app:2', cluster, web);
+    expect(await web.identities()).toEqual(identities);
+    await cluster.kubectl('rollout', 'undo', web.ref);
+    expect(await cluster.kubectl('get', web.ref, '-o=jsonpath={..image}')).toBe('app:1');
+  });
+
   test('uninstall refuses while a rollout is unfinished, and leaves other installations alone', async ({
     cluster,
   }) => {

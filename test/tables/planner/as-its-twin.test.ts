@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { KEYS } from '../../../core/api/keys.js';
 import { initialProgress } from '../../../core/api/progress.js';
+import { afterGuard } from '../../../core/holders/guard/hidden-replicasets.js';
 import { keepReplicas } from '../../../core/holders/guard/replicaset-sizes.js';
 import { statusInItsPlace } from '../../../core/holders/guard/status-in-its-place.js';
 import { hopelessBudgets } from '../../../core/kinds/disruption-budgets.js';
@@ -64,6 +65,24 @@ describe("a DaemonSet's node that has no pod, and that its status does not count
     expect(writesWith(node)).toEqual(['patch app-1']);
   });
 });
+
+test.for([
+  ['has made none', undefined, [], 'keepAsRevision'],
+  ['has fewer pods in its own', [], [recreated], 'keepAsRevision'],
+  ['has more pods in its own', [recreated, recreated], [recreated], 'hideReplicaSet'],
+  ['has every pod in its own', [recreated, recreated], [], 'deleteDuplicate'],
+])(
+  'what becomes of a hidden ReplicaSet once the guard is lifted, if the controller %s',
+  ([, own, hidden, write]) => {
+    const replicaSets = [
+      { name: 'app-old', template: OLD, pods: [old] },
+      { name: 'app-hidden', template: MARKED_NEW, pods: hidden },
+      ...(own ? [{ name: 'app-new', template: NEW, pods: own }] : []),
+    ];
+    const requests = afterGuard(guardedOf('Deployment', { replicaSets }));
+    expect(requests.map((each) => each.write)).toEqual([{ kind: write, replicaSet: 'app-hidden' }]);
+  },
+);
 
 const relabelled = { ...OLD, metadata: { labels: { app: 'app', version: '2' } } };
 
