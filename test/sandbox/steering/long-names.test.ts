@@ -74,7 +74,10 @@ describe.concurrent('with the longest names', () => {
     await setImage(cluster, web, 'app:2');
     await cluster.until(() => object()?.status?.accepts?.includes('advance'));
 
-    expect(await stayput.status(target)).toMatchObject({ phase: 'Waiting', target });
+    // The worker learns a status just before Temporal has stored it.
+    await expect
+      .poll(() => stayput.status(target), patiently)
+      .toMatchObject({ phase: 'Waiting', target });
     await expect.poll(() => stayput.list(), patiently).toMatchObject([{ target }]);
     const advance = await cluster.stayput(['advance', web.ref, '--via', 'kubernetes']);
     expect(advance).toMatchObject({ code: 0 });
