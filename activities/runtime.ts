@@ -1,5 +1,6 @@
 import type { MethodKind } from '../core/api/status.js';
 import type { Target } from '../core/api/target.js';
+import type { Pod } from '../core/objects/objects.js';
 import type { Kube } from '../kube/client.js';
 import type { Informers } from '../kube/informers/informers.js';
 
@@ -37,6 +38,8 @@ export interface Meters {
   fellBack(target: Target): void;
   stalled(target: Target): void;
   wasDown(target: Target, seconds: number): void;
+  /** `count` is the container's `restartCount` after that restart. Telling it again is harmless. */
+  plannedRestart(pod: Pod, container: string, count: number): void;
 }
 
 /** What activities share within one worker. */

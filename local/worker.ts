@@ -32,7 +32,13 @@ interface Launch {
 const FINDS_PLACE = /^(prepare(?!Rollback)|readEarlierRun$|workerSettings$)/;
 
 const ignore = (): void => undefined;
-const NO_METERS: Meters = { updated: ignore, fellBack: ignore, stalled: ignore, wasDown: ignore };
+const NO_METERS: Meters = {
+  updated: ignore,
+  fellBack: ignore,
+  stalled: ignore,
+  wasDown: ignore,
+  plannedRestart: ignore,
+};
 
 /** A worker in this process. It starts no run, guards nothing and keeps no Rollout object. */
 export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {

@@ -8,6 +8,8 @@ import type { Probes } from './health.js';
 const labelNames = ['namespace', 'kind', 'name'];
 const MAX_RUNS = 1000;
 const LIST_TIMEOUT_MS = 3000;
+/** Long enough for several scrapes. The rule in examples/restarts.yaml looks further back. */
+const SHOW_RESTART_MS = 600_000;
 
 export function createMeters(): { meters: Meters; registry: Registry } {
   const registry = new Registry();
@@ -41,8 +43,34 @@ export function createMeters(): { meters: Meters; registry: Registry } {
     fellBack: (target) => fallbacks.inc({ ...target }),
     stalled: (target) => stalls.inc({ ...target }),
     wasDown: (target, seconds) => downtime.observe({ ...target }, seconds),
+    plannedRestart: plannedRestarts(registry),
   };
   return { meters, registry };
+}
+
+/**
+ * Each restart is a series of its own, whose value is the `restartCount` that it leads to. Unlike a
+ * counter, that can be matched with the restart whenever it comes, and two workers may both show it.
+ */
+function plannedRestarts(registry: Registry): Meters['plannedRestart'] {
+  const gauge = new Gauge({
+    name: 'stayput_planned_restart',
+    help: 'The restartCount that a restart in place gives a container.',
+    labelNames: ['namespace', 'pod', 'uid', 'container', 'restart'],
+    registers: [registry],
+  });
+  const shown = new Set<string>();
+  return ({ metadata: { namespace, name: pod, uid } }, container, restart) => {
+    const key = `${uid} ${container} ${restart}`;
+    if (shown.has(key)) return;
+    const labels = { namespace, pod, uid, container, restart };
+    shown.add(key);
+    gauge.set(labels, restart);
+    setTimeout(() => {
+      shown.delete(key);
+      gauge.remove(labels);
+    }, SHOW_RESTART_MS).unref();
+  };
 }
 
 /**

@@ -1,13 +1,18 @@
 import { activityInfo } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Pod } from '../../core/objects/objects.js';
-import { hasReadyCondition } from '../../core/objects/pod.js';
+import { hasReadyCondition, statusOf } from '../../core/objects/pod.js';
 import { mustBeDeleted } from '../../core/planner/budget.js';
 import type { PodWrite } from '../../core/planner/decision.js';
 import { leavingConditions, returningConditions } from '../../core/planner/drain.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
-import { carriedRecord, settledRecord, updatePatch } from '../../core/planner/pod-patch.js';
+import {
+  carriedRecord,
+  refreshRecord,
+  settledRecord,
+  updatePatch,
+} from '../../core/planner/pod-patch.js';
 import type { FailureReason } from '../../core/reasons/failure.js';
 import type { WaitReason } from '../../core/reasons/wait.js';
 import { recordOf, withRecord } from '../../core/stored/pod-record.js';
@@ -128,7 +133,7 @@ function renewsReservation(write: PodWrite): boolean {
 
 /** Whether this write takes a pod that says Ready out of service, other than by eviction. */
 function takesDown({ verb, pod, outdated }: PodWrite): boolean {
-  if (!outdated || !hasReadyCondition(pod) || verb === 'evict') return false;
+  if (!outdated || !hasReadyCondition(pod) || verb === 'evict' || verb === 'refresh') return false;
   const { method } = outdated;
   if (verb === 'resize') return method.kind === 'InPlace' && method.resizeRestarts.length > 0;
   return disrupts(method);
@@ -162,6 +167,10 @@ async function writeOne(
     case 'evict':
       if (!(await dropClaims(kube, input.desired, pod))) return false;
       return mustBeDeleted(input, pod) ? deletePod(kube, pod) : evictPod(kube, pod);
+    case 'refresh':
+      return patchPod(kube, pod, {
+        metadata: { annotations: withRecord(refreshRecord(input, pod)) },
+      });
     case 'closeGate': {
       const workflowId = activityInfo().workflowExecution?.workflowId ?? '';
       const record = withRecord(carriedRecord(input, pod, budgets));
@@ -183,6 +192,13 @@ function recordMetrics(
   { target }: WorkloadInformer,
   { verb, outdated, pod }: PodWrite,
 ): void {
+  if (outdated?.method.kind === 'InPlace' && (verb === 'patch' || verb === 'resize')) {
+    const { restarts, resizeRestarts } = outdated.method;
+    for (const name of verb === 'patch' ? restarts : resizeRestarts) {
+      const status = statusOf(pod, name);
+      if (status?.containerID) meters.plannedRestart(pod, name, status.restartCount + 1);
+    }
+  }
   if (!outdated || (verb !== 'patch' && verb !== 'evict' && verb !== 'retire')) return;
   // The patch that follows a resize may have nothing left to change.
   const followsResize = verb === 'patch' && recordOf(pod)?.resize;

@@ -9,6 +9,7 @@ import { tamperedField } from '../../core/planner/tampering.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { ReconcileResult } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
+import { recordOf } from '../../core/stored/pod-record.js';
 import type { Kube } from '../../kube/client.js';
 import { disown } from '../../kube/field-ownership.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
@@ -35,6 +36,7 @@ export async function report(
     await disown(runtime.kube, desired.target);
   }
   if (plan) measureDowntime(runtime, informer, plan);
+  if (plan) notePlannedRestarts(runtime, plan);
   return { ...result, next, versions: { ...desired.versions, ...informer.versions } };
 }
 
@@ -62,5 +64,16 @@ function measureDowntime(
     if (state !== 'updated' || since === undefined) continue;
     meters.wasDown(target, (input.now - since) / 1000);
     downSince.delete(slot.id);
+  }
+}
+
+/** The worker that patched a pod may have died before Prometheus scraped it. */
+function notePlannedRestarts({ meters }: Runtime, { slotStates, input }: PlannerOutput): void {
+  for (const { pod } of slotStates.map(({ slot }) => slot)) {
+    const record = pod && recordOf(pod);
+    if (!pod || record?.by !== input.desired.start.id) continue;
+    for (const [name, { id, restarts }] of Object.entries(record.containers ?? {})) {
+      if (id) meters.plannedRestart(pod, name, restarts + 1);
+    }
   }
 }

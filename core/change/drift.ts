@@ -10,6 +10,7 @@ import { RESIZABLE, SIDES, withRequests } from '../objects/resources.js';
 import { allContainers, containerNamed, longRunningContainers } from '../objects/template.js';
 import { FIELD_MANAGER } from '../ownership/field-managers.js';
 import { type Difference, type Drift, shortUid } from '../stored/drift.js';
+import { isReloadVariable } from '../update/reload-marks.js';
 
 export interface DryRuns {
   /** The pod that was submitted, and what admission made of it. */
@@ -134,7 +135,9 @@ function partsOf({ metadata, spec }: Pod): Map<string, Part> {
         add(`${field} of ${name}`, [['', value]], name);
       }
     }
-    const variables = env.map((each): [string, unknown] => [each.name, each]);
+    const variables = env
+      .filter((each) => !isReloadVariable(each.name))
+      .map((each): [string, unknown] => [each.name, each]);
     const mounts = volumeMounts.map((each): [string, unknown] => [
       each.mountPath,
       { ...each, name: sourceOf(each.name) },

@@ -35,15 +35,19 @@ export function isSpellingOf(image: string, wanted: string): boolean {
 }
 
 /**
- * Another reference to the image that a container already runs. Patching it in restarts the
- * container. There is none unless the runtime reports a digest in the image's own repository.
+ * Another reference to a container's image, so that patching it in restarts the container. The
+ * digest that it runs is added to the tag, and the next restart removes it again. `written` is the
+ * image that a new pod would get. Undefined unless the runtime reports a digest in the image's own
+ * repository.
  */
 export function respell(image: string, written: string, imageId = ''): string | undefined {
   const { repository } = split(image);
   const running = split(imageId.replace(/^docker-pullable:\/\//, ''));
   if (!running.digest || qualified(running.repository) !== qualified(repository)) return undefined;
-  // The new spelling always has the digest, since the bare tag may have moved to another image.
-  const tag = split(image).tag ?? split(written).tag ?? 'latest';
-  const tagged = `${repository}:${tag}@${running.digest}`;
-  return image === tagged ? `${repository}@${running.digest}` : tagged;
+  const { tag, digest: pinned } = split(written);
+  const withDigest = `${repository}:${tag ?? 'latest'}@${running.digest}`;
+  if (image !== withDigest) return withDigest;
+  if (!pinned) return tag ? `${repository}:${tag}` : repository;
+  // A template's own digest has to stay. Beside a digest, a runtime ignores the tag.
+  return `${repository}${tag ? `:${tag}-restarted` : ''}@${running.digest}`;
 }

@@ -43,6 +43,8 @@ function describePodWrite({ verb, pod, outdated }: PodWrite): string {
     case 'evict':
     case 'retire':
       return `recreate (${why})`;
+    case 'refresh':
+      return 'refresh its config files';
     case 'closeGate':
       return 'leave its Services';
     case 'openGate':

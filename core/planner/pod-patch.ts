@@ -47,6 +47,7 @@ export function updatePatch(
     ...carriedRecord(input, pod, budgets),
     runs: target.key,
     resize: undefined,
+    refreshed: undefined,
   };
   if (method.kind === 'InPlace' && disrupts(method)) {
     const replaced = method.restarts.map(
@@ -69,6 +70,11 @@ export function updatePatch(
       tolerations: added.length > 0 ? [...(pod.spec.tolerations ?? []), ...added] : undefined,
     },
   };
+}
+
+/** Any change of a pod has its kubelet refresh its mounted ConfigMaps and Secrets. */
+export function refreshRecord(input: PlannerInput, pod: Pod): PodRecord {
+  return { ...carriedRecord(input, pod), refreshed: { for: input.target.key, at: input.now } };
 }
 
 /** Written before a resize, since the resize subresource takes no annotation. */

@@ -11,6 +11,7 @@ import {
 import type { Verb } from '../progress/reconcile-result.js';
 import type { PodFailure, PodWait } from '../reasons/pod.js';
 import type { StartWait, WaitReason } from '../reasons/wait.js';
+import { recordOf } from '../stored/pod-record.js';
 import { disrupts, resizes } from '../update/method.js';
 import { Budget } from './budget.js';
 import { drainStepOf } from './drain.js';
@@ -39,6 +40,8 @@ export interface Batch {
 
 /** Keeps an activity's input small when thousands of pods need only a label. */
 const MAX_BATCH = 500;
+/** A kubelet looks for volumes to refresh every 100 ms, and shows nowhere that it is done. */
+const REFRESH_TAKES_MS = 2000;
 
 /** How many more pods the partition lets be updated. One that Kubernetes replaced counts too. */
 function roomInPartition(
@@ -155,6 +158,8 @@ function isAvailable(input: PlannerInput, pod: Pod | undefined): boolean {
 function nextStep(input: PlannerInput, outdated: OutdatedSlot, pod: Pod): PodStep {
   const { method, alreadyDown, slot } = outdated;
   const { options, hooks } = input.desired;
+  const refreshing = refreshStepOf(input, outdated, pod);
+  if (refreshing) return refreshing;
   // A pod that is down cannot answer a hook, and waiting for it would block its repair.
   if (disrupts(method) && !alreadyDown && options.hooks.beforeUpdate.length > 0) {
     const hook = hooks[hookKey('beforeUpdate', pod.metadata.uid)];
@@ -172,6 +177,20 @@ function nextStep(input: PlannerInput, outdated: OutdatedSlot, pod: Pod): PodSte
     return { kind: 'write', verb: slot.surgeReason ? 'retire' : 'evict' };
   }
   return { kind: 'write', verb: resizes(method) ? 'resize' : 'patch' };
+}
+
+/** A kubelet does not hold a restart back until it has refreshed the pod's mounted config. */
+function refreshStepOf(
+  input: PlannerInput,
+  { method }: OutdatedSlot,
+  pod: Pod,
+): PodStep | undefined {
+  if (method.kind !== 'InPlace' || !method.needsFreshFiles) return undefined;
+  const { refreshed, by } = recordOf(pod) ?? {};
+  const isRefreshed = refreshed?.for === input.target.key && by === input.desired.start.id;
+  if (!isRefreshed) return { kind: 'write', verb: 'refresh' };
+  const until = refreshed.at + REFRESH_TAKES_MS;
+  return input.now < until ? { kind: 'wait', wait: { kind: 'freshFiles' }, until } : undefined;
 }
 
 /** A pod that an earlier, failed release has left down is repaired outside the windows too. */

@@ -6,10 +6,19 @@ import type { StatusDelta } from './status-delta.js';
 
 /**
  * The writes to a pod. The first four update it: `retire` removes a Deployment's pod through its
- * ReplicaSet. The others look after its readiness gate, its record and its reservations.
+ * ReplicaSet. The others look after its config files, readiness gate, record and reservations.
  */
 export type Verb =
-  'patch' | 'resize' | 'evict' | 'retire' | 'closeGate' | 'openGate' | 'renew' | 'settle' | 'nudge';
+  | 'patch'
+  | 'resize'
+  | 'evict'
+  | 'retire'
+  | 'refresh'
+  | 'closeGate'
+  | 'openGate'
+  | 'renew'
+  | 'settle'
+  | 'nudge';
 
 /** One write to one pod. */
 export interface PodAction {

@@ -12,6 +12,8 @@ export type Change =
   | { kind: 'label' | 'annotation'; key: string }
   /** The annotation that `kubectl rollout restart` sets. */
   | { kind: 'restart' }
+  /** The env var that Reloader sets when a ConfigMap or Secret has changed. */
+  | { kind: 'reloaded'; variable: string }
   | { kind: 'addedToleration' | 'removedToleration' }
   | { kind: 'addedContainer' | 'removedContainer'; container: string; init: boolean }
   /** `names` is empty if the order has changed, or if a name occurs twice in the list. */
@@ -47,6 +49,8 @@ export function describeDifference(change: Change): string {
       return `${change.kind} ${change.key}`;
     case 'restart':
       return 'a restart';
+    case 'reloaded':
+      return `new config (${change.variable})`;
     case 'addedToleration':
       return 'an added toleration';
     case 'removedToleration':

@@ -29,6 +29,7 @@ export type PodWait =
   | { kind: 'restartUnconfirmed' }
   | { kind: 'resize' }
   | { kind: 'hooks'; stage: HookStage }
+  | { kind: 'freshFiles' }
   | { kind: 'leaveServices' }
   | { kind: 'drain'; duration: string }
   | { kind: 'terminatingBeforeRollout' }
@@ -101,6 +102,8 @@ export function describePodWait(wait: PodWait): string {
       return 'to be resized';
     case 'hooks':
       return `to pass its ${wait.stage} hooks`;
+    case 'freshFiles':
+      return 'to get its new config files';
     case 'leaveServices':
       return 'to leave its Services';
     case 'drain':

@@ -49,6 +49,8 @@ export interface PodRecord {
   by?: string;
   containers?: Record<string, Replacement>;
   resize?: Resize;
+  /** When the pod was annotated so that its kubelet refreshes its config files, and for which template. */
+  refreshed?: { for: string; at: number };
   /** Containers restarted for this update. */
   disrupted?: boolean;
   /** Disruption budgets in which the pod holds a reservation. */
@@ -83,6 +85,7 @@ const schema: z.ZodType<PodRecord> = z.object({
       refused: text,
     })
     .optional(),
+  refreshed: z.object({ for: z.string(), at: z.number() }).optional(),
   disrupted: flag,
   budgets: z.array(z.string()).optional(),
   open: flag,

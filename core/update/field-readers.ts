@@ -1,5 +1,10 @@
 import type { Container, PodSpec } from '../objects/objects.js';
-import { allContainers, isSidecar, longRunningContainers } from '../objects/template.js';
+import {
+  allContainers,
+  containerNamed,
+  isSidecar,
+  longRunningContainers,
+} from '../objects/template.js';
 
 type Volume = NonNullable<PodSpec['volumes']>[number];
 
@@ -63,7 +68,7 @@ function sourcesOf(
 }
 
 /** The ConfigMaps and Secrets that a container mounts or takes env from. */
-function configOf(spec: PodSpec | undefined, container: Container): string[] {
+export function configOf(spec: PodSpec | undefined, container: Container): string[] {
   const { volumeMounts = [], envFrom = [], env = [] } = container;
   const references = [
     ...volumeMounts.flatMap(({ name }) => sourcesOf(spec?.volumes?.find((v) => v.name === name))),
@@ -78,6 +83,11 @@ function configOf(spec: PodSpec | undefined, container: Container): string[] {
     ...(secret ? [`Secret ${secret.name}`] : []),
   ]);
   return [...new Set(names)];
+}
+
+export function mountsConfig(spec: PodSpec | undefined, name: string): boolean {
+  const { volumeMounts } = containerNamed(spec, name) ?? {};
+  return configOf(spec, { name, volumeMounts }).length > 0;
 }
 
 /** The ConfigMaps and Secrets that the pods of both templates read. */

@@ -14,6 +14,7 @@ import type { MethodReason } from '../reasons/method.js';
 import type { Admitted } from '../stored/hold.js';
 import { recordOf } from '../stored/pod-record.js';
 import { type AmountChange, amountChangesOf, cutsForeignMemory, resourcesOf } from './amounts.js';
+import { mountsConfig } from './field-readers.js';
 import { type TemplateChanges, missingFrom } from './template-changes.js';
 
 interface PodEdit {
@@ -33,6 +34,8 @@ export interface InPlaceMethod {
   restarts: string[];
   /** The containers that restart under their `resizePolicy`. */
   resizeRestarts: string[];
+  /** A container restarts for new config, which it reads from a mounted ConfigMap or Secret. */
+  needsFreshFiles?: boolean;
 }
 
 export type Method =
@@ -125,7 +128,9 @@ export function chooseMethod(input: MethodInput): Method {
   }
   if (applied.length === 0) return { kind: 'None', reason: { kind: 'noDifference' } };
   const reason: MethodReason = { kind: 'changes', changes: applied };
-  return { kind: 'InPlace', reason, edit, restarts, resizeRestarts };
+  const needsFreshFiles =
+    changes.reloads && restarts.some((name) => mountsConfig(input.to.spec, name));
+  return { kind: 'InPlace', reason, edit, restarts, resizeRestarts, needsFreshFiles };
 }
 
 /** The part of the template's changes that this pod does not have yet. */
@@ -252,7 +257,8 @@ function changesIn(edit: PodEdit, pod: Pod): Change[] {
 }
 
 /** Another name for the image that the container runs. The kubelet restarts it for the new name. */
-function imageThatRestarts({ pod, to }: MethodInput, name: string): string | undefined {
+function imageThatRestarts(input: MethodInput, name: string): string | undefined {
+  const { pod } = input;
   const image = containerNamed(pod.spec, name)?.image ?? '';
-  return respell(image, containerNamed(to.spec, name)?.image ?? '', statusOf(pod, name)?.imageID);
+  return respell(image, targetImage(input, name) ?? image, statusOf(pod, name)?.imageID);
 }

@@ -22,6 +22,7 @@ import {
   initConfigOf,
   volumeReadersOf,
 } from './field-readers.js';
+import { RELOAD_ANNOTATIONS, isReloadVariable, readersOfMarked } from './reload-marks.js';
 
 type ChangeRules = Pick<
   Options,
@@ -42,7 +43,7 @@ export interface TemplateChanges {
   resources: string[];
   /** The pod also gets the requests and limits that admission has raised since it was created. */
   takesAdmitted?: boolean;
-  /** The change asks every container to read its config again. */
+  /** The change asks containers to read their config again. */
   reloads?: boolean;
   /**
    * Containers that must start again even with the same image. `byResize`: a resize that restarts
@@ -148,7 +149,9 @@ function addMetadata(
     }
   } else if (matchesAny(FIXED_ANNOTATIONS, key)) {
     block(changes, change);
-  } else if (key === KEYS.restartedAt || matchesAny(rules.restartAnnotations, key)) {
+  } else if (
+    matchesAny([KEYS.restartedAt, ...RELOAD_ANNOTATIONS, ...rules.restartAnnotations], key)
+  ) {
     addReload(changes, change, to, rules);
   } else if (readers.length === 0 && !matchesAny(rules.liveAnnotations, key)) {
     changes.blockers.push({ change, option: 'annotation', name: key });
@@ -195,6 +198,37 @@ function addReload(
   }
 }
 
+/**
+ * Reloader marks only the first container that reads the config, so the others are looked up. If
+ * none is found, any may read it through the API.
+ */
+function addReloadVariable(
+  changes: TemplateChanges,
+  variable: string,
+  to: Template,
+  rules: ChangeRules,
+): void {
+  const change: Change = { kind: 'reloaded', variable };
+  const readers = readersOfMarked(to.spec, variable);
+  const running = longRunningContainers(to.spec);
+  const inits = readers.filter((reader) => !running.includes(reader));
+  if (readers.length === 0) return addReload(changes, change, to, rules);
+  changes.reloads = true;
+  for (const { name } of inits.filter((init) => !rules.skipInit.includes(init.name))) {
+    const cause: Change = { kind: 'readByInit', change, container: name };
+    changes.blockers.push({ change: cause, option: 'skipInit', name });
+  }
+  // Any container may use what an init container has made of the config.
+  for (const container of inits.length > 0 ? running : readers) {
+    const { name } = container;
+    changes.restarts.push({ container: name, change });
+    const volumes = readers.includes(container) ? configCopiesOf(to.spec, container) : [];
+    if (volumes.length === 0 || rules.keepEmptyDirs?.includes(name)) continue;
+    const cause: Change = { kind: 'configCopy', change, container: name, volumes };
+    changes.blockers.push({ change: cause, option: 'keepEmptyDirs', name });
+  }
+}
+
 function readsField(...paths: string[]): (source: Source) => boolean {
   return ({ fieldRef }) => paths.includes(fieldRef?.fieldPath ?? '');
 }
@@ -236,6 +270,8 @@ function addContainer(
       to,
       true,
     );
+  } else if (field === 'env' && isReloadVariable(side ?? '')) {
+    addReloadVariable(changes, side ?? '', to, rules);
   } else if (field === 'env') {
     addEnv(changes, name, runsOnce, delta.at[4]);
   } else {

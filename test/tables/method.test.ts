@@ -191,7 +191,7 @@ test.for([
 
 test.for([
   ['cache:1', `docker.io/library/cache@${DIGEST}`, `cache:1@${DIGEST}`],
-  [`cache:1@${DIGEST}`, `docker-pullable://cache@${DIGEST}`, `cache@${DIGEST}`],
+  [`cache:1@${DIGEST}`, `docker-pullable://cache@${DIGEST}`, 'cache:1'],
   [`cache@${DIGEST}`, `docker.io/library/cache@${DIGEST}`, `cache:1@${DIGEST}`],
   ['host:5000/a/cache:1', `host:5000/a/cache@${DIGEST}`, `host:5000/a/cache:1@${DIGEST}`],
   ['cache:1', DIGEST, undefined],

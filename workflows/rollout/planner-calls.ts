@@ -137,7 +137,7 @@ export async function writePods(
 /** The three do the same. The name is for the reader of the history. */
 function activityFor(actions: PodAction[]): 'tendPods' | 'recreate' | 'updateInPlace' {
   const updates = actions.filter(({ method }) => method);
-  if (updates.every(({ verb }) => verb === 'closeGate')) return 'tendPods';
+  if (updates.every(({ verb }) => verb === 'closeGate' || verb === 'refresh')) return 'tendPods';
   return updates[0]?.method === 'Recreate' ? 'recreate' : 'updateInPlace';
 }
 

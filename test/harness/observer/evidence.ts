@@ -104,6 +104,8 @@ export interface Expectations {
   /** Pods, or a DaemonSet's nodes, that must be left alone. */
   skip?: string[];
   skipInit?: string[];
+  /** Reloader's variables. A pod cannot be given one, so its container must have restarted instead. */
+  reloadVariables?: string[];
   /** What admission makes of the template's images. */
   admitted?: (image: string) => string;
   /** The strategy to be handed back. Default: the one at the mark. */

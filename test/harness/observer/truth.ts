@@ -24,7 +24,7 @@ export function judgeTruth(evidence: Evidence, expected: Expectations): string[]
 function faultsOf(pod: Pod, evidence: Evidence, expected: Expectations): string[] {
   const { entries, workload } = evidence;
   const before = evidence.before.spec.template;
-  const { admitted = (image) => image, skipInit = [] } = expected;
+  const { admitted = (image) => image, skipInit = [], reloadVariables = [] } = expected;
   const { metadata, spec } = workload.spec.template;
   const own = entries.filter(({ uid }) => uid === pod.metadata.uid);
   const last = own.at(-1);
@@ -47,7 +47,11 @@ function faultsOf(pod: Pod, evidence: Evidence, expected: Expectations): string[
     const respelled =
       image.includes('@') && resolveImage(image)?.digest === resolveImage(wanted)?.digest;
     if (image !== wanted && !respelled) faults.push(`runs ${image}, not ${wanted}`);
+    const hasRestarted = its.some(
+      ({ type, sequence }) => type === 'started' && sequence > evidence.since,
+    );
     for (const [name, value] of wantedEnv(container, pod)) {
+      if (reloadVariables.includes(name) && hasRestarted) continue;
       if (env[name] !== value) faults.push(`runs with ${name}=${env[name]}, not ${value}`);
     }
     const envBefore = named(containersOf(before.spec), container.name)?.env;

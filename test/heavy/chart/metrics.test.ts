@@ -57,6 +57,8 @@ test('Prometheus scrapes a worker, and the example alerts fire', async ({ cluste
     'stayput_stalls_total{name="cache"}': 1,
     'stayput_pod_downtime_seconds_count{name="cache"}': 2,
     'stayput_pod_downtime_seconds_count{name="full"}': 1,
+    'count(stayput_planned_restart)': 2,
+    'stayput_planned_restart{pod="cache-1",container="app",restart="1"}': 1,
     'sum(stayput_dependency_up)': 2,
     'ALERTS{alertname="StayputStalled",alertstate="firing",name="cache"}': 1,
     'ALERTS{alertname="StayputFailed",alertstate="firing",name="cache"}': 1,

@@ -7,7 +7,7 @@ import { initialProgress } from '../../../core/api/progress.js';
 import { isDuration } from '../../../core/api/schema.js';
 import { options } from '../../../core/api/spec.js';
 import { budgetOf, isAmount, partitionOf, readSteps } from '../../../core/api/steps.js';
-import { digestOf, respell } from '../../../core/objects/image.js';
+import { digestOf, isSpellingOf, respell } from '../../../core/objects/image.js';
 import { ordinalIn } from '../../../core/objects/ordinals.js';
 import { matchesAny, selectorQuery, selects } from '../../../core/objects/selector.js';
 import { advance, partitionsOf, stepsOf } from '../../../core/progress/step-state.js';
@@ -207,17 +207,31 @@ describe('image references', () => {
   );
   const tags = fc.option(fc.stringMatching(/^\w[\w.-]{0,8}$/), { nil: undefined });
 
-  test('each restart spells the running digest in another way, and keeps the tag', () => {
+  test('a restart adds the running digest to the tag, and the next one removes it', () => {
     forAll(fc.tuple(repositories, tags), ([[repository, reported], tag]) => {
       const written = tag === undefined ? repository : `${repository}:${tag}`;
       const imageId = `${reported}@${digest}`;
       const first = respell(written, written, imageId) as string;
       const second = respell(first, written, imageId) as string;
       expect(first).toBe(`${repository}:${tag ?? 'latest'}@${digest}`);
-      expect(second).toBe(`${repository}@${digest}`);
+      expect(second).toBe(written);
       expect(respell(second, written, imageId)).toBe(first);
       expect(digestOf(imageId)).toBe(digest);
       expect(respell(written, written, `${reported}-other@${digest}`)).toBeUndefined();
+    });
+  });
+
+  test("a template's own digest stays through any number of restarts, and so does its tag", () => {
+    forAll(fc.tuple(repositories, tags), ([[repository, reported], tag]) => {
+      const tagged = tag === undefined ? repository : `${repository}:${tag}`;
+      const written = `${tagged}@${digest}`;
+      for (let [image, restarts] = [written, 0]; restarts < 4; restarts++) {
+        const next = respell(image, written, `${reported}@${digest}`) as string;
+        expect(next).not.toBe(image);
+        expect([next.startsWith(tagged), digestOf(next)]).toEqual([true, digest]);
+        expect(isSpellingOf(next, written)).toBe(true);
+        image = next;
+      }
     });
   });
 
