@@ -5,6 +5,7 @@ import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../cor
 import { GUARD_GROUP, ROLE_PREFIX } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
 import { type AdmissionObject, cel, policyWithBinding, rule } from './policy-objects.js';
+import { unknownKeys } from './policy-schema.js';
 
 /** How every denial of the guard begins. */
 export const DENIAL = 'Stayput manages this workload';
@@ -148,15 +149,17 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       matchConditions: [
         { name: 'sets-the-spec', expression: 'oldObject == null || object.spec != oldObject.spec' },
       ],
+      variables: [{ name: 'unknown', expression: unknownKeys() }],
       validations: [
         {
           expression: "request.namespace != 'kube-system'",
           message: 'No RolloutPolicy reaches into kube-system.',
         },
         {
-          expression:
-            "object.spec.selector.all(field, field in ['matchLabels', 'matchExpressions'])",
-          message: 'A selector has only matchLabels and matchExpressions.',
+          expression: "variables.unknown == ''",
+          message: 'It has an unknown key. See: kubectl explain rolloutpolicy.spec',
+          messageExpression:
+            "'Unknown key' + variables.unknown + '. See: kubectl explain rolloutpolicy.spec'",
         },
         ...KINDS.map(adapterFor).map(({ resource }) => ({
           expression: may('patch', 'apps', resource),

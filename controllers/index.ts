@@ -1,5 +1,6 @@
 import type { Heartbeats } from '../activities/heartbeats.js';
 import { type ClusterContext, type ControllerContext, temporalOf } from './context.js';
+import { PolicyStatusWriter } from './policy-status.js';
 import { sweepPrePullPods } from './pre-pull-sweeper.js';
 import { renewWorkersLease, workersLeaseName } from './workers-lease.js';
 import { WorkloadReconciler } from './workload/reconciler.js';
@@ -41,8 +42,10 @@ export class Controllers {
     };
     this.reconciler = new WorkloadReconciler(context, this.settings, runs);
     const { guards } = this.reconciler.caches;
-    if (guards && options.watch) context.runtime.guardWorks = (each) => guards.worksIn(each);
     this.running = [this.reconciler];
+    if (!guards || !options.watch) return;
+    context.runtime.guardWorks = (each) => guards.worksIn(each);
+    this.running.push(new PolicyStatusWriter(context, guards));
   }
 
   connect(context: ControllerContext, heartbeats: Heartbeats): void {

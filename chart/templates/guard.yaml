@@ -235,12 +235,123 @@ spec:
   matchConditions:
     - name: sets-the-spec
       expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    - name: unknown
+      expression: "object.spec.filter(key, !(key in ['selector', 'priority', 'rollout'])).map(key, '
+        spec.' + key).join('') + (has(object.spec.selector) ? object.spec.selector.filter(key, !(key
+        in ['matchLabels', 'matchExpressions'])).map(key, ' spec.selector.' + key).join('') +
+        (has(object.spec.selector.matchExpressions) ?
+        object.spec.selector.matchExpressions.map(item, item.filter(key, !(key in ['key',
+        'operator', 'values'])).map(key, ' spec.selector.matchExpressions[].' +
+        key).join('')).join('') : '') : '') + (has(object.spec.rollout) ?
+        object.spec.rollout.filter(key, !(key in ['strategy', 'steps', 'maxUnavailable', 'minReady',
+        'timeout', 'onFailure', 'pin', 'liveAnnotations', 'restartAnnotations', 'skipInit',
+        'keepEmptyDirs', 'restartInPlace', 'allowOwned', 'allowRemoval', 'order', 'skip', 'after',
+        'windows', 'prePull', 'drain', 'hooks', 'leader', 'shell', 'rollback', 'recipe', 'checks',
+        'reason', 'group'])).map(key, ' spec.rollout.' + key).join('') +
+        (has(object.spec.rollout.order) ? object.spec.rollout.order.filter(key, !(key in ['first',
+        'last', 'by'])).map(key, ' spec.rollout.order.' + key).join('') : '') +
+        (has(object.spec.rollout.windows) ? object.spec.rollout.windows.map(item, item.filter(key,
+        !(key in ['days', 'from', 'to', 'timeZone'])).map(key, ' spec.rollout.windows[].' +
+        key).join('')).join('') : '') + (has(object.spec.rollout.hooks) ?
+        object.spec.rollout.hooks.filter(key, !(key in ['beforeUpdate', 'afterReady',
+        'beforeRollout', 'afterRollout', 'precondition'])).map(key, ' spec.rollout.hooks.' +
+        key).join('') + (has(object.spec.rollout.hooks.beforeUpdate) ?
+        object.spec.rollout.hooks.beforeUpdate.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.beforeUpdate[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.hooks.beforeUpdate[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.hooks.beforeUpdate[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.hooks.beforeUpdate[].activity.' + key).join('') :
+        '')).join('') : '') + (has(object.spec.rollout.hooks.afterReady) ?
+        object.spec.rollout.hooks.afterReady.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.afterReady[].' + key).join('') + (has(item.http) ? item.http.filter(key,
+        !(key in ['port', 'path', 'method', 'scheme', 'headers', 'body'])).map(key, '
+        spec.rollout.hooks.afterReady[].http.' + key).join('') : '') + (has(item.exec) ?
+        item.exec.filter(key, !(key in ['command', 'script', 'container'])).map(key, '
+        spec.rollout.hooks.afterReady[].exec.' + key).join('') : '') + (has(item.activity) ?
+        item.activity.filter(key, !(key in ['name', 'taskQueue', 'input'])).map(key, '
+        spec.rollout.hooks.afterReady[].activity.' + key).join('') : '')).join('') : '') +
+        (has(object.spec.rollout.hooks.beforeRollout) ?
+        object.spec.rollout.hooks.beforeRollout.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.beforeRollout[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.hooks.beforeRollout[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.hooks.beforeRollout[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.hooks.beforeRollout[].activity.' + key).join('') :
+        '')).join('') : '') + (has(object.spec.rollout.hooks.afterRollout) ?
+        object.spec.rollout.hooks.afterRollout.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.afterRollout[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.hooks.afterRollout[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.hooks.afterRollout[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.hooks.afterRollout[].activity.' + key).join('') :
+        '')).join('') : '') + (has(object.spec.rollout.hooks.precondition) ?
+        object.spec.rollout.hooks.precondition.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.precondition[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.hooks.precondition[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.hooks.precondition[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.hooks.precondition[].activity.' + key).join('') :
+        '')).join('') : '') : '') + (has(object.spec.rollout.leader) ?
+        object.spec.rollout.leader.filter(key, !(key in ['probe', 'shard', 'handOver',
+        'pauseBefore'])).map(key, ' spec.rollout.leader.' + key).join('') +
+        (has(object.spec.rollout.leader.probe) ? object.spec.rollout.leader.probe.filter(key, !(key
+        in ['http', 'exec', 'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.leader.probe.' + key).join('') + (has(object.spec.rollout.leader.probe.http) ?
+        object.spec.rollout.leader.probe.http.filter(key, !(key in ['port', 'path', 'method',
+        'scheme', 'headers', 'body'])).map(key, ' spec.rollout.leader.probe.http.' + key).join('') :
+        '') + (has(object.spec.rollout.leader.probe.exec) ?
+        object.spec.rollout.leader.probe.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.leader.probe.exec.' + key).join('') : '') +
+        (has(object.spec.rollout.leader.probe.activity) ?
+        object.spec.rollout.leader.probe.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.leader.probe.activity.' + key).join('') : '') : '') +
+        (has(object.spec.rollout.leader.shard) ? object.spec.rollout.leader.shard.filter(key, !(key
+        in ['http', 'exec', 'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.leader.shard.' + key).join('') + (has(object.spec.rollout.leader.shard.http) ?
+        object.spec.rollout.leader.shard.http.filter(key, !(key in ['port', 'path', 'method',
+        'scheme', 'headers', 'body'])).map(key, ' spec.rollout.leader.shard.http.' + key).join('') :
+        '') + (has(object.spec.rollout.leader.shard.exec) ?
+        object.spec.rollout.leader.shard.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.leader.shard.exec.' + key).join('') : '') +
+        (has(object.spec.rollout.leader.shard.activity) ?
+        object.spec.rollout.leader.shard.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.leader.shard.activity.' + key).join('') : '') : '') +
+        (has(object.spec.rollout.leader.handOver) ? object.spec.rollout.leader.handOver.map(item,
+        item.filter(key, !(key in ['http', 'exec', 'activity', 'name', 'runOn', 'timeout',
+        'retries'])).map(key, ' spec.rollout.leader.handOver[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.leader.handOver[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.leader.handOver[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.leader.handOver[].activity.' + key).join('') :
+        '')).join('') : '') : '') + (has(object.spec.rollout.shell) ?
+        object.spec.rollout.shell.filter(key, !(key in ['container', 'env', 'setup'])).map(key, '
+        spec.rollout.shell.' + key).join('') : '') + (has(object.spec.rollout.checks) ?
+        object.spec.rollout.checks.map(item, item.filter(key, !(key in ['name', 'query', 'min',
+        'max'])).map(key, ' spec.rollout.checks[].' + key).join('')).join('') : '') : '')"
   validations:
     - expression: request.namespace != 'kube-system'
       message: No RolloutPolicy reaches into kube-system.
       reason: Forbidden
-    - expression: object.spec.selector.all(field, field in ['matchLabels', 'matchExpressions'])
-      message: A selector has only matchLabels and matchExpressions.
+    - expression: variables.unknown == ''
+      message: "It has an unknown key. See: kubectl explain rolloutpolicy.spec"
+      messageExpression: "'Unknown key' + variables.unknown + '. See: kubectl explain rolloutpolicy.spec'"
       reason: Forbidden
     - expression: authorizer.group('apps').resource('statefulsets')
         .namespace(request.namespace).check('patch').allowed()

@@ -3,7 +3,7 @@ import { DURATION, milliseconds } from './duration.js';
 import { isDeeperThan } from './json.js';
 import { LIMITS } from './limits.js';
 import { Refusal } from './refusal.js';
-import { isAmount } from './steps.js';
+import { AMOUNT, isAmount } from './steps.js';
 import { KINDS } from './target.js';
 import { nameProblem, taskQueueProblem } from './temporal-names.js';
 import { listOf, shorten } from './text.js';
@@ -17,6 +17,11 @@ export function choice<const Value extends string>(
       (value) => typeof input === 'string' && value.toLowerCase() === input.toLowerCase(),
     ) ?? input;
   return z.preprocess(respell, z.enum(values, `must be one of ${values.join(', ')}`));
+}
+
+/** A pattern for a word in any letter case. JSON Schema has no flag for that. */
+export function anyCase(word: string): string {
+  return word.replace(/[a-z]/gi, (letter) => `[${letter.toUpperCase()}${letter.toLowerCase()}]`);
 }
 
 export function isDuration(value: unknown): boolean {
@@ -44,7 +49,8 @@ const aBudget = 'must be a count or a percent above 0, such as 2 or 25%';
 export const budget = z
   .union([z.number(), z.string()], aBudget)
   .refine((value) => isAmount(value) && parseFloat(String(value)) > 0, aBudget)
-  .transform(asNumber);
+  .transform(asNumber)
+  .meta({ minimum: 1, pattern: AMOUNT.source });
 
 export const objectName = z
   .string()

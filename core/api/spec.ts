@@ -1,10 +1,12 @@
 import * as z from 'zod';
+import { DURATION } from './duration.js';
 import { fingerprint, same } from './fingerprint.js';
 import { hookStages, leader, shell } from './hook-schema.js';
 import { LIMITS } from './limits.js';
 import { keysOf } from './option-keys.js';
 import { RECIPE_NAMES, withRecipe } from './recipes.js';
 import {
+  anyCase,
   asNumber,
   budget,
   choice,
@@ -15,7 +17,7 @@ import {
   parse,
   target,
 } from './schema.js';
-import { isAmount } from './steps.js';
+import { AMOUNT, isAmount } from './steps.js';
 import { KINDS, SHORT_NAMES } from './target.js';
 import { DAYS, isTimeZone } from './windows.js';
 
@@ -55,7 +57,8 @@ const step = z
   .union([z.number(), z.string()], aStep)
   .transform((value) => (String(value).toLowerCase() === 'pause' ? 'pause' : value))
   .refine((value) => value === 'pause' || isAmount(value) || isDuration(value), aStep)
-  .transform(asNumber);
+  .transform(asNumber)
+  .meta({ minimum: 0, pattern: `${AMOUNT.source}|^${anyCase('pause')}$|${DURATION.source}` });
 
 const check = z
   .strictObject({
@@ -88,7 +91,9 @@ const order = z.strictObject({ first: list, last: list, by: text.optional() });
 
 /** Everything in a spec that a workload can give too. */
 export const options = z.strictObject({
-  strategy: choice(['InPlaceIfPossible', 'InPlaceOnly', 'Recreate']).default('InPlaceIfPossible'),
+  strategy: choice(['InPlaceIfPossible', 'InPlaceOnly', 'Recreate'])
+    .default('InPlaceIfPossible')
+    .describe('Default: InPlaceIfPossible'),
   steps: z
     .array(step)
     .max(LIMITS.steps)
@@ -99,7 +104,9 @@ export const options = z.strictObject({
   timeout: deadline
     .default('10m')
     .describe('Per blocked wait, and per pod beyond its grace period'),
-  onFailure: choice(['Pause', 'Rollback']).default('Pause'),
+  onFailure: choice(['Pause', 'Rollback'])
+    .default('Pause')
+    .describe('Whether a failure stalls the rollout, or rolls it back'),
   pin: choice(['Preferred', 'Required', 'None'])
     .optional()
     .describe('Default: Preferred where pins are installed'),
@@ -145,7 +152,7 @@ export const options = z.strictObject({
     .describe(
       'From leaving its Services to a restart. Default: 1s, 0s with preStop, 5s with the readiness gate',
     ),
-  hooks: hookStages.prefault({}),
+  hooks: hookStages.prefault({}).describe('What to run around each pod, and around the rollout'),
   leader: leader.optional().describe('Followers go first, and each leader hands over'),
   shell: shell.optional().describe('What all script hooks share'),
   rollback: choice(['Allowed', 'Never']).optional().describe('Default: Allowed'),
@@ -165,16 +172,22 @@ function withoutDefaults<Shape extends z.core.$ZodShape>({
 }: z.ZodObject<Shape>): z.ZodObject<Undefaulted<Shape>, z.core.$strict> {
   const fields = Object.entries(shape).map(([key, field]) => {
     const hasDefault = field instanceof z.ZodDefault || field instanceof z.ZodPrefault;
-    return [key, z.optional(hasDefault ? field.unwrap() : field)];
+    const optional = z.optional(hasDefault ? field.unwrap() : field);
+    const description = z.globalRegistry.get(field)?.description;
+    return [key, description ? optional.describe(description) : optional];
   });
   return z.strictObject(Object.fromEntries(fields) as Undefaulted<Shape>);
 }
 
 /** The options of one request, annotation or policy. A key that it leaves out stays out. */
 export const writtenOptions = withoutDefaults(options).extend({
-  order: withoutDefaults(order).optional(),
-  hooks: withoutDefaults(hookStages).optional(),
-  leader: withoutDefaults(leader).optional(),
+  order: withoutDefaults(order).optional().meta({ description: options.shape.order.description }),
+  hooks: withoutDefaults(hookStages)
+    .optional()
+    .meta({ description: options.shape.hooks.description }),
+  leader: withoutDefaults(leader)
+    .optional()
+    .meta({ description: options.shape.leader.description }),
 });
 
 /** Adds the recipe and the defaults, and checks what concerns several keys. */
@@ -209,10 +222,13 @@ export const specRequest = z.strictObject({ ...requestFields, ...writtenOptions.
 export const spec = completed(defaultedSpec);
 export const completeOptions = completed(options);
 
-const group = objectName.max(63).optional();
+const group = objectName
+  .max(63)
+  .optional()
+  .describe('Workloads of one group are updated one at a time');
 /** The annotation `stayput.dev/rollout`, or a RolloutPolicy's `rollout`. */
 export const workloadOptions = writtenOptions.extend({ group });
-/** The options of an annotation and a policy together. */
+/** The options of a workload's policies and annotation together. */
 export const managedSpec = completed(options.extend({ group }));
 
 /** A spec as people write it. */

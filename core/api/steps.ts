@@ -9,11 +9,12 @@ export type Step =
 
 export const EVERY_POD: Amount = '100%';
 
-const PERCENT = /^(100|\d{1,2}(\.\d+)?)%$/;
+/** An amount that is written as text. */
+export const AMOUNT = /^((100|\d{1,2}(\.\d+)?)%|\d{1,9})$/;
 
 export function isAmount(value: unknown): value is Amount {
   if (typeof value === 'number') return Number.isSafeInteger(value) && value >= 0;
-  return typeof value === 'string' && (PERCENT.test(value) || /^\d{1,9}$/.test(value));
+  return typeof value === 'string' && AMOUNT.test(value);
 }
 
 export function isStep(value: unknown): value is Amount {

@@ -45,7 +45,15 @@ export type RoleBinding = Stored<k8s.V1RoleBinding>;
 export type Condition = Wire<k8s.V1Condition>;
 
 export interface RolloutPolicy extends KubeObject {
-  spec?: { selector?: LabelSelector; rollout?: object };
+  spec?: { selector?: LabelSelector; priority?: number; rollout?: object };
+  status?: PolicyStatus;
+}
+
+export interface PolicyStatus {
+  selected: number;
+  /** As they are typed after a command. */
+  workloads: string[];
+  conditions: (Condition & { observedGeneration?: number })[];
 }
 
 /** A workload, with what other objects say about it. */

@@ -34,7 +34,7 @@ export interface Managed {
   source: string;
   /** Absent when they cannot be read. */
   options?: ManagedOptions;
-  /** Where the options come from: the policy, then the annotation. */
+  /** Where the options come from: the policies by priority, then the annotation. Absent if one of them is invalid. */
   layers?: OptionLayer[];
   problem?: string;
 }
@@ -67,13 +67,33 @@ export function readOwnOptions(observed: ObservedWorkload): Managed | undefined 
   return readManaged(observed) ?? read(observed, true);
 }
 
+/** From the lowest priority to the highest. */
 export function policiesSelecting({ metadata }: KubeObject, all: RolloutPolicy[]): RolloutPolicy[] {
   if (metadata.namespace === 'kube-system' || isOwnApplication(metadata.labels)) return [];
-  return all.filter(
-    (policy) =>
-      policy.metadata.namespace === metadata.namespace &&
-      selects(policy.spec?.selector, metadata.labels),
-  );
+  return all
+    .filter(
+      (policy) =>
+        policy.metadata.namespace === metadata.namespace &&
+        selects(policy.spec?.selector, metadata.labels),
+    )
+    .sort(
+      (a, b) =>
+        priorityOf(a) - priorityOf(b) || a.metadata.name.localeCompare(b.metadata.name, 'en'),
+    );
+}
+
+export function priorityOf({ spec }: RolloutPolicy): number {
+  return spec?.priority ?? 0;
+}
+
+/** Those of one workload's policies that have the same priority as this one, itself included. */
+export function tiedWith(policy: RolloutPolicy, selecting: RolloutPolicy[]): RolloutPolicy[] {
+  return selecting.filter((other) => priorityOf(other) === priorityOf(policy));
+}
+
+export function describeTie(tied: RolloutPolicy[], workload: string): string {
+  const names = listOf(tied.map(({ metadata }) => metadata.name));
+  return `The RolloutPolicies ${names} select ${workload} with the same priority. Give each its own spec.priority.`;
 }
 
 /** The options with which a worker rolls out the template of that key. */
@@ -107,7 +127,7 @@ function isOption(key: string): boolean {
   return key !== 'group';
 }
 
-function isOwnApplication(labels: Record<string, string> = {}): boolean {
+export function isOwnApplication(labels: Record<string, string> = {}): boolean {
   return OWN_APPLICATIONS.includes(labels['app.kubernetes.io/name'] ?? '');
 }
 
@@ -122,11 +142,11 @@ function read(observed: ObservedWorkload, byCommand = false): Managed | undefine
   if (!isAnnotated && policies.length === 0) return undefined;
 
   const holder = onDelete ? 'OnDelete' : 'guard';
-  const names = policies.map((policy) => `RolloutPolicy ${policy.metadata.name}`).sort();
+  const names = policies.map((policy) => `RolloutPolicy ${policy.metadata.name}`);
   const source = [...(isAnnotated ? [`annotation ${KEYS.rollout}`] : []), ...names].join(' and ');
-  if (policies.length > 1) {
-    return { holder, source, problem: `Only one policy may select it, not ${listOf(names)}.` };
-  }
+  const tied = policies.map((each) => tiedWith(each, policies)).find(({ length }) => length > 1);
+  if (tied) return { holder, source, problem: describeTie(tied, 'it') };
+  let layers: OptionLayer[] | undefined;
   try {
     const what = `annotation ${KEYS.rollout}`;
     const written = policies.map((policy) => layerOfPolicy(policy, policyQueues));
@@ -135,19 +155,19 @@ function read(observed: ObservedWorkload, byCommand = false): Managed | undefine
       written.push({ source: 'annotation', options: own });
     }
     const merged = written.reduce<Fields>((base, { options }) => overlay(base, options), {});
-    const layers = written.map((each) => ({ ...each, options: pickKeys(each.options, isOption) }));
+    layers = written.map((each) => ({ ...each, options: pickKeys(each.options, isOption) }));
     return { holder, source, layers, options: parse(managedSpec, merged, source) };
   } catch (error) {
     const { message } = error as Error;
     const [cause] = message.split('\n');
     const problem =
       error instanceof Refusal ? message : `Invalid annotation ${KEYS.rollout}: ${cause}`;
-    return { holder, source, problem: shorten(problem, LONGEST_PROBLEM) };
+    return { holder, source, layers, problem: shorten(problem, LONGEST_PROBLEM) };
   }
 }
 
 /** Kubernetes cannot tell who may use a task queue, so a policy gets only those that the worker lists. */
-function layerOfPolicy({ metadata, spec }: RolloutPolicy, queues?: string[]): OptionLayer {
+export function layerOfPolicy({ metadata, spec }: RolloutPolicy, queues?: string[]): OptionLayer {
   const what = `RolloutPolicy ${metadata.name}`;
   const written = parse(workloadOptions, spec?.rollout ?? {}, what);
   const { hooks, leader } = written;

@@ -1,5 +1,5 @@
 /*
- * Every run of a workload has the same options, however it starts: its recipe, then its policy, then
+ * Every run of a workload has the same options, however it starts: its recipe, then its policies, then
  * its annotation, then the request, each overriding single keys.
  */
 import { same } from '../api/fingerprint.js';

@@ -204,7 +204,7 @@ describe('policies', () => {
   });
 
   test.for([
-    [[policy(), policy({}, {}, { name: 'more' })], 'Only one policy may select it'],
+    [[policy(), policy({}, {}, { name: 'more' })], 'select it with the same priority'],
     [[policy({ step: [1] })], 'Invalid RolloutPolicy all: unknown key step'],
     [[policy({ change: {} })], 'unknown key change'],
     [[policy({ after: ['pod/a'] })], 'must be a name, or as in sts/name'],

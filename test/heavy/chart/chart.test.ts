@@ -4,6 +4,7 @@ import { vi } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { drainObjects } from '../../../admission/drain-policy.js';
 import { guardObjects } from '../../../admission/policies.js';
+import { policySpecSchema } from '../../../admission/policy-schema.js';
 import { WEBHOOK_PATH, webhookConfiguration } from '../../../admission/webhook-configuration.js';
 import { IMAGE_ENV } from '../../../bench/rig.js';
 import { SEARCH_ATTRIBUTES } from '../../../core/api/temporal-names.js';
@@ -35,6 +36,14 @@ test('the Rollout CRD takes the signals that workers deliver', async () => {
   const crd = all('CustomResourceDefinition').find(({ spec }) => spec.names.kind === 'Rollout');
   const { signal } = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
   expect(signal.properties.name.enum).toEqual(OBJECT_SIGNALS);
+});
+
+test("the RolloutPolicy CRD has the options' schema (if not: npx tsx test/heavy/chart/write-chart.ts)", async () => {
+  const { all } = await template(REQUIRED);
+  const crd = all('CustomResourceDefinition').find(
+    ({ spec }) => spec.names.kind === 'RolloutPolicy',
+  );
+  expect(crd.spec.versions[0].schema.openAPIV3Schema.properties.spec).toEqual(policySpecSchema());
 });
 
 test("the chart's guard and webhook are those of stayput install", async () => {

@@ -1,9 +1,11 @@
-// npx tsx test/heavy/chart/write-chart.ts: writes the chart's copy of the admission policies,
-// and then the sandbox's copy of the chart's rights.
-import { writeFileSync } from 'node:fs';
-import { stringify } from 'yaml';
+// npx tsx test/heavy/chart/write-chart.ts: writes the chart's copy of the admission policies and
+// of the options' schema, and then the sandbox's copy of the chart's rights.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { format, resolveConfig } from 'prettier';
+import { parseDocument, stringify } from 'yaml';
 import { drainObjects } from '../../../admission/drain-policy.js';
 import { guardObjects } from '../../../admission/policies.js';
+import { policySpecSchema } from '../../../admission/policy-schema.js';
 import { SANDBOX_RIGHTS, renderSandboxRights } from './sandbox-rights.js';
 
 const SOURCE = 'Written by test/heavy/chart/write-chart.ts from admission';
@@ -35,4 +37,11 @@ writePolicies(
   'and (include "stayput.hasPolicies" .) (include "stayput.installation" .)',
   drainObjects('GUARD_NAME'),
 );
+const crdFile = new URL('../../../chart/crds/rolloutpolicies.yaml', import.meta.url);
+const crd = parseDocument(readFileSync(crdFile, 'utf8'));
+const spec = crd.createNode(policySpecSchema(), { aliasDuplicateObjects: false });
+spec.commentBefore = ` ${SOURCE}/policy-schema.ts.`;
+crd.setIn(['spec', 'versions', 0, 'schema', 'openAPIV3Schema', 'properties', 'spec'], spec);
+const style = { ...(await resolveConfig(crdFile)), parser: 'yaml' };
+writeFileSync(crdFile, await format(crd.toString({ lineWidth: 0 }), style));
 writeFileSync(SANDBOX_RIGHTS, `${JSON.stringify(await renderSandboxRights(), null, 2)}\n`);

@@ -42,7 +42,7 @@ describe.concurrent('RolloutPolicy', () => {
 
     await addPolicy(cluster, {}, {}, 'second');
     const { message } = await guardedAs(cluster, cache, 'InvalidOptions');
-    expect(message).toContain('Only one policy may select it');
+    expect(message).toContain('select it with the same priority');
     await setImage(cluster, cache, 'app:2');
     const hooks = { afterReady: [{ activity: { name: 'pay', taskQueue: 'billing' } }] };
     const patch = (value: object | null) =>
@@ -122,9 +122,7 @@ describe.concurrent('RolloutPolicy', () => {
     }
     const leader = { probe: request, handOver: [request] };
     expect(await write({ selector: {}, rollout: { leader } })).toContain('created');
-    expect(await write({ selector: { app: 'cache' } })).toContain(
-      'only matchLabels and matchExpressions',
-    );
+    expect(await write({ selector: { app: 'cache' } })).toContain('Unknown key spec.selector.app');
     await grant('exec', 'create', 'pods/exec');
     await comesTo(exec, 'created');
     expect(await write({ selector: {} }, 'kube-system', [])).toContain(
