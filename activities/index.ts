@@ -47,6 +47,7 @@ import { prepareScale } from './scale/prepare.js';
 import { awaitBatch } from './scale/wait.js';
 import { setReplicas, settleClaims } from './scale/writes.js';
 import { createTurns } from './turns.js';
+import { awaitGrowth } from './volumes/growth.js';
 import { replaceObject } from './volumes/replace-statefulset.js';
 
 const LOCK_HOLDERS = ['rollout', 'replace', 'release'] as const;
@@ -72,6 +73,7 @@ const ACTIVITIES = {
   holdWorkload: onTarget(holdWorkload),
   findHold: onTarget(findHold),
   replaceStatefulSet: onTarget(replaceObject),
+  awaitGrowth: onTarget(awaitGrowth),
 
   // One function goes by several names, so that the Temporal UI shows what each call does.
   look: onDesiredState(observe),

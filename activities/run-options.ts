@@ -9,7 +9,7 @@ import {
 } from '../core/options/policy-reading.js';
 import { type RunKind, resolveOptions } from '../core/options/resolve-options.js';
 import { readPolicies } from '../kube/attachments.js';
-import type { Runtime } from './runtime.js';
+import type { Policy, Runtime } from './runtime.js';
 
 export interface RunOptions {
   options: Options;
@@ -37,7 +37,7 @@ export async function policiesOf(
 
 /** The one place where a run gets its options. */
 export function optionsOfRun(
-  { policy: { policyQueues } }: Runtime,
+  { policy: { policyQueues } }: { policy: Partial<Policy> },
   observed: ObservedWorkload,
   reading: PolicyReading,
   { run, written, ignoreWorkloadOptions, byWorker, kept }: OptionsRequest,

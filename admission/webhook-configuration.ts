@@ -4,6 +4,7 @@ import { GUARD_GROUP } from '../core/guard/role.js';
 import { POD_CONTROLLER_KINDS } from '../core/kinds/index.js';
 import { PINNABLE_KINDS } from './pin-review.js';
 import { cel } from './policy-objects.js';
+import { MAY_REPLACE } from './wanted-policy.js';
 
 export const WEBHOOK_PATH = '/pin';
 
@@ -28,6 +29,11 @@ function isHeld(installation: string): string {
       .namespace(request.namespace).name(owner.name).check('hold').allowed())`);
 }
 
+/** In CEL. Kubernetes would reject such a write, so the webhook delays none that it would take. */
+const CHANGES_IMMUTABLE_FIELDS = ['podManagementPolicy', 'volumeClaimTemplates']
+  .map((field) => `object.spec.?${field} != oldObject.spec.?${field}`)
+  .join(' || ');
+
 export type WebhookAddress =
   { url: string } | { service: { namespace: string; name: string; path: string; port: number } };
 
@@ -36,6 +42,16 @@ type ClientConfig = { caBundle: string } & WebhookAddress;
 export const WEBHOOK_CONFIGURATION = 'stayput-pins';
 
 export function webhookConfiguration(clientConfig: ClientConfig, installation: string): object {
+  const webhook = (name: string, rule: object, matchConditions: object[]): object => ({
+    name,
+    clientConfig,
+    admissionReviewVersions: ['v1'],
+    rules: [{ ...rule, apiVersions: ['v1'], scope: 'Namespaced' }],
+    matchConditions,
+    failurePolicy: 'Ignore',
+    sideEffects: 'None',
+    timeoutSeconds: 5,
+  });
   return {
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'MutatingWebhookConfiguration',
@@ -45,26 +61,19 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
       annotations: { 'admissions.enforcer/disabled': 'true' },
     },
     webhooks: [
-      {
-        name: 'pins.stayput.dev',
-        clientConfig,
-        admissionReviewVersions: ['v1'],
-        rules: [
-          {
-            apiGroups: [''],
-            apiVersions: ['v1'],
-            operations: ['CREATE'],
-            resources: ['pods'],
-            scope: 'Namespaced',
-          },
+      webhook(
+        'pins.stayput.dev',
+        { apiGroups: [''], operations: ['CREATE'], resources: ['pods'] },
+        [{ name: 'pinned-or-held', expression: `${IS_PINNED} || ${isHeld(installation)}` }],
+      ),
+      webhook(
+        'statefulsets.stayput.dev',
+        { apiGroups: ['apps'], operations: ['UPDATE'], resources: ['statefulsets'] },
+        [
+          { name: 'changes-immutable-fields', expression: CHANGES_IMMUTABLE_FIELDS },
+          ...MAY_REPLACE,
         ],
-        matchConditions: [
-          { name: 'pinned-or-held', expression: `${IS_PINNED} || ${isHeld(installation)}` },
-        ],
-        failurePolicy: 'Ignore',
-        sideEffects: 'None',
-        timeoutSeconds: 5,
-      },
+      ),
     ],
   };
 }

@@ -7,12 +7,15 @@ import { join } from 'node:path';
 import { getStreamAsBuffer } from 'get-stream';
 import type { Logger } from 'pino';
 import { Refusal } from '../core/api/refusal.js';
+import { plainText } from '../core/api/text.js';
 import type { Kube } from '../kube/client.js';
 import { podPatch } from './pod-review.js';
-import type { AdmissionRequest } from './review.js';
+import type { AdmissionRequest, Answer } from './review.js';
+import { reviewStatefulSet } from './statefulset-review.js';
 
 export interface WebhookOptions {
   kube: Kube;
+  installation: string;
   port: number;
   /** Default: loopback. */
   host?: string;
@@ -29,7 +32,7 @@ export function defaultCertDir(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
 }
 
-/** Serves the admission webhook that gives a new pod its template and its pin. */
+/** Serves the admission webhook for new pods, and for a StatefulSet's immutable fields. */
 export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
   const { port, host = '127.0.0.1', certDir = defaultCertDir(), log } = options;
   let pair = await readKeyPair(certDir).catch((error: Error) => {
@@ -78,14 +81,15 @@ async function readKeyPair(dir: string): Promise<{ cert: string; key: string }> 
 }
 
 async function handleRequest(
-  { kube, log }: WebhookOptions,
+  options: WebhookOptions,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
   const review = request.method === 'POST' ? await readReview(request) : undefined;
   if (!review) return void response.writeHead(400).end('Expected an AdmissionReview.\n');
-  const patch = await podPatch(kube, review).catch((error: Error) => {
-    log.warn({ err: error, namespace: review.namespace }, 'pod admitted as it is');
+  const { patch, warnings } = await answer(options, review).catch((error: Error): Answer => {
+    options.log.warn({ err: error, namespace: review.namespace }, 'admitted as it is');
+    return {};
   });
   const change = patch && {
     patchType: 'JSONPatch',
@@ -95,15 +99,24 @@ async function handleRequest(
     JSON.stringify({
       apiVersion: 'admission.k8s.io/v1',
       kind: 'AdmissionReview',
-      response: { uid: review.uid, allowed: true, ...change },
+      response: { uid: review.uid, allowed: true, warnings: warnings?.map(plainText), ...change },
     }),
   );
 }
 
-async function readReview(request: IncomingMessage): Promise<AdmissionRequest | undefined> {
+async function answer(
+  { kube, installation }: WebhookOptions,
+  review: AdmissionRequest<never>,
+): Promise<Answer> {
+  return review.kind?.kind === 'StatefulSet'
+    ? reviewStatefulSet(kube, installation, review)
+    : { patch: await podPatch(kube, review) };
+}
+
+async function readReview(request: IncomingMessage): Promise<AdmissionRequest<never> | undefined> {
   try {
     const body = await getStreamAsBuffer(request, { maxBuffer: MAX_BODY_BYTES });
-    const review = JSON.parse(body.toString()) as { request?: AdmissionRequest };
+    const review = JSON.parse(body.toString()) as { request?: AdmissionRequest<never> };
     return typeof review.request?.uid === 'string' ? review.request : undefined;
   } catch {
     return undefined;

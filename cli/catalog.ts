@@ -9,6 +9,7 @@ import {
   localFlags,
   paceFlags,
   takeOverFlag,
+  temporalOnlyFlag,
   untilFlag,
   viaFlags,
   yesFlag,
@@ -35,6 +36,7 @@ const load = {
   rollout: () => import('./commands/rollout.js'),
   signals: () => import('./commands/signals.js'),
   observe: () => import('./commands/observe.js'),
+  wait: () => import('./commands/wait.js'),
   pods: () => import('./commands/pods.js'),
   recipe: () => import('./commands/recipe.js'),
   pins: () => import('./commands/pins.js'),
@@ -65,6 +67,8 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
     const undo = add('undo', 'TARGET', 'Roll out an earlier revision', load.rollout);
     const fleet = add('fleet', '-f FILE', 'Roll out many workloads in waves', load.rollout);
     add('recipe', '[NAME]', "Print a recipe's options, or list the recipes", load.recipe);
+    viaFlags(plan);
+    [rollout, undo, fleet].forEach(temporalOnlyFlag);
     [plan, rollout].forEach(changeFlags);
     undo.option('--to-revision <n>', 'as history lists it (default: the previous one)', count);
     fleet.requiredOption('-f, --filename <file>', 'the fleet, or - for stdin', once);
@@ -96,7 +100,9 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
   'Inspect:': (add) => {
     const status = add('status', 'TARGET', 'Show the latest rollout', load.observe);
     status.option('-w, --watch', 'follow it until it ends');
-    const wait = add('wait', 'TARGET', 'Follow the rollout of the present template', load.observe);
+    const wait = add('wait', '[TARGET...]', 'Follow the rollout of the present template', load.wait)
+      .option('-l, --selector <selector>', 'every workload with these labels', once)
+      .option('--release <name>', 'every workload of this Helm release', once);
     untilFlag(wait).option('--timeout <duration>', 'give up after this long, and exit 1', duration);
     const history = add('history', 'TARGET', 'List revisions and past rollouts', load.observe);
     const ui = add('ui', 'TARGET', 'Serve the Temporal UI of --local, until Ctrl-C', load.observe);
@@ -106,6 +112,7 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
       .option('--limit <n>', 'at most this many (default: 100)', count)
       .option('-A, --all-namespaces', 'in every namespace');
     [status, wait, listing].forEach(viaFlags);
+    temporalOnlyFlag(history);
     [status, wait, history, ui].forEach(localFlags);
   },
 
@@ -131,7 +138,13 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
     [scale, replace, release].map(detachFlag).forEach(localFlags);
     const pin = add('pin', 'TARGET', 'Keep pods on their nodes', load.pins);
     pin.option('--policy <policy>', 'Preferred (default) or Required');
-    add('unpin', 'TARGET [POD...]', 'Remove the pins of some pods, or of all', load.pins);
+    const unpin = add(
+      'unpin',
+      'TARGET [POD...]',
+      'Remove the pins of some pods, or of all',
+      load.pins,
+    );
+    [scale, replace, release, pin, unpin].forEach(temporalOnlyFlag);
   },
 
   'Run Stayput:': (add) => {

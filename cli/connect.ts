@@ -7,6 +7,7 @@ import type { Target } from '../core/api/target.js';
 import type { Intent } from '../local/session.js';
 import { type GlobalFlags, type ViaFlags, namespaceIn } from './flags.js';
 import { readSubject } from './input/target.js';
+import type { ViaKubernetes } from './via-kubernetes/index.js';
 
 /**
  * Imports the client late, so that bad input is refused quickly. Exiting closes the connection.
@@ -33,7 +34,9 @@ export async function connect(
 type Flags = GlobalFlags & ViaFlags & { by?: string };
 
 /** The calls that work with both values of `--via`. */
-export type Way = Pick<Stayput, 'status' | 'wait' | 'list' | 'signal'> & {
+export type Way = Pick<Stayput, 'status' | 'wait' | 'list' | 'signal' | 'plan' | 'planAll'> & {
+  /** Only Kubernetes can be asked which workloads there are. */
+  select?: ViaKubernetes['select'];
   follow(report: RunReport, options: FollowOptions): Promise<Report>;
 };
 
@@ -52,8 +55,8 @@ export async function connectVia(flags: Flags): Promise<{ way: Way; namespace?: 
       '--via kubernetes signs with your Kubernetes user name, so it takes no --by.',
     );
   }
-  const { ViaKubernetes } = await import('./via-kubernetes/index.js');
-  const way = new ViaKubernetes({ kubeconfig, context }, workerTimeout);
+  const library = await import('./via-kubernetes/index.js');
+  const way = new library.ViaKubernetes({ kubeconfig, context }, workerTimeout);
   return { way, namespace: namespace ?? way.namespace };
 }
 
@@ -64,9 +67,11 @@ export async function connectTo(
   intent: Intent,
 ): Promise<{ way: Way; subject: Subject }> {
   const subject = readSubject(words, namespaceIn(flags));
-  if (flags.local) {
-    if ('fleet' in subject) throw new Refusal('--local takes a workload, not a fleet.');
-    return { way: await connect(flags, subject, intent), subject };
-  }
-  return { way: (await connectVia(flags)).way, subject };
+  return { way: await connectFor(subject, flags, intent), subject };
+}
+
+export async function connectFor(subject: Subject, flags: Flags, intent: Intent): Promise<Way> {
+  if (!flags.local) return (await connectVia(flags)).way;
+  if ('fleet' in subject) throw new Refusal('--local takes a workload, not a fleet.');
+  return connect(flags, subject, intent);
 }

@@ -190,12 +190,19 @@ export function namespaceIn({ namespace, contextNamespace }: GlobalFlags): strin
   return namespace ?? contextNamespace?.();
 }
 
-export function viaFlags(command: Command): Command {
-  const via = new Option(
-    '--via <way>',
-    'temporal (default), or kubernetes: needs only a kubeconfig',
-  )
+function viaOption(description: string): Option {
+  return new Option('--via <way>', description)
     .env('STAYPUT_VIA')
     .argParser((text) => (text === '' ? 'temporal' : oneOf('temporal', 'kubernetes')(text)));
-  return kubeconfigFlags(command.addOption(via));
+}
+
+export function viaFlags(command: Command): Command {
+  return kubeconfigFlags(
+    command.addOption(viaOption('temporal (default), or kubernetes: needs only a kubeconfig')),
+  );
+}
+
+/** The command reads `--via` only in order to refuse `kubernetes`, so its help leaves that out. */
+export function temporalOnlyFlag(command: Command): Command {
+  return command.addOption(viaOption('temporal').hideHelp());
 }

@@ -19,6 +19,15 @@ const UNUSED_GLOBALS: Record<string, string[]> = {
   fleet: ['namespace'],
 };
 
+/** What does the job of a command that needs Temporal. */
+const INSTEAD: Record<string, string> = {
+  rollout: 'change a managed workload with Helm or kubectl, and run stayput wait',
+  undo: 'use helm rollback or kubectl rollout undo on a managed workload',
+  history: 'use stayput status, or kubectl rollout history',
+  replace: 'give the pod the label stayput.dev/replace=true',
+  scale: 'use kubectl scale',
+};
+
 const FOOTER = `
 TARGET is spelled as for kubectl: sts/cache, statefulset cache, ds/agent, deploy/web.
 Exit 0: done as asked. 1: stalled, rolled back, superseded or unreachable.
@@ -45,6 +54,7 @@ export function createProgram(
       const handler = (await load())[word];
       const flags = command.optsWithGlobals<Flags>();
       const local = flags.local ? await localFor(program, command, flags) : undefined;
+      if (!local) refuseVia(command, flags);
       if (!local) refuseLocalFlags(command, flags);
       const contextNamespace =
         flags.namespace === undefined ? await contextReader(flags) : undefined;
@@ -88,9 +98,23 @@ async function localFor(program: Command, command: Command, flags: Flags): Promi
   return new (await import('./local.js')).Local(flags);
 }
 
+/** Going to Temporal all the same could reach another cluster than the kubeconfig's. */
+function refuseVia(command: Command, { via }: Flags): void {
+  const needsTemporal = command.options.some(({ long, hidden }) => long === '--via' && hidden);
+  if (via !== 'kubernetes' || !needsTemporal) return;
+  const name = command.name();
+  const asked =
+    command.getOptionValueSource('via') === 'env' ? 'STAYPUT_VIA=kubernetes' : '--via kubernetes';
+  const instead = INSTEAD[name] ? ` With only a kubeconfig, ${INSTEAD[name]}.` : '';
+  throw new Refusal(
+    `${name} needs Temporal, so it does not work with ${asked}. Give --via temporal.${instead}`,
+  );
+}
+
 /** Through Temporal a command acts on the worker's cluster, so `--context` could only mislead. */
 function refuseLocalFlags(command: Command, flags: Flags): void {
-  const takes = (flag: string): boolean => command.options.some(({ long }) => long === flag);
+  const takes = (flag: string): boolean =>
+    command.options.some(({ long, hidden }) => long === flag && !hidden);
   if (!takes('--local')) return;
   if (flags.prometheusUrl !== undefined) throw new Refusal('--prometheus-url needs --local.');
   if (flags.via === 'kubernetes' || (flags.kubeconfig ?? flags.context) === undefined) return;

@@ -5,19 +5,30 @@ import { Refusal } from '../core/api/refusal.js';
 import { type FleetInput, fleetRequest } from '../core/api/requests.js';
 import { parse } from '../core/api/schema.js';
 import { type SpecInput, type SpecRequest, parseRequest } from '../core/api/spec.js';
+import { describeMissing } from '../core/api/target.js';
 import { runShortWorkflow } from './short-workflow.js';
 import { Temporal } from './temporal.js';
 
 const PLANS_AT_ONCE = 5;
 
 export async function plan(temporal: Temporal, input: SpecInput): Promise<Plan> {
-  const planned = await runShortWorkflow(temporal, 'plan', parseRequest(input));
-  // A managed workload's plan is of the rollout that a worker would start, and so is its refusal.
+  return withOwnRefusal(await runShortWorkflow(temporal, 'plan', parseRequest(input)));
+}
+
+/** A managed workload's plan is of the rollout that a worker would start, and so is its refusal. */
+export function withOwnRefusal(planned: Plan): Plan {
   return planned.watched ? { ...planned, refused: planned.watched.refused } : planned;
 }
 
 export async function planAll(temporal: Temporal, inputs: SpecInput[]): Promise<PlanOrRefusal[]> {
-  return inTurns(inputs.map(parseRequest), (spec) => orRefusal(spec, plan(temporal, spec)));
+  return planEach(inputs, (spec) => plan(temporal, spec));
+}
+
+export function planEach(
+  inputs: SpecInput[],
+  planOne: (spec: SpecRequest) => Promise<Plan>,
+): Promise<PlanOrRefusal[]> {
+  return inTurns(inputs.map(parseRequest), (spec) => orRefusal(spec, planOne(spec)));
 }
 
 export async function planFleet(temporal: Temporal, input: FleetInput): Promise<FleetPlan> {
@@ -43,8 +54,9 @@ async function orRefusal({ target }: SpecRequest, planned: Promise<Plan>): Promi
   try {
     return await planned;
   } catch (error) {
-    if (error instanceof Refusal) return { target, refused: error.message };
-    throw error;
+    if (!(error instanceof Refusal)) throw error;
+    const isMissing = error.message === describeMissing(target);
+    return { target, refused: error.message, ...(isMissing && { missing: true }) };
   }
 }
 

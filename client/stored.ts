@@ -17,6 +17,7 @@ const STRINGS = [
   'template',
   'fallback',
   'settings',
+  'wanted',
   'change',
   'reason',
   'trigger',

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Inspection } from '../core/api/contract.js';
 import { formatDuration } from '../core/api/duration.js';
+import { Refusal } from '../core/api/refusal.js';
 import { type Target, commandLineName, lockId, nameOf } from '../core/api/target.js';
 import { untilAcceptedOrClosed } from './acceptance.js';
 import { isAboutToWrite, isOfPresentTemplate, isStillAccurate } from './choose-run.js';
@@ -31,7 +32,11 @@ export async function wait(
       latest = await untilAcceptedOrClosed(temporal, latest, { own: false, signal });
       if (!isAccepted(latest)) return readReport(temporal, latest);
     }
-    const inspection = await runShortWorkflow(temporal, 'inspect', { target });
+    const inspection = await inspectUnlessReplaced(temporal, target, id);
+    if (!inspection) {
+      await sleep(POLL_MS, undefined, { signal });
+      continue;
+    }
     const matches = (run: Run): boolean => isOfPresentTemplate(run, inspection);
     const isRelevant = (run: Run): boolean =>
       run.state === 'Running' || isAccepted(run) || (matches(run) && !inspection.upToDate);
@@ -62,6 +67,23 @@ export async function wait(
     const inspectAgainAt = Date.now() + Math.min(5000, 500 + (Date.now() - since) / 2);
     do await sleep(POLL_MS, undefined, { signal });
     while (Date.now() < inspectAgainAt && !hasChanged(latest, await latestRun(temporal, id)));
+  }
+}
+
+/** Undefined while an open run is replacing the StatefulSet object, which hides it for a moment. */
+async function inspectUnlessReplaced(
+  temporal: Temporal,
+  target: Target,
+  id: string,
+): Promise<Inspection | undefined> {
+  const since = new Date().toISOString();
+  try {
+    return await runShortWorkflow(temporal, 'inspect', { target });
+  } catch (error) {
+    const run = error instanceof Refusal ? await latestRun(temporal, id) : undefined;
+    const wasOpen = run?.state === 'Running' || (run?.closedAt ?? '') > since;
+    if (run?.memo.wanted && wasOpen) return undefined;
+    throw error;
   }
 }
 

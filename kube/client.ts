@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { FIELD_MANAGER } from '../core/ownership/field-managers.js';
 import { Connection, type Credentials } from './connection/connection.js';
-import { errorMessageOf, mayBeFromEmptyCaches } from './error-message.js';
+import { errorMessageOf, mayBeFromEmptyCaches, warningIn } from './error-message.js';
 import { KubeError, NoCredentials, Unreachable, hasCode, isTemporary, unless } from './errors.js';
 import { SharedReads } from './shared-reads.js';
 
@@ -26,6 +26,8 @@ export interface RequestOptions {
   retry?: boolean;
   /** Skips the queue. For the few reads on which a pod's admission or a worker's health rests. */
   urgent?: boolean;
+  /** Hears each warning of the API server, as kubectl prints them. */
+  onWarning?: (text: string) => void;
   signal?: AbortSignal;
 }
 
@@ -180,7 +182,7 @@ export class Kube {
     method: string,
     path: string,
     body: object | undefined,
-    { query = {}, as = 'merge', signal }: RequestOptions,
+    { query = {}, as = 'merge', signal, onWarning }: RequestOptions,
     idleMs: number = this.timeoutMs,
   ): Promise<http.IncomingMessage> {
     const url = new URL(this.connection.server + path);
@@ -209,6 +211,7 @@ export class Kube {
       });
       request.end(payload);
     });
+    if (onWarning) response.headersDistinct.warning?.map(warningIn).forEach(onWarning);
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
     if (code === 401) this.connection.expire(credentials);

@@ -74,3 +74,8 @@ function withoutPodDiff(message: string): string {
   const end = sentence < 0 ? -1 : message.indexOf('\n', sentence);
   return end < 0 ? message : message.slice(0, end);
 }
+
+/** The text of a `Warning` header, which reads `299 - "text"`. */
+export function warningIn(header: string): string {
+  return header.replace(/^\d+ - "(.*)"$/, '$1').replace(/\\(.)/g, '$1');
+}

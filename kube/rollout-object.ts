@@ -6,10 +6,9 @@ import type { KubeObject } from '../core/objects/objects.js';
 import { path } from '../core/objects/paths.js';
 import type { ObjectStatus, RolloutObject } from '../core/objects/rollout-object.js';
 import { type WorkersLease, whyStale } from '../core/objects/workers-lease.js';
+import { isPolicyBound } from './admission-policies.js';
 import type { Kube } from './client.js';
 import { unless } from './errors.js';
-
-const ADMISSION = ['validatingadmissionpolicies', 'validatingadmissionpolicybindings'] as const;
 
 export function rolloutPath(target: Target, sub?: string): string {
   return path('rollouts', target.namespace, rolloutName(target), sub);
@@ -54,12 +53,11 @@ export async function deleteRolloutObject(kube: Kube, { metadata }: RolloutObjec
 /** Without the admission policy anyone could sign with any name, so no signal counts. */
 export async function whyUnverified(kube: Kube, installation: string): Promise<string | undefined> {
   const name = admissionPolicyName(installation, 'signals');
-  const reading = ADMISSION.map((resource) => kube.find(path(resource, undefined, name)));
-  const found = await unless([403], Promise.all(reading));
-  if (!found) {
+  const found = await isPolicyBound(kube, name);
+  if (found === undefined) {
     return `its sender cannot be verified, since the worker may not read the admission policy ${name}`;
   }
-  return found.every(Boolean)
+  return found
     ? undefined
     : `its sender cannot be verified without the admission policy ${name} (see stayput install)`;
 }

@@ -1,12 +1,12 @@
 import { Refusal } from '../core/api/refusal.js';
-import { type Target, nameOf } from '../core/api/target.js';
+import { type Target, describeMissing } from '../core/api/target.js';
 import { pathOf } from '../core/kinds/index.js';
 import type { Workload } from '../core/objects/objects.js';
 import type { Kube } from './client.js';
 
 export class NoSuchWorkload extends Refusal {
   constructor(target: Target) {
-    super(`There is no ${nameOf(target)}.`);
+    super(describeMissing(target));
   }
 }
 

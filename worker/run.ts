@@ -79,7 +79,14 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     closers.push(() => controllers.stop());
     if (webhookPort !== undefined) {
       const { webhookHost: host = '127.0.0.1', webhookCertDir: certDir } = options;
-      const webhook = await serveWebhook({ kube, port: webhookPort, host, certDir, log });
+      const webhook = await serveWebhook({
+        kube,
+        installation: guardName,
+        port: webhookPort,
+        host,
+        certDir,
+        log,
+      });
       closers.push(() => webhook.close());
     }
     if (healthPort !== undefined) {

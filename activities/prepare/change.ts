@@ -1,8 +1,9 @@
 import { same } from '../../core/api/fingerprint.js';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Target } from '../../core/api/target.js';
+import { prepareApplied } from '../../core/change/applied-manifest.js';
 import { refuseOrdinalChange } from '../../core/change/fields.js';
-import { keepOmitted, prepareManifest } from '../../core/change/manifest.js';
+import { keepOmitted, prepareManifest, refuseAnotherWorkload } from '../../core/change/manifest.js';
 import { preparePatch } from '../../core/change/patch.js';
 import type {
   ChangeRequest,
@@ -18,12 +19,26 @@ import type { Template, Workload } from '../../core/objects/objects.js';
 import type { Kube } from '../../kube/client.js';
 import { decodingErrorIn } from '../../kube/error-message.js';
 import { hasCode, isRejection } from '../../kube/errors.js';
+import { readWorkload } from '../../kube/workloads.js';
+
+/** The API server would not take the change. */
+export class Rejection extends Refusal {}
 
 /** Has the API server validate and default a patch without storing it. */
-export async function dryRun(kube: Kube, target: Target, patch: object): Promise<Workload> {
+export async function dryRun(
+  kube: Kube,
+  target: Target,
+  patch: object,
+  warnings: string[] = [],
+): Promise<Workload> {
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
+  const onWarning = (text: string): void => void warnings.push(text);
   const send = (body: object): Promise<Workload> =>
-    kube.patch(pathOf(target), body, { query, as: Array.isArray(body) ? 'json' : 'strategic' });
+    kube.patch(pathOf(target), body, {
+      query,
+      onWarning,
+      as: Array.isArray(body) ? 'json' : 'strategic',
+    });
   try {
     return await send(patch);
   } catch (error) {
@@ -31,7 +46,7 @@ export async function dryRun(kube: Kube, target: Target, patch: object): Promise
     // The server answers 500 to a patch that it cannot merge. In an outage an empty one fails too.
     if (hasCode(error, 500)) await send({});
     const cause = decodingErrorIn((error as Error).message);
-    throw new Refusal(`The API server rejects the change: ${cause}`);
+    throw new Rejection([`The API server rejects the change: ${cause}`, ...warnings].join('\n'));
   }
 }
 
@@ -56,9 +71,10 @@ async function resolvePatch(
   request: ChangeRequest,
   { body, ...rest }: PreparedPatch,
 ): Promise<ResolvedChange> {
-  const workload = await dryRun(kube, request.target, body);
+  const warnings: string[] = [];
+  const workload = await dryRun(kube, request.target, body, warnings);
   refuseOrdinalChange(request, workload);
-  return { workload, ...rest };
+  return { workload, ...rest, warnings: request.isApplied ? warnings : undefined };
 }
 
 async function resolveManifest(
@@ -66,7 +82,12 @@ async function resolveManifest(
   request: ChangeRequest,
   manifest: PartialWorkload,
 ): Promise<ResolvedChange> {
-  const resolved = await resolvePatch(kube, request, prepareManifest(request, manifest));
+  const { target, isApplied } = request;
+  refuseAnotherWorkload(target, manifest);
+  const prepared = isApplied
+    ? prepareApplied(target.kind, await readWorkload(kube, target), manifest)
+    : prepareManifest(request, manifest);
+  const resolved = await resolvePatch(kube, request, prepared);
   const written = manifest.spec?.template as Template;
   keepOmitted(resolved.workload.spec.template, written, request.cluster.workload.spec.template);
   return resolved;

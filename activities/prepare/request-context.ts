@@ -60,7 +60,7 @@ export async function withFreshState<T>(
 }
 
 export async function newStart(
-  { kube }: Runtime,
+  { kube }: Pick<Runtime, 'kube'>,
   { pods }: ClusterState,
   id: string,
 ): Promise<HoldStart> {

@@ -1,23 +1,11 @@
 import type { Progress } from '../../core/api/progress.js';
 import { Refusal } from '../../core/api/refusal.js';
-import {
-  type Spec,
-  type SpecRequest,
-  parseRequest,
-  requestFingerprint,
-} from '../../core/api/spec.js';
-import { type Target, nameOf } from '../../core/api/target.js';
-import type { Proposal } from '../../core/change/proposal.js';
-import { type RolloutRequest, draftRollout, proposalOf } from '../../core/change/propose.js';
-import type { ResolvedChange } from '../../core/change/request.js';
-import { previousRevision } from '../../core/change/template.js';
-import { earlierHold } from '../../core/hold/next-hold.js';
+import { parseRequest, requestFingerprint } from '../../core/api/spec.js';
+import { nameOf } from '../../core/api/target.js';
 import type { ClusterState } from '../../core/kinds/cluster-state.js';
 import { holdAnnotation, patchOf } from '../../core/kinds/object-edit.js';
 import type { Template } from '../../core/objects/objects.js';
 import { imagesOf, templateKey } from '../../core/objects/template.js';
-import type { PolicyReading } from '../../core/options/policy-reading.js';
-import { goesBack } from '../../core/options/resolve-options.js';
 import { settingsOf } from '../../core/options/settings.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
 import { configNotRolledBack } from '../../core/preview/config-rollback.js';
@@ -25,135 +13,26 @@ import { lateGuardNotes } from '../../core/preview/late-guard.js';
 import { outdatedOf } from '../../core/preview/planned-steps.js';
 import { inheritedProgress } from '../../core/progress/resume.js';
 import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
-import { isPreviousTemplate } from '../../core/stored/previous.js';
+import { describeWanted } from '../../core/volumes/wanted.js';
 import { disown } from '../../kube/field-ownership.js';
 import { requireRights, writeRights } from '../../kube/rights.js';
-import { mayMakeGuard } from '../../kube/temporary-guard.js';
-import { pinPolicyFor } from '../pins/rollout.js';
 import { clearPrePull } from '../pre-pull/clean-up.js';
-import { currentRun } from '../reconcile/current-plan.js';
-import { type RunOptions, optionsOfRun } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
-import { planObjectReplacement } from '../volumes/plan-replacement.js';
 import { restoreSnapshot } from '../volumes/replace-statefulset.js';
-import { admissionOf, readWebhooks } from './admission.js';
-import { nodesThatLosePods, whyQuotaIsTooSmall } from './certain-failures.js';
-import { dryRun, resolveChange } from './change.js';
-import { whatIsInstalled } from '../installed.js';
-import { refuseCycleOf, requireSightOfNeighbours } from './predecessors.js';
+import { dryRun } from './change.js';
+import { requireSightOfNeighbours } from './predecessors.js';
 import { type Prepared, initialStatusOf, memoOf, usesOf } from './prepared.js';
+import { type ResolvedRequest, propose, resolveRequest } from './propose.js';
 import { prepareRepair } from './repair.js';
 import {
   type Caller,
-  newStart,
   refuseAnothers,
-  refuseBadHooksAndChecks,
   refuseLiftedGuard,
-  refuseOwned,
   withFreshState,
 } from './request-context.js';
 import { ownProgress, resumeRollout } from './resume.js';
 import { moveAnothersHoldToSpec } from './take-over.js';
-
-/** A request with its options, and with what its change makes of the workload. */
-export interface ResolvedRequest extends Omit<RunOptions, 'options'> {
-  spec: Spec;
-  resolved: ResolvedChange;
-  /** The hold that the rollout continues. */
-  earlier?: Hold;
-}
-
-/** The options are those of the workload after the change, since a manifest may bring new ones. */
-export async function resolveRequest(
-  runtime: Runtime,
-  cluster: ClusterState,
-  policies: PolicyReading,
-  request: SpecRequest,
-  caller: Caller,
-): Promise<ResolvedRequest> {
-  const { target, change, takeOver, ignoreWorkloadOptions, ...written } = request;
-  const earlier = earlierHold(target, cluster, caller.lastHold);
-  const resolved = await resolveChange(runtime.kube, {
-    target,
-    change: change ?? {},
-    cluster,
-    hold: earlier,
-    startedAt: caller.startedAt,
-  });
-  const changed = { ...cluster, workload: resolved.workload };
-  const previous = previousRevision(target.kind, cluster)?.key;
-  const { options, ...rest } = optionsOfRun(runtime, changed, policies, {
-    run:
-      caller.byWorker?.repairs ||
-      isPreviousTemplate(cluster, templateKey(resolved.workload.spec.template)) ||
-      goesBack(change, resolved.workload, previous, earlier)
-        ? 'revert'
-        : 'rollout',
-    written,
-    ignoreWorkloadOptions,
-    byWorker: caller.byWorker !== undefined,
-    kept: caller.options,
-  });
-  const spec = { ...options, target, change, takeOver, ignoreWorkloadOptions };
-  return { ...rest, spec, resolved, earlier };
-}
-
-/** Writes nothing. `byWorker`: as a worker would roll it out, once the change has been applied. */
-export async function propose(
-  runtime: Runtime,
-  cluster: ClusterState,
-  { spec, resolved, earlier }: ResolvedRequest,
-  caller: Caller,
-  byWorker = false,
-): Promise<Proposal> {
-  const { kube } = runtime;
-  const { target } = spec;
-  const { workload: live } = cluster;
-  refuseOwned(cluster, target, spec.allowOwned);
-  const { template } = resolved.workload.spec;
-  const [installed, admission, webhooks, start, pins, replacement] = await Promise.all([
-    whatIsInstalled(kube, target, cluster),
-    admissionOf(kube, target, cluster, template, earlier?.good ?? live.spec.template),
-    readWebhooks(kube, live.spec.template, template),
-    earlier?.start ?? newStart(runtime, cluster, caller.rollout),
-    pinPolicyFor(kube, target, spec.pin),
-    Object.keys(resolved.immutableFields).length > 0
-      ? planObjectReplacement(kube, target, live, resolved.immutableFields)
-      : undefined,
-    refuseBadHooksAndChecks(runtime, spec, target, template),
-    refuseCycleOf(kube, target, spec.after, cluster.policies),
-  ]);
-  const request: RolloutRequest = {
-    cluster,
-    spec,
-    byWorker,
-    rollout: caller.rollout,
-    run: currentRun(),
-    startedAt: caller.startedAt,
-    installation: runtime.policy.guardName,
-    mayMakeGuard: await guardIsOpenTo(runtime, target, cluster),
-    earlier,
-    lastHold: caller.lastHold,
-    start,
-    resolved,
-    installed,
-    admission,
-    webhooks,
-    pins,
-    replacement,
-  };
-  const drafted = draftRollout(request);
-  const { hold } = drafted.write;
-  const [removal, quotaShortfall] = await Promise.all([
-    nodesThatLosePods(
-      kube,
-      drafted.plan,
-      hold.holder.kind === 'guard' ? hold.good : live.spec.template,
-    ),
-    whyQuotaIsTooSmall(kube, drafted.plan),
-  ]);
-  return proposalOf(request, drafted, { removal, quotaShortfall });
-}
+import { viewpointOf } from './viewpoint.js';
 
 export async function prepareRollout(
   runtime: Runtime,
@@ -171,7 +50,7 @@ export async function prepareRollout(
     refuseLiftedGuard(cluster, caller);
     // A run takes over once. After that, whoever takes over from it prevails.
     refuseAnothers(runtime, cluster, target, request.takeOver && !caller.holdsAgain);
-    const asked = await resolveRequest(runtime, cluster, policies, request, caller);
+    const asked = await resolveRequest(viewpointOf(runtime), cluster, policies, request, caller);
     const { spec, optionsFrom } = asked;
     if (caller.byWorker?.repairs) {
       return { ...(await prepareRepair(runtime, cluster, spec, caller)), optionsFrom };
@@ -207,7 +86,7 @@ async function prepareChange(
   const { kube } = runtime;
   const { spec, optionsFrom } = asked;
   const { target } = spec;
-  const proposal = await propose(runtime, cluster, asked, caller);
+  const proposal = await propose(viewpointOf(runtime), cluster, asked, caller);
   const { plan, write, replacement, recordsPins } = proposal;
   if (proposal.refusal) throw new Refusal(proposal.refusal);
   const { template } = plan.input.target;
@@ -216,11 +95,13 @@ async function prepareChange(
     : cluster.workload.spec.template;
   const { memo, previousRevision, configNote } = memoOf(plan, write.hold, from, template);
   const undoNote = spec.change?.revision !== undefined && configNotRolledBack(from, template);
+  const wanted = describeWanted(cluster.workload);
   const prepared = {
     ...initialStatusOf(plan, inherited !== undefined),
     memo: {
       ...memo,
       reason: spec.reason,
+      ...(wanted && { wanted }),
       settings: settingsOf(target.kind, { ...cluster, workload: asked.resolved.workload }),
     },
     optionsFrom,
@@ -252,15 +133,6 @@ async function prepareChange(
   // The new workflow has not held the workload yet, so its progress names no template.
   const progress = inherited && { ...inherited, template: undefined };
   return { ...prepared, write, progress, prePull, recordsPins, previousRevision, configNote };
-}
-
-async function guardIsOpenTo(
-  { kube, policy, guardWorks }: Runtime,
-  target: Target,
-  { guard }: ClusterState,
-): Promise<boolean> {
-  if (guard || !(await guardWorks?.(target.namespace))) return false;
-  return mayMakeGuard(kube, target, policy.guardName);
 }
 
 /** The last good template or, if that is where the pods are going, the one that they leave. */

@@ -1,18 +1,17 @@
+import { KEYS } from '../../core/api/keys.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, commandLineName } from '../../core/api/target.js';
 import { listOf } from '../../core/api/text.js';
 import type { ObjectReplacement } from '../../core/change/proposal.js';
+import { wantedPolicyName } from '../../core/guard/objects.js';
 import { guardOf, isTemporary } from '../../core/guard/role.js';
 import { activeHold } from '../../core/holders/index.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import { REVISION_LABEL } from '../../core/kinds/revisions.js';
-import type { StatefulSet, Workload } from '../../core/objects/objects.js';
+import type { StatefulSet } from '../../core/objects/objects.js';
 import { describeImmutableFields } from '../../core/progress/describe-immutable-fields.js';
-import {
-  type ImmutableFields,
-  differences,
-  immutableChangesOf,
-} from '../../core/volumes/immutable-fields.js';
+import { type ImmutableFields, differences } from '../../core/volumes/immutable-fields.js';
+import { isPolicyBound } from '../../kube/admission-policies.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
 import { isRejection } from '../../kube/errors.js';
@@ -24,17 +23,20 @@ import { createSuccessor } from './snapshot.js';
 
 type Strategy = StatefulSet['spec']['updateStrategy'];
 
-/** Undefined if `requested` means the same as the live fields. Writes nothing. */
+export async function requireWantedPolicy(kube: Kube, installation: string): Promise<void> {
+  const name = wantedPolicyName(installation);
+  if (await isPolicyBound(kube, name)) return;
+  throw new Refusal(`It needs the admission policy ${name} (see stayput install).`);
+}
+
+/** Refuses if the worker could not make these changes. Writes nothing. */
 export async function planObjectReplacement(
   kube: Kube,
   target: Target,
-  live: Workload,
-  requested: Record<string, unknown>,
-): Promise<ObjectReplacement | undefined> {
-  const workload = live as StatefulSet;
-  const changes = immutableChangesOf(workload, requested);
-  if (!changes) return undefined;
-  const { namespace } = workload.metadata;
+  workload: StatefulSet,
+  changes: ImmutableFields,
+): Promise<ObjectReplacement> {
+  const { namespace } = target;
   const claimVerbs = Object.keys(changes.sizes).length > 0 ? ['list', 'patch'] : [];
   await requireRights(kube, [
     ...([adapterFor(target.kind).resource, 'controllerrevisions'] as const).flatMap((resource) =>
@@ -43,16 +45,28 @@ export async function planObjectReplacement(
     ...claimVerbs.map((verb) => ({ verb, resource: 'persistentvolumeclaims' as const, namespace })),
   ]);
   await requireReplaceable(kube, target, workload, changes);
+  return {
+    ...replacementOf(workload, changes, await growClaims(kube, workload, changes.sizes, true)),
+    signingKey: newSigningKey(),
+  };
+}
+
+/** `cannotGrow` says which claims the API server would not let grow. */
+export function replacementOf(
+  workload: StatefulSet,
+  changes: ImmutableFields,
+  cannotGrow?: string,
+): Omit<ObjectReplacement, 'signingKey'> {
   const what = describeImmutableFields(changes);
   return {
     summary: `Replace the StatefulSet object around its running pods, for ${what}`,
     diff: differences(workload, changes),
     warnings: [
-      `For ${what}, the StatefulSet object is replaced around its running pods. That restarts none of them, and a rollback does not undo it.`,
-      ...(await growClaims(kube, workload, changes, true)),
+      `For ${what}, the StatefulSet object is replaced around its running pods. That restarts none of them, and no abort undoes it.`,
+      ...(cannotGrow ? [`${cannotGrow} New claims get the new size.`] : []),
     ],
+    cannotGrow,
     shape: changes,
-    signingKey: newSigningKey(),
   };
 }
 
@@ -63,18 +77,20 @@ export async function requireReplaceable(
   changes: ImmutableFields,
 ): Promise<void> {
   const { kind } = target;
-  const { finalizers = [] } = workload.metadata;
+  const finalizers = workload.metadata.finalizers?.filter((each) => each !== KEYS.replacing) ?? [];
   const fields = listOf(differences(workload, changes).map((difference) => difference.path));
   const refuse = (why: string): never => {
     throw new Refusal(`Changing ${fields} means replacing the StatefulSet object, but ${why}`);
   };
   if (finalizers.length > 0) refuse(`its finalizer ${listOf(finalizers)} would hold that up.`);
 
-  // A new StatefulSet makes its template the current revision, and forgets the earlier one.
+  // For a moment a new StatefulSet takes its template for the current revision, and its controller
+  // makes lost pods from that.
   const guard = guardOf(workload, await findGuardRole(kube, target));
   const hold = activeHold(kind, { workload, guard: isTemporary(guard) ? guard : undefined });
   const own = (hold?.strategy ?? workload.spec.updateStrategy) as Strategy;
-  if (own?.type !== 'OnDelete' && (!hold || own?.rollingUpdate?.partition)) {
+  const isHeld = hold !== undefined || (guard !== undefined && !isTemporary(guard));
+  if (own?.type !== 'OnDelete' && (!isHeld || own?.rollingUpdate?.partition)) {
     const behind = (await listMembers(kube, workload))
       .filter((pod) => pod.metadata.labels?.[REVISION_LABEL] !== workload.status?.updateRevision)
       .map((pod) => pod.metadata.name);

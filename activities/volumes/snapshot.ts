@@ -7,10 +7,12 @@ import { holdAnnotation } from '../../core/kinds/object-edit.js';
 import { ON_DELETE } from '../../core/kinds/revisions.js';
 import type { KubeObject, StatefulSet } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
+import { without } from '../../core/objects/template.js';
 import {
   type ImmutableFields,
   specWithImmutableFields,
 } from '../../core/volumes/immutable-fields.js';
+import { wantedOf } from '../../core/volumes/wanted.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { isAuthentic, sign } from './signature.js';
@@ -89,13 +91,13 @@ function successorOf(kind: Kind, workload: StatefulSet, changes: ImmutableFields
   // recreate lost pods from the wrong template.
   const parked = hold?.parkedAt === undefined ? undefined : hold;
   const unparked = parked && holdAnnotation({ ...parked, parkedAt: undefined });
+  const spec = specWithImmutableFields(workload, changes);
+  // A later write may have asked for more than this replacement gives.
+  const kept = wantedOf({ ...workload, spec }) ? annotations : without(annotations, KEYS.wanted);
   return {
     apiVersion: adapterFor(kind).apiVersion,
     kind,
-    metadata: { name, labels, annotations: { ...annotations, ...unparked }, ownerReferences },
-    spec: {
-      ...specWithImmutableFields(workload, changes),
-      ...(parked && { updateStrategy: ON_DELETE }),
-    },
+    metadata: { name, labels, annotations: { ...kept, ...unparked }, ownerReferences },
+    spec: { ...spec, ...(parked && { updateStrategy: ON_DELETE }) },
   };
 }

@@ -36,22 +36,24 @@ metadata:
   labels: {{- include "stayput.labels" . | nindent 4 }}
   annotations: {{- merge (dict) .Values.pins.annotations $annotations | toYaml | nindent 4 }}
 webhooks:
-  - name: pins.stayput.dev
+  {{- range $webhook := list "pins" "statefulsets" }}
+  - name: {{ $webhook }}.stayput.dev
     clientConfig:
       {{- with $caBundle }}
       caBundle: {{ . }}
       {{- end }}
-      service: { namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, path: /pin, port: 443 }
+      service: { namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}, path: /pin, port: 443 }
     admissionReviewVersions: [v1]
-    rules:
-      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
-    {{- if .Values.pins.namespaceSelector }}
-    namespaceSelector: {{ toJson .Values.pins.namespaceSelector }}
-    {{- else if .Values.namespaces }}
+    {{- if $.Values.pins.namespaceSelector }}
+    namespaceSelector: {{ toJson $.Values.pins.namespaceSelector }}
+    {{- else if $.Values.namespaces }}
     namespaceSelector:
       matchExpressions:
-        - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson .Values.namespaces }} }
+        - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $.Values.namespaces }} }
     {{- end }}
+    {{- if eq $webhook "pins" }}
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
     matchConditions:
       - name: pinned-or-held
         expression: >-
@@ -63,9 +65,25 @@ webhooks:
           (!request.dryRun || object.metadata.?annotations[?'stayput.dev/probe-for'].hasValue()) &&
           object.metadata.?ownerReferences.orValue([]).exists(owner,
           owner.kind in ['StatefulSet', 'DaemonSet'] &&
-          authorizer.group('stayput.dev').resource(owner.kind.lowerAscii() + 's').subresource('{{ include "stayput.installation" . }}')
+          authorizer.group('stayput.dev').resource(owner.kind.lowerAscii() + 's').subresource('{{ include "stayput.installation" $ }}')
           .namespace(request.namespace).name(owner.name).check('hold').allowed())
+    {{- else }}
+    rules:
+      - { apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets], scope: Namespaced }
+    matchConditions:
+      - name: changes-immutable-fields
+        expression: >-
+          object.spec.?podManagementPolicy != oldObject.spec.?podManagementPolicy ||
+          object.spec.?volumeClaimTemplates != oldObject.spec.?volumeClaimTemplates
+      - name: may-delete
+        expression: authorizer.group('apps').resource('statefulsets').namespace(request.namespace).check('delete').allowed()
+      - name: may-create
+        expression: authorizer.group('apps').resource('statefulsets').namespace(request.namespace).check('create').allowed()
+      - name: may-grow-claims
+        expression: authorizer.group('').resource('persistentvolumeclaims').namespace(request.namespace).check('patch').allowed()
+    {{- end }}
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 5
+  {{- end }}
 {{- end }}

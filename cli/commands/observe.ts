@@ -1,11 +1,8 @@
 import type { ListOptions } from '../../client/history.js';
-import type { Report } from '../../client/report.js';
-import { formatDuration } from '../../core/api/duration.js';
 import { Refusal } from '../../core/api/refusal.js';
-import { argumentOf } from '../../core/api/subject.js';
 import { connect, connectTo, connectVia } from '../connect.js';
-import { EXIT, exitCodeOf } from '../exit.js';
-import { type FollowFlags, type GlobalFlags, type ViaFlags, namespaceIn } from '../flags.js';
+import { EXIT } from '../exit.js';
+import { type GlobalFlags, type ViaFlags, namespaceIn } from '../flags.js';
 import { followWithProgress } from '../follow.js';
 import { checkNamespace, readTarget } from '../input/target.js';
 import { interruptibly, untilAborted } from '../interrupt.js';
@@ -29,39 +26,6 @@ export async function status(
   } else if (flags.watch && flags.output === 'json') streamProgress().update(report);
   else printResult(flags, report, renderStatus);
   return EXIT.done;
-}
-
-export async function wait(
-  words: string[],
-  flags: GlobalFlags & ViaFlags & FollowFlags & { timeout?: number },
-): Promise<number> {
-  const { until, timeout } = flags;
-  const { way, subject } = await connectTo(words, flags, 'drive');
-  const deadline = timeout ? AbortSignal.timeout(timeout) : undefined;
-  const report = await followWithProgress(
-    subject,
-    flags,
-    await showProgress(flags),
-    async (given): Promise<Report> => {
-      const signal = AbortSignal.any([given.signal, deadline].filter((each) => each !== undefined));
-      let warning: string | undefined;
-      const onUpdate = (update: Report): void => {
-        warning = update.warning;
-        given.onUpdate?.(update);
-      };
-      const options = { onUpdate, signal, until };
-      try {
-        if (!('fleet' in subject)) return await way.wait(subject, options);
-        const latest = await way.status(subject);
-        return latest.run ? await way.follow({ ...latest, run: latest.run }, options) : latest;
-      } catch (error) {
-        if (!timeout || !deadline?.aborted) throw error;
-        const gaveUp = `Gave up waiting after ${formatDuration(timeout)}.${warning ? ` ${warning}` : ''}`;
-        throw new Error(`${gaveUp} See: stayput status ${argumentOf(subject)}`, { cause: error });
-      }
-    },
-  );
-  return exitCodeOf(report);
 }
 
 export async function history(words: string[], flags: GlobalFlags): Promise<number> {

@@ -1,5 +1,6 @@
 import { Unreachable } from '../../client/errors.js';
 import { Refusal } from '../../core/api/refusal.js';
+import { combinedPolicies } from '../../core/preview/suggestion.js';
 import { Kube, type KubeOptions } from '../../kube/client.js';
 import { Unreachable as ClusterUnreachable } from '../../kube/errors.js';
 import { surveyCluster } from '../../kube/survey.js';
@@ -22,7 +23,8 @@ export async function survey(_words: string[], flags: SurveyFlags): Promise<numb
     const kube = new Kube({ kubeconfig, context });
     const namespace = allNamespaces ? undefined : (flags.namespace ?? kube.connection.namespace);
     const workloads = await surveyCluster(kube, namespace).finally(() => kube.close());
-    printResult(flags, { workloads }, () => renderSurvey(workloads, namespace));
+    const policies = combinedPolicies(workloads.flatMap(({ suggestion }) => suggestion ?? []));
+    printResult(flags, { workloads, policies }, () => renderSurvey(workloads, namespace));
     return EXIT.done;
   } catch (error) {
     throw error instanceof ClusterUnreachable ? new Unreachable(error.message) : error;

@@ -1,5 +1,5 @@
 import { Refusal } from '../../core/api/refusal.js';
-import type { Subject } from '../../core/api/subject.js';
+import { type Subject, argumentOf } from '../../core/api/subject.js';
 import { API_VERSIONS, KINDS, type Kind, SHORT_NAMES, type Target } from '../../core/api/target.js';
 import { shorten } from '../../core/api/text.js';
 
@@ -33,6 +33,16 @@ export function readSubject(words: string[], namespace?: string): Subject {
   if (!/^fleets?$/i.test(type)) return readTarget(words, namespace);
   expectNoMore(rest);
   return { fleet: checkName(name, 'fleet') };
+}
+
+/** One or more, with any that is named twice left out. */
+export function readSubjects(words: string[], namespace?: string): Subject[] {
+  const subjects = new Map<string, Subject>();
+  for (let rest = words; subjects.size === 0 || rest.length > 0; rest = split(rest)[2]) {
+    const subject = readSubject(rest.slice(0, rest.length - split(rest)[2].length), namespace);
+    subjects.set(argumentOf(subject), subject);
+  }
+  return [...subjects.values()];
 }
 
 /** Also accepts `pod/NAME`, as `kubectl get pods -o name` prints it. */

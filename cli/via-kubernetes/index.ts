@@ -2,22 +2,35 @@ import { randomUUID } from 'node:crypto';
 import { Unreachable } from '../../client/errors.js';
 import type { FollowOptions } from '../../client/follow.js';
 import { DEFAULT_LIMIT, type ListOptions, type Listed } from '../../client/history.js';
+import { podsOfRollout, withPods } from '../../client/open-run.js';
+import { planEach } from '../../client/plans.js';
 import type { Report, RunReport } from '../../client/report.js';
 import { type Signalled, checkAdvance, noteOn } from '../../client/signal.js';
-import type { Advance, SignalName } from '../../core/api/contract.js';
+import type { Advance, Plan, PlanOrRefusal, SignalName } from '../../core/api/contract.js';
 import { Refusal } from '../../core/api/refusal.js';
+import { type SpecInput, parseRequest } from '../../core/api/spec.js';
+import type { PodStatus } from '../../core/api/status.js';
 import { type Fleet, type TargetInput, targetOf } from '../../core/api/subject.js';
-import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
-import { pathOf } from '../../core/kinds/index.js';
+import { KINDS, type Target, commandLineName, nameOf } from '../../core/api/target.js';
+import { helmReleaseOf } from '../../core/change/applied-manifest.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import type { Workload } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import type { ObjectSignal, RolloutObject } from '../../core/objects/rollout-object.js';
+import { inspectionOf } from '../../core/preview/inspection.js';
 import { Kube, type KubeOptions } from '../../kube/client.js';
 import { Unreachable as ClusterUnreachable, hasCode, isRejection } from '../../kube/errors.js';
 import { rolloutPath } from '../../kube/rollout-object.js';
+import { readUserView } from '../../kube/user-view.js';
+import { NoSuchWorkload } from '../../kube/workloads.js';
 import { followObject } from './follow-object.js';
 import { type Reported, isReported, reportOf, warningFor } from './report.js';
 import { watchObject } from './watch-object.js';
+
+export interface Selection {
+  selector?: string;
+  release?: string;
+}
 
 /** Reads and steers rollouts through their Rollout objects, with the user's own Kubernetes rights. */
 export class ViaKubernetes {
@@ -39,8 +52,35 @@ export class ViaKubernetes {
   }
 
   async status(of: TargetInput | Fleet): Promise<Report> {
-    const object = await this.read(workloadOf(of)).catch(translate);
-    return { ...reportOf(object), warning: await warningFor(this.kube, object) };
+    const target = workloadOf(of);
+    const object = await this.read(target).catch(translate);
+    const report = reportOf(object);
+    const [warning, pods] = await Promise.all([
+      warningFor(this.kube, object),
+      this.podsOf(target, report).catch(translate),
+    ]);
+    return { ...report, pods, warning };
+  }
+
+  async plan(spec: SpecInput): Promise<Plan> {
+    const { planAsUser } = await import('../../local/plan-as-user.js');
+    return planAsUser(this.kube, parseRequest(spec)).catch(translate);
+  }
+
+  planAll(specs: SpecInput[]): Promise<PlanOrRefusal[]> {
+    return planEach(specs, (spec) => this.plan(spec));
+  }
+
+  /** The namespace's workloads that match the selector and belong to the Helm release, if those are given. */
+  async select(namespace: string, { selector, release }: Selection): Promise<Target[]> {
+    const lists = KINDS.map(async (kind) => {
+      const at = path(adapterFor(kind).resource, namespace);
+      const workloads = await this.kube.list<Workload>(at, { labelSelector: selector });
+      return workloads
+        .filter((workload) => release === undefined || helmReleaseOf(workload) === release)
+        .map(({ metadata: { name } }) => ({ kind, name, namespace }));
+    });
+    return (await Promise.all(lists).catch(translate)).flat();
   }
 
   async list({ namespace, running, all, limit = DEFAULT_LIMIT }: ListOptions = {}): Promise<
@@ -64,15 +104,7 @@ export class ViaKubernetes {
 
   /** Follows the rollout of the workload's present template, never an earlier one. */
   async wait(of: TargetInput, options: FollowOptions = {}): Promise<Report> {
-    const target = targetOf(of);
-    // Only the workload's generation tells this rollout from the one before.
-    const workload = await this.kube.find<Workload>(pathOf(target)).catch(translate);
-    // A workload that has just been created has no Rollout object yet.
-    if (workload) {
-      await this.untilWorkerAnswers(target, (object) => isReported(object) || undefined);
-    }
-    await this.read(target).catch(translate);
-    return followObject(this.kube, target, options, workload?.metadata.generation).catch(translate);
+    return followObject(this.kube, targetOf(of), options).catch(translate);
   }
 
   follow({ target }: RunReport, options: FollowOptions): Promise<Report> {
@@ -120,6 +152,19 @@ export class ViaKubernetes {
     throw new Refusal(
       `${nameOf(target)} has no Rollout object with a status. A worker writes one if the workload is managed or has had a run, and the CRDs are installed.`,
     );
+  }
+
+  /** The object has only some pods of a large workload, and may be older than a pod. */
+  private async podsOf(target: Target, report: Report): Promise<PodStatus[]> {
+    const isOpen = report.run?.state === 'Running';
+    if (isOpen && report.pods.length >= report.total) return report.pods;
+    const view = await readUserView(this.kube, target).catch((error: unknown) => {
+      if (error instanceof NoSuchWorkload || hasCode(error, 403)) return undefined;
+      throw error;
+    });
+    if (!view) return report.pods;
+    const pods = podsOfRollout(inspectionOf(target, view.cluster, ''), {}, report.pods);
+    return isOpen ? withPods(report as RunReport, pods).pods : pods;
   }
 
   private async userName(): Promise<string> {

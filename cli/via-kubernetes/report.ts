@@ -1,5 +1,12 @@
 import type { Report } from '../../client/report.js';
+import { type Phase, blankStatus } from '../../core/api/status.js';
+import { type Target, nameOf } from '../../core/api/target.js';
+import { adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
+import { hasObserved } from '../../core/kinds/revisions.js';
+import { isSettled } from '../../core/managed/behind.js';
+import type { Deployment, Workload } from '../../core/objects/objects.js';
 import type { ObjectStatus, RolloutObject } from '../../core/objects/rollout-object.js';
+import { isBeingReplaced, wantedOf } from '../../core/volumes/wanted.js';
 import type { Kube } from '../../kube/client.js';
 import { readWhyStale } from '../../kube/rollout-object.js';
 
@@ -10,7 +17,7 @@ export function isReported(object: RolloutObject | undefined): object is Reporte
   return object?.status?.phase !== undefined;
 }
 
-/** The report that Temporal would give, without its pods. */
+/** The report that Temporal would give from the run's memo. */
 export function reportOf({ status }: Reported): Report {
   // Commands know no phase Queued. They go on waiting, and the message says what for.
   const phase = status.phase === 'Queued' ? 'Progressing' : status.phase;
@@ -21,7 +28,32 @@ export function reportOf({ status }: Reported): Report {
   const signals = status.signals.filter(({ run }) => run === status.run);
   const details = { notes, accepts, waitsUntil, evidence, signals, endedAs, optionsFrom };
   const run = workflow && { ...workflow, change, reason, startedBy, origin };
-  return { phase, message, ...counts, held, ...details, pods: [], target, run };
+  return { phase, message, ...counts, held, ...details, pods: status.pods ?? [], target, run };
+}
+
+/** For a workload that Kubernetes itself updates, with the verdict of `kubectl rollout status`. */
+export function reportOfOwnUpdate(target: Target, workload: Workload): Report {
+  const adapter = adapterFor(target.kind);
+  const report = (phase: Phase, message: string): Report => ({
+    ...blankStatus(phase, message),
+    target,
+  });
+  const isUpdated = isSettled(target.kind, workload) && !wantedOf(workload);
+  if (isUpdated && adapter.isFullyReady(workload)) {
+    return report('Succeeded', `${nameOf(target)} is up to date`);
+  }
+  const { type } = strategyOf(target.kind, workload) as { type?: string };
+  const failure = (workload as Deployment).status?.conditions?.find(
+    ({ reason }) => reason === 'ProgressDeadlineExceeded',
+  );
+  const isLeft =
+    adapter.hasOutdatedPods(workload) &&
+    (type === 'OnDelete' || fieldsOf(workload).paused === true);
+  const why =
+    failure?.message ?? (isLeft && 'it is not managed, and its own controller leaves its old pods');
+  return why && hasObserved(workload) && !isBeingReplaced(workload)
+    ? report('Stalled', why)
+    : report('Progressing', 'waiting for its own controller, since it has no Rollout object');
 }
 
 /** Says so if no worker is keeping the object's status true. */

@@ -1,35 +1,48 @@
 import type { Target } from '../../core/api/target.js';
 import { rolloutName } from '../../core/guard/objects.js';
-import { path } from '../../core/objects/paths.js';
+import { adapterFor } from '../../core/kinds/index.js';
+import type { KubeObject, Workload } from '../../core/objects/objects.js';
+import { type Resource, path } from '../../core/objects/paths.js';
 import type { RolloutObject } from '../../core/objects/rollout-object.js';
 import type { Kube } from '../../kube/client.js';
 import { Watch } from '../../kube/watch.js';
 
-/** Calls `pick` with each version of a workload's Rollout object, until it returns something. */
+/** Calls `pick` at each change of a workload or its Rollout object, until it returns something. */
 export async function watchObject<T>(
   kube: Kube,
   target: Target,
   signal: AbortSignal | undefined,
-  pick: (object: RolloutObject | undefined) => T | undefined,
+  pick: (object: RolloutObject | undefined, workload: Workload | undefined) => T | undefined,
 ): Promise<T> {
   signal?.throwIfAborted();
-  let watch: Watch<RolloutObject> | undefined;
+  const watches: Watch<KubeObject>[] = [];
   try {
     return await new Promise<T>((resolve, reject) => {
-      const look = (object: RolloutObject | undefined): void => {
+      let isListed = false;
+      const look = (): void => {
+        const [object, workload] = watches.map((watch) => watch.values().at(-1));
         try {
-          const picked = pick(object);
+          const picked = isListed ? pick(object, workload as Workload | undefined) : undefined;
           if (picked !== undefined) resolve(picked);
         } catch (error) {
           reject(error);
         }
       };
-      const query = { fieldSelector: `metadata.name=${rolloutName(target)}` };
-      watch = new Watch(kube, path('rollouts', target.namespace), { query, onChange: look });
-      watch.ready.then(() => watch?.items.size === 0 && look(undefined), reject);
+      const watch = (resource: Resource, name: string): Watch<KubeObject> => {
+        const query = { fieldSelector: `metadata.name=${name}` };
+        return new Watch(kube, path(resource, target.namespace), { query, onChange: look });
+      };
+      watches.push(
+        watch('rollouts', rolloutName(target)),
+        watch(adapterFor(target.kind).resource, target.name),
+      );
+      Promise.all(watches.map(({ ready }) => ready)).then(() => {
+        isListed = true;
+        look();
+      }, reject);
       signal?.addEventListener('abort', () => reject(signal.reason));
     });
   } finally {
-    watch?.stop();
+    for (const watch of watches) watch.stop();
   }
 }

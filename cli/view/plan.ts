@@ -21,11 +21,12 @@ export function renderPlan(plan: Plan): string[] {
     steps.length > 1 ? table(['STEP', 'IS', 'PODS'], steps) : [],
     podTable(plan.pods),
     [
-      ...(plan.pods.length > 0 ? [budgetLine(plan)] : []),
+      ...(plan.pods.length > 0 && !plan.native ? [budgetLine(plan)] : []),
       ...orderAndHooks(plan).map(plainText),
       ...optionSourceLines(plan.optionsFrom).map(plainText),
-      ...labelled('Hint', 'cyan', plan.hints),
+      ...labelled('Hint', 'cyan', plan.suggestion ? [] : plan.hints),
       ...labelled('Warning', 'yellow', plan.warnings),
+      ...labelled('Not seen', 'dim', plan.unseen ?? []),
     ],
     labelled('REFUSED', 'red', plan.refused ? [plan.refused] : []),
   ];

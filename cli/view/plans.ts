@@ -5,10 +5,6 @@ import { printError } from './output.js';
 import { renderPlan } from './plan.js';
 import { type Cell, paint, paragraphs, table } from './text.js';
 
-const NOT_MANAGED =
-  'A workload that is not managed is planned as stayput rollout would update it. ' +
-  'If another tool applies the change, its own controller replaces the pods.';
-
 /** Each plan in full, then a line for each. */
 export function renderPlans(plans: PlanOrRefusal[]): string[] {
   const managedCell = (each: PlanOrRefusal): string => {
@@ -18,13 +14,18 @@ export function renderPlans(plans: PlanOrRefusal[]): string[] {
   const rows = plans.map((each) => [
     commandLineName(each.target),
     managedCell(each),
-    verdict(each),
+    isNew(each) ? 'does not exist, so applying the file creates it' : verdict(each),
   ]);
+  const unseen = new Set(plans.flatMap((each) => ('diff' in each && each.unseen) || []));
   return paragraphs([
-    ...plans.map(details),
+    ...plans.filter((each) => !isNew(each)).map(details),
     table(['WORKLOAD', 'MANAGED', 'PLAN'], rows),
-    plans.some((each) => managedCell(each) === 'no') ? [NOT_MANAGED] : [],
+    [...unseen].map((text) => `${paint('dim', 'Not seen:')} ${plainText(text)}`),
   ]);
+}
+
+function isNew(each: PlanOrRefusal): boolean {
+  return 'missing' in each;
 }
 
 export function renderFleetPlan({ name, waves }: FleetPlan): string[] {
@@ -60,7 +61,7 @@ function details(each: PlanOrRefusal): string[] {
   }
   const changesPods = each.steps.some(({ pods }) => pods.length > 0);
   const matters = each.refused || changesPods || each.diff.length + each.warnings.length > 0;
-  return matters ? renderPlan(each) : [];
+  return matters ? renderPlan({ ...each, unseen: undefined }) : [];
 }
 
 function verdict(each: PlanOrRefusal): Cell {

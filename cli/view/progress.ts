@@ -26,6 +26,12 @@ export async function showProgress({ output }: GlobalFlags): Promise<Progress> {
   };
 }
 
+/** Lines only, since several runs cannot redraw one screen. It leaves the JSON to the caller. */
+export function showProgressAmongOthers({ output }: GlobalFlags): Progress {
+  const write = output === 'json' ? (lines: string[]): void => printError(...lines) : print;
+  return lineProgress(write, (report) => write(nextSteps(report)));
+}
+
 /** A line of JSON for each change. */
 export function streamProgress(): Progress {
   return { update: (report) => printJson(report, { oneLine: true }), finish: () => {} };

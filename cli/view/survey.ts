@@ -5,6 +5,7 @@ import {
   type SurveyedWorkload,
   describeOptions,
 } from '../../core/preview/survey.js';
+import { renderSuggestions } from './suggestions.js';
 import { paint, paragraphs, table } from './text.js';
 
 const HEADER = ['WORKLOAD', 'MANAGED', 'CHANGES', 'IN PLACE', 'WITH OPTIONS', 'OPTIONS'];
@@ -29,6 +30,7 @@ export function renderSurvey(workloads: SurveyedWorkload[], namespace?: string):
   return paragraphs([
     table(namespace ? HEADER : ['NAMESPACE', ...HEADER], rows),
     [conclusion(workloads.flatMap(({ changes }) => changes)), ...warnings],
+    renderSuggestions(workloads.flatMap(({ suggestion }) => suggestion ?? [])),
   ]);
 }
 

@@ -13,6 +13,7 @@ import {
 } from '../../core/objects/rollout-object.js';
 import { readManaged } from '../../core/options/managed.js';
 import { holdTextOf } from '../../core/stored/read-hold.js';
+import { wantedOf } from '../../core/volumes/wanted.js';
 import { type StatusContext, runStatusOf, sizeOf, withGuarded } from './status.js';
 
 /** Within one phase. A new phase, or a signal's answer, is written at once. */
@@ -112,7 +113,9 @@ function isAtRest(observed: Observed, object: RolloutObject, { state }: Decision
     conditionOf(object, 'Ready')?.status === 'True' &&
     (!runs?.reported || runs.reported.runId === status.workflow?.runId) &&
     status.observedGeneration === metadata.generation &&
+    status.workloadUid === workload.metadata.uid &&
     status.workloadGeneration === workload.metadata.generation &&
+    !wantedOf(workload) &&
     status.total === sizeOf(workload) &&
     status.held === (holdTextOf(observed) !== undefined)
   );

@@ -195,7 +195,15 @@ function withLatestStatus(run: Run, { object }: Cached, heard: Entry['heard']): 
     const own = signals.filter((each) => each.run === run.firstRunId);
     const status = summaryOfStatus({ ...object.status, signals: own } as Required<Memo>['status']);
     const { historyLength } = workflow;
-    memos.push({ ...run.memo, status, change, reason, startedBy, historyLength });
+    memos.push({
+      ...run.memo,
+      status,
+      pods: object.status.pods,
+      change,
+      reason,
+      startedBy,
+      historyLength,
+    });
   }
   if (heard?.runId === run.runId) memos.push(heard.memo);
   const memo = memos.reduce((latest, each) => (lengthOf(each) >= lengthOf(latest) ? each : latest));

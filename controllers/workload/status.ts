@@ -4,7 +4,7 @@ import { type Report, inspectionReport, reportFromMemo } from '../../client/repo
 import type { Inspection } from '../../core/api/contract.js';
 import { linkTo } from '../../core/api/notification.js';
 import { type Run, isByWorker } from '../../core/api/run.js';
-import { blankStatus } from '../../core/api/status.js';
+import { blankStatus, podsForMemo } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
 import { isFullyReady } from '../../core/holders/index.js';
 import { fieldsOf } from '../../core/kinds/index.js';
@@ -140,6 +140,7 @@ function statusOf(observed: Observed, summary: Summary, context: StatusContext):
     ...{ notes, accepts, waitsUntil, endedAs, optionsFrom, change, reason, startedBy, origin },
     ...{ target, taskQueue: worker.taskQueue, workersLease, conditions },
     progress: `${updated}/${total}`,
+    pods: run && podsForMemo(summary.pods),
     // Someone who may read this object may lack the right to read logs.
     evidence: summary.evidence?.map((each) => ({ ...each, log: undefined })),
     run: run?.firstRunId,
@@ -148,17 +149,21 @@ function statusOf(observed: Observed, summary: Summary, context: StatusContext):
     lost: !run && held ? lostRunOf(object) : undefined,
     signals: latestOf([...(object?.status?.signals ?? []), ...received, ...answered]),
     observedGeneration: object?.metadata.generation ?? 0,
-    workloadGeneration: caughtUpWith(observed),
+    ...caughtUpWith(observed),
   };
 }
 
 /** A run that is about to be superseded says nothing of the newer template. */
-function caughtUpWith(observed: Observed): number | undefined {
+function caughtUpWith(
+  observed: Observed,
+): Pick<ObjectStatus, 'workloadUid' | 'workloadGeneration'> {
   const run = observed.runs?.reported;
   const isOpenRollout = run?.state === 'Running' && run.type === 'rollout';
+  const { workloadUid, workloadGeneration } = observed.object?.status ?? {};
+  const { uid, generation } = observed.workload.metadata;
   return isOpenRollout && readManaged(observed) && hasNewerTemplate(observed, run)
-    ? observed.object?.status?.workloadGeneration
-    : observed.workload.metadata.generation;
+    ? { workloadUid, workloadGeneration }
+    : { workloadUid: uid, workloadGeneration: generation };
 }
 
 /** With no new condition, as from a worker that keeps no guards, the object keeps the one it has. */

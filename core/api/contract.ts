@@ -112,10 +112,55 @@ export interface Plan {
   refused?: string;
   /** Present if this is the rollout that a worker would start, with the options of `source`. */
   watched?: { refused?: string; source?: string };
+  /** Present if Stayput would have no part in it when Helm or kubectl applies the change. */
+  native?: NativePlan;
+  /** How to give the workload the options that would keep its pods in place. */
+  suggestion?: Suggestion;
+  /** With `--via kubernetes`: what the user's rights did not show, and what was assumed instead. */
+  unseen?: string[];
+}
+
+/** What Kubernetes itself does with a change. `refused` is its rejection. */
+export interface NativePlan extends Pick<
+  Plan,
+  'message' | 'diff' | 'pods' | 'warnings' | 'refused'
+> {
+  /** The Helm release that the workload belongs to. */
+  release?: string;
+}
+
+/** The options that keep pods in place, each at a price. */
+export interface StayOptions {
+  restartAnnotations?: string[];
+  skipInit?: string[];
+  keepEmptyDirs?: string[];
+  restartInPlace?: boolean;
+  maxUnavailable?: Amount;
+}
+
+export interface SuggestedPolicy {
+  apiVersion: string;
+  kind: 'RolloutPolicy';
+  metadata: { name: string; namespace: string };
+  spec: {
+    selector: { matchLabels: Record<string, string> };
+    priority: number;
+    rollout: StayOptions;
+  };
+}
+
+/** It has `annotation` in place of `policy` if no policy could select the workload, or override it. */
+export interface Suggestion {
+  target: Target;
+  /** What the workload lacks. Empty if it only needs to be managed. */
+  options: StayOptions;
+  policy?: SuggestedPolicy;
+  /** The whole new value of `stayput.dev/rollout`. */
+  annotation?: string;
 }
 
 /** A plan among several, or why its workload has none. */
-export type PlanOrRefusal = Plan | { target: Target; refused: string };
+export type PlanOrRefusal = Plan | { target: Target; refused: string; missing?: true };
 
 export interface FleetPlan {
   name: string;

@@ -32,6 +32,10 @@ export const KEYS = {
   /** The webhook puts it on a dry run's pod, to show that it answers. */
   answered: 'stayput.dev/answered',
   prePull: 'stayput.dev/pre-pull',
+  /** On a StatefulSet: the values of immutable fields that a write asked for, and the webhook put back. */
+  wanted: 'stayput.dev/wanted',
+  /** The finalizer that keeps a StatefulSet object there until its successor can be created. */
+  replacing: 'stayput.dev/replacing',
   snapshot: 'stayput.dev/snapshot',
   signature: 'stayput.dev/signature',
   restartedAt: 'kubectl.kubernetes.io/restartedAt',

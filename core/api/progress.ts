@@ -41,6 +41,8 @@ export interface Progress {
   /** Someone has sent `advance` at the pause before the first hand-over. */
   handOverApproved?: boolean;
   beforeRolloutPassed?: boolean;
+  /** By claim template: the size that the volumes are to have before the run ends. */
+  grows?: Record<string, string>;
   /** The fingerprints of the IDs of the latest signals that counted, so that none counts twice. */
   signalIds: string[];
 }

@@ -147,6 +147,8 @@ export interface Memo {
   template?: string;
   /** The key of the template that a rollback returns to. */
   fallback?: string;
+  /** What the annotation `stayput.dev/wanted` asked of this run, in words. */
+  wanted?: string;
   /** The change in a few words, with no env values. */
   change?: string;
   reason?: string;

@@ -43,3 +43,7 @@ export function commandLineName({ kind, name, namespace }: Target): string {
 export function nameOf({ kind, name, namespace }: Target): string {
   return `${kind} ${namespace}/${name}`;
 }
+
+export function describeMissing(target: Target): string {
+  return `There is no ${nameOf(target)}.`;
+}

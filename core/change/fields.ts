@@ -17,6 +17,7 @@ export const GENERATED_ANNOTATIONS = [
   KEYS.handled,
   KEYS.parked,
   KEYS.retention,
+  KEYS.wanted,
   LAST_APPLIED,
   ...adapters.flatMap(({ controllerAnnotations = [] }) => controllerAnnotations),
 ];
@@ -31,10 +32,12 @@ export function specOf(what: string, { spec = {} }: PartialWorkload): Fields {
  * In a whole spec, a field that is left out asks for its default.
  */
 export function splitImmutable(
-  { target, cluster }: ChangeRequest,
+  { target, cluster, isApplied }: ChangeRequest,
   spec: Fields,
   isWholeSpec: boolean,
 ): { mutable: Fields; immutableFields: Fields } {
+  // Then it is for the webhook and the API server to say what may change.
+  if (isApplied) return { mutable: spec, immutableFields: {} };
   const { immutable, replaceableFields = {} } = adapterFor(target.kind);
   const live = fieldsOf(cluster.workload);
   const requested = immutable.filter((field) => isWholeSpec || field in spec);
@@ -48,7 +51,11 @@ export function splitImmutable(
   return { mutable: without(spec, ...immutable), immutableFields: Object.fromEntries(replaceable) };
 }
 
-export function refuseOrdinalChange({ target, cluster }: ChangeRequest, changed: Workload): void {
+export function refuseOrdinalChange(
+  { target, cluster, isApplied }: ChangeRequest,
+  changed: Workload,
+): void {
+  if (isApplied) return;
   const adapter = adapterFor(target.kind);
   if (adapter.firstOrdinal?.(changed) === adapter.firstOrdinal?.(cluster.workload)) return;
   throw new Refusal(

@@ -1,6 +1,6 @@
 import { KEYS } from '../api/keys.js';
 import { Refusal } from '../api/refusal.js';
-import { nameOf } from '../api/target.js';
+import { type Target, nameOf } from '../api/target.js';
 import { OPERATOR_FIELDS, adapterFor, fieldsOf } from '../kinds/index.js';
 import { patchOf } from '../kinds/object-edit.js';
 import type { Template } from '../objects/objects.js';
@@ -9,10 +9,8 @@ import { GENERATED_ANNOTATIONS, specOf, splitImmutable } from './fields.js';
 import type { ChangeRequest, PartialWorkload, PreparedPatch } from './request.js';
 import { setRestartedAt } from './template.js';
 
-/** Turns a manifest of this very workload into a JSON patch that replaces its spec. */
-export function prepareManifest(request: ChangeRequest, manifest: PartialWorkload): PreparedPatch {
-  const { target, cluster } = request;
-  const { name, namespace, labels, annotations } = manifest.metadata ?? {};
+export function refuseAnotherWorkload(target: Target, manifest: PartialWorkload): void {
+  const { name, namespace } = manifest.metadata ?? {};
   if (
     manifest.kind !== target.kind ||
     name !== target.name ||
@@ -22,6 +20,12 @@ export function prepareManifest(request: ChangeRequest, manifest: PartialWorkloa
       `The manifest is of ${String(manifest.kind)} ${String(name)}${namespace ? ` in ${String(namespace)}` : ''}, not of ${nameOf(target)}.`,
     );
   }
+}
+
+/** Turns a manifest into a JSON patch that replaces the workload's spec. */
+export function prepareManifest(request: ChangeRequest, manifest: PartialWorkload): PreparedPatch {
+  const { target, cluster } = request;
+  const { labels, annotations } = manifest.metadata ?? {};
   const { immutable, strategyField } = adapterFor(target.kind);
   const { mutable, immutableFields } = splitImmutable(request, specOf('manifest', manifest), true);
   const live = fieldsOf(cluster.workload);

@@ -8,6 +8,8 @@ export interface ObjectReplacement {
   summary: string;
   diff: Difference[];
   warnings: string[];
+  /** Which claims the API server would not let grow, and why. */
+  cannotGrow?: string;
   /** The new values. */
   shape: ImmutableFields;
   /** Signs the snapshot of the old object. */

@@ -56,6 +56,8 @@ export interface RolloutRequest {
   webhooks: Webhooks;
   pins: RunPins;
   replacement?: ObjectReplacement;
+  /** Why the annotation `stayput.dev/wanted` cannot be followed. That holds no pod's update up. */
+  notApplied?: string;
 }
 
 export interface RolloutDraft extends Draft {
@@ -119,7 +121,7 @@ export function proposalOf(
       ? `${removal} If that is what you want, set allowRemoval (--allow-removal).`
       : (certainFailure(plan, admission.newPodRejection) ??
         quotaShortfall ??
-        (done ? undefined : whyTooLarge(cluster, write.edit, write.hold)));
+        (done ? request.notApplied : whyTooLarge(cluster, write.edit, write.hold)));
   const warnings = [...(removal ? [removal] : []), ...warningsFor(request, drafted)];
   const { record } = request.pins;
   const recreates = outdatedOf(plan.slotStates).some(({ method }) => method.kind === 'Recreate');
@@ -146,7 +148,9 @@ function warningsFor(request: RolloutRequest, { write, plan, changes }: RolloutD
     ...((disrupting && plan.input.holder.warnings?.(write.hold)) || []),
     ...(admission.warning ? [admission.warning] : []),
     ...droppedFieldWarnings(spec.change, resolved.workload.spec.template),
+    ...(resolved.warnings ?? []),
     ...(replacement?.warnings ?? []),
+    ...(request.notApplied ? [request.notApplied] : []),
     ...(byWorker ? [] : managedWarnings(cluster, spec, changes)),
     ...guardWarnings(plan),
   ];

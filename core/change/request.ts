@@ -23,6 +23,8 @@ export interface ResolvedChange {
   immutableFields: Fields;
   /** The change gives the workload a strategy, which takes effect when the hold ends. */
   setsStrategy: boolean;
+  /** What the API server would warn of, if Helm or kubectl applied the change. */
+  warnings?: string[];
 }
 
 export interface ChangeRequest {
@@ -31,6 +33,8 @@ export interface ChangeRequest {
   cluster: ClusterState;
   hold?: Hold;
   startedAt: string;
+  /** As Helm or kubectl would write it, and not a command. */
+  isApplied?: boolean;
 }
 
 /** A manifest or a patch, made ready for a dry run. */

@@ -15,6 +15,11 @@ export function admissionPolicyName(installation: string, purpose: PolicyPurpose
   return `${installation}.guard-${purpose}`;
 }
 
+/** The admission policy that checks who writes `stayput.dev/wanted`. A guard works without it. */
+export function wantedPolicyName(installation: string): string {
+  return `${installation}.wanted`;
+}
+
 /** The names of the admission policies that have a binding, without which a policy does nothing. */
 export function boundPolicyNames(policies: KubeObject[], bindings: KubeObject[]): string[] {
   const bound = new Set(bindings.map(({ metadata }) => metadata.name));

@@ -7,6 +7,8 @@ export interface Attempt {
   /** The fingerprint of its options. */
   request: string;
   trigger: string;
+  /** The immutable fields that are still to be applied, in words. */
+  wanted?: string;
   /** The hold, or the annotation `stayput.dev/handled`, shows that a run has had this template. */
   isRecorded: boolean;
 }
@@ -20,7 +22,8 @@ const LONGEST_DELAY_MS = 3_600_000;
  * closed the next may start. Undefined if none may until the template or the options change.
  */
 export function delayBeforeStart(attempt: Attempt, last: Run | undefined): number | undefined {
-  const { holder, template, request, trigger, isRecorded } = attempt;
+  const { holder, template, request, trigger, wanted, isRecorded } = attempt;
+  if (wanted && wanted !== last?.memo.wanted) return 0;
   // Temporal deletes runs after its retention period, so the cluster's record counts too.
   if (!last) return isRecorded ? undefined : 0;
   const byWorker = isByWorker(last);
@@ -31,6 +34,8 @@ export function delayBeforeStart(attempt: Attempt, last: Run | undefined): numbe
 
   const phase = last.memo.status?.phase;
   const hasNewSpec = last.memo.trigger !== trigger;
+  // A run that cannot apply them still updates the pods, and the next is refused with the cause.
+  if (wanted && phase === 'Succeeded') return grown(AFTER_LOST_HOLD_MS, last);
   // Someone ended the run, or it left pods out as it was told to.
   if (isRecorded) return phase === 'Superseded' && byWorker && hasNewSpec ? 0 : undefined;
   // With OnDelete, old pods are what `release` is meant to leave.

@@ -16,6 +16,7 @@ import { optionsToRollOut, readManaged, withoutWaits } from '../options/managed.
 import { handledOf } from '../stored/handled.js';
 import { type Hold, NO_WRITER, isInherited, rejectsTemplate } from '../stored/hold.js';
 import { readHold } from '../stored/read-hold.js';
+import { describeWanted } from '../volumes/wanted.js';
 import type { NewRun } from './actions.js';
 import { LEAVING } from './keep-guard.js';
 import { type Attempt, delayBeforeStart, grown } from './next-attempt.js';
@@ -45,7 +46,8 @@ export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder
   const request = specFingerprint({ ...optionsToRollOut(managed, undefined, template), target });
   const trigger = specVersionOf(observed);
   const isRecorded = (hold ?? handled)?.template === template;
-  const attempt: Attempt = { holder, template, request, trigger, isRecorded };
+  const wanted = describeWanted(workload);
+  const attempt: Attempt = { holder, template, request, trigger, wanted, isRecorded };
   const last = runs.lastRollout;
   const isLost = !runs.latest && isRecorded && wasLost(observed, hold);
   const isRestored = !last && hold !== undefined && isInherited(hold, workload);
@@ -56,7 +58,7 @@ export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder
 
   const isRepeat = last?.memo.template === template && last.memo.request === request;
   const origin = originSince(last, template, observed.origin);
-  const memo = { template, request, trigger, reason: options.reason, origin };
+  const memo = { template, request, trigger, wanted, reason: options.reason, origin };
   const run: NewRun = {
     type: 'rollout',
     request: options,
@@ -64,7 +66,7 @@ export function nextRollout(observed: Observed, runs: Runs, holder: ActiveHolder
     memo: { ...memo, attempt: countOf(isRepeat, last), ...(holder === 'guard' && BY_GUARD) },
     why: isLost
       ? 'Temporal has lost a run: rollout started again'
-      : 'The template changed: rollout started',
+      : `${wanted ? 'An immutable field' : 'The template'} changed: rollout started`,
   };
   // An informer that lags would show the state from before the last run, or from the middle of it.
   const confirm = hold !== undefined || last?.memo.template === template;

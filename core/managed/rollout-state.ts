@@ -4,6 +4,7 @@ import { isInForce, isTemporary, wasLifted } from '../guard/role.js';
 import { templateKey } from '../objects/template.js';
 import { readManaged } from '../options/managed.js';
 import { holdTextOf, storedHold } from '../stored/read-hold.js';
+import { describeWanted, wantedOf } from '../volumes/wanted.js';
 import type { Timing } from './actions.js';
 import { isBehind } from './behind.js';
 import type { GuardStep } from './guard-step.js';
@@ -13,10 +14,11 @@ import { type Observed, type Runs, openRunOf } from './observed.js';
 import type { ActiveHolder, RolloutState } from './states.js';
 
 export function rolloutStateOf(observed: Observed, guardStep?: GuardStep): RolloutState {
-  const { worker, runs, labelledSince } = observed;
+  const { workload, worker, runs, labelledSince } = observed;
   const holder = activeHolderOf(observed, guardStep);
   const isLeaving = guardStep?.kind === 'release';
-  const hasWork = holder && (holdTextOf(observed) !== undefined || isBehind(observed));
+  const hasWork =
+    holder && (holdTextOf(observed) !== undefined || !!wantedOf(workload) || isBehind(observed));
   const hasLabels = worker.startsRuns && labelledSince.size > 0;
   if (!runs && (observed.mayHaveOpenRun || isLeaving || hasWork || hasLabels)) {
     return { name: 'NeedsRuns' };
@@ -66,7 +68,8 @@ function whileOpen(
     timing,
   });
   if (guardStep?.kind === 'release') return obsolete('The workload is leaving its guard', LEAVING);
-  if (isByWorker(run) && startedBefore(run, observed)) {
+  // A run that applies immutable fields creates the workload again itself.
+  if (isByWorker(run) && !run.memo.wanted && startedBefore(run, observed)) {
     return obsolete('The workload was created again');
   }
   const { role } = observed;
@@ -80,8 +83,12 @@ function whileOpen(
   const isPastItsChange = isByWorker(run)
     ? isAccepted(run)
     : phase === 'Stalled' && storedHold(observed) !== undefined;
-  return holder && isPastItsChange && hasNewerTemplate(observed, run)
-    ? obsolete('The template changed again')
+  if (!holder || !isPastItsChange) return { name: 'Running', run };
+  if (hasNewerTemplate(observed, run)) return obsolete('The template changed again');
+  const wanted = describeWanted(observed.workload);
+  // A rollback has to finish, since the next run would not go on with it.
+  return wanted && wanted !== run.memo.wanted && !storedHold(observed)?.rollingBack
+    ? obsolete('An immutable field changed')
     : { name: 'Running', run };
 }
 

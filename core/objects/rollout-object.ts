@@ -1,5 +1,5 @@
 import type { Advance, SignalName } from '../api/contract.js';
-import type { Origin, Phase, SignalRecord, StatusSummary } from '../api/status.js';
+import type { Origin, Phase, PodStatus, SignalRecord, StatusSummary } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import type { Condition, KubeObject } from './objects.js';
 
@@ -65,6 +65,10 @@ export interface ObjectStatus extends Omit<StatusSummary, 'phase' | 'signals'> {
   observedGeneration: number;
   /** The generation of the workload that this status has caught up with. */
   workloadGeneration?: number;
+  /** Generations start anew when the workload is replaced. */
+  workloadUid?: string;
+  /** As the run's memo has them. */
+  pods?: PodStatus[];
 }
 
 export interface RolloutObject extends KubeObject {

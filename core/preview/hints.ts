@@ -1,12 +1,20 @@
+import type { StayOptions } from '../api/contract.js';
 import type { PlannerInput } from '../planner/planner-input.js';
 import { withAdmission } from '../planner/slot-method.js';
 import type { OutdatedSlot, SlotState } from '../planner/slot-state.js';
 import { describeMethodReason } from '../reasons/method.js';
 import { liftedBy, templateChangesOf } from '../update/template-changes.js';
 import { outdatedOf } from './planned-steps.js';
+import { CATCHES, unionOf } from './stay-options.js';
+
+interface Needs {
+  options: StayOptions;
+  /** The containers that need `restartInPlace`. */
+  restarted: string[];
+}
 
 /** The options that would keep recreated pods in place, where options can. */
-export function hintsOf(input: PlannerInput, slotStates: SlotState[]): string[] {
+export function neededOptionsOf(input: PlannerInput, slotStates: SlotState[]): Needs {
   const recreated = outdatedOf(slotStates).filter(({ method }) => method.kind === 'Recreate');
   // Pods of one template that are recreated for one reason need the same options.
   const distinct = new Map(
@@ -15,43 +23,52 @@ export function hintsOf(input: PlannerInput, slotStates: SlotState[]): string[] 
       each,
     ]),
   );
-  return [...new Set([...distinct.values()].flatMap((each) => hintsFor(input, each)))];
+  const needs = [...distinct.values()].flatMap((each) => needsOf(input, each) ?? []);
+  return {
+    options: unionOf(needs.map(({ options }) => options)),
+    restarted: [...new Set(needs.flatMap(({ restarted }) => restarted))],
+  };
 }
 
-function hintsFor(input: PlannerInput, { slot }: OutdatedSlot): string[] {
+/** The same in words, each with its catch. */
+export function hintsOf(input: PlannerInput, slotStates: SlotState[]): string[] {
+  const { options, restarted } = neededOptionsOf(input, slotStates);
+  const list = (
+    key: 'restartAnnotations' | 'skipInit' | 'keepEmptyDirs',
+    does: string,
+  ): string[] =>
+    options[key] ? [`${key}: [${options[key].join(', ')}] ${does}. ${CATCHES[key]}`] : [];
+  return [
+    ...list('restartAnnotations', 'restarts every container instead'),
+    ...list('skipInit', 'does not run it again'),
+    ...list('keepEmptyDirs', 'restarts it with its emptyDirs as they are'),
+    ...(options.restartInPlace
+      ? [
+          `restartInPlace: true restarts ${restarted.join(', ')} on the same image. ${CATCHES.restartInPlace}`,
+        ]
+      : []),
+  ];
+}
+
+function needsOf(input: PlannerInput, { slot }: OutdatedSlot): Needs | undefined {
   const { target, desired, injectorLabels } = input;
   const present = input.changesFrom(slot.runs);
-  if (!present || !slot.pod) return [];
+  if (!present || !slot.pod) return undefined;
   const keys = liftedBy('annotation', present);
   // Restarting for those annotations can bring blockers of its own.
   const restartAnnotations = [...desired.options.restartAnnotations, ...keys];
   const rules = { ...desired.options, restartAnnotations, injectorLabels };
   const restarting = templateChangesOf(present.from, target.template, rules);
   const changes = withAdmission(input, slot, slot.pod, restarting);
-  if (!changes || changes.blockers.some(({ option }) => !option)) return [];
-  const annotations = keys.join(', ');
-  const inits = liftedBy('skipInit', changes).join(', ');
-  const initReadsConfig = changes.blockers.some(
-    ({ option, change }) => option === 'skipInit' && 'change' in change,
-  );
-  const copiers = liftedBy('keepEmptyDirs', changes).join(', ');
-  const restarted = changes.restarts.map(({ container }) => container);
-  const needingDigest = [...new Set(restarted)].filter((name) => !changes.images.includes(name));
-  const hints = [
-    annotations &&
-      `restartAnnotations: [${annotations}] restarts every container instead. Init containers do not run again, ` +
-        'so config that one of them renders stays old. If nothing needs a restart, use liveAnnotations.',
-    inits &&
-      (initReadsConfig
-        ? `skipInit: [${inits}] does not run it again. What it prepared stays as the old image and the old config left it.`
-        : `skipInit: [${inits}] takes the new image without running it. What it prepared stays as the old image left it.`),
-    copiers &&
-      `keepEmptyDirs: [${copiers}] restarts it with its emptyDirs as they are. ` +
-        'If it copies its config there only when the file is missing, it starts on the old config.',
-    needingDigest.length > 0 &&
-      !desired.options.restartInPlace &&
-      `restartInPlace: true restarts ${needingDigest.join(', ')} by spelling the image as the digest that it runs. ` +
-        'The pod keeps that spelling, and with imagePullPolicy Always a registry outage leaves it down.',
-  ];
-  return hints.filter((hint): hint is string => Boolean(hint));
+  if (!changes || changes.blockers.some(({ option }) => !option)) return undefined;
+  const restarted = changes.restarts
+    .map(({ container }) => container)
+    .filter((name) => !changes.images.includes(name));
+  const options = {
+    restartAnnotations: keys,
+    skipInit: liftedBy('skipInit', changes),
+    keepEmptyDirs: liftedBy('keepEmptyDirs', changes),
+    restartInPlace: restarted.length > 0 && !desired.options.restartInPlace,
+  };
+  return { options, restarted };
 }

@@ -15,6 +15,7 @@ import { slotStatusOf } from '../planner/pod-status.js';
 import { podStatusesOf } from '../progress/status-delta.js';
 import { handledOf } from '../stored/handled.js';
 import { rejectsTemplate } from '../stored/hold.js';
+import { describeWanted } from '../volumes/wanted.js';
 import { lateGuardNotes } from './late-guard.js';
 
 export function podsIn({ input, slotStates }: PlannerOutput): PodStatus[] {
@@ -40,7 +41,8 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const plan = planPods(
     new PlannerInput(cluster, desired, hold && { ...hold, rollingBack: false }),
   );
-  const upToDate = plan.decision.kind === 'reached';
+  const wanted = readManaged(cluster) && describeWanted(workload);
+  const upToDate = plan.decision.kind === 'reached' && !wanted;
   const pods = podsIn(plan);
   const total = plan.input.layout.size;
   const states = plan.slotStates.map((each) => slotStatusOf(plan.input, each).state);
@@ -48,7 +50,7 @@ export function inspectionOf(target: Target, cluster: ClusterState, rollout: str
   const updated = Math.min(states.filter((state) => state === 'Updated').length, total);
   const down = plan.slotStates.filter((each) => each.down).length;
   const unready = down > 0 ? `, ${down} not ready` : '';
-  const message = `${updated} of ${total} run the present template${unready}; no rollout is running`;
+  const message = `${updated} of ${total} run the present template${unready}${wanted ? `, without ${wanted}` : ''}; no rollout is running`;
   const managed = readManaged(cluster);
   const handled = handledOf(workload);
   const rejected =

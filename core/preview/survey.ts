@@ -1,4 +1,5 @@
-import { type Options, options } from '../api/spec.js';
+import type { StayOptions, Suggestion } from '../api/contract.js';
+import { options } from '../api/spec.js';
 import type { Kind, Target } from '../api/target.js';
 import { listOf } from '../api/text.js';
 import { adapterFor } from '../kinds/index.js';
@@ -9,20 +10,15 @@ import { readManaged } from '../options/managed.js';
 import { describeMethodReason } from '../reasons/method.js';
 import { type Method, chooseMethod, disrupts } from '../update/method.js';
 import { type TemplateChanges, liftedBy, templateChangesOf } from '../update/template-changes.js';
-
-type InPlaceOptions = Partial<
-  Pick<
-    Options,
-    'restartAnnotations' | 'skipInit' | 'keepEmptyDirs' | 'restartInPlace' | 'maxUnavailable'
-  >
->;
+import { lackOf, unionOf } from './stay-options.js';
+import { suggestionFor } from './suggestion.js';
 
 /** The change that led to one revision from the one before it. */
 export interface PastChange {
   revision: number;
   method: 'InPlace' | 'Recreate';
   /** What it would have needed, beyond the defaults, to go in place. */
-  options: InPlaceOptions;
+  options: StayOptions;
   why: string;
 }
 
@@ -37,6 +33,8 @@ export interface SurveyedWorkload {
   /** Why no rollout of it will start. */
   problem?: string;
   changes: PastChange[];
+  /** How to give it the options that those changes, and its next image, need to go in place. */
+  suggestion?: Suggestion;
 }
 
 const DEFAULTS = options.parse({});
@@ -58,13 +56,36 @@ export function surveyWorkload(
   });
   const { name, namespace = '' } = workload.metadata;
   const managed = readManaged(observed);
+  const target = { kind, name, namespace };
+  const { template } = workload.spec;
+  const inPlace = [
+    ...changes,
+    judgeChange(template, withNewImage(template), server, surges),
+  ].filter(({ method }) => method === 'InPlace');
+  const lacking = lackOf(unionOf(inPlace.map((change) => change.options)), managed?.options);
   return {
-    target: { kind, name, namespace },
+    target,
+    suggestion: inPlace.length > 0 ? suggestionFor(target, observed, lacking) : undefined,
     watched: managed?.options !== undefined,
     source: managed?.source,
     guarded: managed?.holder === 'guard' ? guard !== undefined : undefined,
     problem: managed?.problem,
     changes,
+  };
+}
+
+/** The most usual release: a new image for the first container, and for all that share its image. */
+function withNewImage({ metadata, spec }: Template): Template {
+  const old = spec?.containers[0]?.image;
+  const bump = (each: Container): Container =>
+    each.image === old ? { ...each, image: `${old}-next` } : each;
+  return {
+    metadata,
+    spec: spec && {
+      ...spec,
+      containers: spec.containers.map(bump),
+      initContainers: spec.initContainers?.map(bump),
+    },
   };
 }
 
@@ -75,9 +96,9 @@ export function judgeChange(
   server: ServerInfo,
   surgesByDefault: boolean,
 ): Omit<PastChange, 'revision'> {
-  const changesWith = (extra: InPlaceOptions): TemplateChanges =>
+  const changesWith = (extra: StayOptions): TemplateChanges =>
     templateChangesOf(from, to, { ...DEFAULTS, ...extra, injectorLabels: [] });
-  const needed: InPlaceOptions = {};
+  const needed: StayOptions = {};
   const annotations = liftedBy('annotation', changesWith(needed));
   if (annotations.length > 0) needed.restartAnnotations = annotations;
   // This comes after the annotations, since a restart for one of them does not rerun an init
@@ -109,18 +130,11 @@ export function judgeChange(
 
 /** The options that all of these changes need together, as a spec spells them. */
 export function describeOptions(changes: PastChange[]): string {
-  const all = changes.map((change) => change.options);
-  const list = (name: 'restartAnnotations' | 'skipInit' | 'keepEmptyDirs'): string[] => {
-    const items = [...new Set(all.flatMap((each) => each[name] ?? []))];
-    return items.length > 0 ? [`${name}: [${listOf(items, 4)}]`] : [];
-  };
-  return [
-    ...list('restartAnnotations'),
-    ...list('skipInit'),
-    ...list('keepEmptyDirs'),
-    ...(all.some((each) => each.restartInPlace) ? ['restartInPlace: true'] : []),
-    ...(all.some((each) => each.maxUnavailable) ? ['maxUnavailable: 1'] : []),
-  ].join(', ');
+  return Object.entries(unionOf(changes.map((change) => change.options)))
+    .map(
+      ([key, value]) => `${key}: ${Array.isArray(value) ? `[${listOf(value, 4)}]` : String(value)}`,
+    )
+    .join(', ');
 }
 
 /** The pods of a past revision are gone, so this stands for one whose node reported digests. */

@@ -1,7 +1,10 @@
 import { listOf } from '../api/text.js';
-import type { ImmutableFields } from '../volumes/immutable-fields.js';
 
-export function describeImmutableFields({ podManagementPolicy, sizes }: ImmutableFields): string {
+export function describeImmutableFields(fields: {
+  podManagementPolicy?: string;
+  sizes: Record<string, string>;
+}): string {
+  const { podManagementPolicy, sizes } = fields;
   return listOf([
     ...(podManagementPolicy ? [`podManagementPolicy ${podManagementPolicy}`] : []),
     ...Object.entries(sizes).map(([name, size]) => `claim template ${name} at ${size}`),

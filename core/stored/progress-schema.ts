@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Progress } from '../api/progress.js';
 import { isAmount, isStep } from '../api/steps.js';
+import { mapOf } from './stored-json.js';
 
 const amount = z.union([z.number(), z.string()]);
 const flag = z.boolean().optional();
@@ -22,5 +23,6 @@ export const progressSchema: z.ZodType<Progress> = z.object({
   superseded: flag,
   handOverApproved: flag,
   beforeRolloutPassed: flag,
+  grows: mapOf(z.string()).optional(),
   signalIds: z.array(z.string()),
 });

@@ -15,7 +15,7 @@ export interface ImmutableFields {
   sizes: Record<string, string>;
 }
 
-const POLICIES = ['OrderedReady', 'Parallel'];
+export const POD_MANAGEMENT_POLICIES = ['OrderedReady', 'Parallel'];
 const TEMPLATES = 'spec.volumeClaimTemplates';
 
 function policyOf({ spec }: StatefulSet): string {
@@ -24,6 +24,12 @@ function policyOf({ spec }: StatefulSet): string {
 
 function sizeOf(template: ClaimTemplate | undefined): string | undefined {
   return template?.spec?.resources?.requests?.storage;
+}
+
+/** By claim template. */
+export function sizesOf({ spec }: StatefulSet): Record<string, string> {
+  const templates = spec.volumeClaimTemplates ?? [];
+  return Object.fromEntries(templates.map((each) => [each.metadata?.name, sizeOf(each) ?? '']));
 }
 
 function templateNamed({ spec }: StatefulSet, name: string): ClaimTemplate | undefined {
@@ -56,8 +62,10 @@ export function immutableChangesOf(
   const policy = Object.hasOwn(wanted, 'podManagementPolicy')
     ? wanted.podManagementPolicy || 'OrderedReady'
     : policyOf(live);
-  if (typeof policy !== 'string' || !POLICIES.includes(policy)) {
-    throw new Refusal(`spec.podManagementPolicy must be one of ${POLICIES.join(', ')}.`);
+  if (typeof policy !== 'string' || !POD_MANAGEMENT_POLICIES.includes(policy)) {
+    throw new Refusal(
+      `spec.podManagementPolicy must be one of ${POD_MANAGEMENT_POLICIES.join(', ')}.`,
+    );
   }
   const sizes = Object.hasOwn(wanted, 'volumeClaimTemplates')
     ? largerSizes(live, wanted.volumeClaimTemplates ?? [])

@@ -24,6 +24,8 @@ export interface InformersOptions {
   namespaces?: string[];
   /** With `--local`: the one workload that the worker serves. */
   only?: Target;
+  /** For a user's command, which only reads. */
+  mayLackNodes?: boolean;
   log?: InformerOptions<KubeObject>['log'];
 }
 
@@ -147,7 +149,7 @@ export class Informers {
     onChange: () => void = () => undefined,
   ): { informer: Promise<WorkloadInformer>; close(): void } {
     const use = this.ofWorkloads.use(nameOf(target), () => {
-      const nodes = this.ofNodes.use('', () => new Nodes(this.kube));
+      const nodes = this.ofNodes.use('', () => new Nodes(this.kube, this.options.mayLackNodes));
       return new WorkloadInformer(this.kube, target, nodes, (resource, filter, changed) =>
         this.select(resource, target.namespace, filter, changed),
       );

@@ -23,11 +23,13 @@ export class Nodes extends Changes {
   readonly server: Server;
   private firstRead?: Promise<unknown>;
 
-  constructor(kube: Kube) {
+  /** `optional`: without the right to watch nodes, there are none. */
+  constructor(kube: Kube, optional = false) {
     super();
     this.server = new Server(kube, this.notify);
     this.watch = new Watch<Node>(kube, path('nodes'), {
       trim: trimNode,
+      optional,
       onState: this.notify,
       onChange: (node, before) => {
         const name = (node ?? before)?.metadata.name ?? '';

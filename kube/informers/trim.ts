@@ -1,3 +1,4 @@
+import { KEYS } from '../../core/api/keys.js';
 import type { Origin } from '../../core/api/status.js';
 import type { Kind } from '../../core/api/target.js';
 import { guardedBy } from '../../core/guard/role.js';
@@ -87,7 +88,7 @@ export type WorkloadSummary = Workload & { origin?: Origin };
 /** Saves memory: only what tells the reconciler whether to look closer is kept. */
 export function summaryOfWorkload(kind: Kind, workload: Workload): WorkloadSummary {
   const { metadata, spec, status } = workload;
-  const { replicas, paused } = fieldsOf(workload);
+  const { replicas, paused, podManagementPolicy, volumeClaimTemplates } = fieldsOf(workload);
   const { readinessGates } = spec.template.spec ?? {};
   const own = Object.entries(metadata.annotations ?? {}).filter(([key]) =>
     key.startsWith('stayput.dev/'),
@@ -97,6 +98,7 @@ export function summaryOfWorkload(kind: Kind, workload: Workload): WorkloadSumma
     spec: {
       replicas,
       paused,
+      ...(metadata.annotations?.[KEYS.wanted] && { podManagementPolicy, volumeClaimTemplates }),
       selector: spec.selector,
       template: standingFor(spec.template, { spec: { containers: [], readinessGates } }),
       [adapterFor(kind).strategyField]: strategyOf(kind, workload),

@@ -2,6 +2,7 @@ import type { Claim } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { quantity } from '../../core/objects/resources.js';
 import type { ApiWriter } from './api-writer.js';
+import type { Faults } from './faults.js';
 
 export const DISK_DRIVER = 'sandbox.stayput.dev';
 
@@ -12,6 +13,7 @@ export async function serveClaim(
   api: ApiWriter,
   claim: Claim | undefined,
   before: Claim | undefined,
+  faults: Faults,
 ): Promise<void> {
   if (!claim) {
     if (before) {
@@ -29,6 +31,7 @@ export async function serveClaim(
     return;
   }
   const { namespace, name, uid } = claim.metadata;
+  await faults.waitAt('grow', storage ?? '', name);
   const capacity = { storage };
   await api.send('PATCH', path('persistentvolumes', undefined, claim.spec.volumeName), {
     spec: { capacity },

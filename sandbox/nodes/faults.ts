@@ -1,7 +1,10 @@
 import { EventEmitter, once } from 'node:events';
 
-/** `sync` comes before the node has looked at a spec with that image. */
-export const stages = ['sync', 'stop', 'pull', 'ready'] as const;
+/**
+ * `sync` comes before the node has looked at a spec with that image. `grow` is a claim's stage, and
+ * goes by its new size in place of an image.
+ */
+export const stages = ['sync', 'stop', 'pull', 'ready', 'grow'] as const;
 export type Stage = (typeof stages)[number];
 
 interface Hold {
@@ -39,7 +42,7 @@ export class Faults {
     return this.matching(stage, image, pod).length > 0;
   }
 
-  async waitAt(stage: Stage, image: string, pod: string, signal: AbortSignal): Promise<void> {
+  async waitAt(stage: Stage, image: string, pod: string, signal?: AbortSignal): Promise<void> {
     for (const hold of this.matching(stage, image, pod)) hold.arrived.add(pod);
     this.changes.emit('change');
     while (this.isHeld(stage, image, pod)) await this.changed(signal);

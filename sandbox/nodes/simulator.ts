@@ -99,7 +99,12 @@ export class Simulator implements SimulatedCluster {
     if (claim) this.claims.set(keyOf(claim), claim);
     else if (before) this.claims.delete(keyOf(before));
     if (!claim && before) this.programs.forget(before);
-    void serveClaim(this.api, claim, before);
+    void serveClaim(
+      this.api,
+      claim,
+      before,
+      this.faults((claim ?? before)?.metadata.namespace ?? ''),
+    );
     for (const key of this.awaitingVolumes) this.pods.get(key)?.requestSync();
     this.awaitingVolumes.clear();
   };

@@ -15,7 +15,11 @@ export async function allowLeavingOut(kube: Kube): Promise<void> {
   const query = { fieldManager: 'test' };
   await kube.patch(
     path('mutatingwebhookconfigurations', undefined, WEBHOOK_CONFIGURATION),
-    [{ op: 'add', path: '/webhooks/0/namespaceSelector', value: unlabelled('webhook') }],
+    [0, 1].map((index) => ({
+      op: 'add',
+      path: `/webhooks/${index}/namespaceSelector`,
+      value: unlabelled('webhook'),
+    })),
     { as: 'json', query },
   );
   await kube.patch(

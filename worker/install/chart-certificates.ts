@@ -39,13 +39,18 @@ async function forWebhook(kube: Kube, namespace: string, service: string): Promi
   const host = `${service}.${namespace}.svc`;
   const store = secretStore(kube, namespace, `${service}-webhook-cert`);
   const at = path('mutatingwebhookconfigurations', undefined, `${service}-pins`);
-  const installed = (await kube.get<Configuration>(at)).webhooks?.[0]?.clientConfig;
+  const { webhooks = [] } = await kube.get<Configuration>(at);
+  const installed = webhooks[0]?.clientConfig;
   const found = await store.read();
   const pair = isValidFor(found, host) ? found : await makeKeyPair(host);
   const value = btoa(withCertificate(atob(installed?.caBundle ?? ''), pair['tls.crt']));
   // The API server must trust a certificate before a worker serves it.
-  const trust = { op: 'add', path: '/webhooks/0/clientConfig/caBundle', value };
-  await kube.patch(at, [trust], { as: 'json' });
+  const trust = webhooks.map((_, index) => ({
+    op: 'add',
+    path: `/webhooks/${index}/clientConfig/caBundle`,
+    value,
+  }));
+  await kube.patch(at, trust, { as: 'json' });
   if (pair === found) return `Kept the certificate in ${store.name}`;
   await store.write(pair);
   return `Made a certificate for ${host} in ${store.name}`;

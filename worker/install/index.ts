@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
 import { drainObjects } from '../../admission/drain-policy.js';
 import { guardObjects } from '../../admission/policies.js';
+import { wantedObjects } from '../../admission/wanted-policy.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { listOf } from '../../core/api/text.js';
 import { DEFAULT_INSTALLATION, GUARD_GROUP } from '../../core/guard/role.js';
@@ -50,7 +51,7 @@ async function installGuard(kube: Kube, name: string): Promise<string> {
   if (!(await unless([404], kube.get(policies, { query: { limit: 1 } })))) {
     return 'Left out the guard, which needs Kubernetes 1.30 or later';
   }
-  for (const object of [...guardObjects(name), ...drainObjects(name)]) {
+  for (const object of [...guardObjects(name), ...drainObjects(name), ...wantedObjects(name)]) {
     const resource = object.kind.endsWith('Binding')
       ? 'validatingadmissionpolicybindings'
       : 'validatingadmissionpolicies';

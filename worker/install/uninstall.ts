@@ -9,6 +9,7 @@ import type { KubeObject, Role, Workload } from '../../core/objects/objects.js';
 import { type Resource, path } from '../../core/objects/paths.js';
 import { rejectsTemplate } from '../../core/stored/hold.js';
 import { holdTextOf, storedHold } from '../../core/stored/read-hold.js';
+import { wantedOf } from '../../core/volumes/wanted.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { readOwned, tidyAfterGuard, wakeController } from '../../kube/guard.js';
@@ -100,6 +101,7 @@ async function refuseUnfinished(kube: Kube, guarded: Guarded[], guardName: strin
       obstacles.push(`${nameOf(target)} still has the template that was rolled back`);
     } else if (
       holdTextOf(observed) !== undefined ||
+      wantedOf(workload) ||
       guardAdapterFor(target.kind).isBehind(await readOwned(kube, target, observed))
     ) {
       obstacles.push(`${nameOf(target)} has a rollout that is not finished`);

@@ -82,15 +82,20 @@ async function applyWebhook(
 ): Promise<void> {
   const resource = 'mutatingwebhookconfigurations';
   const at = path(resource, undefined, WEBHOOK_CONFIGURATION);
-  const installed = (await kube.find<Configuration>(at))?.webhooks?.[0]?.clientConfig;
+  const { webhooks = [] } = (await kube.find<Configuration>(at)) ?? {};
+  const installed = webhooks[0]?.clientConfig;
   const bundle = atob(installed?.caBundle ?? '');
   const caBundle = btoa(withCertificate(bundle, pair['tls.crt']));
   const clientConfig = { caBundle, ...address };
   // Server-side apply cannot remove a `url` or `service` that another manager owns, and a webhook
   // may not have both.
   if (installed && ('url' in address ? 'service' : 'url') in installed) {
-    const swap = { op: 'replace', path: '/webhooks/0/clientConfig', value: clientConfig };
-    await kube.patch(at, [swap], { as: 'json' });
+    const swaps = webhooks.map((_, index) => ({
+      op: 'replace',
+      path: `/webhooks/${index}/clientConfig`,
+      value: clientConfig,
+    }));
+    await kube.patch(at, swaps, { as: 'json' });
   }
   await apply(
     kube,

@@ -36,6 +36,10 @@ export async function replaceObject(run: Run, replacement: ObjectReplacement): P
   const { replaceStatefulSet } = activity(replacement.summary);
   run.accept();
   workload.facts.isBeingReplaced = true;
+  const { sizes } = replacement.shape;
+  if (Object.keys(sizes).length > 0 && !replacement.cannotGrow) {
+    steps.update({ grows: { ...steps.progress.grows, ...sizes } });
+  }
   for (;;) {
     status.doing(replacement.summary);
     publisher.publish();

@@ -16,6 +16,7 @@ import { ownSubject } from '../details.js';
 import { statusQuery } from '../signals.js';
 import { type Receiver, Steering, abortedBy } from '../steering.js';
 import type { RunEvent } from './event-queue.js';
+import { stopAwaitingVolumes } from './growth.js';
 import { awaitsHandOver } from './phase.js';
 import type { Run } from './run.js';
 
@@ -105,12 +106,16 @@ function receiverOf(run: Run): Receiver {
 }
 
 /** A signal that stops the run counts to the last, since it cuts short a cleanup that hangs. */
-function whyTooLate({ steps, status, outcome }: Run, name: SignalName): string | undefined {
+function whyTooLate(
+  { steps, status, workload, outcome }: Run,
+  name: SignalName,
+): string | undefined {
   if (status.phase === 'Refused') return 'its request was refused';
   if (name === 'supersede') return undefined;
   if (steps.isStopping) return 'it is stopping';
   const stops = name === 'abort' && !steps.canRollBack && !status.ending;
-  return outcome && !stops ? 'it has finished with its pods' : undefined;
+  const isLate = name === 'pause' && workload.facts.awaitsGrowth;
+  return (outcome && !stops) || isLate ? 'it has finished with its pods' : undefined;
 }
 
 /** This and the functions below return why the signal is ignored, if it is. */
@@ -150,6 +155,7 @@ function applyAdvance(run: Run, payload: unknown): string | undefined {
 function abort(run: Run, why: string): string | undefined {
   const { steps, status } = run;
   const { stall, paused } = steps.progress;
+  if (run.workload.facts.awaitsGrowth) return void stopAwaitingVolumes(run, why);
   if (status.abortStalls) {
     return stall ? 'it has stalled, and rollback is Never' : void run.stallInPlaceOfRollback(why);
   }

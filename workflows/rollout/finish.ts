@@ -14,14 +14,16 @@ import type { Run } from './run.js';
 
 export async function finish(run: Run): Promise<Status> {
   const { publisher, nothingToDo } = run;
+  const { facts } = run.workload;
   const phase = (run.outcome = endPhaseOf(run));
   run.hooks.stop();
   run.timer.stop();
   const hookFailure = await runAfterRolloutHooks(run);
-  const message = [messageOf(run, phase), hookFailure].filter(Boolean).join('. ');
+  const message = [messageOf(run, phase), facts.growth, hookFailure].filter(Boolean).join('. ');
   await cleanUp(run, phase, message);
   end(run, phase, message);
-  if (phase === 'RolledBack' || (phase === 'Succeeded' && nothingToDo === undefined)) {
+  const hasChanged = nothingToDo === undefined || facts.replacedFields !== undefined;
+  if (phase === 'RolledBack' || (phase === 'Succeeded' && hasChanged)) {
     publisher.notify(phase);
   }
   await publisher.flush();

@@ -20,6 +20,7 @@ import { startReporting } from '../reporting.js';
 import type { Steering } from '../steering.js';
 import { listen } from './events.js';
 import { endWithoutCleanup, finish, refuse } from './finish.js';
+import { awaitVolumes } from './growth.js';
 import { holdWorkload } from './hold.js';
 import { Run, type SavedRun } from './run.js';
 import { findPlace } from './start.js';
@@ -53,6 +54,7 @@ async function rollOut(run: Run, steering: Steering, saved?: SavedRun): Promise<
   }
   // Step by step, as the planner decides, back again after an abort, and up to the hand-back.
   await updatePods(run, firstAnswer);
+  await awaitVolumes(run);
   return finish(run);
 }
 

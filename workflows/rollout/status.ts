@@ -74,6 +74,7 @@ export class RunStatus {
   get abortStalls(): boolean {
     const { workload, steps } = this;
     if (!workload.isPrepared || !steps.canRollBack || steps.step === 0) return false;
+    if (workload.facts.awaitsGrowth) return false;
     const hasChanged = workload.facts.held || workload.pods.counts(false).updated > 0;
     return workload.request.options.rollback === 'Never' && hasChanged;
   }
@@ -135,7 +136,8 @@ export class RunStatus {
     if (isStopping) return { text: 'stopping', accepts: [] };
     const abort: SignalName[] = isAborted || this.abortStalls ? [] : ['abort'];
     if (phase === 'Stalled') {
-      const orAbort = abort.length > 0 ? `, or abort to ${canRollBack ? 'roll back' : 'stop'}` : '';
+      const rollsBack = canRollBack && !this.workload.facts.awaitsGrowth;
+      const orAbort = abort.length > 0 ? `, or abort to ${rollsBack ? 'roll back' : 'stop'}` : '';
       const text = `${progress.stall?.why.replace(/\.$/, '')}. Send advance to try again${orAbort}.`;
       return { text, accepts: ['advance', ...abort] };
     }
@@ -150,6 +152,7 @@ export class RunStatus {
       }
       case undefined: {
         const text = work.kind === 'wait' ? `waiting for ${work.why}` : work.what;
+        if (this.workload.facts.awaitsGrowth) return { text, accepts: abort };
         return { text, accepts: [awaitsHandOver(this.situation) ? 'advance' : 'pause', ...abort] };
       }
     }

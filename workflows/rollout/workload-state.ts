@@ -24,6 +24,10 @@ export interface WorkloadFacts {
   usesPins?: boolean;
   /** The immutable fields that were changed by replacing the StatefulSet object, in words. */
   replacedFields?: string;
+  /** The pods are done, and only their volumes are waited for. */
+  awaitsGrowth?: boolean;
+  /** How that wait ended, as a sentence. */
+  growth?: string;
   /** What the message of a rollback says of ConfigMaps and Secrets. */
   configNote?: string;
   /** The StatefulSet object may be missing. */

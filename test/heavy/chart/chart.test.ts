@@ -5,6 +5,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { drainObjects } from '../../../admission/drain-policy.js';
 import { guardObjects } from '../../../admission/policies.js';
 import { policySpecSchema } from '../../../admission/policy-schema.js';
+import { wantedObjects } from '../../../admission/wanted-policy.js';
 import { WEBHOOK_PATH, webhookConfiguration } from '../../../admission/webhook-configuration.js';
 import { IMAGE_ENV } from '../../../bench/rig.js';
 import { SEARCH_ATTRIBUTES } from '../../../core/api/temporal-names.js';
@@ -51,6 +52,7 @@ test("the chart's guard and webhook are those of stayput install", async () => {
   for (const { kind, metadata, spec } of [
     ...guardObjects('stayput.ops'),
     ...drainObjects('stayput.ops'),
+    ...wantedObjects('stayput.ops'),
   ]) {
     const rendered = all(kind).find((each) => each.metadata.name === metadata.name);
     expect(rendered.metadata).toMatchObject(metadata);

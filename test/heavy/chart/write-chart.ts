@@ -6,6 +6,7 @@ import { parseDocument, stringify } from 'yaml';
 import { drainObjects } from '../../../admission/drain-policy.js';
 import { guardObjects } from '../../../admission/policies.js';
 import { policySpecSchema } from '../../../admission/policy-schema.js';
+import { wantedObjects } from '../../../admission/wanted-policy.js';
 import { SANDBOX_RIGHTS, renderSandboxRights } from './sandbox-rights.js';
 
 const SOURCE = 'Written by test/heavy/chart/write-chart.ts from admission';
@@ -37,6 +38,13 @@ writePolicies(
   'and (include "stayput.hasPolicies" .) (include "stayput.installation" .)',
   drainObjects('GUARD_NAME'),
 );
+writePolicies(
+  'wanted-policy.yaml',
+  'wanted-policy.ts',
+  'include "stayput.guard" .',
+  wantedObjects('GUARD_NAME'),
+);
+
 const crdFile = new URL('../../../chart/crds/rolloutpolicies.yaml', import.meta.url);
 const crd = parseDocument(readFileSync(crdFile, 'utf8'));
 const spec = crd.createNode(policySpecSchema(), { aliasDuplicateObjects: false });
