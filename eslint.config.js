@@ -7,7 +7,7 @@ const layers = {
   core: ['migrations'],
   migrations: ['core'],
   kube: ['core'],
-  activities: ['core', 'migrations', 'kube'],
+  activities: ['core', 'migrations', 'kube', 'client'],
   workflows: ['core', 'migrations'],
   admission: ['core', 'kube', 'activities'],
   controllers: ['core', 'kube', 'activities', 'admission', 'client'],

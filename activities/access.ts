@@ -43,6 +43,7 @@ const REQUIRED_ID: Record<WorkflowType, typeof lockId | null> = {
   // Its own ID lets `scale` run during a rollout, but not during another `scale`.
   scale: scaleId,
   fleet: null,
+  follow: null,
   plan: null,
   inspect: null,
   pin: null,

@@ -37,6 +37,7 @@ import { observe } from './reconcile/observe.js';
 import { applyPodActions } from './reconcile/pod-actions.js';
 import { applyWorkloadAction } from './reconcile/workload-actions.js';
 import { readEarlierNotifications } from './reporting/earlier-notifications.js';
+import { nextStatus } from './reporting/follow.js';
 import { ignored } from './reporting/ignored.js';
 import { postNotification, queueNotification } from './reporting/notifications.js';
 import { readObjectSignal } from './reporting/object-signal.js';
@@ -119,6 +120,7 @@ const ACTIVITIES = {
   queueNotification: callableBy([...LOCK_HOLDERS, 'fleet'])(queueNotification),
   postNotification: callableBy(['notify'])(postNotification),
   readObjectSignal: onTarget(readObjectSignal),
+  nextStatus: onRequest('follow', inspectRequest)(nextStatus),
 };
 
 export type Activities = {

@@ -13,7 +13,7 @@ import {
 } from '../core/progress/describe.js';
 
 /** These may run under any ID, so only the request says what they act on. */
-const UNLOCKED_TYPES = ['plan', 'inspect', 'pin', 'unpin'];
+const UNLOCKED_TYPES = ['follow', 'plan', 'inspect', 'pin', 'unpin'];
 
 // Temporal gives each run its own copy of a module's variables.
 let requested: Subject | undefined;

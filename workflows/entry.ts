@@ -36,7 +36,7 @@ export function carriedOver<T extends CarriedOver>(
 }
 
 /** Continues as new with the present memo. By default the SDK passes the one that the run began with. */
-export function continueWithMemo(input: unknown, saved: CarriedOver): Promise<never> {
+export function continueWithMemo<T extends CarriedOver>(input: unknown, saved: T): Promise<never> {
   return makeContinueAsNewFunc({ memo: workflowInfo().memo })(input, saved);
 }
 

@@ -1,4 +1,5 @@
 export { fleet } from './fleet/index.js';
+export { follow } from './follow.js';
 export { notify } from './notify.js';
 export { ping } from './ping.js';
 export { pin, unpin } from './pins.js';

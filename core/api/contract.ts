@@ -32,6 +32,8 @@ export interface Workflows {
   release(request: ReleaseInput): Promise<Status>;
   scale(request: ScaleInput): Promise<Status>;
   fleet(request: FleetInput): Promise<FleetStatus>;
+  /** Ends as the rollout of the workload's present template does. */
+  follow(request: InspectInput): Promise<Status>;
   plan(spec: SpecInput): Promise<Plan>;
   inspect(request: InspectInput): Promise<Inspection>;
   pin(request: PinInput): Promise<Pins>;

@@ -1,15 +1,26 @@
-import { ParentClosePolicy, executeChild } from '@temporalio/workflow';
-import { rollout } from 'stayput/workflows';
+import { log, proxyActivities } from '@temporalio/workflow';
+import { followRollout } from 'stayput/workflows';
+import type * as activities from './activities.js';
 
-/** A workflow of your own, with a rollout as one of its steps. */
-export async function ship(image: string, taskQueue: string): Promise<string> {
-  const { phase, message } = await executeChild(rollout, {
-    taskQueue,
-    // The ID is the lock on the workload, so it must be this one.
-    workflowId: `${taskQueue}/default/statefulset/cache`,
-    // The default would terminate the rollout, and leave the workload held.
-    parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
-    args: [{ target: { kind: 'StatefulSet', name: 'cache' }, change: { images: { app: image } } }],
-  });
-  return `${phase}: ${message}`;
+const { helmUpgrade, canaryIsHealthy } = proxyActivities<typeof activities>({
+  startToCloseTimeout: '5m',
+  retry: { maximumAttempts: 3 },
+});
+
+/** A workflow of your own: Helm makes the change, and this decides whether the canary goes on. */
+export async function ship(chart: string, image: string, taskQueue: string): Promise<string> {
+  await helmUpgrade(chart, image);
+  const rollout = await followRollout(
+    { kind: 'StatefulSet', name: 'shop' },
+    { taskQueue, onProgress: ({ phase, message }) => log.info(`${phase}: ${message}`) },
+  );
+
+  const { phase } = await rollout.waiting();
+  if (phase === 'Waiting' && (await canaryIsHealthy())) await rollout.advance();
+  else if (phase === 'Waiting' || phase === 'Stalled')
+    await rollout.abort({ reason: 'bad canary' });
+
+  // Unless the rollout succeeds, this fails the workflow.
+  const result = await rollout.result();
+  return `${result.phase}: ${result.message}`;
 }

@@ -16,7 +16,7 @@ import { scaleId } from '../../core/api/subject.js';
 import { DEFAULT_TASK_QUEUE } from '../../core/api/target.js';
 import type { Template } from '../../core/objects/objects.js';
 import { templateKey } from '../../core/objects/template.js';
-import * as workflows from '../../workflows/index.js';
+import * as workflows from '../../workflows/library.js';
 
 const words = (text: string) => text.trim().split(/\s+/);
 

@@ -6,6 +6,10 @@ work=$(mktemp -d)
 export npm_config_prefer_offline=true npm_config_audit=false npm_config_fund=false
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 
+helm_folder=$(cd "$checkout" && node --input-type module -e "
+  const { findPrograms } = await import('./dist/sandbox/index.js');
+  console.log(path.dirname((await findPrograms(['helm'])).helm));")
+
 say() { echo "[${SECONDS}s] $*"; }
 
 # Starts a command in the background, and returns once it has printed the text.
@@ -48,21 +52,23 @@ TS
 
 use() {
   cd "$work/$1"
-  local PATH=$PWD/node_modules/.bin:$PATH demo worker
+  local PATH=$PWD/node_modules/.bin:$helm_folder:$PATH demo worker
   start demo.log 'Ctrl-C stops the sandbox' stayput demo --keep
   demo=$!
   grep 'kept their UID' demo.log
   # shellcheck source=/dev/null
   . "$(sed -n 's/^Logs: //p' demo.log)/env.sh"
+  prints 'Succeeded: 3 updated in place' node out/child-workflow/run.js child-workflow/chart shop:1 shop:2
+  helm uninstall shop
   export STAYPUT_TASK_QUEUE=installed
   start worker.log 'worker ready' stayput worker
   worker=$!
   prints Succeeded node out/library.js cache:3
-  prints Succeeded node out/child-workflow/run.js cache:4
   prints Succeeded kubectl stayput status sts/cache
   stop TERM $worker
   "${@:2}"
   stop TERM $demo || true
+  unset STAYPUT_TASK_QUEUE
 }
 
 use_image() {

@@ -1,50 +1,8 @@
-import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { vi } from 'vitest';
-import { parse, stringify } from 'yaml';
-import { freePort } from '../../../sandbox/index.js';
-import { PATIENCE_MS } from '../../harness/changes.js';
-import { type Cluster, expect, test } from '../../harness/index.js';
+import { expect, test } from '../../harness/index.js';
 import { chartOf, guardedAs, manifestOf, sortedImages } from '../managed/managing.js';
 import { Release } from '../../heavy/chart/release.js';
 import { shows, stay } from './objects.js';
-
-/** Someone with one of Kubernetes' own roles in this namespace, and no way to Temporal. */
-async function userWith(cluster: Cluster, name: string, role: string[]) {
-  const { namespace, sandbox } = cluster;
-  await cluster.kubectl('create', 'serviceaccount', name);
-  await cluster.kubectl(
-    'create',
-    'rolebinding',
-    name,
-    ...role,
-    `--serviceaccount=${namespace}:${name}`,
-  );
-  const config = parse(await readFile(sandbox.kubeconfig, 'utf8'));
-  config.users[0].user = { token: (await cluster.kubectl('create', 'token', name)).trim() };
-  config.contexts[0].context.namespace = namespace;
-  const kubeconfig = join(sandbox.dir, `${namespace}-${name}.kubeconfig`);
-  await writeFile(kubeconfig, stringify(config));
-  const env = {
-    KUBECONFIG: kubeconfig,
-    STAYPUT_VIA: 'kubernetes',
-    TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}`,
-  };
-  const kubectl = (args: string[], stdin?: string) => cluster.run('kubectl', args, { env, stdin });
-  return {
-    name: `system:serviceaccount:${namespace}:${name}`,
-    kubeconfig,
-    kubectl,
-    stayput: (...args: string[]) =>
-      cluster.stayput([...args, '--worker-timeout=60s'], { env, namespace: false }),
-    /** The roles are aggregated, and then reach the API server's cache, a moment later. */
-    comesToMay: (...request: string[]) =>
-      vi.waitFor(async () => expect((await kubectl(['auth', 'can-i', ...request])).code).toBe(0), {
-        timeout: PATIENCE_MS,
-        interval: 500,
-      }),
-  };
-}
+import { userWith } from './users.js';
 
 test(
   'a team with rights only in its namespace deploys with Helm and steers through Kubernetes',

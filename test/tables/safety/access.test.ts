@@ -41,6 +41,7 @@ const [inScope, outOfScope] = [activitiesFor(['shop']), activitiesFor(['other'])
 const LOCKLESS = {
   makePlan: 'plan',
   inspectWorkload: 'inspect',
+  nextStatus: 'follow',
   pinPods: 'pin',
   unpinPods: 'unpin',
 };
@@ -63,7 +64,7 @@ const WITHOUT_CLUSTER = [
   'postNotification',
 ];
 const GIVEN_A_TARGET = [
-  ...['holdWorkload', 'findHold', 'watchChecks', 'replaceStatefulSet'],
+  ...['holdWorkload', 'findHold', 'watchChecks', 'replaceStatefulSet', 'awaitGrowth'],
   ...['finishRun', 'callHook', 'clearPrePull', 'recordEvent', 'stalled', 'readObjectSignal'],
 ];
 const INPUTS: Record<string, object> = {

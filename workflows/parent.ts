@@ -1,9 +1,9 @@
 import { getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
-import type { StatusSummary } from '../../core/api/status.js';
-import { argumentOf } from '../../core/api/subject.js';
-import { fitted } from '../../core/api/temporal-names.js';
-import { ownSubject } from '../details.js';
-import { type Progress, progressSignal } from '../signals.js';
+import type { StatusSummary } from '../core/api/status.js';
+import { argumentOf } from '../core/api/subject.js';
+import { fitted } from '../core/api/temporal-names.js';
+import { ownSubject } from './details.js';
+import { type Progress, progressSignal } from './signals.js';
 
 /** Leaves room for the phase and the counts in a signal's name. */
 const SUBJECT_BYTES = 200;
