@@ -59,7 +59,8 @@ rights:
   reshape: true
 
 pins:
-  # The webhook, and the rights to keep pins. The webhook also keeps a lost pod at its step.
+  # The webhook, and the rights to keep pins. The webhook also keeps a lost pod at its step, and
+  # lets Helm enlarge a StatefulSet's claims.
   enabled: true
   port: 9443
   # Where the webhook applies. Default: the namespaces above.

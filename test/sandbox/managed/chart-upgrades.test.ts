@@ -47,8 +47,9 @@ describe.concurrent.skipIf(!folder).for(PAIRS)('%s', (pair) => {
       // No option keeps a pod whose probes change.
       if (pair === 'valkey') return expect(policies).toEqual([]);
       const printed = await release.preview(after);
-      const yaml = printed.slice(printed.indexOf('apiVersion: stayput.dev'));
-      expect(await user.kubectl(['apply', '-f-'], yaml), printed).toMatchObject({ code: 0 });
+      const pasted = printed.slice(printed.indexOf('kubectl apply'));
+      const applied = await cluster.run('sh', ['-c', pasted], { env: user.env });
+      expect(applied, printed).toMatchObject({ code: 0 });
     }
     if (how !== 'unmanaged') await Promise.all(workloads.map((each) => guardedAs(cluster, each)));
 

@@ -48,7 +48,7 @@ async function deployed(cluster: Cluster, rollout = {}, options = {}) {
     });
   expect(await apply({})).toMatchObject({ code: 0 });
   const cache = await cluster.workload('StatefulSet', 'cache');
-  await guardedAs(cluster, cache, 'spec' in options ? 'NotNeeded' : 'InForce');
+  await guardedAs(cluster, cache, 'spec' in options ? 'OnDelete' : 'InForce');
   return { cache, apply, manifestOf };
 }
 
