@@ -55,6 +55,7 @@ describe('a past change', () => {
 function surveyDeployment(replicas: number, templates: [number, object][], annotations = {}) {
   const metadata = { name: 'web', namespace: 'shop', uid: 'u', annotations };
   const strategy = { rollingUpdate: { maxSurge: '25%', maxUnavailable: '25%' } };
+  const selector = { matchLabels: { app: 'web' } };
   const sets = templates.map(([revision, each]) => ({
     metadata: {
       creationTimestamp: '2026-01-01T00:00:00Z',
@@ -65,7 +66,7 @@ function surveyDeployment(replicas: number, templates: [number, object][], annot
   }));
   return surveyWorkload(
     'Deployment',
-    { workload: { metadata, spec: { replicas, strategy } } },
+    { workload: { metadata, spec: { replicas, strategy, selector, template: templates[0][1] } } },
     sets,
     server,
   );

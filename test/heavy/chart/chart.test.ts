@@ -106,7 +106,7 @@ test('with only the image set it has a Temporal, and with an address it has none
   expect(ingress).toEqual([{ from: [{ podSelector: workers }], ports: [{ port: 7234 }] }]);
   expect(pod.metadata.labels).not.toMatchObject(workers.matchLabels);
   expect(all('CustomResourceDefinition')).toHaveLength(3);
-  expect(all('ValidatingAdmissionPolicy')).toHaveLength(8);
+  expect(all('ValidatingAdmissionPolicy')).toHaveLength(9);
 
   const given = await template(REQUIRED);
   expect([...given.all('StatefulSet'), ...given.all('NetworkPolicy')]).toEqual([]);
@@ -189,7 +189,7 @@ test("Prometheus's headers are flags, and its secrets stay in Secrets", async ()
 
 test.for([
   ['1.29.4', 'exec', 0],
-  ['1.30.0-eks-1', 'sleep', 8],
+  ['1.30.0-eks-1', 'sleep', 9],
 ] as const)(
   'for Kubernetes %s, it uses only what that has',
   async ([version, preStop, policies]) => {

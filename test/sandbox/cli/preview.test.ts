@@ -28,7 +28,9 @@ describe.concurrent('before anything is changed', () => {
     const shown = await text(cluster, 'plan -f -', 0, { stdin });
     expect(shown).toContain('Order: cache-0, cache-1.\nAfter each pod is ready: GET /synced.');
     expect(shown).toMatch(/deploy\/web -n \S+ +no +up to date/);
-    expect(shown).toMatch(/deploy\/added -n \S+ +- +REFUSED/);
+    expect(shown).toMatch(
+      /deploy\/added -n \S+ +- +does not exist, so applying the file creates it/,
+    );
     expect(writesOf(cluster)).toEqual([]);
   });
 

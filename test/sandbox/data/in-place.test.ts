@@ -141,9 +141,11 @@ describe.concurrent("a chart's routine upgrade", () => {
           .sort(),
       ).toEqual(['cache-0 app', 'cache-0 metrics', 'cache-1 app', 'cache-1 metrics']);
       await cache.keptPromises();
+      expect((await cache.images('metrics'))[0]).toMatch(
+        version === 2 ? /^metrics:1@sha256:/ : /^metrics:1$/,
+      );
     }
     expect(await cache.identities()).toEqual(before);
-    expect((await cache.images('metrics'))[0]).toContain('@sha256:');
   });
 });
 

@@ -16,7 +16,7 @@ const PAIRS = (folder ? readdirSync(join(folder, 'upgrades')) : [])
 const METHODS: Record<string, Record<string, string>> = {
   redis: { unmanaged: 'Recreate', managed: 'InPlace', suggested: 'InPlace' },
   'redis-sentinel': { unmanaged: 'Recreate', managed: 'Recreate', suggested: 'InPlace' },
-  valkey: { unmanaged: 'Recreate', managed: 'Recreate', suggested: 'Recreate' },
+  valkey: { unmanaged: 'Recreate', managed: 'Recreate' },
 };
 
 async function install(cluster: Cluster, pair: string) {
@@ -77,7 +77,8 @@ describe.concurrent.skipIf(!folder).for(PAIRS)('%s', (pair) => {
       const { metadata, spec } = await workload.get();
       expect(metadata.uid).toBe(uids[index]);
       const [{ name, image }] = spec.template.spec!.containers;
-      expect(new Set(await workload.images(name))).toEqual(new Set([image]));
+      const tagged = (await workload.images(name)).map((each) => each?.split('@')[0]);
+      expect(new Set(tagged)).toEqual(new Set([image]));
     }
   });
 });

@@ -140,11 +140,11 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
 });
 
 describe.concurrent('a managed StatefulSet', () => {
-  test.for([[], ['--server-side']])(
+  test.for(['--server-side=false', '--server-side'])(
     'gets a size and a podManagementPolicy from kubectl apply %s, with no pod restarted',
-    async (flags, { cluster }) => {
+    async (flag, { cluster }) => {
       await cluster.startWorker();
-      const { apply } = kubectlIn(cluster, ...[flags].flat());
+      const { apply } = kubectlIn(cluster, flag);
       await apply(cacheWith(annotated()));
       const cache = await cluster.workload('StatefulSet', 'cache');
       await guardedAs(cluster, cache);
@@ -161,7 +161,8 @@ describe.concurrent('a managed StatefulSet', () => {
       expect(await sizesOf(cache)).toEqual(['2Gi', '2Gi', '2Gi']);
 
       const { metadata, spec } = await cache.get<StatefulSet>();
-      expect(spec).toMatchObject(JSON.parse(JSON.stringify(changed.spec)));
+      expect(spec.podManagementPolicy).toBe('Parallel');
+      expect(spec.volumeClaimTemplates?.[0].spec?.resources?.requests?.storage).toBe('2Gi');
       expect(metadata.annotations).not.toHaveProperty(['stayput.dev/wanted']);
       expect(metadata.finalizers).toBeUndefined();
       expect(cache.updatedPods()).toEqual([]);

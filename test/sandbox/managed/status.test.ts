@@ -122,15 +122,16 @@ describe.concurrent("a managed workload's Rollout object", () => {
       await run.reaches('Waiting');
       return { workload, run };
     };
-    const ends = async ({ run }) => {
+    const ends = async ({ run }, why: RegExp) => {
       await run.handle.result().catch(() => undefined);
-      expect((await run.memo()).status.message).toContain('deleted');
+      expect((await run.memo()).status.message).toMatch(why);
     };
     const [first, second] = await Promise.all([atPause('first'), atPause('second')]);
     await cluster.kubectl('delete', first.workload.ref);
-    await ends(first);
+    await ends(first, /deleted/);
     await cluster.kubectl('delete', 'namespace', cluster.namespace, '--wait=false');
-    await ends(second);
+    // A namespace's objects go in any order, and the loss of its RoleBinding lifts the guard.
+    await ends(second, /deleted|^superseded/);
   });
 
   test('says Queued at the limit, which no run that waits takes up', async ({ cluster }) => {

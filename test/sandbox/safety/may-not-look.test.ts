@@ -71,6 +71,6 @@ test.concurrent('wait does not take the last rollout for the present one', async
   ]);
   await (await cache.rollout({ images: { app: 'cache:2' } })).reaches('Succeeded');
   expect(await text(cluster, 'wait sts/cache --via kubernetes', 2, { env })).toContain(
-    'cannot get resource "statefulsets"',
+    'cannot list resource "statefulsets"',
   );
 });

@@ -30,7 +30,10 @@ describe.concurrent('the Rollout object', () => {
       accepts: ['advance', 'abort'],
       change: 'app cache:1 → cache:2',
     });
-    expect(waiting.status).not.toHaveProperty('pods');
+    expect(waiting.status.pods?.map(({ state }) => state)).toEqual([
+      ...Array(3).fill('Pending'),
+      'Updated',
+    ]);
 
     const started = Date.now();
     const writes = () =>

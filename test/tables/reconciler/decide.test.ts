@@ -34,6 +34,11 @@ const done = { pods: [recreated, recreated, recreated] };
 const onDelete = { holder: 'OnDelete' };
 const other = { template: templateKey(OLD) };
 const handled = (value: object) => ({ annotations: { [KEYS.handled]: JSON.stringify(value) } });
+const wants = {
+  annotations: { [KEYS.wanted]: '{"podManagementPolicy":"Parallel","sizes":{}}' },
+  spec: { podManagementPolicy: 'OrderedReady' },
+};
+const forWish = { memo: { wanted: 'podManagementPolicy Parallel' } };
 const rolledBack = { hold: { rollingBack: true }, run: { phase: 'RolledBack' } };
 const lost = { run: RUN, phase: 'Paused', workflow: { state: 'Running', byWorker: true } };
 
@@ -50,6 +55,23 @@ describe.each(['guard', 'OnDelete'])('held by %s, a workload', (holder) => {
     ],
     ['with bad options gets an Event', { options: 'stepz: [1]' }, 'Idle, warn InvalidAnnotation'],
     ['with a damaged hold gets an Event', { hold: '{' }, 'Blocked, warn RolloutRefused'],
+    ['that is up to date gets one for an immutable field', { ...done, ...wants }, START],
+    ['gets one for it at once after a success', { ...done, ...wants, run: {} }, START],
+    [
+      'supersedes a run that knows nothing of it',
+      { ...wants, run: open('Waiting') },
+      'Obsolete, supersede',
+    ],
+    [
+      'leaves alone the run that applies it',
+      { ...wants, run: open('Waiting', forWish) },
+      'Running',
+    ],
+    [
+      'lets a rollback finish first',
+      { ...wants, hold: { rollingBack: true }, run: open('RollingBack') },
+      'Running',
+    ],
     ['leaves its open run alone', { hold: {}, run: open('Waiting') }, 'Running'],
     ['waits for an ended run to close', { run: open('Succeeded') }, 'Closing, describeRun'],
     [
