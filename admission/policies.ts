@@ -70,9 +70,13 @@ function ownerOf(object: string): string {
   return `${object}.metadata.ownerReferences.filter(owner, owner.?controller.orValue(false))[0]`;
 }
 
+// A controller that has not seen its workload go may delete a pod that has just been orphaned.
+const IS_OWNED = `oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))`;
+const POD_OWNER_KIND = `(request.userInfo.username.endsWith(':${adapterFor('StatefulSet').controller}') ? 'StatefulSet' : 'DaemonSet')`;
+const POD_OWNER_NAME = cel(`${IS_OWNED} ? ${ownerOf('oldObject')}.name :
+  oldObject.metadata.generateName.substring(0, size(oldObject.metadata.generateName) - 1)`);
+
 function specs(installation: string): Record<PolicyPurpose, object> {
-  const ofOwner = (object: string): Expression[] =>
-    guardVariables(installation, `${ownerOf(object)}.kind`, `${ownerOf(object)}.name`);
   const mark = (object: string, name: string): string =>
     `${object}.metadata.?annotations[?'deployment.kubernetes.io/${name}'].orValue('')`;
   const hasEveryPod = (object: string): string =>
@@ -90,7 +94,7 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       failurePolicy: 'Ignore',
       matchConstraints: rule('', ['pods'], ['DELETE']),
       matchConditions: [BY_POD_CONTROLLER],
-      variables: ofOwner('oldObject'),
+      variables: guardVariables(installation, POD_OWNER_KIND, POD_OWNER_NAME),
       validations: denyUnless(`
         oldObject.status.?phase.orValue('') in ['Failed', 'Succeeded'] ||
         !has(oldObject.spec.nodeName) &&
@@ -104,7 +108,11 @@ function specs(installation: string): Record<PolicyPurpose, object> {
       failurePolicy: 'Ignore',
       matchConstraints: rule('apps', ['replicasets'], ['CREATE', 'UPDATE']),
       matchConditions: [madeBy(adapterFor('Deployment').controller)],
-      variables: ofOwner('object'),
+      variables: guardVariables(
+        installation,
+        `${ownerOf('object')}.kind`,
+        `${ownerOf('object')}.name`,
+      ),
       validations: denyUnless(`
         (oldObject == null ?
         ${mark('object', 'revision')} == '1' || ${replacesLostPods} && !variables.held :

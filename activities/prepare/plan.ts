@@ -75,7 +75,9 @@ export async function planRequest(context: PlanContext, request: SpecRequest): P
     ...byCommand,
     warnings: [...(managed ? guardWarnings(context.cluster, request) : []), ...byCommand.warnings],
     watched: managed && { refused: applied?.message ?? refused, source: managed.source },
-    native: isRejected ? { ...rejectedPlanOf(byCommand, applied.message), release } : undefined,
+    native: isRejected
+      ? { ...rejectedPlanOf(byCommand, applied.message, !!managed), release }
+      : undefined,
   };
 }
 

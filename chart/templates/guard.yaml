@@ -26,10 +26,13 @@ spec:
         'system:serviceaccount:kube-system:daemon-set-controller']
   variables:
     - name: kind
-      expression: oldObject.metadata.ownerReferences.filter(owner,
-        owner.?controller.orValue(false))[0].kind.lowerAscii()
+      expression: "(request.userInfo.username.endsWith(':statefulset-controller') ? 'StatefulSet' :
+        'DaemonSet').lowerAscii()"
     - name: name
-      expression: oldObject.metadata.ownerReferences.filter(owner, owner.?controller.orValue(false))[0].name
+      expression: "oldObject.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.?controller.orValue(false)) ? oldObject.metadata.ownerReferences.filter(owner,
+        owner.?controller.orValue(false))[0].name : oldObject.metadata.generateName.substring(0,
+        size(oldObject.metadata.generateName) - 1)"
     - name: guarded
       expression: authorizer.group('stayput.dev').resource(variables.kind + 's').subresource('{{ $guard }}')
         .namespace(request.namespace).name(variables.name).check('guard').allowed() &&

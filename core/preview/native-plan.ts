@@ -8,6 +8,8 @@ import type { Workload } from '../objects/objects.js';
 import type { PlannerOutput } from '../planner/plan-pods.js';
 import { outdatedOf } from './planned-steps.js';
 
+const IMMUTABLE = /^spec\.(volumeClaimTemplates|podManagementPolicy)/;
+
 /** `plan` is Stayput's own plan of the same change. `because` says why Kubernetes is left to it. */
 export function nativePlanOf(
   plan: Plan,
@@ -37,8 +39,14 @@ export function nativePlanOf(
   };
 }
 
-export function rejectedPlanOf({ diff }: Plan, refused: string): NativePlan {
-  return { message: 'Kubernetes would reject the change', diff, pods: [], warnings: [], refused };
+/** `plan` is what a command could do, so any immutable field in its diff is one that Stayput can apply. */
+export function rejectedPlanOf({ diff }: Plan, refused: string, isManaged: boolean): NativePlan {
+  const isImmutable = diff.some(({ path }) => IMMUTABLE.test(path));
+  const advice = isManaged
+    ? "Stayput's webhook did not take the immutable fields. Is it up, and may you delete and create StatefulSets, and patch claims?"
+    : 'Once it is managed, the same upgrade can change these immutable fields.';
+  const warnings = isImmutable ? [advice] : [];
+  return { message: 'Kubernetes would reject the change', diff, pods: [], warnings, refused };
 }
 
 /** A rollout leaves `replicas` alone, but a tool that applies the manifest does not. */

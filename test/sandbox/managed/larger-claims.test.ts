@@ -1,4 +1,5 @@
 import { describe } from 'vitest';
+import { DENIAL } from '../../../admission/policies.js';
 import type { Claim, StatefulSet } from '../../../core/objects/objects.js';
 import { type Cluster, type Workload, expect, statefulSet, test } from '../../harness/index.js';
 import { startRelayedWorker } from '../../harness/relayed-worker.js';
@@ -6,7 +7,7 @@ import { kubectlIn } from '../kinds/appliers.js';
 import { shows } from '../steering/objects.js';
 import { editorIn, userWith } from '../steering/users.js';
 import { HELMS, releaseOf } from './helm-user.js';
-import { addPolicy, annotated, guardedAs, verdictsOn } from './managing.js';
+import { addPolicy, annotated, deployManaged, guardedAs, verdictsOn } from './managing.js';
 
 const REJECTED = 'updates to statefulset spec for fields other than';
 
@@ -36,7 +37,20 @@ async function installed(cluster: Cluster, program: 'helm' | 'helm3') {
   await guardedAs(cluster, cache);
   const present = () => Promise.all([cache.identities(), volumesOf(cache)]);
   const before = await present();
-  return { user, release, cache, isSame: async () => expect(await present()).toEqual(before) };
+  const upgrade = async () => {
+    const { code, stderr } = await release.upgrade([AFTER], '--wait');
+    // Helm 3 looks every two seconds, and fails if that is in the moment without a StatefulSet.
+    if (program === 'helm3' && stderr.includes('statefulsets.apps "cache" not found')) {
+      expect(await user.stayput('wait', 'sts/cache')).toMatchObject({ code: 0 });
+    } else expect(code, stderr).toBe(0);
+  };
+  return {
+    user,
+    release,
+    cache,
+    upgrade,
+    isSame: async () => expect(await present()).toEqual(before),
+  };
 }
 
 async function deployed(cluster: Cluster, rollout = {}, options = {}) {
@@ -57,7 +71,7 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
     cluster,
   }) => {
     await cluster.startWorker();
-    const { user, release, cache, isSame } = await installed(cluster, program);
+    const { user, release, cache, isSame, upgrade } = await installed(cluster, program);
     const plan = await release.plan([AFTER]);
     expect(plan.refused).toBeUndefined();
     expect(plan.pods.map(({ method }: { method: string }) => method)).toEqual(
@@ -67,8 +81,7 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
     expect(plan.unseen.join()).toContain('the nodes');
     expect(await sizesOf(cache)).toEqual(['1Gi', '1Gi', '1Gi']);
 
-    const upgraded = await release.upgrade([AFTER], '--wait');
-    expect(upgraded.code, upgraded.stderr).toBe(0);
+    await upgrade();
     expect(await cache.images()).toEqual(Array(3).fill('cache:2'));
     expect(await user.stayput('wait', '--release', 'app')).toMatchObject({
       code: 0,
@@ -90,7 +103,7 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
     await cache.keptPromises({ managed: true });
   });
 
-  test('the same with a worker killed after each write to the StatefulSet', async ({ cluster }) => {
+  test('the same with a worker killed at each step of the replacement', async ({ cluster }) => {
     const writes: string[] = [];
     let restarted = Promise.resolve();
     const worker = await startRelayedWorker(
@@ -98,18 +111,19 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
       {
         onAnswer({ method = '', url = '' }, { statusCode }) {
           const isWrite = method !== 'GET' && !url.includes('dryRun') && statusCode! < 300;
-          if (!isWrite || !url.includes('/statefulsets') || writes.includes(method)) return false;
-          writes.push(method);
+          if (!isWrite || !url.includes('/statefulsets')) return false;
+          // The third write removes the finalizer, and Helm 3 cannot wait for a missing object.
+          const count = writes.push(method);
+          if (count > 4 || (count === 3 && program === 'helm3')) return false;
           restarted = restarted.then(() => worker.restart()).catch(() => undefined);
           return true;
         },
       },
       [],
     );
-    const { user, release, cache, isSame } = await installed(cluster, program);
-    const upgraded = await release.upgrade([AFTER], '--wait');
-    expect(upgraded.code, upgraded.stderr).toBe(0);
-    expect(writes).toEqual(['PATCH', 'DELETE', 'POST']);
+    const { user, release, cache, isSame, upgrade } = await installed(cluster, program);
+    await upgrade();
+    expect(writes.slice(0, 4)).toEqual(['PATCH', 'DELETE', 'PATCH', 'POST']);
     expect(await cache.images()).toEqual(Array(3).fill('cache:2'));
     expect(await user.stayput('wait', 'sts/cache')).toMatchObject({ code: 0 });
     expect(await sizesOf(cache)).toEqual(['2Gi', '2Gi', '2Gi']);
@@ -127,7 +141,8 @@ describe.concurrent.for(HELMS)('with Helm $version and the role edit', ({ progra
     const { release, cache, isSame } = await installed(cluster, program);
     const { uid, generation, annotations } = (await cache.get()).metadata;
     const plan = await release.plan([AFTER]);
-    expect(plan.refused ?? plan.watched.refused).toContain(REJECTED);
+    expect(plan.refused).toContain(REJECTED);
+    expect(plan.warnings.join()).toContain('webhook did not take');
     expect(await release.upgrade([AFTER], '--wait')).toMatchObject({
       code: 1,
       stderr: expect.stringContaining(REJECTED),
@@ -256,7 +271,10 @@ test.concurrent('a StatefulSet that is not managed is rejected as ever', async (
   await cluster.startWorker();
   const release = await releaseOf(cluster, await editorIn(cluster));
   await release.upgrade([BEFORE]);
-  expect((await release.plan([AFTER])).refused).toContain(REJECTED);
+  expect(await release.plan([AFTER])).toMatchObject({
+    refused: expect.stringContaining(REJECTED),
+    warnings: [expect.stringContaining('Once it is managed')],
+  });
   expect((await release.upgrade([AFTER])).stderr).toContain(REJECTED);
 });
 
@@ -264,3 +282,19 @@ async function grownTo(cluster: Cluster, size: string) {
   const claims = await cluster.watch<Claim>('persistentvolumeclaims');
   return () => claims.values().every(({ status }) => status?.capacity?.storage === size);
 }
+
+// A controller retries a deletion that the guard has denied, and may not have seen its workload go.
+test.concurrent.for([
+  ['StatefulSet', 'statefulset-controller'],
+  ['DaemonSet', 'daemon-set-controller'],
+] as const)(
+  "the guard keeps a %s's pods while they are orphans",
+  async ([kind, account], { cluster }) => {
+    await cluster.startWorker();
+    const workload = await deployManaged(cluster, kind);
+    const [{ metadata }] = await workload.pods();
+    await cluster.kubectl('delete', workload.ref, '--cascade=orphan');
+    const as = `--as=system:serviceaccount:kube-system:${account}`;
+    await expect(cluster.kubectl('delete', 'pod', metadata.name, as)).rejects.toThrow(DENIAL);
+  },
+);
