@@ -9,7 +9,7 @@ import { type FollowFlags, type GlobalFlags, type ViaFlags, namespaceIn } from '
 import { followWithProgress } from '../follow.js';
 import { checkNamespace, readSubjects } from '../input/target.js';
 import { interruptibly } from '../interrupt.js';
-import type { Selection } from '../via-kubernetes/index.js';
+import type { Selection } from '../via-kubernetes/select.js';
 import { printJson } from '../view/output.js';
 import { showProgress, showProgressAmongOthers } from '../view/progress.js';
 

@@ -11,10 +11,7 @@ import { Refusal } from '../../core/api/refusal.js';
 import { type SpecInput, parseRequest } from '../../core/api/spec.js';
 import type { PodStatus } from '../../core/api/status.js';
 import { type Fleet, type TargetInput, targetOf } from '../../core/api/subject.js';
-import { KINDS, type Target, commandLineName, nameOf } from '../../core/api/target.js';
-import { helmReleaseOf } from '../../core/change/applied-manifest.js';
-import { adapterFor } from '../../core/kinds/index.js';
-import type { Workload } from '../../core/objects/objects.js';
+import { type Target, commandLineName, nameOf } from '../../core/api/target.js';
 import { path } from '../../core/objects/paths.js';
 import type { ObjectSignal, RolloutObject } from '../../core/objects/rollout-object.js';
 import { inspectionOf } from '../../core/preview/inspection.js';
@@ -25,12 +22,8 @@ import { readUserView } from '../../kube/user-view.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
 import { followObject } from './follow-object.js';
 import { type Reported, isReported, reportOf, warningFor } from './report.js';
+import { type Selection, selectWorkloads } from './select.js';
 import { watchObject } from './watch-object.js';
-
-export interface Selection {
-  selector?: string;
-  release?: string;
-}
 
 /** Reads and steers rollouts through their Rollout objects, with the user's own Kubernetes rights. */
 export class ViaKubernetes {
@@ -71,16 +64,8 @@ export class ViaKubernetes {
     return planEach(specs, (spec) => this.plan(spec));
   }
 
-  /** The namespace's workloads that match the selector and belong to the Helm release, if those are given. */
-  async select(namespace: string, { selector, release }: Selection): Promise<Target[]> {
-    const lists = KINDS.map(async (kind) => {
-      const at = path(adapterFor(kind).resource, namespace);
-      const workloads = await this.kube.list<Workload>(at, { labelSelector: selector });
-      return workloads
-        .filter((workload) => release === undefined || helmReleaseOf(workload) === release)
-        .map(({ metadata: { name } }) => ({ kind, name, namespace }));
-    });
-    return (await Promise.all(lists).catch(translate)).flat();
+  select(namespace: string, selection: Selection): Promise<Target[]> {
+    return selectWorkloads(this.kube, namespace, selection).catch(translate);
   }
 
   async list({ namespace, running, all, limit = DEFAULT_LIMIT }: ListOptions = {}): Promise<

@@ -17,8 +17,9 @@ export async function ship(chart: string, image: string, taskQueue: string): Pro
 
   const { phase } = await rollout.waiting();
   if (phase === 'Waiting' && (await canaryIsHealthy())) await rollout.advance();
-  else if (phase === 'Waiting' || phase === 'Stalled')
+  else if (phase === 'Waiting' || phase === 'Stalled') {
     await rollout.abort({ reason: 'bad canary' });
+  }
 
   // Unless the rollout succeeds, this fails the workflow.
   const result = await rollout.result();

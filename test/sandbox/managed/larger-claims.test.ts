@@ -283,6 +283,34 @@ async function grownTo(cluster: Cluster, size: string) {
   return () => claims.values().every(({ status }) => status?.capacity?.storage === size);
 }
 
+test.concurrent(
+  'wait --release does not miss a StatefulSet that is being replaced',
+  async ({ cluster }) => {
+    let killed: Promise<void> | undefined;
+    const worker = await startRelayedWorker(
+      cluster,
+      {
+        onRequest({ method, url = '' }) {
+          if (killed || method !== 'POST' || !/statefulsets(?!.*dryRun)/.test(url)) return false;
+          killed = worker.kill();
+          cluster.changes.notify();
+          return true;
+        },
+      },
+      [],
+    );
+    const { user, release, cache } = await installed(cluster, 'helm');
+    await release.upgrade([AFTER]);
+    await cluster.until(() => killed !== undefined);
+    await killed;
+    const waiting = user.stayput('wait', '--release', 'app');
+    expect(await cluster.kubectl('get', 'sts', '-o=name')).toBe('');
+    await worker.start();
+    expect(await waiting).toMatchObject({ code: 0 });
+    expect(await cache.images()).toEqual(Array(3).fill('cache:2'));
+  },
+);
+
 // A controller retries a deletion that the guard has denied, and may not have seen its workload go.
 test.concurrent.for([
   ['StatefulSet', 'statefulset-controller'],
