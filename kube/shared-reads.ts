@@ -45,6 +45,6 @@ export class SharedReads {
     line.pausesEndAt = Math.max(line.pausesEndAt, now) + Math.max(pauseMs, SHORTEST_PAUSE_MS);
     const owedMs = line.pausesEndAt - now;
     if (!line.next) line.expiry = setTimeout(() => this.lines.delete(key), owedMs).unref();
-    if (owedMs > CREDIT_MS) await sleep(owedMs - CREDIT_MS, undefined, { ref: false });
+    if (owedMs > CREDIT_MS) await sleep(owedMs - CREDIT_MS);
   }
 }

@@ -37,6 +37,7 @@ export async function withFreshState<T>(
         findGuardRole(runtime.kube, target),
         policiesOf(runtime, target.namespace),
         informer.refresh(),
+        informer.refreshServices(),
       ]);
       const watched = informer.cluster();
       if (!watched) throw new NoSuchWorkload(target);

@@ -8,6 +8,8 @@ import {
   statefulSet,
   test,
 } from '../../harness/index.js';
+import { startRelayedWorker } from '../../harness/relayed-worker.js';
+import { json } from '../cli/stayput.js';
 import { mostDown, protect } from './disruption-budget.js';
 
 const next = { images: { app: 'cache:2' } };
@@ -124,6 +126,25 @@ test.concurrent(
     expect(gated).not.toContain('requests');
   },
 );
+
+test.concurrent('a request sees a Service that its watch has yet to show', async ({ cluster }) => {
+  await cluster.without('drain-policy');
+  let stuck: unknown;
+  const { taskQueue } = await startRelayedWorker(cluster, {
+    onRequest(asked) {
+      if (/services.*watch=true/.test(asked.url ?? '')) stuck ??= asked;
+      return false;
+    },
+    holdBack: (asked) => (asked === stuck ? new Promise(() => undefined) : undefined),
+  });
+  await cluster.deploy(statefulSet({ replicas: 2 }));
+  const line = `plan sts/cache --image app=cache:2 --task-queue ${taskQueue}`;
+  const methods = async () => (await json(cluster, line)).pods.map(({ method }) => method);
+  expect(await methods()).toEqual(['InPlace', 'InPlace']);
+  const spec = { selector: { app: 'cache' }, ports: [{ port: 80 }] };
+  await cluster.create('services', { metadata: { name: 'cache' }, spec });
+  expect(await methods()).toEqual(['Recreate', 'Recreate']);
+});
 
 for (const ending of ['supersede', 'terminate'] as const) {
   test.concurrent(

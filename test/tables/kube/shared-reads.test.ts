@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { SharedReads } from '../../../kube/shared-reads.js';
@@ -23,4 +24,14 @@ test('a read that failed, or has another key, holds up no other', async () => {
   void reads.read('never', () => new Promise(() => undefined));
   await expect(reads.read('key', () => Promise.reject(new Error('down')))).rejects.toThrow('down');
   expect(await reads.read('key', async () => 'up')).toBe('up');
+});
+
+test('a command does not exit while its read waits for its turn', () => {
+  const script = `
+    const { SharedReads } = await import(${JSON.stringify(new URL('../../../kube/shared-reads.ts', import.meta.url))});
+    const reads = new SharedReads();
+    for (let count = 0; count < 14; count++) await reads.read('key', async () => count);`;
+  expect(
+    spawnSync(process.execPath, ['--import=tsx', '--input-type=module', '-e', script]).status,
+  ).toBe(0);
 });
