@@ -21,9 +21,13 @@ export async function podPatch(
   const read: Read = (at) => unless([403, 404], kube.get(at, { signal, urgent: true }));
 
   const templated = (await withRightTemplate(read, request, object as Pod)) ?? (object as Pod);
-  const pod = (await withPin(read, request, templated)) ?? templated;
+  const isProbe = dryRun && templated.metadata.annotations?.[KEYS.probeFor] !== undefined;
+  const pinned = await withPin(read, request, templated).catch((error: unknown) => {
+    // A pin that cannot be read must not cost the pod its template, or a probe its answer.
+    if (templated === object && !isProbe) throw error;
+  });
+  const pod = pinned ?? templated;
   const { labels = {}, annotations = {} } = pod.metadata;
-  const isProbe = dryRun && annotations[KEYS.probeFor] !== undefined;
   if (pod === object && !isProbe) return undefined;
   const answer = isProbe && { [KEYS.answered]: 'true' };
   return [

@@ -37,7 +37,6 @@ export async function withFreshState<T>(
         findGuardRole(runtime.kube, target),
         policiesOf(runtime, target.namespace),
         informer.refresh(),
-        informer.refreshServices(),
       ]);
       const watched = informer.cluster();
       if (!watched) throw new NoSuchWorkload(target);

@@ -128,11 +128,6 @@ export class WorkloadInformer extends Changes {
     await Promise.all([this.workloads.refresh({ isComplete: true }), ...extras]);
   }
 
-  /** A release may have added a Service a moment before it changed the template. */
-  async refreshServices(): Promise<void> {
-    await this.traffic?.services.refresh();
-  }
-
   async catchUp(versions: DesiredState['versions']): Promise<void> {
     await Promise.all([
       this.workloads.catchUp(versions.workload),

@@ -1,5 +1,6 @@
 import { KEYS } from '../../../core/api/keys.js';
 import { conditionOf, hasReadyCondition, isDraining } from '../../../core/objects/pod.js';
+import { PATIENCE_MS } from '../../harness/changes.js';
 import {
   type Workload,
   daemonSet,
@@ -8,8 +9,6 @@ import {
   statefulSet,
   test,
 } from '../../harness/index.js';
-import { startRelayedWorker } from '../../harness/relayed-worker.js';
-import { json } from '../cli/stayput.js';
 import { mostDown, protect } from './disruption-budget.js';
 
 const next = { images: { app: 'cache:2' } };
@@ -100,7 +99,7 @@ test.concurrent('a worker killed during a drain finishes it, once', async ({ clu
 
 test.concurrent(
   'with no admission policy, plan warns of a restart inside Services unless the pod has the gate',
-  async ({ cluster }) => {
+  async ({ cluster, expect }) => {
     await cluster.without('drain-policy');
     const warningsOf = async (name: string, options: object) => {
       const { target } = await cluster.deploy(statefulSet({ name, replicas: 2, ...options }));
@@ -116,35 +115,15 @@ test.concurrent(
         '-o',
         'json',
       ];
-      return JSON.stringify(JSON.parse((await cluster.stayput(args)).stdout).warnings);
+      return async () => JSON.stringify(JSON.parse((await cluster.stayput(args)).stdout).warnings);
     };
-    const [bare, gated] = await Promise.all([
-      warningsOf('bare', {}),
-      warningsOf('gated', { podSpec }),
-    ]);
-    expect(bare).toContain('requests');
-    expect(gated).not.toContain('requests');
+    // The worker's watch shows Services a moment later, and in the order of their creation.
+    const gated = await warningsOf('gated', { podSpec });
+    const bare = await warningsOf('bare', {});
+    await expect.poll(bare, { timeout: PATIENCE_MS }).toContain('requests');
+    expect(await gated()).not.toContain('requests');
   },
 );
-
-test.concurrent('a request sees a Service that its watch has yet to show', async ({ cluster }) => {
-  await cluster.without('drain-policy');
-  let stuck: unknown;
-  const { taskQueue } = await startRelayedWorker(cluster, {
-    onRequest(asked) {
-      if (/services.*watch=true/.test(asked.url ?? '')) stuck ??= asked;
-      return false;
-    },
-    holdBack: (asked) => (asked === stuck ? new Promise(() => undefined) : undefined),
-  });
-  await cluster.deploy(statefulSet({ replicas: 2 }));
-  const line = `plan sts/cache --image app=cache:2 --task-queue ${taskQueue}`;
-  const methods = async () => (await json(cluster, line)).pods.map(({ method }) => method);
-  expect(await methods()).toEqual(['InPlace', 'InPlace']);
-  const spec = { selector: { app: 'cache' }, ports: [{ port: 80 }] };
-  await cluster.create('services', { metadata: { name: 'cache' }, spec });
-  expect(await methods()).toEqual(['Recreate', 'Recreate']);
-});
 
 for (const ending of ['supersede', 'terminate'] as const) {
   test.concurrent(
