@@ -8,6 +8,10 @@ import { MAY_REPLACE } from './wanted-policy.js';
 
 export const WEBHOOK_PATH = '/pin';
 
+const POD_TIMEOUT_SECONDS = 5;
+/** Such a review takes many requests, and without its answer the write is rejected anyway. */
+const STATEFULSET_TIMEOUT_SECONDS = 25;
+
 /** In CEL: true for the pods of a workload that has the Role which marks it as pinned. */
 const IS_PINNED = [
   'has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,',
@@ -42,7 +46,12 @@ type ClientConfig = { caBundle: string } & WebhookAddress;
 export const WEBHOOK_CONFIGURATION = 'stayput-pins';
 
 export function webhookConfiguration(clientConfig: ClientConfig, installation: string): object {
-  const webhook = (name: string, rule: object, matchConditions: object[]): object => ({
+  const webhook = (
+    name: string,
+    rule: object,
+    matchConditions: object[],
+    timeoutSeconds: number,
+  ): object => ({
     name,
     clientConfig,
     admissionReviewVersions: ['v1'],
@@ -50,7 +59,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
     matchConditions,
     failurePolicy: 'Ignore',
     sideEffects: 'None',
-    timeoutSeconds: 5,
+    timeoutSeconds,
   });
   return {
     apiVersion: 'admissionregistration.k8s.io/v1',
@@ -65,6 +74,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
         'pins.stayput.dev',
         { apiGroups: [''], operations: ['CREATE'], resources: ['pods'] },
         [{ name: 'pinned-or-held', expression: `${IS_PINNED} || ${isHeld(installation)}` }],
+        POD_TIMEOUT_SECONDS,
       ),
       webhook(
         'statefulsets.stayput.dev',
@@ -73,6 +83,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
           { name: 'changes-immutable-fields', expression: CHANGES_IMMUTABLE_FIELDS },
           ...MAY_REPLACE,
         ],
+        STATEFULSET_TIMEOUT_SECONDS,
       ),
     ],
   };

@@ -52,6 +52,7 @@ webhooks:
         - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $.Values.namespaces }} }
     {{- end }}
     {{- if eq $webhook "pins" }}
+    timeoutSeconds: 5
     rules:
       - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
     matchConditions:
@@ -68,6 +69,7 @@ webhooks:
           authorizer.group('stayput.dev').resource(owner.kind.lowerAscii() + 's').subresource('{{ include "stayput.installation" $ }}')
           .namespace(request.namespace).name(owner.name).check('hold').allowed())
     {{- else }}
+    timeoutSeconds: 25
     rules:
       - { apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [statefulsets], scope: Namespaced }
     matchConditions:
@@ -84,6 +86,5 @@ webhooks:
     {{- end }}
     failurePolicy: Ignore
     sideEffects: None
-    timeoutSeconds: 5
   {{- end }}
 {{- end }}
