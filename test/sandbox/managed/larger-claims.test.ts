@@ -300,7 +300,7 @@ test.concurrent(
       [],
     );
     const { user, release, cache } = await installed(cluster, 'helm');
-    await release.upgrade([AFTER]);
+    expect(await release.upgrade([AFTER])).toMatchObject({ code: 0 });
     await cluster.until(() => killed !== undefined);
     await killed;
     const waiting = user.stayput('wait', '--release', 'app');
