@@ -58,7 +58,7 @@ use() {
   grep 'kept their UID' demo.log
   # shellcheck source=/dev/null
   . "$(sed -n 's/^Logs: //p' demo.log)/env.sh"
-  prints 'Succeeded: 3 updated in place' node out/child-workflow/run.js child-workflow/chart shop:1 shop:2
+  prints 'Succeeded: 3 of 3 updated: 3 in place' node out/child-workflow/run.js child-workflow/chart shop:1 shop:2
   helm uninstall shop
   export STAYPUT_TASK_QUEUE=installed
   start worker.log 'worker ready' stayput worker
