@@ -4,7 +4,7 @@ import { KINDS } from '../core/api/target.js';
 import { POLICY_PURPOSES, type PolicyPurpose, admissionPolicyName } from '../core/guard/objects.js';
 import { GUARD_GROUP, ROLE_PREFIX } from '../core/guard/role.js';
 import { adapterFor } from '../core/kinds/index.js';
-import { type AdmissionObject, cel, policyWithBinding, rule } from './policy-objects.js';
+import { type AdmissionObject, cel, may, policyWithBinding, rule } from './policy-objects.js';
 import { unknownKeys } from './policy-schema.js';
 
 /** How every denial of the guard begins. */
@@ -84,9 +84,6 @@ function specs(installation: string): Record<PolicyPurpose, object> {
   // Beside ReplicaSets that have every pod, a new one gets maxSurge pods at most.
   const replacesLostPods = `${hasEveryPod('object')} &&
     2 * object.spec.replicas > int(${mark('object', 'max-replicas')})`;
-  const may = (verb: string, group: string, resource: string, sub = ''): string =>
-    cel(`authorizer.group('${group}').resource('${resource}')${sub && `.subresource('${sub}')`}
-      .namespace(request.namespace).check('${verb}').allowed()`);
   // With Ignore, an expression that fails leaves the workload to its own controller.
   return {
     // A pod with no node may go, unless the webhook gave it its template and would do so again.

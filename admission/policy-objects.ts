@@ -34,3 +34,9 @@ export function policyWithBinding(
     object('ValidatingAdmissionPolicyBinding', { policyName: name, validationActions: ['Deny'] }),
   ];
 }
+
+/** In CEL: whether the sender of the request has that right in its namespace. */
+export function may(verb: string, group: string, resource: string, sub = ''): string {
+  const subresource = sub && `.subresource('${sub}')`;
+  return `authorizer.group('${group}').resource('${resource}')${subresource}.namespace(request.namespace).check('${verb}').allowed()`;
+}

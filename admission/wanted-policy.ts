@@ -1,9 +1,6 @@
 import { KEYS } from '../core/api/keys.js';
 import { wantedPolicyName } from '../core/guard/objects.js';
-import { type AdmissionObject, policyWithBinding, rule } from './policy-objects.js';
-
-const may = (verb: string, group: string, resource: string): string =>
-  `authorizer.group('${group}').resource('${resource}').namespace(request.namespace).check('${verb}').allowed()`;
+import { type AdmissionObject, may, policyWithBinding, rule } from './policy-objects.js';
 
 /** In CEL, one for each right that changing a StatefulSet's immutable fields by hand would take. */
 export const MAY_REPLACE = [

@@ -356,16 +356,13 @@ spec:
       message: "It has an unknown key. See: kubectl explain rolloutpolicy.spec"
       messageExpression: "'Unknown key' + variables.unknown + '. See: kubectl explain rolloutpolicy.spec'"
       reason: Forbidden
-    - expression: authorizer.group('apps').resource('statefulsets')
-        .namespace(request.namespace).check('patch').allowed()
+    - expression: authorizer.group('apps').resource('statefulsets').namespace(request.namespace).check('patch').allowed()
       message: To write a RolloutPolicy you need the right to patch statefulsets in its namespace.
       reason: Forbidden
-    - expression: authorizer.group('apps').resource('daemonsets')
-        .namespace(request.namespace).check('patch').allowed()
+    - expression: authorizer.group('apps').resource('daemonsets').namespace(request.namespace).check('patch').allowed()
       message: To write a RolloutPolicy you need the right to patch daemonsets in its namespace.
       reason: Forbidden
-    - expression: authorizer.group('apps').resource('deployments')
-        .namespace(request.namespace).check('patch').allowed()
+    - expression: authorizer.group('apps').resource('deployments').namespace(request.namespace).check('patch').allowed()
       message: To write a RolloutPolicy you need the right to patch deployments in its namespace.
       reason: Forbidden
     - expression: "!(object.spec.?rollout.?recipe.hasValue() || object.spec.?rollout.?shell.hasValue() ||
@@ -375,8 +372,8 @@ spec:
         object.spec.rollout.leader.handOver.exists(hook, has(hook.exec))) ||
         (object.spec.?rollout.?hooks.hasValue() && object.spec.rollout.hooks.exists(stage,
         object.spec.rollout.hooks[stage].exists(hook, has(hook.exec))))) ||
-        authorizer.group('').resource('pods').subresource('exec')
-        .namespace(request.namespace).check('create').allowed()"
+        authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).chec\
+        k('create').allowed()"
       message: To write a RolloutPolicy with exec hooks, a shell or a recipe you need the right to create
         pods/exec in its namespace.
       reason: Forbidden
