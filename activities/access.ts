@@ -4,11 +4,12 @@ import type { Workflows } from '../core/api/contract.js';
 import type { NOTIFY_WORKFLOW } from '../core/api/notification.js';
 import { Refusal } from '../core/api/refusal.js';
 import { parse, target as targetSchema } from '../core/api/schema.js';
-import { scaleId } from '../core/api/subject.js';
+import { disruptionId, scaleId } from '../core/api/subject.js';
 import { type Target, lockId, nameOf } from '../core/api/target.js';
+import type { DISRUPTION_WORKFLOW } from '../core/api/temporal-names.js';
 import { type Runtime, isInScope } from './runtime.js';
 
-type WorkflowType = keyof Workflows | typeof NOTIFY_WORKFLOW;
+type WorkflowType = keyof Workflows | typeof NOTIFY_WORKFLOW | typeof DISRUPTION_WORKFLOW;
 
 /** Who may call an activity, and how to tell from its first argument which workload it works on. */
 export interface Access {
@@ -42,6 +43,7 @@ const REQUIRED_ID: Record<WorkflowType, typeof lockId | null> = {
   release: lockId,
   // Its own ID lets `scale` run during a rollout, but not during another `scale`.
   scale: scaleId,
+  disruption: disruptionId,
   fleet: null,
   follow: null,
   plan: null,

@@ -12,6 +12,7 @@ import { specRequest } from '../core/api/spec.js';
 import type { Target } from '../core/api/target.js';
 import { authorize, callableBy, ofTarget, ofTargetField, onRequest } from './access.js';
 import { watchChecks } from './checks/watch.js';
+import { nextDisruptionStep } from './disruption/next-step.js';
 import { recordEvent } from './events/record-event.js';
 import { withBoundedRetries } from './failures.js';
 import { checkFleet } from './fleet/check.js';
@@ -100,6 +101,9 @@ const ACTIVITIES = {
   awaitBatch: onScaling(awaitBatch),
   settleClaims: onScaling(settleClaims),
 
+  // Drains and scale-ins of a StatefulSet with members.
+  nextDisruptionStep: callableBy(['disruption'], ofTargetField)(nextDisruptionStep),
+
   // Going on after a reset.
   readEarlierRun: callableBy(WITH_STATUS)(readEarlierRun),
   readEarlierFleet: callableBy(['fleet'])(readEarlierFleet),
@@ -107,17 +111,19 @@ const ACTIVITIES = {
   readEarlierNotifications: callableBy(['notify'])(readEarlierNotifications),
 
   // Hooks, checks and pre-pull.
-  callHook: onTarget(callHook),
+  callHook: callableBy([...LOCK_HOLDERS, 'disruption'], ofTarget)(callHook),
   watchChecks: onTarget(watchChecks),
   pullImages: onDesiredState(pullImages),
   clearPrePull: onTarget(clearPrePull),
 
   // Telling people, and hearing from them.
-  workerSettings: callableBy([...WITH_STATUS, 'plan', 'pin', 'unpin'])(workerSettings),
+  workerSettings: callableBy([...WITH_STATUS, 'plan', 'pin', 'unpin', 'disruption'])(
+    workerSettings,
+  ),
   recordEvent: onTarget(recordEvent),
   stalled: onTarget(stalled),
   ignored: callableBy(WITH_STATUS)(ignored),
-  queueNotification: callableBy([...LOCK_HOLDERS, 'fleet'])(queueNotification),
+  queueNotification: callableBy([...LOCK_HOLDERS, 'fleet', 'disruption'])(queueNotification),
   postNotification: callableBy(['notify'])(postNotification),
   readObjectSignal: onTarget(readObjectSignal),
   nextStatus: onRequest('follow', inspectRequest)(nextStatus),

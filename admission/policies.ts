@@ -59,7 +59,8 @@ function guardVariables(installation: string, kind: string, name: string): Expre
 function denyUnless(allowed: string): object[] {
   const workload = "variables.kind + '-' + variables.name + ' -n ' + request.namespace";
   // Whoever is on call reads this in an Event at every healthy pause, so the remedy comes last.
-  const messageExpression = cel(`'${DENIAL}: a rollout is under way, or has been rolled back.
+  const messageExpression =
+    cel(`'${DENIAL}: a rollout or a scale-in is under way, or a rollout has been rolled back.
     See it with: kubectl get stay ' + ${workload} + '. Only to have Kubernetes replace the pods
     at once, with no steps: kubectl delete rolebinding ${ROLE_PREFIX}' + ${workload}`);
   const expression = `${cel(allowed)} || !variables.guarded`;

@@ -3,6 +3,7 @@ import type { Pod } from '../core/objects/objects.js';
 export interface AdmissionRequest<T = Pod> {
   uid: string;
   kind?: { kind?: string };
+  name?: string;
   namespace?: string;
   dryRun?: boolean;
   userInfo?: { username?: string };
@@ -10,9 +11,11 @@ export interface AdmissionRequest<T = Pod> {
   oldObject?: Partial<T>;
 }
 
-/** The webhook never refuses. With no JSON patch, the object is admitted as it is. */
+/** With no JSON patch, the object is admitted as it is. */
 export interface Answer {
   patch?: object[];
+  /** Only an eviction is ever turned down: with 429, after which a drain asks again. */
+  retryLater?: string;
   /** Helm and kubectl print these. */
   warnings?: string[];
 }

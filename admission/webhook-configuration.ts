@@ -1,5 +1,6 @@
 import { PIN_ACCOUNT } from '../activities/pins/webhook-role.js';
 import { KEYS } from '../core/api/keys.js';
+import { MEMBERS_ACCOUNT } from '../core/disruption/role.js';
 import { GUARD_GROUP } from '../core/guard/role.js';
 import { POD_CONTROLLER_KINDS } from '../core/kinds/index.js';
 import { PINNABLE_KINDS } from './pin-review.js';
@@ -11,6 +12,9 @@ export const WEBHOOK_PATH = '/pin';
 const POD_TIMEOUT_SECONDS = 5;
 /** Such a review takes many requests, and without its answer the write is rejected anyway. */
 const STATEFULSET_TIMEOUT_SECONDS = 25;
+
+/** The pods' own answers may take ten seconds each. */
+const EVICTION_TIMEOUT_SECONDS = 25;
 
 /** In CEL: true for the pods of a workload that has the Role which marks it as pinned. */
 const IS_PINNED = [
@@ -38,6 +42,15 @@ const CHANGES_IMMUTABLE_FIELDS = ['podManagementPolicy', 'volumeClaimTemplates']
   .map((field) => `object.spec.?${field} != oldObject.spec.?${field}`)
   .join(' || ');
 
+/** In CEL: true for the evictions of a StatefulSet that has the Role which says that it has members. */
+function isOfMember(installation: string): string {
+  return cel(`!object.metadata.?annotations[?'${KEYS.checked}'].hasValue() &&
+  request.name.matches('-[0-9]+$') &&
+  authorizer.serviceAccount(request.namespace, '${MEMBERS_ACCOUNT}').group('${GUARD_GROUP}')
+    .resource('statefulsets').subresource('${installation}').namespace(request.namespace)
+    .name(request.name.substring(0, request.name.lastIndexOf('-'))).check('guard').allowed()`);
+}
+
 export type WebhookAddress =
   { url: string } | { service: { namespace: string; name: string; path: string; port: number } };
 
@@ -51,6 +64,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
     rule: object,
     matchConditions: object[],
     timeoutSeconds: number,
+    sideEffects = 'None',
   ): object => ({
     name,
     clientConfig,
@@ -58,7 +72,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
     rules: [{ ...rule, apiVersions: ['v1'], scope: 'Namespaced' }],
     matchConditions,
     failurePolicy: 'Ignore',
-    sideEffects: 'None',
+    sideEffects,
     timeoutSeconds,
   });
   return {
@@ -84,6 +98,13 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
           ...MAY_REPLACE,
         ],
         STATEFULSET_TIMEOUT_SECONDS,
+      ),
+      webhook(
+        'evictions.stayput.dev',
+        { apiGroups: [''], operations: ['CREATE'], resources: ['pods/eviction'] },
+        [{ name: 'of-a-member', expression: isOfMember(installation) }],
+        EVICTION_TIMEOUT_SECONDS,
+        'NoneOnDryRun',
       ),
     ],
   };

@@ -6,16 +6,16 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { getStreamAsBuffer } from 'get-stream';
 import type { Logger } from 'pino';
+import type { Runtime } from '../activities/runtime.js';
 import { Refusal } from '../core/api/refusal.js';
 import { plainText } from '../core/api/text.js';
-import type { Kube } from '../kube/client.js';
+import { reviewEviction } from './eviction-review.js';
 import { podPatch } from './pod-review.js';
 import type { AdmissionRequest, Answer } from './review.js';
 import { reviewStatefulSet } from './statefulset-review.js';
 
 export interface WebhookOptions {
-  kube: Kube;
-  installation: string;
+  runtime: Runtime;
   port: number;
   /** Default: loopback. */
   host?: string;
@@ -32,7 +32,7 @@ export function defaultCertDir(): string {
   return join(process.env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'stayput/webhook');
 }
 
-/** Serves the admission webhook for new pods, and for a StatefulSet's immutable fields. */
+/** Serves the admission webhook for new pods, for evictions, and for a StatefulSet's immutable fields. */
 export async function serveWebhook(options: WebhookOptions): Promise<{ close(): Promise<void> }> {
   const { port, host = '127.0.0.1', certDir = defaultCertDir(), log } = options;
   let pair = await readKeyPair(certDir).catch((error: Error) => {
@@ -87,29 +87,39 @@ async function handleRequest(
 ): Promise<void> {
   const review = request.method === 'POST' ? await readReview(request) : undefined;
   if (!review) return void response.writeHead(400).end('Expected an AdmissionReview.\n');
-  const { patch, warnings } = await answer(options, review).catch((error: Error): Answer => {
-    options.log.warn({ err: error, namespace: review.namespace }, 'admitted as it is');
-    return {};
-  });
+  const { patch, warnings, retryLater } = await answer(options, review).catch(
+    (error: Error): Answer => {
+      options.log.warn({ err: error, namespace: review.namespace }, 'admitted as it is');
+      return {};
+    },
+  );
   const change = patch && {
     patchType: 'JSONPatch',
     patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
   };
+  const verdict = retryLater
+    ? {
+        allowed: false,
+        status: { code: 429, reason: 'TooManyRequests', message: plainText(retryLater) },
+      }
+    : { allowed: true };
   response.writeHead(200, { 'Content-Type': 'application/json' }).end(
     JSON.stringify({
       apiVersion: 'admission.k8s.io/v1',
       kind: 'AdmissionReview',
-      response: { uid: review.uid, allowed: true, warnings: warnings?.map(plainText), ...change },
+      response: { uid: review.uid, ...verdict, warnings: warnings?.map(plainText), ...change },
     }),
   );
 }
 
 async function answer(
-  { kube, installation }: WebhookOptions,
+  { runtime }: WebhookOptions,
   review: AdmissionRequest<never>,
 ): Promise<Answer> {
+  const { kube, policy } = runtime;
+  if (review.kind?.kind === 'Eviction') return reviewEviction(runtime, review);
   return review.kind?.kind === 'StatefulSet'
-    ? reviewStatefulSet(kube, installation, review)
+    ? reviewStatefulSet(kube, policy.guardName, review)
     : { patch: await podPatch(kube, review) };
 }
 

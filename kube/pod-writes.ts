@@ -142,7 +142,7 @@ export async function evictPod(kube: Kube, pod: Pod, dryRun = false): Promise<bo
   const eviction = {
     apiVersion: 'policy/v1',
     kind: 'Eviction',
-    metadata: { name: pod.metadata.name },
+    metadata: { name: pod.metadata.name, annotations: { [KEYS.checked]: 'true' } },
     deleteOptions,
   };
   try {

@@ -80,8 +80,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     if (webhookPort !== undefined) {
       const { webhookHost: host = '127.0.0.1', webhookCertDir: certDir } = options;
       const webhook = await serveWebhook({
-        kube,
-        installation: guardName,
+        runtime,
         port: webhookPort,
         host,
         certDir,

@@ -35,7 +35,8 @@ export function ownSubject(): Subject | undefined {
   if (UNLOCKED_TYPES.includes(workflowType)) return requested;
   if (isCutId(workflowId)) return subjectIn(memo);
   // A replay of a stored history has no real task queue, so that is read from the ID too.
-  const ownSegments = workflowType === 'fleet' ? 2 : workflowType === 'scale' ? 4 : 3;
+  const ownSegments =
+    workflowType === 'fleet' ? 2 : ['scale', 'disruption'].includes(workflowType) ? 4 : 3;
   const taskQueue = workflowId.split('/').slice(0, -ownSegments).join('/');
   return subjectOfId(taskQueue, workflowId);
 }

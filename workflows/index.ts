@@ -1,3 +1,4 @@
+export { disruption } from './disruption.js';
 export { fleet } from './fleet/index.js';
 export { follow } from './follow.js';
 export { notify } from './notify.js';

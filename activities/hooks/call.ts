@@ -1,12 +1,14 @@
 import { ApplicationFailure, activityInfo } from '@temporalio/activity';
 import type { Hook } from '../../core/api/spec.js';
 import type { Target } from '../../core/api/target.js';
+import { DISRUPTION_WORKFLOW } from '../../core/api/temporal-names.js';
 import { oneLine } from '../../core/api/text.js';
 import { retryDelay, templatesOf } from '../../core/hooks/hooks.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { hasReadyCondition, isLeaving } from '../../core/objects/pod.js';
 import type { HookCall } from '../../core/progress/hook-calls.js';
+import { withTurn } from '../disruption/turn.js';
 import type { Runtime } from '../runtime.js';
 import type { HookResult } from './http.js';
 import { type MemberOptions, askRole, askRoles, leaderAmong } from './members.js';
@@ -27,18 +29,19 @@ export async function callHook(
   timeoutMs: number,
   options: MemberOptions = {},
 ): Promise<string> {
-  const { attempt, scheduledTimestampMs } = activityInfo();
+  const { attempt, scheduledTimestampMs, workflowType } = activityInfo();
   const left = (): number => scheduledTimestampMs + timeoutMs - Date.now();
-  const occasion = await occasionOf(runtime, target, call, hook, options);
-  const isPossible = 'on' in occasion;
-  const result = isPossible
-    ? await runHook(
-        runtime,
-        hook,
-        occasion,
-        Math.max(left(), Math.min(timeoutMs, LEAST_ATTEMPT_MS)),
-      )
-    : occasion;
+  const attemptMs = (): number => Math.max(left(), Math.min(timeoutMs, LEAST_ATTEMPT_MS));
+  let isPossible = false;
+  const run = async (): Promise<HookResult> => {
+    const occasion = await occasionOf(runtime, target, call, hook, options);
+    if (!('on' in occasion)) return occasion;
+    isPossible = true;
+    return runHook(runtime, hook, occasion, attemptMs());
+  };
+  // The workflow `disruption` has taken the turn already.
+  const needsTurn = call.stage === 'handOver' && workflowType !== DISRUPTION_WORKFLOW;
+  const result = await (needsTurn ? withTurn(runtime, target, call.uid, attemptMs(), run) : run());
   const text = oneLine(result.text);
   if (result.passed) return text;
   // An attempt that found no pod to call does not use up `retries`. If the pod is gone for good,
@@ -56,7 +59,7 @@ export async function callHook(
 async function occasionOf(
   runtime: Runtime,
   target: Target,
-  { stage, pod: name, uid, successor }: HookCall,
+  { stage, pod: name, uid, successor, staying }: HookCall,
   { runOn }: Hook,
   options: MemberOptions,
 ): Promise<Occasion | HookResult> {
@@ -70,7 +73,7 @@ async function occasionOf(
   if (name && !about) return cannot('the pod is gone');
   const cluster = await runtime.informers.use(target, async (informer) => informer.cluster());
   const templates = cluster ? templatesOf(target.kind, cluster) : [];
-  const occasion = { about, successor, shell: options.shell, templates };
+  const occasion = { about, successor, staying, shell: options.shell, templates };
   if (about && stage === 'handOver') {
     // An earlier attempt may have handed over just before its worker died. Running the hook again
     // would cause a second election.

@@ -62,13 +62,13 @@ export async function askRoles(
 }
 
 /**
- * The leader of the shard that `of` is in, or of the first shard. Undefined unless it has exactly
+ * The leader of the shard that `of` is in, or of the first shard if `of` does not tell. Undefined unless it has exactly
  * one.
  */
 export function leaderAmong(pods: Pod[], { members }: Answers, of?: Pod): Pod | undefined {
   const memberOf = ({ metadata }: Pod): Member | undefined => members.get(metadata.uid);
   const leaders = pods.filter((pod) => memberOf(pod)?.role === 'Leader');
-  const member = of ?? leaders[0];
+  const member = of && memberOf(of)?.role !== 'Unknown' ? of : leaders[0];
   const own = leaders.filter((pod) => member && memberOf(pod)?.shard === memberOf(member)?.shard);
   return own.length === 1 ? own[0] : undefined;
 }

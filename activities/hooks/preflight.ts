@@ -5,6 +5,7 @@ import type { Target } from '../../core/api/target.js';
 import { hookProblem } from '../../core/hooks/hooks.js';
 import { adapterFor } from '../../core/kinds/index.js';
 import type { Template } from '../../core/objects/objects.js';
+import { hasMembers } from '../../core/progress/hook-calls.js';
 import type { Runtime } from '../runtime.js';
 
 /** Refuses hooks that could never pass on pods of this template. */
@@ -15,8 +16,10 @@ export function refuseBadHooks(
   template: Template,
 ): void {
   const rules = { allowExec: policy.allowExec, taskQueue: activityInfo().taskQueue };
-  if ((options.leader || options.hooks.precondition?.length) && !adapterFor(kind).stableNames) {
-    throw new Refusal(`A recipe, a leader or a precondition is for a StatefulSet, not a ${kind}.`);
+  if (hasMembers(options) && !adapterFor(kind).stableNames) {
+    throw new Refusal(
+      `A recipe, a leader, a precondition or beforeScaleIn is for a StatefulSet, not a ${kind}.`,
+    );
   }
   const problem = hookProblem(options, template.spec, rules);
   if (problem) {

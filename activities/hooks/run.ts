@@ -1,11 +1,10 @@
-import { cancellationSignal } from '@temporalio/activity';
 import { Refusal } from '../../core/api/refusal.js';
 import type { Hook } from '../../core/api/spec.js';
 import { commandOf, defaultContainerOf } from '../../core/hooks/hooks.js';
 import type { Pod, Template } from '../../core/objects/objects.js';
 import type { HookCall, HookOptions } from '../../core/progress/hook-calls.js';
 import { causeOf } from '../http/request.js';
-import { withTimeout } from '../http/with-timeout.js';
+import { cancellation, withTimeout } from '../http/with-timeout.js';
 import type { Runtime } from '../runtime.js';
 import { execInPod } from './exec.js';
 import { type HookResult, requestFromPod } from './http.js';
@@ -16,6 +15,7 @@ export interface Occasion {
   /** The pod that is being updated, if the hook runs in another, such as the leader. */
   about?: Pod;
   successor?: HookCall['successor'];
+  staying?: HookCall['staying'];
   shell?: HookOptions['shell'];
   /** The workload's templates, by which a pod's own containers are told from injected ones. */
   templates: Template[];
@@ -25,7 +25,7 @@ export interface Occasion {
 export async function runHook(
   { kube, policy }: Runtime,
   { http, exec }: Hook,
-  { on, about = on, successor, shell, templates }: Occasion,
+  { on, about = on, successor, staying, shell, templates }: Occasion,
   ms: number,
 ): Promise<HookResult> {
   if (exec && !policy.allowExec) throw new Refusal('this worker is not allowed to run it');
@@ -38,13 +38,14 @@ export async function runHook(
         STAYPUT_POD_IP: about.status?.podIP,
         STAYPUT_SUCCESSOR: successor?.pod,
         STAYPUT_SUCCESSOR_IP: successor?.ip,
+        STAYPUT_STAYING_IPS: staying?.join(' '),
       });
       const named = exec.container ?? (exec.script ? shell?.container : undefined);
       const container = named ?? defaultContainerOf(on, templates);
       return await withTimeout(ms, (signal) => execInPod(kube, on, { command, container }, signal));
     }
   } catch (error) {
-    cancellationSignal().throwIfAborted();
+    cancellation().throwIfAborted();
     return { passed: false, text: causeOf(error) };
   }
   throw new Refusal('it is neither http nor exec');

@@ -1,15 +1,20 @@
-import { cancellationSignal } from '@temporalio/activity';
+import { asyncLocalStorage } from '@temporalio/activity';
 import { formatDuration } from '../../core/api/duration.js';
 
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The webhook asks pods too, and is no activity that could be cancelled. */
+export function cancellation(): AbortSignal {
+  return asyncLocalStorage.getStore()?.cancellationSignal ?? new AbortController().signal;
+}
 
 /** Runs a request that ends with the activity, or after `ms`. */
 export async function withTimeout<T>(
   ms: number,
   request: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const cancelled = cancellationSignal();
+  const cancelled = cancellation();
   cancelled.throwIfAborted();
   const timeout = AbortSignal.timeout(Math.min(Math.ceil(ms), LONGEST_TIMER_MS));
   try {

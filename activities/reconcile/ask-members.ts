@@ -1,8 +1,9 @@
 import { templatesOf } from '../../core/hooks/hooks.js';
 import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { PodWrite } from '../../core/planner/decision.js';
-import { hasRoles, memberOf } from '../../core/planner/members.js';
+import { type Question, hasRoles, memberOf, memberSlotsOf } from '../../core/planner/members.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
+import type { PlannerInput } from '../../core/planner/planner-input.js';
 import { disrupts } from '../../core/update/method.js';
 import { answer, askRole } from '../hooks/members.js';
 import type { Runtime } from '../runtime.js';
@@ -12,9 +13,12 @@ export async function askMembers(
   runtime: Runtime,
   { batch: { question }, input, describesPods }: PlannerOutput,
 ): Promise<Answers | undefined> {
-  const { desired, cluster, layout } = input;
-  if (!question || !describesPods) return undefined;
-  const pods = layout.slots.flatMap(({ pod }) => pod ?? []);
+  return question && describesPods ? ask(runtime, input, question) : undefined;
+}
+
+export function ask(runtime: Runtime, input: PlannerInput, question: Question): Promise<Answers> {
+  const { desired, cluster } = input;
+  const pods = memberSlotsOf(input).flatMap(({ pod }) => pod ?? []);
   const templates = templatesOf(desired.target.kind, cluster);
   return answer(runtime, desired.options, pods, templates, question, cluster.answers);
 }

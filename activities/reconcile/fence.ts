@@ -47,7 +47,7 @@ function podsToFence({ cluster, desired, hold }: PlannerInput): Pod[] {
   return endedCleanly ? [] : cluster.pods;
 }
 
-async function touch<T extends KubeObject>(
+export async function touch<T extends KubeObject>(
   kube: Kube,
   resource: Resource,
   objects: T[],

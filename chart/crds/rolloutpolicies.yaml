@@ -573,6 +573,92 @@ spec:
                                 minimum: 0
                                 maximum: 9007199254740991
                             x-kubernetes-preserve-unknown-fields: true
+                        beforeScaleIn:
+                          type: array
+                          description: For each pod that a managed StatefulSet scales away
+                          maxItems: 10
+                          items:
+                            type: object
+                            properties:
+                              http:
+                                type: object
+                                required:
+                                  - port
+                                properties:
+                                  port:
+                                    x-kubernetes-int-or-string: true
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                    pattern: ^\/[!-~]*$
+                                  method:
+                                    type: string
+                                    description: One of GET, POST, PUT, PATCH, DELETE
+                                    pattern: ^(?i)(GET|POST|PUT|PATCH|DELETE)$
+                                  scheme:
+                                    type: string
+                                    description: One of HTTP, HTTPS
+                                    pattern: ^(?i)(HTTP|HTTPS)$
+                                  headers:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      pattern: ^[ -~]*$
+                                  body:
+                                    type: string
+                                x-kubernetes-preserve-unknown-fields: true
+                              exec:
+                                type: object
+                                properties:
+                                  command:
+                                    type: array
+                                    minItems: 1
+                                    items:
+                                      type: string
+                                  script:
+                                    type: string
+                                    description: Run by sh, after shell.setup
+                                    minLength: 1
+                                    maxLength: 16384
+                                    pattern: ^[^\0]*$
+                                  container:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                x-kubernetes-preserve-unknown-fields: true
+                              activity:
+                                type: object
+                                required:
+                                  - name
+                                  - taskQueue
+                                properties:
+                                  name:
+                                    type: string
+                                  taskQueue:
+                                    type: string
+                                  input:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              name:
+                                type: string
+                                description: Shown in plans, messages and the history
+                                minLength: 1
+                                maxLength: 60
+                              runOn:
+                                type: string
+                                description: 'One of Pod, Leader, Successor. Default: Pod'
+                                pattern: ^(?i)(Pod|Leader|Successor)$
+                              timeout:
+                                type: string
+                                description: "For all attempts together. Default: the rollout's"
+                                pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                              retries:
+                                type: integer
+                                description: 'Default: as many as fit in the timeout'
+                                minimum: 0
+                                maximum: 9007199254740991
+                            x-kubernetes-preserve-unknown-fields: true
                         precondition:
                           type: array
                           description: Must pass right before each pod goes down
@@ -944,6 +1030,15 @@ spec:
                       type: string
                       description: 'One of Allowed, Never. Default: Allowed'
                       pattern: ^(?i)(Allowed|Never)$
+                    noDowngradeBelow:
+                      type: object
+                      description: "By a part of an image's name: the versions whose data no earlier one can read"
+                      additionalProperties:
+                        type: array
+                        maxItems: 5000
+                        items:
+                          type: string
+                          pattern: ^\d{1,4}(\.\d{1,4}){0,2}$
                     recipe:
                       type: string
                       description: One of redis-sentinel, redis-cluster, etcd, patroni. The options for a known system

@@ -37,6 +37,10 @@ spec:
         - name: Message
           type: string
           jsonPath: .status.message
+        - name: Blocked
+          type: string
+          jsonPath: .status.conditions[?(@.type=="DisruptionBlocked")].message
+          description: What an eviction or a scale-in waits for.
         - name: Change
           type: string
           jsonPath: .status.change
@@ -121,7 +125,7 @@ spec:
                   description: The generation of the workload that this status has caught up with.
                 conditions:
                   type: array
-                  description: Guarded, and for kstatus Ready, Reconciling and Stalled.
+                  description: Guarded, DisruptionBlocked, and for kstatus Ready, Reconciling and Stalled.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

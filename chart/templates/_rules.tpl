@@ -38,7 +38,7 @@
   verbs: [patch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [list, watch, create, patch]
+  verbs: [get, list, watch, create, patch]
 - apiGroups: [stayput.dev]
   resources: [rollouts, rollouts/status]
   verbs: [get, list, watch, create, patch, delete]

@@ -49,11 +49,11 @@ spec:
         oldObject.metadata.?annotations[?'stayput.dev/removable'].hasValue() || !variables.guarded
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
-        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
-        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
-        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
-        + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
+        rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
+        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -123,11 +123,11 @@ spec:
         has(oldObject.metadata.ownerReferences) && variables.held)) || !variables.guarded"
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
-        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
-        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
-        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
-        + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
+        rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
+        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -197,11 +197,11 @@ spec:
         !variables.guarded"
       reason: Forbidden
       message: Stayput manages this workload
-      messageExpression: "'Stayput manages this workload: a rollout is under way, or has been rolled back.
-        See it with: kubectl get stay ' + variables.kind + '-' + variables.name + ' -n ' +
-        request.namespace + '. Only to have Kubernetes replace the pods at once, with no steps:
-        kubectl delete rolebinding stayput-guard-' + variables.kind + '-' + variables.name + ' -n '
-        + request.namespace"
+      messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
+        rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
+        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
+        variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -250,16 +250,16 @@ spec:
         object.spec.rollout.filter(key, !(key in ['strategy', 'steps', 'maxUnavailable', 'minReady',
         'timeout', 'onFailure', 'pin', 'liveAnnotations', 'restartAnnotations', 'skipInit',
         'keepEmptyDirs', 'restartInPlace', 'allowOwned', 'allowRemoval', 'order', 'skip', 'after',
-        'windows', 'prePull', 'drain', 'hooks', 'leader', 'shell', 'rollback', 'recipe', 'checks',
-        'reason', 'group'])).map(key, ' spec.rollout.' + key).join('') +
+        'windows', 'prePull', 'drain', 'hooks', 'leader', 'shell', 'rollback', 'noDowngradeBelow',
+        'recipe', 'checks', 'reason', 'group'])).map(key, ' spec.rollout.' + key).join('') +
         (has(object.spec.rollout.order) ? object.spec.rollout.order.filter(key, !(key in ['first',
         'last', 'by'])).map(key, ' spec.rollout.order.' + key).join('') : '') +
         (has(object.spec.rollout.windows) ? object.spec.rollout.windows.map(item, item.filter(key,
         !(key in ['days', 'from', 'to', 'timeZone'])).map(key, ' spec.rollout.windows[].' +
         key).join('')).join('') : '') + (has(object.spec.rollout.hooks) ?
         object.spec.rollout.hooks.filter(key, !(key in ['beforeUpdate', 'afterReady',
-        'beforeRollout', 'afterRollout', 'precondition'])).map(key, ' spec.rollout.hooks.' +
-        key).join('') + (has(object.spec.rollout.hooks.beforeUpdate) ?
+        'beforeRollout', 'afterRollout', 'beforeScaleIn', 'precondition'])).map(key, '
+        spec.rollout.hooks.' + key).join('') + (has(object.spec.rollout.hooks.beforeUpdate) ?
         object.spec.rollout.hooks.beforeUpdate.map(item, item.filter(key, !(key in ['http', 'exec',
         'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
         spec.rollout.hooks.beforeUpdate[].' + key).join('') + (has(item.http) ?
@@ -299,6 +299,16 @@ spec:
         'container'])).map(key, ' spec.rollout.hooks.afterRollout[].exec.' + key).join('') : '') +
         (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
         'input'])).map(key, ' spec.rollout.hooks.afterRollout[].activity.' + key).join('') :
+        '')).join('') : '') + (has(object.spec.rollout.hooks.beforeScaleIn) ?
+        object.spec.rollout.hooks.beforeScaleIn.map(item, item.filter(key, !(key in ['http', 'exec',
+        'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '
+        spec.rollout.hooks.beforeScaleIn[].' + key).join('') + (has(item.http) ?
+        item.http.filter(key, !(key in ['port', 'path', 'method', 'scheme', 'headers',
+        'body'])).map(key, ' spec.rollout.hooks.beforeScaleIn[].http.' + key).join('') : '') +
+        (has(item.exec) ? item.exec.filter(key, !(key in ['command', 'script',
+        'container'])).map(key, ' spec.rollout.hooks.beforeScaleIn[].exec.' + key).join('') : '') +
+        (has(item.activity) ? item.activity.filter(key, !(key in ['name', 'taskQueue',
+        'input'])).map(key, ' spec.rollout.hooks.beforeScaleIn[].activity.' + key).join('') :
         '')).join('') : '') + (has(object.spec.rollout.hooks.precondition) ?
         object.spec.rollout.hooks.precondition.map(item, item.filter(key, !(key in ['http', 'exec',
         'activity', 'name', 'runOn', 'timeout', 'retries'])).map(key, '

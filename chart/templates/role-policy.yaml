@@ -29,7 +29,7 @@ spec:
     - name: it
       expression: "request.operation == 'DELETE' ? oldObject : object"
     - name: isGuard
-      expression: variables.it.metadata.name.startsWith('stayput-guard-')
+      expression: variables.it.metadata.name.startsWith('stayput-guard-') || variables.it.metadata.name.startsWith('stayput-members-')
   validations:
     - expression: >-
         request.resource.resource != 'deployments' ||
@@ -40,7 +40,7 @@ spec:
         request.resource.resource == 'deployments' || variables.isGuard ||
         variables.it.metadata.name.startsWith('stayput-pins-')
       reason: Forbidden
-      message: Stayput's workers may write only Roles and RoleBindings named stayput-pins-* or stayput-guard-*.
+      message: Stayput's workers may write only Roles and RoleBindings named stayput-pins-*, stayput-members-* or stayput-guard-*.
     - expression: >-
         request.resource.resource != 'roles' || !has(variables.it.rules) || variables.it.rules == null ||
         variables.it.rules.all(rule, rule.apiGroups == ['stayput.dev'] && (variables.isGuard ?
@@ -52,10 +52,10 @@ spec:
         request.resource.resource != 'rolebindings' ||
         (variables.it.roleRef.kind == 'Role' && variables.it.roleRef.name == variables.it.metadata.name &&
         variables.it.subjects.all(subject, subject.kind == 'ServiceAccount' && (variables.isGuard ?
-        subject['namespace'] == 'kube-system' && subject.name.endsWith('-controller') :
+        subject['namespace'] == 'kube-system' && subject.name.endsWith('-controller') || subject.name == 'stayput-members' :
         subject.name == 'stayput-pins')))
       reason: Forbidden
-      message: A RoleBinding of Stayput's may bind only the Role of its own name, to the account stayput-pins or to a controller.
+      message: A RoleBinding of Stayput's may bind only the Role of its own name, to the account stayput-pins or stayput-members, or to a controller.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

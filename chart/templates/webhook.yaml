@@ -36,7 +36,7 @@ metadata:
   labels: {{- include "stayput.labels" . | nindent 4 }}
   annotations: {{- merge (dict) .Values.pins.annotations $annotations | toYaml | nindent 4 }}
 webhooks:
-  {{- range $webhook := list "pins" "statefulsets" }}
+  {{- range $webhook := list "pins" "statefulsets" "evictions" }}
   - name: {{ $webhook }}.stayput.dev
     clientConfig:
       {{- with $caBundle }}
@@ -68,6 +68,18 @@ webhooks:
           owner.kind in ['StatefulSet', 'DaemonSet'] &&
           authorizer.group('stayput.dev').resource(owner.kind.lowerAscii() + 's').subresource('{{ include "stayput.installation" $ }}')
           .namespace(request.namespace).name(owner.name).check('hold').allowed())
+    {{- else if eq $webhook "evictions" }}
+    timeoutSeconds: 25
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced }
+    matchConditions:
+      - name: of-a-member
+        expression: >-
+          !object.metadata.?annotations[?'stayput.dev/checked'].hasValue() &&
+          request.name.matches('-[0-9]+$') &&
+          authorizer.serviceAccount(request.namespace, 'stayput-members').group('stayput.dev')
+          .resource('statefulsets').subresource('{{ include "stayput.installation" $ }}').namespace(request.namespace)
+          .name(request.name.substring(0, request.name.lastIndexOf('-'))).check('guard').allowed()
     {{- else }}
     timeoutSeconds: 25
     rules:
@@ -85,6 +97,6 @@ webhooks:
         expression: authorizer.group('').resource('persistentvolumeclaims').namespace(request.namespace).check('patch').allowed()
     {{- end }}
     failurePolicy: Ignore
-    sideEffects: None
+    sideEffects: {{ eq $webhook "evictions" | ternary "NoneOnDryRun" "None" }}
   {{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 import type { PersistentPodState } from '../../activities/pins/state.js';
 import { KINDS, type Kind, type Target } from '../../core/api/target.js';
+import { markedBy } from '../../core/disruption/role.js';
 import { rolloutName, workloadOfRollout } from '../../core/guard/objects.js';
 import { guardName, guardOf, guardedBy } from '../../core/guard/role.js';
 import { PINNED_KIND, adapterFor } from '../../core/kinds/index.js';
@@ -63,13 +64,13 @@ export class Caches {
     if (!workload) return undefined;
     const isListed = this.isListed(namespace);
     const guards = isListed ? this.guards : undefined;
-    const { role, binding, object } = this.ownedBy(target);
+    const { role, binding, members, object } = this.ownedBy(target);
     const policies = guards?.policiesIn(namespace) ?? { all: [], count: false };
     const forbidden = guards?.forbidden(namespace) ?? [];
     const startsRuns = isListed && this.settings.startsRuns;
     const keepsObjects = isListed && this.rollouts(namespace) !== undefined;
     const cached: Cached = {
-      ...{ target, workload, role, binding, object, policyQueues, forbidden },
+      ...{ target, workload, role, binding, members, object, policyQueues, forbidden },
       worker: { installation, taskQueue, startsRuns, keepsObjects },
       origin: workload.origin,
       pins: this.pinsOf(target),
@@ -85,7 +86,7 @@ export class Caches {
   }
 
   /** By name alone, since whoever may steer one workload could edit its Rollout object's owner. */
-  ownedBy(target: Target): Pick<Cached, 'role' | 'binding' | 'object'> {
+  ownedBy(target: Target): Pick<Cached, 'role' | 'binding' | 'members' | 'object'> {
     const { namespace } = target;
     const object = this.rollouts(namespace)?.get(namespace, rolloutName(target));
     return { ...this.guards?.objectsOf(target), object };
@@ -147,8 +148,9 @@ export class Caches {
       );
     }
     if (!this.guards) return;
-    this.on('roles', (role) => this.tell(guardedBy(role)));
-    this.on('rolebindings', (binding) => this.tell(guardedBy(binding)));
+    for (const resource of ['roles', 'rolebindings'] as const) {
+      this.on(resource, (object) => this.tell(guardedBy(object) ?? markedBy(object)));
+    }
     this.on('rolloutpolicies', ({ metadata }) => this.tellOfAll(metadata.namespace));
     for (const resource of ADMISSION) {
       this.on(resource, () => {

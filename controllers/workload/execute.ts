@@ -27,6 +27,7 @@ import {
   wakeController,
   writeWorkloadStatus,
 } from '../../kube/guard.js';
+import { applyMembersObjects, unmarkMembers, writeMark } from '../../kube/members.js';
 import { openGate } from '../../kube/pod-writes.js';
 import {
   claimRolloutObject,
@@ -40,7 +41,7 @@ import { deliverSignal } from './deliver-signal.js';
 import type { Memory } from './memory.js';
 import type { RunTracker } from './run-tracker.js';
 import { retrySilentWait } from './silent-wait.js';
-import { signalRun, startRun } from './start-run.js';
+import { signalRun, startDisruption, startRun } from './start-run.js';
 
 export interface Connection {
   temporal: Temporal;
@@ -99,6 +100,14 @@ export async function execute(context: Context, observed: Observed, action: Acti
       return unless([404, 409], kube.replace(statePath(target), { ...pins, ...action.records }));
     case 'grantPinRole':
       return syncWebhookRole(kube, target, pins);
+    case 'markMembers':
+      return applyMembersObjects(kube, target, action.objects);
+    case 'unmarkMembers':
+      return unmarkMembers(kube, target, observed.members, observed);
+    case 'expireMark':
+      return void (await writeMark(kube, action.pod, action.change));
+    case 'startDisruption':
+      return connection && startDisruption(connection.temporal, target);
     case 'retrySilentWait':
       return connection && retrySilentWait(connection.temporal, connection.heartbeats, target);
     case 'describeRun':

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../../core/api/target.js';
+import { type MembersResource, membersRoleName } from '../../core/disruption/role.js';
 import { boundPolicyNames } from '../../core/guard/objects.js';
 import { guardName } from '../../core/guard/role.js';
+import { adapterFor } from '../../core/kinds/index.js';
 import { type Admission, type Policies, whatIsMissing } from '../../core/managed/admission.js';
+import type { Cached } from '../../core/managed/observed.js';
 import type { KubeObject, Role, RoleBinding, RolloutPolicy } from '../../core/objects/objects.js';
 import type { Resource } from '../../core/objects/paths.js';
 import { policiesCount } from '../../core/options/policy-reading.js';
@@ -41,9 +44,14 @@ export class GuardCaches {
     return RESOURCES.filter((resource) => this.informer(resource, namespace).absent?.code === 403);
   }
 
-  objectsOf(target: Target): { role?: Role; binding?: RoleBinding } {
+  objectsOf(target: Target): Pick<Cached, 'role' | 'binding' | 'members'> {
     const { namespace } = target;
+    const marking = (resource: MembersResource): KubeObject | undefined =>
+      this.informer(resource, namespace).get(namespace, membersRoleName(target));
     return {
+      ...(adapterFor(target.kind).stableNames && {
+        members: { roles: marking('roles'), rolebindings: marking('rolebindings') },
+      }),
       role: this.informer<Role>('roles', namespace).get(namespace, guardName(target)),
       binding: this.informer<RoleBinding>('rolebindings', namespace).get(
         namespace,

@@ -14,7 +14,7 @@ import {
 import { readManaged } from '../../core/options/managed.js';
 import { holdTextOf } from '../../core/stored/read-hold.js';
 import { wantedOf } from '../../core/volumes/wanted.js';
-import { type StatusContext, runStatusOf, sizeOf, withGuarded } from './status.js';
+import { type StatusContext, runStatusOf, sizeOf, withGuarded, withWaits } from './status.js';
 
 /** Within one phase. A new phase, or a signal's answer, is written at once. */
 const WRITE_EVERY_MS = 1000;
@@ -60,6 +60,7 @@ export function decideObject(
     }
   }
   status = withGuarded(status, object, decision.guarded, observed.now);
+  status = withWaits(status, object, decision.waits, observed.now);
   if (!isSame(object.status ?? {}, status)) actions.push(write(observed, object, status));
   return { actions, needsPods };
 }

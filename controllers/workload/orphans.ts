@@ -5,6 +5,7 @@ import { adapterFor, pathOf } from '../../core/kinds/index.js';
 import type { KubeObject } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { deleteGuardObjects } from '../../kube/guard.js';
+import { unmarkMembers } from '../../kube/members.js';
 import { deleteRolloutObject } from '../../kube/rollout-object.js';
 import type { ClusterContext } from '../context.js';
 import type { RequeueAfter } from '../work-queue.js';
@@ -33,17 +34,20 @@ export class Orphans {
   async reconcile(target: Target): Promise<RequeueAfter> {
     const { kube, policy } = this.context.runtime;
     const isOwn = (each: KubeObject): boolean => installationOf(each) === policy.guardName;
-    const { role, binding, object } = this.caches.ownedBy(target);
+    const { role, binding, members = {}, object } = this.caches.ownedBy(target);
     const guard = [role, binding].filter((each) => each !== undefined);
     const hasGuard = this.settings.startsRuns && guard.length > 0 && guard.every(isOwn);
     const hasObject = object !== undefined && isOwn(object);
-    if (!hasGuard && !hasObject) return void this.forget(target);
+    const marking = Object.values(members).filter((each) => each !== undefined);
+    const isMarked = this.settings.startsRuns && marking.length > 0 && marking.every(isOwn);
+    if (!hasGuard && !hasObject && !isMarked) return void this.forget(target);
 
     const dueAt = this.dueAt.get(nameOf(target)) ?? Date.now() + this.settings.orphanAfterMs;
     this.dueAt.set(nameOf(target), dueAt);
     if (dueAt > Date.now()) return dueAt - Date.now();
     if (await kube.find(pathOf(target))) return void this.forget(target);
     if (hasObject) await deleteRolloutObject(kube, object);
+    if (isMarked) await unmarkMembers(kube, target, members);
     if (!hasGuard) return undefined;
     // The guard stays for as long as the pods do, so that a new workload of the name is born guarded.
     if (isInForce(role) && (await this.hasPodsLeft(target))) {

@@ -1,7 +1,9 @@
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import type { Temporal } from '../../client/temporal.js';
 import type { RunKey } from '../../core/api/run.js';
+import { disruptionId } from '../../core/api/subject.js';
 import { type Target, lockId, nameOf } from '../../core/api/target.js';
+import { DISRUPTION_WORKFLOW, LOOK_SIGNAL } from '../../core/api/temporal-names.js';
 import type { NewRun } from '../../core/managed/actions.js';
 import type { RunStart } from '../../core/progress/run-start.js';
 
@@ -23,6 +25,21 @@ export async function startRun(temporal: Temporal, target: Target, run: NewRun):
     if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
     throw error;
   }
+}
+
+/** The signal keeps a run that is about to end from missing what has just happened. */
+export async function startDisruption(temporal: Temporal, target: Target): Promise<void> {
+  const { taskQueue } = temporal;
+  await temporal.call(({ workflow }) =>
+    workflow.signalWithStart(DISRUPTION_WORKFLOW, {
+      workflowId: disruptionId(taskQueue, target),
+      taskQueue,
+      args: [{ target }],
+      signal: LOOK_SIGNAL,
+      memo: { target },
+      staticSummary: `${DISRUPTION_WORKFLOW} ${nameOf(target)}`,
+    }),
+  );
 }
 
 /** Signals by run ID, so that a second worker cannot supersede the run that comes next. */

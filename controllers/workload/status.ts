@@ -6,6 +6,7 @@ import { linkTo } from '../../core/api/notification.js';
 import { type Run, isByWorker } from '../../core/api/run.js';
 import { blankStatus, podsForMemo } from '../../core/api/status.js';
 import { nameOf } from '../../core/api/target.js';
+import { listOf, plainText } from '../../core/api/text.js';
 import { isFullyReady } from '../../core/holders/index.js';
 import { fieldsOf } from '../../core/kinds/index.js';
 import { isSettled, recounted } from '../../core/managed/behind.js';
@@ -175,8 +176,32 @@ export function withGuarded(
 ): Partial<ObjectStatus> {
   const before = conditionOf(object, 'Guarded');
   const condition = guarded ? withTransitionTime(guarded, object, now) : before;
-  const others = status.conditions?.filter(({ type }) => type !== 'Guarded') ?? [];
-  return condition ? { ...status, conditions: [...others, condition] } : status;
+  return withCondition(status, 'Guarded', condition);
+}
+
+/** The condition is there only while something waits. A worker that cannot tell leaves it as it is. */
+export function withWaits(
+  status: Partial<ObjectStatus>,
+  object: RolloutObject,
+  waits: string[] | undefined,
+  now: number,
+): Partial<ObjectStatus> {
+  const type = 'DisruptionBlocked';
+  if (!waits) return withCondition(status, type, conditionOf(object, type));
+  const message = plainText(listOf(waits, 3, '; '));
+  const blocked = { type, status: 'True', reason: 'Waiting', message };
+  const condition = waits.length > 0 ? withTransitionTime(blocked, object, now) : undefined;
+  return withCondition(status, type, condition);
+}
+
+function withCondition(
+  status: Partial<ObjectStatus>,
+  type: string,
+  condition: Condition | undefined,
+): Partial<ObjectStatus> {
+  if (!condition && !status.conditions) return status;
+  const others = status.conditions?.filter((each) => each.type !== type) ?? [];
+  return { ...status, conditions: condition ? [...others, condition] : others };
 }
 
 function withTransitionTime(

@@ -68,6 +68,7 @@ export const hookStages = z.strictObject({
   afterReady: hooks.default([]),
   beforeRollout: hooks.optional().describe('Once, before the first pod'),
   afterRollout: hooks.optional().describe('Once, after any ending'),
+  beforeScaleIn: hooks.optional().describe('For each pod that a managed StatefulSet scales away'),
   precondition: z
     .array(question)
     .max(LIMITS.hooks)

@@ -22,6 +22,10 @@ export const KEYS = {
   parked: 'stayput.dev/parked',
   /** On a guarded pod that its controller may delete, as for scaling in. */
   removable: 'stayput.dev/removable',
+  /** On a member: what its eviction or scale-in waits for, and whether it has the turn. */
+  disruption: 'stayput.dev/disruption',
+  /** On an Eviction that a rollout has checked itself, so that it is not sent to the webhook. */
+  checked: 'stayput.dev/checked',
   /** Set and at once removed, so that a controller in back-off looks at its workload again. */
   wake: 'stayput.dev/wake',
   replace: 'stayput.dev/replace',

@@ -13,7 +13,7 @@ export interface Notification {
   target?: Target;
   /** The name of a fleet, which has no `target`. */
   fleet?: string;
-  /** `rollout`, `replace` or `fleet`. */
+  /** `rollout`, `replace`, `fleet` or `disruption`. */
   type: string;
   workflowId: string;
   runId: string;

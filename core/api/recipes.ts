@@ -1,6 +1,7 @@
 import { ETCD } from '../recipes/etcd.js';
 import { PATRONI } from '../recipes/patroni.js';
-import { REDIS_CLUSTER, REDIS_SENTINEL } from '../recipes/redis.js';
+import { REDIS_CLUSTER } from '../recipes/redis-cluster.js';
+import { REDIS_SENTINEL } from '../recipes/redis-sentinel.js';
 import { type Fields, isFields } from './json.js';
 import { overlay } from './option-keys.js';
 

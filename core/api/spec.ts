@@ -87,6 +87,8 @@ const window = z
     message: 'must differ from from. A whole day is "00:00" to "24:00"',
   });
 
+const aVersion = 'must be a version in quotes, such as "7.4"';
+
 const order = z.strictObject({ first: list, last: list, by: text.optional() });
 
 /** Everything in a spec that a workload can give too. */
@@ -156,6 +158,15 @@ export const options = z.strictObject({
   leader: leader.optional().describe('Followers go first, and each leader hands over'),
   shell: shell.optional().describe('What all script hooks share'),
   rollback: choice(['Allowed', 'Never']).optional().describe('Default: Allowed'),
+  noDowngradeBelow: z
+    .record(
+      z.string().regex(/^[a-z0-9._-]{1,60}$/, "must be a part of an image's name"),
+      z
+        .array(z.string(aVersion).regex(/^\d{1,4}(\.\d{1,4}){0,2}$/, aVersion))
+        .max(LIMITS.listItems),
+    )
+    .optional()
+    .describe("By a part of an image's name: the versions whose data no earlier one can read"),
   recipe: choice(RECIPE_NAMES).optional().describe('The options for a known system'),
   checks: z.array(check).max(LIMITS.checks).default([]).describe('Judged through timed steps'),
   reason: z.string().max(1024).default('').describe('Free text, shown in history'),

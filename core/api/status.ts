@@ -222,7 +222,7 @@ export function summaryOfStatus(status: StatusSummary): StatusSummary {
 }
 
 export type HookStage =
-  'beforeRollout' | 'handOver' | 'beforeUpdate' | 'afterReady' | 'afterRollout';
+  'beforeRollout' | 'handOver' | 'beforeUpdate' | 'afterReady' | 'afterRollout' | 'beforeScaleIn';
 
 /** What a pod answers to `leader.probe` and `leader.shard`. */
 export interface Member {

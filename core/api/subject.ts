@@ -2,7 +2,7 @@ import { fleetId } from './contract.js';
 import { isFields } from './json.js';
 import { Refusal } from './refusal.js';
 import { KINDS, type Kind, type Target, commandLineName, lockId, nameOf } from './target.js';
-import { idUnder, wasCut } from './temporal-names.js';
+import { DISRUPTION_WORKFLOW, idUnder, wasCut } from './temporal-names.js';
 
 export interface TargetInput {
   kind: Kind;
@@ -41,12 +41,16 @@ export function scaleId(taskQueue: string, target: Target): string {
   return idUnder(lockId(taskQueue, target), 'scale');
 }
 
+export function disruptionId(taskQueue: string, target: Target): string {
+  return idUnder(lockId(taskQueue, target), DISRUPTION_WORKFLOW);
+}
+
 /**
  * Whether a run's workflow ID was too long and has been cut, so that its subject cannot be read
  * from it.
  */
 export function isCutId(id: string): boolean {
-  return wasCut(id.replace(/\/scale$/, ''));
+  return wasCut(id.replace(/\/(scale|disruption)$/, ''));
 }
 
 /** The `target` or `fleet` of a memo or a request, which may be anything that a client sent. */
@@ -67,7 +71,8 @@ export function subjectOfId(taskQueue: string, id: string, memo?: unknown): Subj
   if (isCutId(id)) {
     const named = subjectIn(memo);
     const ids = named ? [idOf(taskQueue, named)] : [];
-    if (named && 'kind' in named) ids.push(scaleId(taskQueue, named));
+    if (named && 'kind' in named)
+      ids.push(scaleId(taskQueue, named), disruptionId(taskQueue, named));
     return ids.includes(id) ? named : undefined;
   }
   if (!id.startsWith(`${taskQueue}/`)) return undefined;

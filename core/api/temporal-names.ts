@@ -84,3 +84,8 @@ export function startUnlisted<T>(start: (searchAttributes: Keyword[]) => Promise
 
 /** From a worker to a managed workload's rollout, whose options or update strategy have changed. */
 export const RECONFIGURE_SIGNAL = 'reconfigure';
+
+/** Workers start it for a drain or a scale-in of a StatefulSet with members. */
+export const DISRUPTION_WORKFLOW = 'disruption';
+/** From a worker to that workflow: something has happened that it has to look at. */
+export const LOOK_SIGNAL = 'look';

@@ -19,13 +19,13 @@ export function certainFailure(
   const recreated = outdatedOf(slotStates).filter(({ method }) => method.kind === 'Recreate');
   const refusal = refusalOf(input, slotStates);
   if (refusal) return refusal;
-  const back = slotStates.find(
-    (each) => each.state === 'failed' && each.failure.kind === 'goesBack',
-  );
+  const back = slotStates
+    .filter((each) => each.state === 'failed')
+    .find(({ failure }) => failure.kind === 'goesBack' || failure.kind === 'downgrade');
   // If the workload's owner has reverted the template, there is no write to refuse, and the run
   // stalls.
   if (back && !input.onlyMovesPods) {
-    return `${back.slot.name} ${describePodFailure({ kind: 'goesBack' })}.`;
+    return `${back.slot.name} ${describePodFailure(back.failure)}.`;
   }
   if (newPodRejection && recreated.length > 0) return newPodRejection;
   const unevictable = recreated.find(

@@ -14,7 +14,7 @@ export interface Marked {
   annotations: string[];
 }
 
-const MARKS = [KEYS.record, KEYS.stamp, KEYS.removable, KEYS.wake, KEYS.pinnedTo];
+const MARKS = [KEYS.record, KEYS.stamp, KEYS.removable, KEYS.wake, KEYS.pinnedTo, KEYS.disruption];
 
 /** The workload's own pods. Its selector may match others too. */
 export function ownPods({ workload, pods, revisions }: ClusterState): Pod[] {

@@ -39,6 +39,8 @@ export interface Layout {
   slots: Slot[];
   /** Pods that are terminating and belong to no slot. */
   departing: Pod[];
+  /** A StatefulSet's pods beyond its replicas, which are members of its system until they go. */
+  surplus?: Slot[];
   /** The labels that mark a pod as running the target. */
   labels: Record<string, string | null>;
   maxUnavailable: Amount;

@@ -138,6 +138,11 @@ function layout(cluster: ClusterState<StatefulSet>, { key, hold }: LayoutTarget)
     size: slots.length,
     slots,
     departing: [],
+    surplus: [...members].map(([name, pod]) => ({
+      ...{ id: name, name, ordinal: ordinalIn(name, workload.metadata.name) },
+      ...{ node: pod.spec.nodeName, labelled: true },
+      ...(isLeaving(pod) ? { leaving: pod } : { pod }),
+    })),
     labels: { [REVISION_LABEL]: label ?? '' },
     maxUnavailable: own.rollingUpdate?.maxUnavailable ?? 1,
     ordered: spec.podManagementPolicy !== 'Parallel',

@@ -1,10 +1,12 @@
 import type { Run } from '../api/run.js';
 import type { Memo } from '../api/status.js';
+import type { MembersResource } from '../disruption/role.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import type { PinRecords } from '../nodes/pins.js';
 import type { KubeObject, Pod } from '../objects/objects.js';
 import type { ObjectStatus } from '../objects/rollout-object.js';
 import type { WorkerStart } from '../progress/run-start.js';
+import type { DisruptionMark } from '../stored/disruption-mark.js';
 import type { GuardWrite } from './guard-step.js';
 
 /** A run that a worker starts by itself: a rollout, a repair, a `replace` or a `release`. */
@@ -36,6 +38,11 @@ export type Effect =
   | { kind: 'warn'; reason: string; message: string }
   | { kind: 'recordPins'; records: PinRecords }
   | { kind: 'grantPinRole' }
+  /** Makes the Role and RoleBinding that send the workload's evictions to the webhook. */
+  | { kind: 'markMembers'; objects: Record<MembersResource, object> }
+  | { kind: 'unmarkMembers' }
+  | { kind: 'expireMark'; pod: Pod; change: DisruptionMark }
+  | { kind: 'startDisruption' }
   | { kind: 'describeRun' }
   | { kind: 'retrySilentWait' }
   | { kind: 'startRun'; run: NewRun }

@@ -7,6 +7,7 @@ import { handledOf } from '../stored/handled.js';
 import { type Action, DESCRIBE_RUN, ONCE, versionsOf, warning } from './actions.js';
 import type { GuardedCondition } from './guarded-condition.js';
 import { LEAVING, decideGuard } from './keep-guard.js';
+import { decideMembers } from './keep-members.js';
 import { keepPins } from './keep-pins.js';
 import { keepServing, mayNeedHelp } from './keep-serving.js';
 import { type Observed, openRunOf } from './observed.js';
@@ -21,6 +22,8 @@ export interface Decision {
   needsPods: boolean;
   /** The Rollout object's condition Guarded, if this worker has one to give. */
   guarded?: GuardedCondition;
+  /** What evictions and scale-ins wait for. Absent if this worker cannot tell. */
+  waits?: string[];
 }
 
 /** A run reports its ending a moment before Temporal closes it. */
@@ -31,12 +34,14 @@ export function decide(observed: Observed): Decision {
   const { labelledSince, pins } = observed;
   const serving = keepServing(observed);
   const guard = decideGuard(observed);
+  const members = decideMembers(observed);
   const state = rolloutStateOf(observed, guard.step);
   const holder = activeHolderOf(observed, guard.step);
   return {
     state,
     actions: [
       ...serving,
+      ...members.actions,
       ...guard.actions,
       ...keepPins(observed),
       ...(holder ? whileManaged(observed, holder) : []),
@@ -44,8 +49,14 @@ export function decide(observed: Observed): Decision {
       ...(holder && state.name === 'Running' ? reconfigure(observed, state.run) : []),
       ...(openRunOf(observed) ? [retrySilentWait(observed)] : []),
     ],
-    needsPods: mayNeedHelp(observed) || serving.length > 0 || labelledSince.size > 0 || !!pins,
+    needsPods:
+      members.needsPods ||
+      mayNeedHelp(observed) ||
+      serving.length > 0 ||
+      labelledSince.size > 0 ||
+      !!pins,
     guarded: guard.condition,
+    waits: members.waits,
   };
 }
 

@@ -5,6 +5,7 @@
 import { fingerprint } from '../api/fingerprint.js';
 import { KEYS } from '../api/keys.js';
 import { lockId } from '../api/target.js';
+import { isScaledAway } from '../disruption/waits.js';
 import { ownPods } from '../guard/marks.js';
 import { isTemporary, ownGuardOf } from '../guard/role.js';
 import { guardAdapterFor } from '../holders/index.js';
@@ -12,7 +13,7 @@ import { type ClusterState, asNode } from '../kinds/cluster-state.js';
 import { adapterFor, fieldsOf } from '../kinds/index.js';
 import { isOrphan } from '../kinds/revisions.js';
 import type { Node, Pod } from '../objects/objects.js';
-import { conditionOf, hasGate, isLeaving } from '../objects/pod.js';
+import { conditionOf, hasGate, isLeaving, isRemovable } from '../objects/pod.js';
 import { templateKey } from '../objects/template.js';
 import { mayRemovePods, readManaged } from '../options/managed.js';
 import { inspectionOf } from '../preview/inspection.js';
@@ -22,6 +23,7 @@ import { awaitsRestart, wasClosedBy } from '../update/readiness-gate.js';
 import { type Action, DESCRIBE_RUN, versionsOf } from './actions.js';
 import { stopsController } from './admission.js';
 import { isSettled, mayBeBehind } from './behind.js';
+import { keepsMembers } from './keep-members.js';
 import { type Observed, openRunOf } from './observed.js';
 
 /** The controller, or an open run, mostly makes a healing write itself within this time. */
@@ -57,7 +59,9 @@ export function keepServing(observed: Observed): Action[] {
   if (!cluster) return [];
   const forGuard = isGuardedHere(observed)
     ? [heal, recordRevision, markSurplus, wake, reportStatus]
-    : [];
+    : observed.admission && keepsMembers(observed)
+      ? [markSurplus]
+      : [];
   return [openNewGates, reopenGates, ...forGuard].flatMap((each) => each(observed, cluster) ?? []);
 }
 
@@ -150,10 +154,10 @@ function markSurplus(observed: Observed, cluster: ClusterState): Action | undefi
   if (!surplusPods) return undefined;
   const nodes = adapterFor(kind).followsNodes ? nodesOf(cluster) : [];
   const surplus = new Set(surplusPods(cluster, nodes, allowsRemoval(observed)));
-  const isMarked = (pod: Pod): boolean => pod.metadata.annotations?.[KEYS.removable] !== undefined;
+  const needsWorkflow = (pod: Pod): boolean => keepsMembers(observed) && isScaledAway(cluster, pod);
   const pods = ownPods(cluster).filter((pod) => !pod.metadata.deletionTimestamp);
-  const mark = pods.filter((pod) => surplus.has(pod) && !isMarked(pod));
-  const unmark = pods.filter((pod) => !surplus.has(pod) && isMarked(pod));
+  const mark = pods.filter((pod) => surplus.has(pod) && !isRemovable(pod) && !needsWorkflow(pod));
+  const unmark = pods.filter((pod) => !surplus.has(pod) && isRemovable(pod));
   if (mark.length + unmark.length === 0) return undefined;
   const basis = versionsOf([...mark, ...unmark]);
   return { kind: 'markSurplus', mark, unmark, basis, confirm: true };

@@ -3,6 +3,7 @@ import { KEYS } from '../api/keys.js';
 import type { Run } from '../api/run.js';
 import type { Origin } from '../api/status.js';
 import type { Target } from '../api/target.js';
+import type { MembersObjects } from '../disruption/role.js';
 import { installationOf } from '../guard/role.js';
 import type { ClusterState } from '../kinds/cluster-state.js';
 import type { PinRecords } from '../nodes/pins.js';
@@ -44,6 +45,8 @@ export interface Cached extends ObservedWorkload {
   /** The Role and RoleBinding that have its guard's name, whoever made them. */
   role?: Role;
   binding?: RoleBinding;
+  /** The Role and RoleBinding that have the name of those which send its evictions to the webhook. */
+  members?: MembersObjects;
   /** Absent if this worker keeps no guards. */
   admission?: Admission;
   /** What the worker would have to watch to keep guards, and may not. */

@@ -22,6 +22,13 @@ export function digestOf(imageId: string | undefined): string | undefined {
   return /sha\d+:[0-9a-f]+$/.exec(imageId ?? '')?.[0];
 }
 
+/** The last part of the repository, and the numbers that the tag begins with, as in `v7.2.4-alpine`. */
+export function releaseOf(image: string): { name: string; version?: number[] } {
+  const { repository, tag = '' } = split(image);
+  const version = /^(?:v|pg)?(\d{1,4}(?:\.\d+){0,2})(?:$|[._-])/.exec(tag)?.[1];
+  return { name: repository.split('/').at(-1) ?? '', version: version?.split('.').map(Number) };
+}
+
 export function hasDigest(image: string): boolean {
   return split(image).digest !== undefined;
 }

@@ -75,6 +75,11 @@ export function isGateClosed(pod: Pod): boolean {
   return gate?.status === 'False' && gate.reason === DRAINING;
 }
 
+/** Whether the guard lets its controller delete it. */
+export function isRemovable(pod: Pod): boolean {
+  return pod.metadata.annotations?.[KEYS.removable] !== undefined;
+}
+
 export function gracePeriodMs(pod: Pod): number {
   return (pod.spec.terminationGracePeriodSeconds ?? 30) * 1000;
 }

@@ -2,7 +2,7 @@ import { same } from '../api/fingerprint.js';
 import type { HookStage } from '../api/status.js';
 import type { ApiRequest } from '../holders/api-request.js';
 import type { Workload } from '../objects/objects.js';
-import { type HookCall, callOnce } from '../progress/hook-calls.js';
+import { type HookCall, callOn, callOnce } from '../progress/hook-calls.js';
 import type { PodWait } from '../reasons/pod.js';
 import type { WaitReason } from '../reasons/wait.js';
 import { wasTerminatingBefore } from '../stored/hold.js';
@@ -115,8 +115,8 @@ function deadlinesOf(
 }
 
 function hookCalls(slotStates: SlotState[], batch: Batch): HookCall[] {
-  const call = (stage: HookStage, { slot: { pod, name, node = '' } }: SlotState): HookCall[] =>
-    pod ? [{ stage, pod: name, uid: pod.metadata.uid, node, ip: pod.status?.podIP ?? '' }] : [];
+  const call = (stage: HookStage, { slot: { pod } }: SlotState): HookCall[] =>
+    pod ? [callOn(stage, pod)] : [];
   return [
     ...batch.selected.flatMap(({ outdated, step }) => {
       if (step.kind !== 'hooks') return [];

@@ -4,6 +4,7 @@ import type { Slot } from '../kinds/layout.js';
 import type { Pod } from '../objects/objects.js';
 import { startProblemOf, statusesOf } from '../objects/pod.js';
 import { describePodFailure, describePodProblem } from '../reasons/pod.js';
+import { markOf } from '../stored/disruption-mark.js';
 import { type HoldStart, wasCreatedDuring } from '../stored/hold.js';
 import type { PodObservation } from '../update/pod-observation.js';
 import { containerFailureOf } from '../update/restart-check.js';
@@ -59,7 +60,7 @@ export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProg
     state: 'Updating',
     method: 'None',
     why: 'scaled away',
-    detail: pod.metadata.deletionTimestamp ? 'is terminating' : 'has not been removed yet',
+    detail: pod.metadata.deletionTimestamp ? 'is terminating' : whyNotRemoved(pod),
   }));
   const pods = [...statuses, ...leaving];
   const describeAll = (state: PodStatus['state']): string[] =>
@@ -70,6 +71,11 @@ export function batchProgressOf(scaling: Scaling, scaled: ScaledPods): BatchProg
     awaited: describeAll('Updating'),
     failure: describeAll('Failed')[0],
   };
+}
+
+function whyNotRemoved(pod: Pod): string {
+  const { scaleIn } = markOf(pod);
+  return scaleIn ? `waits for ${scaleIn.why}` : 'has not been removed yet';
 }
 
 function podStatusOf(

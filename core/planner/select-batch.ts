@@ -122,7 +122,7 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
       return { selected: [{ outdated, pod, step }] };
     }
     const verdict = disrupts(method)
-      ? verdictOn(input, slotStates, firstDown, outdated, pod)
+      ? verdictOn(input, slotStates, { ...outdated, pod, by: 'rollout' }, firstDown)
       : undefined;
     if (verdict?.kind === 'wait') {
       batch.obstacle ??= { kind: 'members', wait: verdict.reason };

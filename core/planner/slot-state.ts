@@ -9,6 +9,7 @@ import type { FallbackReason } from '../reasons/method.js';
 import type { PodFailure, PodWait, SkipReason } from '../reasons/pod.js';
 import { wasCreatedDuring, wasTerminatingBefore } from '../stored/hold.js';
 import { readRecord, recordOf } from '../stored/pod-record.js';
+import { type Downgrade, downgradeBetween } from '../update/downgrade.js';
 import { type Method, disrupts, recreate } from '../update/method.js';
 import { resizeStateOf } from '../update/resize.js';
 import type { PlannerInput } from './planner-input.js';
@@ -235,6 +236,11 @@ function withOutdatedPod(input: PlannerInput, availability: SlotAvailability, po
   if (input.desired.options.rollback === 'Never' && disrupts(method) && goesBack(input, slot)) {
     return { slot, down, state: 'failed', failure: { kind: 'goesBack' }, external: true };
   }
+  const downgrade = disrupts(method) && downgradeOf(input, slot);
+  if (downgrade) {
+    const failure: PodFailure = { kind: 'downgrade', ...downgrade };
+    return { slot, down, state: 'failed', failure, external: true };
+  }
   return {
     slot,
     down,
@@ -258,7 +264,16 @@ function goesBack({ adapter, cluster, hold, target }: PlannerInput, { runs = '' 
   return (Date.parse(to.createdAt) - Date.parse(from.createdAt) || to.number - from.number) < 0;
 }
 
-function isAlreadyDown(input: PlannerInput, pod: Pod): boolean {
+/** The pods of a rollout that has not finished may go back, since `rollback` decides about those. */
+function downgradeOf(input: PlannerInput, { runs = '' }: Slot): Downgrade | undefined {
+  const { hold, templates, target, desired } = input;
+  const { noDowngradeBelow } = desired.options;
+  if (!noDowngradeBelow) return undefined;
+  const from = hold?.abandoned.includes(runs) ? hold.good : templates.get(runs);
+  return downgradeBetween(from, target.template, noDowngradeBelow);
+}
+
+export function isAlreadyDown(input: PlannerInput, pod: Pod): boolean {
   return !hasReadyCondition(pod) || isDisrupted(input, pod);
 }
 

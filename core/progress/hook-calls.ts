@@ -2,6 +2,7 @@ import type { Hook, Options } from '../api/spec.js';
 import type { HookStage } from '../api/status.js';
 import type { Target } from '../api/target.js';
 import { shorten } from '../api/text.js';
+import type { Pod } from '../objects/objects.js';
 
 export type HookState = 'running' | 'passed' | { failed: string };
 
@@ -16,6 +17,12 @@ export type HookOptions = Pick<Options, 'hooks' | 'leader' | 'shell'>;
 
 export function hooksOf({ hooks, leader }: HookOptions, stage: HookStage | 'precondition'): Hook[] {
   return (stage === 'handOver' ? leader?.handOver : hooks[stage]) ?? [];
+}
+
+/** Whether the options make the pods members of one system, which go down one at a time. */
+export function hasMembers(options: HookOptions): boolean {
+  const stages = ['precondition', 'beforeScaleIn'] as const;
+  return !!options.leader || stages.some((stage) => hooksOf(options, stage).length > 0);
 }
 
 /** Every hook, with its path in the spec. */
@@ -35,6 +42,11 @@ export function callOnce(stage: 'beforeRollout' | 'afterRollout'): HookCall {
   return { stage, pod: '', uid: '', node: '', ip: '' };
 }
 
+export function callOn(stage: HookStage, { metadata, spec, status }: Pod): HookCall {
+  const [node, ip] = [spec.nodeName ?? '', status?.podIP ?? ''];
+  return { stage, pod: metadata.name, uid: metadata.uid, node, ip };
+}
+
 /** One stage's hooks, to be run for one pod. */
 export interface HookCall {
   stage: HookStage;
@@ -44,6 +56,8 @@ export interface HookCall {
   ip: string;
   /** In a hand-over: the follower that is to lead. */
   successor?: { pod: string; uid: string; ip: string };
+  /** In a scale-in: the IPs of the pods that stay. */
+  staying?: string[];
 }
 
 /** The one argument of an `activity` hook. */

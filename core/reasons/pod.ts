@@ -3,6 +3,7 @@ import { KEYS } from '../api/keys.js';
 import type { HookStage } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
 import type { StartProblem } from '../objects/pod.js';
+import type { Downgrade } from '../update/downgrade.js';
 import {
   type MethodReason,
   type RecreationBan,
@@ -38,6 +39,7 @@ export type PodWait =
 /** Why a pod's update has failed. */
 export type PodFailure =
   | { kind: 'goesBack' }
+  | ({ kind: 'downgrade' } & Downgrade)
   | { kind: 'cannotPull'; container: string; image?: string; reason: string }
   | { kind: 'crashing'; container: string; image?: string; exitCode?: number }
   | { kind: 'notRestarted' | 'notReady'; timeout: number; problem?: PodProblem }
@@ -120,6 +122,8 @@ export function describePodFailure(failure: PodFailure): string {
   switch (failure.kind) {
     case 'goesBack':
       return 'would go back to an earlier template, and rollback is Never';
+    case 'downgrade':
+      return `would go from ${failure.from} down to ${failure.to}, and nothing below ${failure.below} can read its data (if it has none, set noDowngradeBelow: {})`;
     case 'cannotPull':
       return `cannot pull ${failure.image} for ${failure.container} (${failure.reason})`;
     case 'crashing':

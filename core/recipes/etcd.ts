@@ -30,7 +30,7 @@ members() {
   done | grep .
 }
 member_id() (
-  all=$(members)
+  all=\${all:-$(members)}
   for mark in "Name=$1 " "//$(host_of "$2"):" "//$1." "//$1:"; do
     found=$(echo "$all" | grep -F "$mark") && echo "$found" | sed 's/^ID=//; s/ .*//' && exit
   done
@@ -39,6 +39,7 @@ member_id() (
 
 export const ETCD = {
   shell: { setup: SETUP },
+  noDowngradeBelow: { etcd: ['3.3', '3.4', '3.5', '3.6', '3.7'] },
   leader: {
     probe: script(
       'is the leader',
@@ -78,5 +79,15 @@ report=$(ctl endpoint health 2>&1) || { echo "$report" | grep -o '^[^ ]* is unhe
       ),
     ],
     afterReady: [script('is healthy', 'ctl endpoint health')],
+    beforeScaleIn: [
+      script(
+        'member remove',
+        `all=$(members) || exit 1
+id=$(member_id "$STAYPUT_POD" "$STAYPUT_POD_IP")
+[ -z "$id" ] || ctl member remove "$id"
+`,
+        { runOn: 'Leader' },
+      ),
+    ],
   },
 };

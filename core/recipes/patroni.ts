@@ -57,17 +57,19 @@ const CAUGHT_UP = `${PICK}status=$(api GET '/replica?lag=1MB') || api GET /leade
 } || { echo 'it is not a replica within 1 MB'; exit 1; }
 `;
 
+/** Patroni turns a candidate down that has the tag `nofailover`, or is not the synchronous standby. */
+const SWITCHOVER = `${PICK}switchover() { api POST /switchover "{\\"leader\\": \\"$(own_name)\\"$1}"; }
+name=$(STAYPUT_LOCAL_IP=$STAYPUT_SUCCESSOR_IP; api GET /patroni | pick patroni name)
+answer=$(switchover ", \\"candidate\\": \\"\${name:-$STAYPUT_SUCCESSOR}\\"") && exit
+case $answer in 412*) switchover ;; *) echo "$answer"; exit 1 ;; esac
+`;
+
 export const PATRONI = {
   shell: { setup: SETUP },
+  noDowngradeBelow: { postgres: ['12', '13', '14', '15', '16', '17', '18', '19'] },
   leader: {
     probe: script('holds the leader lock', 'api GET /leader'),
-    handOver: [
-      script(
-        'switchover',
-        `${PICK}api POST /switchover "{\\"leader\\": \\"$(own_name)\\"}"
-`,
-      ),
-    ],
+    handOver: [script('switchover', SWITCHOVER)],
   },
   hooks: {
     precondition: [

@@ -1,6 +1,7 @@
 import { KEYS } from '../../core/api/keys.js';
 import type { Origin } from '../../core/api/status.js';
 import type { Kind } from '../../core/api/target.js';
+import { markedBy } from '../../core/disruption/role.js';
 import { guardedBy } from '../../core/guard/role.js';
 import { adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
 import { DESIRED_REPLICAS } from '../../core/kinds/replicaset-metadata.js';
@@ -69,9 +70,11 @@ function trimStatus(status: ContainerStatus): ContainerStatus {
   return { name, image, imageID, containerID, ready, restartCount, state, lastState, resources };
 }
 
-/** Of a Role or RoleBinding that cannot be a guard's, only its identity is kept. */
+/** Of a Role or RoleBinding that cannot be a guard's, or mark a workload with members, only its identity is kept. */
 export function trimUnlessGuard(object: KubeObject): KubeObject {
-  return guardedBy(object) ? object : { metadata: identityOf(object.metadata) };
+  return (guardedBy(object) ?? markedBy(object))
+    ? object
+    : { metadata: identityOf(object.metadata) };
 }
 
 export function trimNode({ metadata, spec, status }: Node): Node {

@@ -39,6 +39,12 @@ export function imageOf({ image }: Pick<DataSystem, 'image'>, version: string): 
   return `${PROGRAM_REGISTRY}/${image}:${version}`;
 }
 
+/** The first of eight addresses. `freePort` never repeats a port, so they are the caller's alone. */
+export async function freeAddresses(): Promise<string> {
+  const block = await freePort();
+  return `127.${251 + (block % 4)}.${(block >> 2) % 256}.${(block >> 10) * 8 + 1}`;
+}
+
 /** Asks until it does not reject. A database has no watch to wait on. */
 export async function eventually<T>(ask: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   for (const end = Date.now() + PATIENCE_MS; ; await sleep(250, null, { signal })) {
@@ -90,9 +96,7 @@ export class Site {
       this.kube.create(path('statefulsets', this.namespace), manifest),
   ): Promise<string[]> {
     const { members, scripts, readinessProbe, runAsUser } = servers;
-    // `freePort` never repeats a port, so the eight addresses derived from it are this site's alone.
-    const block = await freePort();
-    const first = `127.${251 + (block % 4)}.${(block >> 2) % 256}.${(block >> 10) * 8 + 1}`;
+    const first = await freeAddresses();
     const addresses = Array.from({ length: members }, (_, ordinal) => addressOf(first, ordinal));
     const env = [
       { name: 'POD_IP', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },

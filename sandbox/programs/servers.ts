@@ -13,6 +13,7 @@ const PACKAGES = new Map([
   ['valkey', 'valkey-server'],
   ['etcd', 'etcd'],
   ['postgres', 'postgresql'],
+  ['opensearch', 'opensearch'],
 ]);
 
 /** The folder that has the image's `bin`. It is fetched the first time. */

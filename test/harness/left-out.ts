@@ -15,7 +15,7 @@ export async function allowLeavingOut(kube: Kube): Promise<void> {
   const query = { fieldManager: 'test' };
   await kube.patch(
     path('mutatingwebhookconfigurations', undefined, WEBHOOK_CONFIGURATION),
-    [0, 1].map((index) => ({
+    [0, 1, 2].map((index) => ({
       op: 'add',
       path: `/webhooks/${index}/namespaceSelector`,
       value: unlabelled('webhook'),

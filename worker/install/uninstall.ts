@@ -2,6 +2,7 @@ import { KEYS } from '../../core/api/keys.js';
 import { Refusal } from '../../core/api/refusal.js';
 import { type Target, nameOf } from '../../core/api/target.js';
 import { plural } from '../../core/api/text.js';
+import { markedBy } from '../../core/disruption/role.js';
 import { DEFAULT_INSTALLATION, guardOf, guardPath, guardedBy } from '../../core/guard/role.js';
 import { guardAdapterFor } from '../../core/holders/index.js';
 import { pathOf } from '../../core/kinds/index.js';
@@ -13,6 +14,7 @@ import { wantedOf } from '../../core/volumes/wanted.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { readOwned, tidyAfterGuard, wakeController } from '../../kube/guard.js';
+import { unmarkMembers } from '../../kube/members.js';
 import { type ClusterOptions, inCluster } from './cluster.js';
 
 export interface UninstallOptions extends ClusterOptions {
@@ -55,7 +57,8 @@ async function uninstallWith(
   };
 
   const guarded: Guarded[] = [];
-  for (const role of await list<Role>('roles')) {
+  const roles = await list<Role>('roles');
+  for (const role of roles) {
     const target = guardedBy(role);
     const workload = target && (await kube.find<Workload>(pathOf(target)));
     if (target) guarded.push({ target, workload, guard: workload && guardOf(workload, role) });
@@ -81,6 +84,11 @@ async function uninstallWith(
       await wakeController(kube, target, cluster);
     }
     await unless([404], kube.delete(guardPath(target)));
+  }
+  for (const role of roles) {
+    const target = markedBy(role);
+    const workload = target && (await kube.find<Workload>(pathOf(target)));
+    if (target) await unmarkMembers(kube, target, { roles: role }, workload && { workload });
   }
   await remove('rollouts', await list('rollouts'));
   return [

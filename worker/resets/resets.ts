@@ -9,7 +9,7 @@ import { workerConverter } from '../payloads.js';
 import { type ResetContext, call, describe, resetRun } from './reset-run.js';
 
 const OF_ANOTHER_RELEASE = 'another release of Stayput began it';
-const LONG_WORKFLOWS = ['rollout', 'replace', 'release', 'scale', 'fleet', 'follow'];
+const LONG_WORKFLOWS = ['rollout', 'replace', 'release', 'scale', 'fleet', 'follow', 'disruption'];
 const WORKFLOWS = [...LONG_WORKFLOWS, 'notify', 'plan', 'inspect', 'pin', 'unpin'];
 const TRY_AGAIN_MS = 5000;
 /** Temporal retries the task of a run that is left, and each try would read its whole history. */

@@ -23,10 +23,11 @@ import { activity } from '../activities.js';
 /** The activity keeps the hook's deadline. This only ends one that has hung. */
 const SPARE_MS = 120_000;
 
+type HookContext = Pick<DesiredState, 'target' | 'options' | 'rollingBack'>;
 type UserActivities = Record<string, (input: HookInput) => Promise<unknown>>;
 
 /** Runs one stage's hooks for one pod, in order. It throws only when it is cancelled. */
-export async function runHooks(desired: DesiredState, call: HookCall): Promise<HookState> {
+export async function runHooks(desired: HookContext, call: HookCall): Promise<HookState> {
   for (const hook of hooksOf(desired.options, call.stage)) {
     const timeoutMs = milliseconds(hook.timeout ?? desired.options.timeout);
     try {
@@ -41,7 +42,7 @@ export async function runHooks(desired: DesiredState, call: HookCall): Promise<H
 }
 
 async function runHook(
-  desired: DesiredState,
+  desired: HookContext,
   call: HookCall,
   hook: Hook,
   timeoutMs: number,

@@ -11,6 +11,9 @@ export async function membersOf(cluster: Cluster, workload: Workload, leader: st
     hasQuorum: true,
     /** Every request but the probes, as `cache-0 /path`. */
     calls: [] as string[],
+    /** Requests for these paths get no answer, or a 503. */
+    hanging: new Set<string>(),
+    failing: new Set(['/fail']),
     onProbe: undefined as ((pod: string) => unknown) | undefined,
     hook: (path: string, more = {}) => ({ http: { port, path }, ...more }),
     options: {
@@ -27,11 +30,13 @@ export async function membersOf(cluster: Cluster, workload: Workload, leader: st
     if (path === '/quorum') return system.hasQuorum;
     system.calls.push(`${pod} ${path}`);
     if (path === '/step-down') system.leaders = [workload.restartedPods()[0]!];
-    return path !== '/fail';
+    if (path === '/lead' && !system.failing.has(path)) system.leaders = [pod];
+    return !system.failing.has(path!);
   };
   for (const { name, ip } of await workload.identities()) {
     const server = createServer(({ url }, response) => {
-      response.writeHead(answer(name, url) ? 200 : 503).end();
+      if (system.hanging.has(url!)) system.calls.push(`${name} ${url} hangs`);
+      else response.writeHead(answer(name, url) ? 200 : 503).end();
       cluster.changes.notify();
     });
     await once(server.listen(port, ip), 'listening');

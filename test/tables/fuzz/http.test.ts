@@ -82,7 +82,7 @@ test('a damaged admission review is turned away, or its pod is admitted', async 
   const kube = { get: async () => state } as unknown as Kube;
   const log = { info: () => undefined, warn: () => undefined };
   const port = await freePort();
-  const webhook = await serveWebhook({ kube, port, certDir, log });
+  const webhook = await serveWebhook({ runtime: { kube, policy: {} }, port, certDir, log });
   const agent = new https.Agent({ keepAlive: true, ca: pair['tls.crt'] });
   onTestFinished(() => {
     agent.destroy();
