@@ -39,10 +39,10 @@ export async function scaleIn(round: Round): Promise<DisruptionStep | undefined>
   const options = withHooksFor(pod, members.options);
   if (hooksOf(options, 'beforeScaleIn').length === 0) return remove(round, pod);
   await waitFor(round, pod, 'its beforeScaleIn hooks');
-  const staying = liveMembersOf(cluster).flatMap((each) =>
-    isScaledAway(cluster, each) ? [] : (each.status?.podIP ?? []),
+  const leaving = liveMembersOf(cluster).flatMap((each) =>
+    isScaledAway(cluster, each) ? (each.status?.podIP ?? []) : [],
   );
-  const call = { ...callOn('beforeScaleIn', pod), staying };
+  const call = { ...callOn('beforeScaleIn', pod), leaving };
   return { kind: 'hooks', call, options, message: `${name} runs its beforeScaleIn hooks` };
 }
 

@@ -59,7 +59,7 @@ export async function callHook(
 async function occasionOf(
   runtime: Runtime,
   target: Target,
-  { stage, pod: name, uid, successor, staying }: HookCall,
+  { stage, pod: name, uid, successor, leaving }: HookCall,
   { runOn }: Hook,
   options: MemberOptions,
 ): Promise<Occasion | HookResult> {
@@ -73,7 +73,7 @@ async function occasionOf(
   if (name && !about) return cannot('the pod is gone');
   const cluster = await runtime.informers.use(target, async (informer) => informer.cluster());
   const templates = cluster ? templatesOf(target.kind, cluster) : [];
-  const occasion = { about, successor, staying, shell: options.shell, templates };
+  const occasion = { about, successor, leaving, shell: options.shell, templates };
   if (about && stage === 'handOver') {
     // An earlier attempt may have handed over just before its worker died. Running the hook again
     // would cause a second election.

@@ -15,7 +15,7 @@ export interface Occasion {
   /** The pod that is being updated, if the hook runs in another, such as the leader. */
   about?: Pod;
   successor?: HookCall['successor'];
-  staying?: HookCall['staying'];
+  leaving?: HookCall['leaving'];
   shell?: HookOptions['shell'];
   /** The workload's templates, by which a pod's own containers are told from injected ones. */
   templates: Template[];
@@ -25,7 +25,7 @@ export interface Occasion {
 export async function runHook(
   { kube, policy }: Runtime,
   { http, exec }: Hook,
-  { on, about = on, successor, staying, shell, templates }: Occasion,
+  { on, about = on, successor, leaving, shell, templates }: Occasion,
   ms: number,
 ): Promise<HookResult> {
   if (exec && !policy.allowExec) throw new Refusal('this worker is not allowed to run it');
@@ -38,7 +38,7 @@ export async function runHook(
         STAYPUT_POD_IP: about.status?.podIP,
         STAYPUT_SUCCESSOR: successor?.pod,
         STAYPUT_SUCCESSOR_IP: successor?.ip,
-        STAYPUT_STAYING_IPS: staying?.join(' '),
+        STAYPUT_LEAVING_IPS: leaving?.join(' '),
       });
       const named = exec.container ?? (exec.script ? shell?.container : undefined);
       const container = named ?? defaultContainerOf(on, templates);

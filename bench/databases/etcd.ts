@@ -10,6 +10,13 @@ exec etcd --name "$HOSTNAME" --data-dir data/etcd --initial-cluster "\${members#
   --listen-peer-urls "http://$POD_IP:2380" --initial-advertise-peer-urls "http://$POD_IP:2380"
 `;
 
+interface Status {
+  header: { member_id: string };
+  raftTerm: string;
+  version: string;
+  leader?: string;
+}
+
 /** Both versions serve their JSON gateway under this path. */
 async function call<T>(host: string | undefined, method: string, body: object = {}): Promise<T> {
   const response = await fetch(`http://${host}:2379/v3beta/${method}`, {
@@ -21,14 +28,12 @@ async function call<T>(host: string | undefined, method: string, body: object = 
   return (await response.json()) as T;
 }
 
-function statusesOf(
-  addresses: string[],
-): Promise<{ raftTerm: string; version: string; leader?: string }[]> {
+function statusesOf(addresses: string[]): Promise<Status[]> {
   return Promise.all(addresses.map((host) => call<never>(host, 'maintenance/status')));
 }
 
 export const etcd: Database = {
-  recipe: 'etcd',
+  options: { recipe: 'etcd' },
   image: 'etcd',
   from: '3.3.15',
   to: '3.4.16',
@@ -36,10 +41,19 @@ export const etcd: Database = {
   leaders: 1,
   scripts: { etcd: ETCD },
   env: {},
+  needsFixedAddresses: true,
   readinessProbe: { httpGet: { port: 2379, path: '/health' } },
   async settle({ addresses }) {
     const leaders = new Set((await statusesOf(addresses)).map(({ leader }) => leader));
     if (leaders.size !== 1 || leaders.has(undefined)) throw new Error('It has no single leader.');
+  },
+  async makeLeader({ addresses }, address) {
+    const statuses = await statusesOf(addresses);
+    const leader = addresses[statuses.findIndex((each) => each.leader === each.header.member_id)];
+    if (leader === address) return;
+    const targetID = statuses[addresses.indexOf(address)]?.header.member_id;
+    await call(leader, 'maintenance/transfer-leadership', { targetID });
+    throw new Error('It does not lead yet.');
   },
   connect({ addresses }) {
     let failures = 0;

@@ -3,6 +3,7 @@ import { redisCluster, redisSentinel } from '../../sandbox/databases/redis.js';
 import { imageOf } from '../../sandbox/databases/site.js';
 import { findServer } from '../../sandbox/programs/servers.js';
 import { etcd } from './etcd.js';
+import { opensearch } from './opensearch.js';
 import { patroni } from './patroni.js';
 
 const VALKEY = { image: 'valkey', from: '9.0.3', to: '9.1.0' };
@@ -12,6 +13,7 @@ export const DATABASES: Record<string, Database> = {
   'redis-cluster': redisCluster,
   etcd,
   patroni,
+  opensearch,
   'valkey-sentinel': { ...redisSentinel, ...VALKEY },
   'valkey-cluster': { ...redisCluster, ...VALKEY },
 };

@@ -1,4 +1,4 @@
-// npm run bench:databases -- [--runs N] [--rolling N] [--faults N] [--lanes N] [DATABASE...]
+// npm run bench:databases -- [--runs N] [--rolling N] [--faults N] [--drains N] [--scale-ins N] [--lanes N] [DATABASE...]
 import { parseArgs } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import pLimit from 'p-limit';
@@ -14,6 +14,7 @@ import {
   underLoad,
 } from '../../sandbox/databases/trial.js';
 import { startSandbox } from '../../sandbox/index.js';
+import { addNodes, drainInTurn, makeLastLead, manage, scaleInByOne } from './disruptions.js';
 import { DATABASES, fetchProgramsOf } from './index.js';
 import { withWorkerKilled } from './worker-kill.js';
 
@@ -21,23 +22,32 @@ const POD_START_MS = 2000;
 
 const count = (fallback: number) => ({ type: 'string', default: `${fallback}` }) as const;
 const { values, positionals } = parseArgs({
-  options: { runs: count(20), rolling: count(20), faults: count(3), lanes: count(4) },
+  options: {
+    runs: count(20),
+    rolling: count(20),
+    faults: count(3),
+    drains: count(5),
+    'scale-ins': count(5),
+    lanes: count(4),
+  },
   allowPositionals: true,
 });
-const [runs = 0, rolling = 0, faults = 0, lanes = 0] = [
+const [runs = 0, rolling = 0, faults = 0, drains = 0, scaleIns = 0, lanes = 0] = [
   values.runs,
   values.rolling,
   values.faults,
+  values.drains,
+  values['scale-ins'],
   values.lanes,
 ].map(Number);
 const names = positionals.length > 0 ? positionals : Object.keys(DATABASES);
 if (
   names.some((name) => !Object.hasOwn(DATABASES, name)) ||
-  !(Math.min(runs, rolling, faults) >= 0 && lanes >= 1)
+  !(Math.min(runs, rolling, faults, drains, scaleIns) >= 0 && lanes >= 1)
 ) {
   const all = Object.keys(DATABASES).join('|');
   console.error(
-    `Usage: npm run bench:databases -- [--runs N] [--rolling N] [--faults N] [--lanes N] [${all}]...`,
+    `Usage: npm run bench:databases -- [--runs N] [--rolling N] [--faults N] [--drains N] [--scale-ins N] [--lanes N] [${all}]...`,
   );
   process.exit(2);
 }
@@ -53,8 +63,40 @@ interface Way {
   name: string;
   runs: number;
   endsOn: 'from' | 'to';
+  /** Before the database is installed. Returns further variables for its pods. */
+  prepare?(site: Site, database: Database): Promise<Record<string, string> | void>;
+  /** Whether there is anything to measure for this database. */
+  suits?(database: Database): boolean;
   run(site: Site, database: Database): Promise<Outcome>;
 }
+
+const hasRecipe = ({ options }: Database): boolean => options.recipe !== undefined;
+
+/** Each is run on a managed workload, and on its twin. */
+const DISRUPTIONS = ['managed', 'twin'].flatMap((side): Way[] => [
+  {
+    name: `Drains, ${side}`,
+    runs: drains,
+    endsOn: 'from',
+    prepare: addNodes,
+    async run(site, database) {
+      if (side === 'managed') await manage(site, database);
+      return underLoad(site, database, () => drainInTurn(sandbox, site, database));
+    },
+  },
+  {
+    name: `Scale-in, ${side}`,
+    runs: scaleIns,
+    endsOn: 'from',
+    prepare: async (_, { members }) => ({ FIRST_LEADER: `${members - 1}` }),
+    suits: hasRecipe,
+    async run(site, database) {
+      if (side === 'managed') await manage(site, database);
+      await makeLastLead(site, database);
+      return underLoad(site, database, () => scaleInByOne(site));
+    },
+  },
+]);
 
 const WAYS: Way[] = [
   {
@@ -73,6 +115,7 @@ const WAYS: Way[] = [
   {
     name: 'Stayput, worker killed',
     runs: faults,
+    suits: hasRecipe,
     endsOn: 'to',
     run: (site, database) =>
       withWorkerKilled(sandbox, site.namespace, database, (taskQueue) =>
@@ -82,6 +125,7 @@ const WAYS: Way[] = [
   {
     name: 'Stayput, bad release',
     runs: faults,
+    suits: hasRecipe,
     endsOn: 'from',
     run(site, database) {
       const spec = {
@@ -91,6 +135,7 @@ const WAYS: Way[] = [
       return underLoad(site, database, () => byStayput(stayput, spec, { ending: 'RolledBack' }));
     },
   },
+  ...DISRUPTIONS.sort((a, b) => a.name.localeCompare(b.name)),
 ];
 
 let sites = 0;
@@ -98,13 +143,14 @@ let sites = 0;
 async function trial(database: Database, way: Way, index: number): Promise<Outcome[]> {
   const site = new Site(kube, `db-${++sites}`, POD_START_MS);
   try {
-    await site.open(database, { FIRST_LEADER: `${index % database.members}` });
+    const env = await way.prepare?.(site, database);
+    await site.open(database, { FIRST_LEADER: `${index % database.members}`, ...env });
     const outcome = await way.run(site, database);
-    console.error(site.namespace, database.recipe, way.name, JSON.stringify(outcome));
+    console.error(site.namespace, database.image, way.name, JSON.stringify(outcome));
     if (outcome.versions.join() === database[way.endsOn]) return [outcome];
     throw new Error(`It ended on ${outcome.versions.join(' and ')}.`);
   } catch (error) {
-    console.error(site.namespace, database.recipe, way.name, error);
+    console.error(site.namespace, database.image, way.name, error);
     process.exitCode = 1;
     return [];
   } finally {
@@ -140,15 +186,16 @@ try {
     await fetchProgramsOf(database);
     // The ways take turns, so that each meets the same load from the others.
     const limit = pLimit(lanes);
-    const trials = WAYS.map((): Promise<Outcome[]>[] => []);
-    for (let index = 0; index < Math.max(runs, rolling, faults); index++) {
-      for (const [at, way] of WAYS.entries()) {
+    const ways = WAYS.filter((way) => way.runs > 0 && (way.suits?.(database) ?? true));
+    const trials = ways.map((): Promise<Outcome[]>[] => []);
+    for (let index = 0; index < Math.max(runs, rolling, faults, drains, scaleIns); index++) {
+      for (const [at, way] of ways.entries()) {
         if (index < way.runs) trials[at]?.push(limit(trial, database, way, index));
       }
     }
-    for (const [at, way] of WAYS.entries()) {
+    for (const [at, way] of ways.entries()) {
       const outcomes = (await Promise.all(trials[at] ?? [])).flat();
-      if (way.runs > 0) console.log(rowOf(name, way, outcomes));
+      console.log(rowOf(name, way, outcomes));
     }
   }
 } finally {

@@ -76,7 +76,7 @@ async function connectToPrimary({ addresses, password }: Site): Promise<pg.Clien
 }
 
 export const patroni: Database = {
-  recipe: 'patroni',
+  options: { recipe: 'patroni' },
   image: 'postgres',
   from: '15.17',
   to: '15.18',
@@ -98,9 +98,20 @@ export const patroni: Database = {
   async settle(site) {
     const leaders = (await statusesOf(site)).filter(({ role }) => role === 'master');
     const streaming = leaders[0]?.replication?.filter(({ state }) => state === 'streaming');
-    if (leaders.length !== 1 || streaming?.length !== 2) {
-      throw new Error('It has no leader with two replicas.');
+    if (leaders.length !== 1 || streaming?.length !== site.addresses.length - 1) {
+      throw new Error('It has no leader that every other member replicates.');
     }
+  },
+  async makeLeader(site, address) {
+    const leader = (await statusesOf(site)).findIndex(({ role }) => role === 'master');
+    const candidate = site.addresses.indexOf(address);
+    if (leader === candidate) return;
+    const answer = await fetch(`http://${address}:8008/switchover`, {
+      method: 'POST',
+      headers: { Authorization: `Basic ${btoa(`admin:${site.password}`)}` },
+      body: JSON.stringify({ leader: `db-${leader}`, candidate: `db-${candidate}` }),
+    });
+    throw new Error(`It does not lead yet: ${await answer.text()}`);
   },
   connect(site) {
     let client: pg.Client | undefined;

@@ -8,10 +8,10 @@ import { startWorker } from '../../sandbox/worker.js';
 export async function withWorkerKilled<T>(
   sandbox: SandboxAddress,
   namespace: string,
-  { recipe }: Database,
+  { options }: Database,
   use: (taskQueue: string) => Promise<T>,
 ): Promise<T> {
-  const { leader } = parseSpec({ target: { kind: 'StatefulSet', name: 'db' }, recipe });
+  const { leader } = parseSpec({ target: { kind: 'StatefulSet', name: 'db' }, ...options });
   const script = leader?.handOver?.[0]?.exec?.script as string;
   const taskQueue = `killed-${namespace}`;
   const launch = {

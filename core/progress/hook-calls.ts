@@ -56,8 +56,8 @@ export interface HookCall {
   ip: string;
   /** In a hand-over: the follower that is to lead. */
   successor?: { pod: string; uid: string; ip: string };
-  /** In a scale-in: the IPs of the pods that stay. */
-  staying?: string[];
+  /** In a scale-in: the IPs of all pods that it takes. */
+  leaving?: string[];
 }
 
 /** The one argument of an `activity` hook. */

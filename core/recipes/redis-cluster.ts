@@ -28,31 +28,37 @@ answer=$(redis cluster failover)
 retry 120 leads || fail 'it was not elected'
 `;
 
-/** A node that is not forgotten stays listed as failing, and no precondition would pass again. */
-const FORGET = `${DEADLINES}${FLAGGED}at() { host=$1; shift; call "$password" "$host" "\${port:-6379}" "$@" 2>/dev/null; }
+/**
+ * The slots are checked for the whole scale-in, so that it is held before it has taken any pod. A
+ * node that is not forgotten stays listed as failing, and no precondition would pass again.
+ */
+const FORGET = `${DEADLINES}${FLAGGED}ask() { to=$1; shift; call "$password" "\${to%:*}" "\${to##*:}" "$@" 2>/dev/null; }
 nodes=$(redis cluster nodes | grep -E '^[0-9a-f]{40} ') || fail 'CLUSTER NODES has no answer'
-[ -n "$STAYPUT_POD_IP" ] || exit 0
-id=$(at "$STAYPUT_POD_IP" cluster myid | grep -Ex '[0-9a-f]{40}') ||
-  id=$(echo "$nodes" | grep " $STAYPUT_POD_IP:[0-9]*@" | cut -d ' ' -f 1 | head -n 1)
-[ -n "$id" ] || exit 0
-primary_in() { cut -d ' ' -f 1,4 | sed 's/ -$//; s/.* //'; }
-primary=$(echo "$nodes" | grep "^$id " | primary_in)
-slots=$(echo "$nodes" | grep "^\${primary:-none} " | cut -s -d ' ' -f 9-)
-has_copy() {
-  [ "$(at "$1" cluster nodes | flagged myself | primary_in)" = "$primary" ] &&
-    at "$1" info replication | grep -qx -e role:master -e master_link_status:up
+id_at() {
+  ask "$1:\${port:-6379}" cluster myid | grep -Ex '[0-9a-f]{40}' ||
+    echo "$nodes" | grep " $1:[0-9]*@" | cut -d ' ' -f 1 | head -n 1
 }
-if [ -n "$slots" ]; then
-  found=
-  for ip in $STAYPUT_STAYING_IPS; do ! has_copy "$ip" || found=1; done
-  [ -n "$found" ] || fail "no pod that stays has a copy of the slots $slots, so move those first"
-  [ "$primary" != "$id" ] || fail "it still serves the slots $slots"
-fi
-for address in $(echo "$nodes" | grep -v -e "^$id " -e '^[^ ]* :0@' | sed 's/^[^ ]* //; s/@.*//'); do
-  answer=$(call "$password" "\${address%:*}" "\${address##*:}" cluster forget "$id" 2>/dev/null)
+addresses() { grep -v '^[^ ]* :0@' | sed 's/^[^ ]* //; s/@.*//'; }
+slots_of() { echo "$nodes" | grep "^$1 " | cut -s -d ' ' -f 9-; }
+leaving=$(for ip in $STAYPUT_LEAVING_IPS; do id_at "$ip"; done)
+staying=$nodes
+for id in $leaving; do staying=$(echo "$staying" | grep -v "^$id "); done
+for id in $leaving; do
+  primary=$(echo "$nodes" | grep "^$id " | cut -d ' ' -f 1,4 | sed 's/ -$//; s/.* //')
+  slots=$(slots_of "\${primary:-none}") found=
+  for address in $(echo "$staying" | grep -e "^$primary " -e " $primary " | addresses); do
+    ! ask "$address" info replication | grep -qx -e role:master -e master_link_status:up || found=1
+  done
+  [ -z "$slots" ] || [ -n "$found" ] || fail "no node that stays has a copy of the slots $slots, so move those first"
+done
+
+[ -n "$STAYPUT_POD_IP" ] && id=$(id_at "$STAYPUT_POD_IP" | grep .) || exit 0
+[ -z "$(slots_of "$id")" ] || fail "it still serves the slots $(slots_of "$id")"
+for address in $(echo "$nodes" | grep -v "^$id " | addresses); do
+  answer=$(ask "$address" cluster forget "$id")
   case $answer in '' | OK | *'Unknown node'*) ;; *) fail "$address does not forget it: $answer" ;; esac
 done
-at "$STAYPUT_POD_IP" cluster reset soft
+ask "$STAYPUT_POD_IP:\${port:-6379}" cluster reset soft
 `;
 
 export const REDIS_CLUSTER = {

@@ -26,7 +26,7 @@ export async function install(
     const args = ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge'];
     if (movedTo) args.push('--relocate-prefix', movedTo);
     const env = { CONDA_REGISTER_ENVS: 'false', MAMBA_REGISTER_ENVS: 'false' };
-    await processes.start('conda', installer, [...args, spec], env).succeeds(signal);
+    await processes.start('conda', installer, [...args, ...spec.split(' ')], env).succeeds(signal);
   } finally {
     clearInterval(report);
     await processes.stop();

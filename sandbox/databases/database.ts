@@ -1,4 +1,4 @@
-import type { RecipeName } from '../../core/api/recipes.js';
+import type { SpecInput } from '../../core/api/spec.js';
 import type { DataSystem, Site } from './site.js';
 
 /** A real client of a database. Keys are numbered, and each shard gets a stream of its own. */
@@ -15,9 +15,12 @@ export interface DatabaseClient {
 
 /** A data system, and how to upgrade it and write to it. */
 export interface Database extends DataSystem {
-  recipe: RecipeName;
+  /** A recipe, or the options that stand for one. */
+  options: Omit<SpecInput, 'target'>;
   to: string;
   leaders: number;
+  /** Asks the member at that address to lead. It is called again for as long as it rejects. */
+  makeLeader?(site: Site, address: string): Promise<void>;
   connect(site: Site): DatabaseClient;
 }
 

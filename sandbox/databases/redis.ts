@@ -22,14 +22,14 @@ const REPLICATED = `[ "$primary" = "$POD_IP" ] || storage="$storage --replicaof 
 exec "$server" $network $storage
 `;
 
-const SENTINEL = `[ -f data/sentinel.conf ] || cat >data/sentinel.conf <<END
+const SENTINEL = `grep -qs '^sentinel monitor' data/sentinel.conf || cat >data/sentinel.conf <<END
 sentinel monitor db $primary 6379 2
-sentinel auth-pass db $password
 sentinel down-after-milliseconds db 5000
 sentinel failover-timeout db 60000
 END
-# Sentinel has saved its working folder, which a new pod does not have.
-sed -i '/^dir /d' data/sentinel.conf
+# Sentinel has saved its working folder and its passwords, which a new pod takes from elsewhere.
+sed -i -E '/^(dir|user|requirepass|sentinel (auth|sentinel)-pass) /d' data/sentinel.conf
+echo "sentinel auth-pass db $password" >>data/sentinel.conf
 exec "$server" "$PWD/data/sentinel.conf" --sentinel --port 26379 $network
 `;
 
@@ -57,7 +57,7 @@ const UNFORGIVING = {
 const SOON = (): number => 50;
 const ignore = (): undefined => undefined;
 
-async function ask(site: Site, host: string, command: string, port = 6379): Promise<string> {
+export async function ask(site: Site, host: string, command: string, port = 6379): Promise<string> {
   const options = { host, port, password: site.password, retryStrategy: ignore, ...UNFORGIVING };
   const server = new Redis({ ...options, enableReadyCheck: false }).on('error', ignore);
   const [name = '', ...args] = command.split(' ');
@@ -122,7 +122,7 @@ function clientOf(
 
 export const redisSentinel: Database = {
   ...REDIS,
-  recipe: 'redis-sentinel',
+  options: { recipe: 'redis-sentinel' },
   members: 3,
   leaders: 1,
   scripts: {
@@ -131,18 +131,23 @@ export const redisSentinel: Database = {
   },
   async settle(site) {
     await expectReplication(site, 1);
-    await expectAll(
-      site,
-      'sentinel master db',
-      /flags,master,.*num-slaves,2,num-other-sentinels,2/,
-      26379,
-    );
+    // Sentinel goes on listing pods that have gone, with further flags.
+    const others = (flag: string): RegExp =>
+      new RegExp(`(.*flags,${flag},link){${site.addresses.length - 1}}`);
+    await expectAll(site, 'sentinel master db', /flags,master,link/, 26379);
+    await expectAll(site, 'sentinel replicas db', others('slave'), 26379);
+    await expectAll(site, 'sentinel sentinels db', others('sentinel'), 26379);
   },
   connect(site) {
     const { password, addresses } = site;
     const redis = new Redis({
       ...UNFORGIVING,
-      sentinels: addresses.map((host) => ({ host, port: 26379 })),
+      sentinels: addresses.map((first, ordinal) => ({
+        get host() {
+          return addresses[ordinal] ?? first;
+        },
+        port: 26379,
+      })),
       name: 'db',
       password,
       sentinelPassword: password,
@@ -158,7 +163,7 @@ export const redisSentinel: Database = {
 
 export const redisCluster: Database = {
   ...REDIS,
-  recipe: 'redis-cluster',
+  options: { recipe: 'redis-cluster' },
   members: 6,
   leaders: 3,
   scripts: { redis: SERVER + CLUSTERED },
@@ -184,7 +189,15 @@ export const redisCluster: Database = {
     }
     await expectReplication(site, 3);
     await expectAll(site, 'cluster info', /cluster_state:ok/);
-    await expectAll(site, 'cluster nodes', /^(?!.*fail)(.*slave){3}/s);
+    const size = addresses.length;
+    const healthy = (flags: string, count: number): RegExp =>
+      new RegExp(`(.*[ ,](${flags}) ){${count}}`, 's');
+    await expectAll(site, 'cluster nodes', healthy('master|slave', size));
+    await expectAll(site, 'cluster nodes', healthy('slave', size - 3));
+  },
+  async makeLeader(site, address) {
+    if ((await ask(site, address, 'role')).startsWith('master')) return;
+    throw new Error(`It is still a replica: ${await ask(site, address, 'cluster failover')}`);
   },
   connect(site) {
     const nodes = site.addresses.map((host) => ({ host, port: 6379 }));

@@ -1,11 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { StatefulSet } from '../../core/objects/objects.js';
+import type { Pod, StatefulSet } from '../../core/objects/objects.js';
+import { ordinalIn } from '../../core/objects/ordinals.js';
 import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
+import { Watch } from '../../kube/watch.js';
 import { annotationsFor } from '../nodes/knobs.js';
-import { FIRST_ADDRESS, addressOf } from '../nodes/programs/host.js';
+import {
+  ADDRESSES_PER_POD,
+  FIRST_ADDRESS,
+  NEW_ADDRESSES,
+  addressOf,
+} from '../nodes/programs/host.js';
 import { freePort } from '../../local/processes/ports.js';
 import { PROGRAM_REGISTRY } from '../programs/servers.js';
 
@@ -19,6 +26,8 @@ export interface DataSystem {
   env: Record<string, string>;
   readinessProbe: object;
   runAsUser?: number;
+  /** Its members find each other by fixed addresses, which DNS would give them in a real cluster. */
+  needsFixedAddresses?: boolean;
   /** Creates what the pods need. Returns further variables for them. */
   prepare?(site: Site): Promise<Record<string, string>>;
   /** Joins the ready pods into a cluster. It is called again for as long as it rejects. */
@@ -29,8 +38,23 @@ const PATIENCE_MS = 150_000;
 
 export type Servers = Pick<
   DataSystem,
-  'image' | 'from' | 'members' | 'scripts' | 'env' | 'readinessProbe' | 'runAsUser'
+  | 'image'
+  | 'from'
+  | 'members'
+  | 'scripts'
+  | 'env'
+  | 'readinessProbe'
+  | 'runAsUser'
+  | 'needsFixedAddresses'
 >;
+
+/** Makes a recreated pod return as it would after a drain. */
+export interface Placement {
+  /** The value of the label and the taint `pool` of its nodes. Each pod has a node to itself. */
+  pool: string;
+  /** How long a new pod waits for its node, its volume and its image. */
+  delayMs: number;
+}
 
 /** Creates a StatefulSet from its manifest. */
 type Install = (manifest: object) => Promise<unknown>;
@@ -58,8 +82,11 @@ export async function eventually<T>(ask: () => Promise<T>, signal?: AbortSignal)
 
 /** One database's namespace, addresses and password. */
 export class Site {
-  readonly password = randomBytes(12).toString('hex');
+  password = randomBytes(12).toString('hex');
+  /** By ordinal. Clients keep this array, and it follows the pods as DNS would. */
   addresses: string[] = [];
+  placement?: Placement;
+  private pods?: Watch<Pod>;
 
   constructor(
     readonly kube: Kube,
@@ -84,6 +111,14 @@ export class Site {
       { ...database, env: { ...database.env, ...more, ...env } },
       install,
     );
+    this.pods = new Watch<Pod>(kube, path('pods', namespace), {
+      onChange: (pod) => {
+        const ordinal = ordinalIn(pod?.metadata.name ?? '', 'db') ?? Infinity;
+        const ip = pod?.status?.podIP;
+        if (ip && ordinal < this.addresses.length) this.addresses[ordinal] = ip;
+      },
+    });
+    await this.pods.ready;
     await eventually(() => database.settle(this), this.signal);
     await this.rolledOut('db');
   }
@@ -98,9 +133,14 @@ export class Site {
     const { members, scripts, readinessProbe, runAsUser } = servers;
     const first = await freeAddresses();
     const addresses = Array.from({ length: members }, (_, ordinal) => addressOf(first, ordinal));
+    const placement = name === 'db' ? this.placement : undefined;
+    const moves = placement && !servers.needsFixedAddresses;
+    const peers = Array.from({ length: moves ? ADDRESSES_PER_POD : 1 }).flatMap((_, earlierPods) =>
+      addresses.map((_address, ordinal) => addressOf(first, ordinal, earlierPods)),
+    );
     const env = [
       { name: 'POD_IP', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
-      ...Object.entries({ ...servers.env, PEERS: addresses.join(' ') }).map(([name, value]) => ({
+      ...Object.entries({ ...servers.env, PEERS: peers.join(' ') }).map(([name, value]) => ({
         name,
         value,
       })),
@@ -117,7 +157,12 @@ export class Site {
         { name: 'secrets', mountPath: '/secrets' },
       ],
     }));
-    const timing = annotationsFor({ stop: 0, pull: 0, start: this.startMs / containers.length });
+    const start = this.startMs / containers.length;
+    const annotations = {
+      ...annotationsFor({ stop: 0, pull: 0, start, ...(placement && { run: placement.delayMs }) }),
+      [FIRST_ADDRESS]: first,
+      ...(moves && { [NEW_ADDRESSES]: 'true' }),
+    };
     const labels = { app: name };
     const volumes = [{ name: 'secrets', secret: { secretName: 'db' } }];
     const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
@@ -131,8 +176,13 @@ export class Site {
         podManagementPolicy: 'Parallel',
         selector: { matchLabels: labels },
         template: {
-          metadata: { labels, annotations: { ...timing, [FIRST_ADDRESS]: first } },
-          spec: { containers, volumes, securityContext: { runAsUser } },
+          metadata: { labels, annotations },
+          spec: {
+            containers,
+            volumes,
+            securityContext: { runAsUser },
+            ...(placement && placedBy(placement, labels)),
+          },
         },
         volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim }],
       },
@@ -149,6 +199,7 @@ export class Site {
       const isDone =
         status?.observedGeneration === metadata.generation &&
         status?.updatedReplicas === spec.replicas &&
+        status?.replicas === spec.replicas &&
         status?.readyReplicas === spec.replicas;
       if (!isDone) throw new Error(`${name} is not ready: ${JSON.stringify(status)}`);
     }, this.signal);
@@ -157,8 +208,19 @@ export class Site {
   /** Ends its programs at once, and frees their disks. */
   async close(): Promise<void> {
     const { kube, namespace } = this;
+    this.pods?.stop();
     await kube.delete(path('statefulsets', namespace));
     await kube.delete(path('pods', namespace), { gracePeriodSeconds: 0 });
     await kube.delete(path('persistentvolumeclaims', namespace));
   }
+}
+
+function placedBy({ pool }: Placement, matchLabels: Record<string, string>): object {
+  const apart = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels } };
+  return {
+    initContainers: [{ name: 'delay', image: 'delay:1' }],
+    nodeSelector: { pool },
+    tolerations: [{ key: 'pool', value: pool }],
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } },
+  };
 }

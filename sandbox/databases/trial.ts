@@ -45,7 +45,7 @@ export function specFor({ namespace }: Site, database: Database, version = datab
   return {
     target: { kind: 'StatefulSet', namespace, name: 'db' },
     change: { images: Object.fromEntries(images) },
-    recipe: database.recipe,
+    ...database.options,
   };
 }
 

@@ -31,7 +31,8 @@ export async function findServer(image: string, options: FindOptions = {}): Prom
   if (existsSync(entry)) return entry;
   const installer = installerOf(options, ['micromamba']);
   if (!installer) throw new Error(`${name} comes from conda-forge, so put micromamba on PATH.`);
-  const spec = `${known}=${version}`;
+  // OpenSearch 2 does not start on a later Java.
+  const spec = `${known}=${version}${name === 'opensearch' ? ' openjdk=21' : ''}`;
   options.onProgress?.(`Fetching ${spec} from conda-forge, once`);
   await fillEntry(entry, (target, scratch) =>
     install(installer, spec, target, scratch, { ...options, movedTo: entry }),

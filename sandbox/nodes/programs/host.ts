@@ -12,6 +12,10 @@ import type { Launch } from './process.js';
 /** The address of a StatefulSet's pod 0. Each ordinal keeps its own, since there is no DNS. */
 export const FIRST_ADDRESS = 'programs.sandbox/first-address';
 
+/** With this, each new pod of an ordinal gets the next of `ADDRESSES_PER_POD` addresses. */
+export const NEW_ADDRESSES = 'programs.sandbox/new-addresses';
+export const ADDRESSES_PER_POD = 3;
+
 type Data = KubeObject & { data?: Record<string, string> };
 interface Volume {
   name: string;
@@ -19,14 +23,23 @@ interface Volume {
   secret?: { secretName: string };
 }
 
-export function addressOf(first: string, ordinal: number): string {
-  return first.replace(/\d+$/, (last) => `${Number(last) + ordinal}`);
+/** By its first address, how many pods an ordinal has had. */
+const podsSoFar = new Map<string, number>();
+
+export function addressOf(first: string, ordinal: number, earlierPods = 0): string {
+  const [, network = 0, subnet, host = 0] = first.split('.').map(Number);
+  return `127.${network - 4 * (earlierPods % ADDRESSES_PER_POD)}.${subnet}.${host + ordinal}`;
 }
 
 export function fixedAddressOf({ metadata }: Pod): string | undefined {
   const first = metadata.annotations?.[FIRST_ADDRESS];
   const ordinal = Number(metadata.labels?.['apps.kubernetes.io/pod-index'] ?? 0);
-  return first && /^127(\.\d+){3}$/.test(first) ? addressOf(first, ordinal) : undefined;
+  if (!first || !/^127(\.\d+){3}$/.test(first)) return undefined;
+  const own = addressOf(first, ordinal);
+  if (!metadata.annotations?.[NEW_ADDRESSES]) return own;
+  const earlierPods = podsSoFar.get(own) ?? 0;
+  podsSoFar.set(own, earlierPods + 1);
+  return addressOf(first, ordinal, earlierPods);
 }
 
 /** Gives real programs their files: a folder for each claim and each pod, named by its UID. */

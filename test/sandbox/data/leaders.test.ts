@@ -180,3 +180,40 @@ describe.concurrent('rollback: Never', () => {
     expect(await cache.images()).toEqual(['app:1', 'app:1', 'app:2']);
   });
 });
+
+describe.concurrent('noDowngradeBelow', () => {
+  const noDowngradeBelow = { app: ['2'] };
+  const WHY = 'would go from app:2 down to app:1, and nothing below 2 can read its data';
+
+  test('refuses a downgrade, and lets an unfinished rollout go back', async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2, image: 'app:1' }));
+    const to = (image: string, more = {}) =>
+      cache.rollout({ images: { app: image } }, { noDowngradeBelow, ...more });
+    const tried = await to('app:2', { steps: [1, 'pause'] });
+    await tried.reaches('Waiting');
+    await tried.abort();
+    await tried.reaches('RolledBack');
+    await (await to('app:2')).reaches('Succeeded');
+    expect((await (await to('app:1')).reaches('Refused')).message).toContain(WHY);
+    expect(await cache.images()).toEqual(['app:2', 'app:2']);
+  });
+
+  test('stalls a managed workload before its first pod, and a lost pod keeps its version', async ({
+    cluster,
+  }) => {
+    const worker = await cluster.startWorker();
+    const cache = await deployManaged(
+      cluster,
+      'StatefulSet',
+      { noDowngradeBelow },
+      { image: 'app:2' },
+    );
+    await setImage(cluster, cache, 'app:1');
+    expect((await (await startedFor(cache, worker)).reaches('Stalled')).message).toContain(WHY);
+    const pods = await cluster.watch('pods');
+    const uid = await cache.excuse('cache-0');
+    await cache.deletePod('cache-0');
+    await cluster.until(() => !pods.items.has(uid) && pods.items.size === 3);
+    expect(await cache.images()).toEqual(['app:2', 'app:2', 'app:2']);
+  });
+});
