@@ -45,6 +45,7 @@ export async function reviewEviction(
     const members = await Members.of(runtime, informer);
     const isIt = ({ metadata }: Pod): boolean => metadata.uid === pod.metadata.uid;
     if (!members || !liveMembersOf(members.cluster).some(isIt)) return {};
+    if (members.problem) return asItIs(name, members.problem);
     return dryRun || dryRuns.length > 0
       ? preview(members, pod, answerBy)
       : review(runtime, target, members, pod, answerBy);
@@ -74,7 +75,7 @@ async function review(
   const since = Math.min(earlier?.since ?? askedAt, askedAt);
   const letThrough = async (why: string): Promise<Answer> => {
     await editMark(kube, pod, () => ({ eviction: { since, askedAt } }));
-    return { warnings: [`Stayput lets ${name} be evicted as it is. ${why}`] };
+    return asItIs(name, why);
   };
   const deadline = since + timeoutMs;
   if (askedAt >= deadline) {
@@ -88,15 +89,26 @@ async function review(
   };
   const verdict = await by(Math.min(answerBy, deadline), decide());
   if (verdict.kind === 'go') return {};
-  if (verdict.kind === 'handOver') {
+  if (needsTemporal(verdict)) {
     const rollout = await kube.find<RolloutObject>(rolloutPath(target));
     const stale = rollout && (await readWhyStale(kube, rollout));
-    if (stale) return letThrough(`It cannot hand over. ${stale}.`);
+    if (stale) return letThrough(`${stale}.`);
   }
   const latest = describeTime(new Date(deadline).toISOString());
   const why = `${whyOf(verdict, pod)}. It is let through at ${latest} at the latest`;
   await editMark(kube, pod, () => ({ eviction: { since, askedAt, why } }));
   return { retryLater: `The eviction of ${name} waits for ${why}.` };
+}
+
+function asItIs(pod: string, why: string): Answer {
+  return { warnings: [`Stayput lets ${pod} be evicted as it is. ${why}`] };
+}
+
+/** Whether only a workflow can end the wait. */
+function needsTemporal(verdict: DisruptionVerdict): boolean {
+  if (verdict.kind !== 'wait') return true;
+  const wait = verdict.reason.kind === 'members' ? verdict.reason.wait : undefined;
+  return wait?.kind === 'scaleIn' || (wait?.kind === 'turn' && wait.by !== 'eviction');
 }
 
 function by(time: number, verdict: Promise<DisruptionVerdict>): Promise<DisruptionVerdict> {

@@ -24,7 +24,7 @@ import {
   summaryOfStatus,
 } from '../core/api/status.js';
 import { keyOf } from '../core/api/target.js';
-import { type SearchAttribute, fitted } from '../core/api/temporal-names.js';
+import { DISRUPTION_WORKFLOW, type SearchAttribute, fitted } from '../core/api/temporal-names.js';
 import { BEST_EFFORT, activity } from './activities.js';
 import { detailsOf, ownSubject } from './details.js';
 
@@ -94,11 +94,12 @@ export function updateSearchAttributes(): void {
   if (!settings) return;
   const subject = ownSubject();
   const target = subject && 'kind' in subject ? subject : undefined;
+  const takesSignals = workflowInfo().workflowType !== DISRUPTION_WORKFLOW;
   const values: Record<SearchAttribute, string | undefined> = {
     StayputPhase: recorded?.phase,
     StayputNamespace: target?.namespace,
     StayputWorkload: target && fitted(keyOf(target)),
-    StayputNeeds: recorded && neededSignal(recorded),
+    StayputNeeds: recorded && takesSignals ? neededSignal(recorded) : undefined,
   };
   const pairs = settings.searchAttributes.map((name) => ({
     key: { name, type: 'KEYWORD' as const },

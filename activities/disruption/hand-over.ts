@@ -17,7 +17,7 @@ import { type Round, failureOf, handOverStep, verdictWithTurn } from './round.js
 export async function handOver(round: Round): Promise<DisruptionStep | string | undefined> {
   const { kube, members, state } = round;
   const { cluster, options } = members;
-  if (hooksOf(options, 'handOver').length === 0) return undefined;
+  if (hooksOf(options, 'handOver').length === 0 || members.problem) return undefined;
   const cordonCounts = cluster.now < state.askedAt + milliseconds(options.timeout);
   const isCordoned = (pod: Pod): boolean =>
     cordonCounts && isOnCordonedNode(cluster, pod) && !state.tried.includes(pod.metadata.uid);

@@ -5,6 +5,7 @@ import {
   disruptionInput,
   verdictOnDisruption,
 } from '../../core/disruption/verdict.js';
+import { hookProblem } from '../../core/hooks/hooks.js';
 import type { Answers, ClusterState } from '../../core/kinds/cluster-state.js';
 import type { Pod } from '../../core/objects/objects.js';
 import { readManaged } from '../../core/options/managed.js';
@@ -52,6 +53,12 @@ export class Members {
     const cluster = this.informer.cluster();
     if (!cluster) throw new NoSuchWorkload(this.informer.target);
     return { ...cluster, answers: this.answers };
+  }
+
+  /** Why its hooks can never pass, as when the worker may not run commands. */
+  get problem(): string | undefined {
+    const { spec } = this.cluster.workload.spec.template;
+    return hookProblem(this.options, spec, { ...this.runtime.policy, taskQueue: '' });
   }
 
   async leads({ metadata }: Pod): Promise<boolean> {

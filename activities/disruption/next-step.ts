@@ -86,7 +86,8 @@ function waitOrEnd({ members, state }: Round, otherwise?: string): DisruptionSte
   const messages = waits.map((wait) => wait.message);
   const message = listOf(messages, 3, '; ') || otherwise;
   if (!message) return { kind: 'done' };
-  const hasFailed = Object.values(state.hooks).some((each) => typeof each === 'object');
+  const hasFailed =
+    !!members.problem || Object.values(state.hooks).some((each) => typeof each === 'object');
   const isStalled = waits.some(
     ({ of, since }) =>
       of === 'scaleIn' && (hasFailed || cluster.now >= since + milliseconds(options.timeout)),

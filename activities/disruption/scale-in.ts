@@ -19,6 +19,7 @@ export async function scaleIn(round: Round): Promise<DisruptionStep | undefined>
   if (!pod) return undefined;
   const { name, namespace } = pod.metadata;
   if (hasPassedHooks(round, pod)) return remove(round, pod);
+  if (members.problem) return waitFor(round, pod, `hooks that can run: ${members.problem}`);
   const failure = failureOf(round, 'handOver', pod) ?? failureOf(round, 'beforeScaleIn', pod);
   if (failure) {
     const byHand = `kubectl delete pod ${name} -n ${namespace}`;

@@ -90,8 +90,8 @@ export const opensearch: Database = {
         (await call<State>(host(), 'GET', '_cluster/state/metadata')).metadata.cluster_coordination
           .term,
       versions: async () =>
-        (await askAll<{ version: { number: string } }>(site, '')).map(
-          ({ version }) => version.number,
+        (await askAll<{ version: { number: string } }>(site, '')).map(({ version }) =>
+          version.number.replace('-SNAPSHOT', ''),
         ),
       close: () => undefined,
     };

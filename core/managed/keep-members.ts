@@ -15,10 +15,12 @@ import { hasMembers, hooksOf } from '../progress/hook-calls.js';
 import { type DisruptionMark, isEvictionBlocked, markOf } from '../stored/disruption-mark.js';
 import { type Action, ONCE, versionsOf } from './actions.js';
 import { LEAVING } from './keep-guard.js';
-import { type Observed, isKeptBy } from './observed.js';
+import type { Observed } from './observed.js';
 
 /** kubectl asks again every 5 s, and the autoscalers within 10 s. */
 const DRAIN_GAVE_UP_AFTER_MS = 30_000;
+
+const LONG_TURN_MS = 15_000;
 
 export interface MembersDecision {
   actions: Action[];
@@ -38,28 +40,31 @@ export function keepsMembers(observed: Observed): boolean {
 }
 
 export function decideMembers(observed: Observed): MembersDecision {
-  const { target, admission, forbidden, members = {}, role, object, worker, cluster } = observed;
+  const { target, admission, forbidden, members = {}, role, worker, cluster } = observed;
   const objects = Object.values(members).filter((each) => each !== undefined);
   const isOwn = (each?: KubeObject): boolean =>
     !each || installationOf(each) === worker.installation;
-  const mayAct = admission && forbidden.length === 0 && [role, ...objects].every(isOwn);
-  if (!mayAct) return { actions: [], needsPods: false };
+  if (!admission || ![role, ...objects].every(isOwn)) return { actions: [], needsPods: false };
   if (!keepsMembers(observed)) {
     const remove: Action = { kind: 'unmarkMembers', basis: versionsOf(objects), ...LEAVING };
-    return { actions: objects.length > 0 ? [remove] : [], needsPods: false, waits: [] };
+    return {
+      actions: objects.length > 0 && forbidden.length === 0 ? [remove] : [],
+      needsPods: false,
+      waits: [],
+    };
   }
   const { options, holder } = readManaged(observed) ?? {};
-  if (!options || admission.kind === 'notInstalled') return { actions: [], needsPods: true };
+  if (!options) return { actions: [], needsPods: true };
 
   const wanted = membersObjects(target, observed.workload, worker.installation, holder !== 'guard');
   const isMarked = MEMBERS_RESOURCES.every((each) => covers(members[each], wanted[each]));
-  const actions: Action[] = isMarked
-    ? []
-    : [{ kind: 'markMembers', objects: wanted, basis: versionsOf(objects) }];
+  const mayMark = forbidden.length === 0 && admission.kind !== 'notInstalled';
+  const actions: Action[] =
+    isMarked || !mayMark
+      ? []
+      : [{ kind: 'markMembers', objects: wanted, basis: versionsOf(objects) }];
   if (!cluster) return { actions, needsPods: true };
-  actions.push(...expireMarks(cluster, options));
-  // Where an installation has several task queues, only one of them may run hooks.
-  if (isKeptBy(object, worker)) actions.push(...startWorkflow(cluster, options));
+  actions.push(...expireMarks(cluster, options), ...startWorkflow(cluster, options));
   return { actions, needsPods: true, waits: describeWaits(cluster) };
 }
 
@@ -82,6 +87,9 @@ function startWorkflow(cluster: ClusterState, options: Options): Action[] {
     isEvictionBlocked(pod) || (isScaledAway(cluster, pod) && !isRemovable(pod));
   const waiting = pods.filter(isWaiting);
   const actions = waiting.length > 0 ? [start(waiting)] : [];
+  // A run that was terminated has not given its turn back.
+  const withTurn = pods.filter((pod) => markOf(pod).turn?.by === 'disruption');
+  if (withTurn.length > 0) actions.push({ ...start(withTurn), afterMs: LONG_TURN_MS });
 
   const cordoned = pods.filter((pod) => isOnCordonedNode(cluster, pod));
   const others = pods.filter((pod) => !cordoned.includes(pod));

@@ -97,6 +97,7 @@ esac; done
 case "$at $format$words" in
 ${answers.join('\n')}
 *' move-leader '*) echo "Leadership transferred from ${members[0]!.id.toString(16)} to \${words##* }" ;;
+*' member remove '*) echo "Member \${words##* } removed" ;;
 *' endpoint health') set -f; IFS=,; code=0
   for url in $at; do case $url in
     ${healthy.map(({ url }) => `'${url}'`).join('|')}) echo "$url is healthy: successfully committed proposal: took = 1ms" ;;
@@ -156,6 +157,19 @@ describe.concurrent('etcd', () => {
     expect(await run(spec.leader!.probe, env)).toMatchObject(PASSES);
   });
 
+  test('removes the member of a pod that is scaled away, if it still has one', async (context) => {
+    const { spec, run } = etcdOf(context, '3.6.14', [byName(0), byName(1), byName(10)]);
+    const remove = (pod: string, more = {}) =>
+      run(spec.hooks.beforeScaleIn, { ...inPod(0), STAYPUT_POD: pod, STAYPUT_POD_IP: '', ...more });
+    expect(await remove('db-1')).toMatchObject({
+      code: 0,
+      stdout: 'Member fffffffffffffff1 removed\n',
+    });
+    expect(await remove('db-2')).toMatchObject({ code: 0, stdout: '' });
+    const silent = { ETCD_ADVERTISE_CLIENT_URLS: 'http://silent:2379' };
+    expect(await remove('db-1', silent)).toMatchObject(FAILS);
+  });
+
   test("is not misled by etcdctl's own variables", async (context) => {
     const { spec, run } = etcdOf(context, '3.5.33', [byName(0)]);
     const env = { ...inPod(0), ETCDCTL_WRITE_OUT: 'table', ETCDCTL_ENDPOINTS: byName(1).url };
@@ -180,6 +194,7 @@ interface PatroniMember {
   lag?: number | 'unknown';
   tags?: Record<string, unknown>;
   pause?: true;
+  isSynchronous?: boolean;
 }
 
 /** The REST API of Patroni 4.1, as api.py and `cluster_as_json` give it. Its name is not its pod's. */
@@ -201,6 +216,7 @@ async function patroniOf(context: TestContext, member: PatroniMember) {
     '/leader': leads,
     '/replica?lag=1MB': !leads && runs && !tags?.noloadbalance && Number(lag) <= 1 << 20,
   };
+  const candidates: (string | undefined)[] = [];
   // Python puts a space after each colon and comma.
   const dumps = (value: object) => JSON.stringify(value, null, 1).replace(/\n */g, ' ');
   const server = createServer(async (request, response) => {
@@ -209,14 +225,17 @@ async function patroniOf(context: TestContext, member: PatroniMember) {
     if (url !== '/switchover') {
       return void response.writeHead(isOk[url] ? 200 : 503).end(dumps(status));
     }
-    const { leader } = JSON.parse(await text(request));
-    if (leads && leader === name) response.end('Successfully switched over to "other"');
+    const { leader, candidate } = JSON.parse(await text(request));
+    candidates.push(candidate);
+    if (candidate && member.isSynchronous)
+      response.writeHead(412).end('it is not the sync_standby');
+    else if (leads && leader === name) response.end('Successfully switched over to "other"');
     else response.writeHead(412).end('leader name does not match');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   context.onTestFinished(() => server.close().closeAllConnections());
   const env = { PATRONI_RESTAPI_LISTEN: `0.0.0.0:${(server.address() as AddressInfo).port}` };
-  return { ...recipeShell(context, 'patroni'), env };
+  return { ...recipeShell(context, 'patroni'), env, candidates };
 }
 
 describe.concurrent('Patroni 4.1', () => {
@@ -248,6 +267,22 @@ describe.concurrent('Patroni 4.1', () => {
     const { spec, run, env } = await patroniOf(context, { role: 'primary' });
     expect(await run([spec.leader!.probe!, ...spec.leader!.handOver!], env)).toMatchObject(PASSES);
   });
+
+  test.for([
+    [false, ['db-1']],
+    [true, ['db-1', undefined]],
+  ] as const)(
+    'names the successor, unless that is turned down (%s)',
+    async ([isSynchronous, named], context) => {
+      const { spec, run, env, candidates } = await patroniOf(context, {
+        role: 'primary',
+        isSynchronous,
+      });
+      const successor = { STAYPUT_SUCCESSOR: 'db-1', STAYPUT_SUCCESSOR_IP: '127.0.0.2' };
+      expect(await run(spec.leader!.handOver, { ...env, ...successor })).toMatchObject(PASSES);
+      expect(candidates).toEqual(named);
+    },
+  );
 
   test('passes for a follower only if it says so', async (context) => {
     const { spec, run, env } = await patroniOf(context, {});

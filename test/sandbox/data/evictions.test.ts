@@ -3,7 +3,13 @@ import { KEYS } from '../../../core/api/keys.js';
 import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { rolloutPath } from '../../../kube/rollout-object.js';
 import { path, test } from '../../harness/index.js';
-import { deployManaged, expectNoMarksIn, setImage, startedFor } from '../managed/managing.js';
+import {
+  annotated,
+  deployManaged,
+  expectNoMarksIn,
+  setImage,
+  startedFor,
+} from '../managed/managing.js';
 import { linkToTemporal } from '../managed/temporal-link.js';
 import { startReceiver } from '../steering/receiver.js';
 import { PATIENTLY, managedMembers } from './managed-members.js';
@@ -132,6 +138,17 @@ describe.concurrent('the eviction of a member', () => {
       cluster.kube.patch(path('leases', namespace, name), { spec: { leaseDurationSeconds: 1 } });
     await expect.poll(() => expire().then(() => evict('cache-0')), PATIENTLY).toBe('evicted');
     expect(system.calls).toEqual([]);
+  });
+
+  test('goes at once if its hooks can never run, which a scale-in says too', async ({
+    cluster,
+    expect,
+  }) => {
+    const { cache, evict, shows } = await managedMembers(cluster);
+    await cache.patch(annotated({ recipe: 'etcd', shell: { container: 'missing' } }));
+    await cache.scale(2);
+    await shows('The scale-in of cache-2 waits for hooks that can run: shell.container is missing');
+    expect(await evict('cache-0')).toBe('evicted');
   });
 
   test('takes no turn while a PodDisruptionBudget would turn it down', async ({

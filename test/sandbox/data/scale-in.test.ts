@@ -62,6 +62,25 @@ describe.concurrent('the scale-in of members', () => {
     expect(await evict('cache-2')).toMatch(/^429 .*waits for the scale-in to remove cache-2/);
   });
 
+  test('recreates a pod that is scaled back after its hooks have begun', async ({
+    cluster,
+    expect,
+  }) => {
+    const { cache, system, workflow } = await managedMembers(cluster, {
+      beforeScaleIn: ['/leave'],
+    });
+    const { uid } = (await cache.identities())[2]!;
+    system.hanging.add('/leave');
+    await cache.scale(2);
+    await cluster.until(() => system.calls.length > 0);
+    await cache.scale(3);
+    system.release('/leave');
+    expect((await workflow().result()).message).toContain('cache-2 is recreated');
+    await expect
+      .poll(async () => (await cache.identities())[2]?.uid ?? uid, PATIENTLY)
+      .not.toBe(uid);
+  });
+
   test('runs no hook in a pod that is down, which goes first', async ({ cluster, expect }) => {
     const { cache, system, pods, names } = await managedMembers(cluster, {
       beforeScaleIn: ['/leave'],

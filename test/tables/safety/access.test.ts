@@ -48,6 +48,7 @@ const LOCKLESS = {
 const WORKFLOWS: Record<string, string> = {
   ...LOCKLESS,
   postNotification: 'notify',
+  nextDisruptionStep: 'disruption',
   ...{ readEarlierNotifications: 'notify', readEarlierFleet: 'fleet', awaitMember: 'fleet' },
   ...{ prepareReplace: 'replace', prepareRelease: 'release', checkFleet: 'fleet' },
   ...{ prepareScale: 'scale', setReplicas: 'scale', awaitBatch: 'scale', settleClaims: 'scale' },
@@ -88,7 +89,7 @@ describe.each(Object.keys(inScope))('%s', (name) => {
 
   if (WITHOUT_CLUSTER.includes(name)) return;
   test('is refused outside --namespaces', async () => {
-    calledBy(workflow, workflow === 'scale' ? `${LOCK}/scale` : LOCK);
+    calledBy(workflow, ['scale', 'disruption'].includes(workflow) ? `${LOCK}/${workflow}` : LOCK);
     await expect(outOfScope[name](input)).rejects.toMatchObject(refusal('limited to'));
   });
 
