@@ -264,12 +264,15 @@ function goesBack({ adapter, cluster, hold, target }: PlannerInput, { runs = '' 
   return (Date.parse(to.createdAt) - Date.parse(from.createdAt) || to.number - from.number) < 0;
 }
 
-/** The pods of a rollout that has not finished may go back, since `rollback` decides about those. */
+/** A rollout may go back until every pod serves on its template. Only then does etcd change its format. */
 function downgradeOf(input: PlannerInput, { runs = '' }: Slot): Downgrade | undefined {
-  const { hold, templates, target, desired } = input;
+  const { hold, templates, target, desired, layout } = input;
   const { noDowngradeBelow } = desired.options;
   if (!noDowngradeBelow) return undefined;
-  const from = hold?.abandoned.includes(runs) ? hold.good : templates.get(runs);
+  const haveAllMoved = layout.slots.every(
+    (each) => each.runs === runs && each.pod && hasReadyCondition(each.pod),
+  );
+  const from = hold?.abandoned.includes(runs) && !haveAllMoved ? hold.good : templates.get(runs);
   return downgradeBetween(from, target.template, noDowngradeBelow);
 }
 

@@ -47,4 +47,4 @@ within() { end=$(($(date +%s) + $1)); shift; until "$@"; do [ "$(date +%s)" -le 
 export const FEW_ATTEMPTS = { retries: 2 };
 
 /** The versions that brought a new format of RDB files, which an append-only file also begins with. */
-export const NO_DOWNGRADE_BELOW = { redis: ['5', '7', '7.2', '7.4', '8.6'], valkey: ['9'] };
+export const NO_DOWNGRADE_BELOW = { redis: ['5', '7', '7.2', '7.4', '8.6', '8.8'], valkey: ['9'] };

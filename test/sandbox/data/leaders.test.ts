@@ -198,6 +198,19 @@ describe.concurrent('noDowngradeBelow', () => {
     expect(await cache.images()).toEqual(['app:2', 'app:2']);
   });
 
+  test('stalls a rollback once every pod serves on the new version', async ({ cluster }) => {
+    const cache = await cluster.deploy(statefulSet({ replicas: 2, image: 'app:1' }));
+    const run = await cache.rollout(
+      { images: { app: 'app:2' } },
+      { noDowngradeBelow, steps: [2, 'pause'] },
+    );
+    await run.reaches('Waiting');
+    await run.abort();
+    const ending = await run.reaches(({ phase }) => phase === 'Stalled' || phase === 'RolledBack');
+    expect(ending.message).toContain(WHY);
+    expect(await cache.images()).toEqual(['app:2', 'app:2']);
+  });
+
   test('stalls a managed workload before its first pod, and a lost pod keeps its version', async ({
     cluster,
   }) => {
