@@ -47,6 +47,7 @@ class DisruptionRun {
   private askedAt = Date.now();
   private signals = 0;
   private heard?: string;
+  private hasFailed = false;
   private readonly notifier = new Notifier();
 
   constructor(
@@ -120,6 +121,7 @@ class DisruptionRun {
     const delay = Math.min(FIRST_REPEAT_MS[stage] * 2 ** (count - 1), LONGEST_REPEAT_MS);
     const isFinal = stage === 'beforeScaleIn' && outcome === 'passed';
     repeats[key] = { count, at: isFinal ? undefined : Date.now() + delay };
+    this.hasFailed = outcome !== 'passed';
     if (typeof outcome === 'object') this.note(`${call.pod} ${outcome.failed}`);
     else if (stage === 'handOver') this.note(message.replace('hands over', 'has handed over'));
     this.heard = undefined;
@@ -158,7 +160,9 @@ class DisruptionRun {
   }
 
   private end(): Status {
-    const message = this.saved.notes.join('; ') || 'No member had to hand over or be removed';
+    const { notes } = this.saved;
+    const told = this.hasFailed ? [...notes, 'nothing waits for that any more'] : notes;
+    const message = told.join('; ') || 'No member had to hand over or be removed';
     return this.publish('Succeeded', message, []);
   }
 

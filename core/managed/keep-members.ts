@@ -2,7 +2,7 @@
 import { milliseconds } from '../api/duration.js';
 import { same } from '../api/fingerprint.js';
 import type { Options } from '../api/spec.js';
-import { MEMBERS_RESOURCES, membersObjects } from '../disruption/role.js';
+import { MEMBERS_RESOURCES, membersObjects, membersRoleName } from '../disruption/role.js';
 import { isScaledAway, liveMembersOf, waitsOf } from '../disruption/waits.js';
 import { installationOf } from '../guard/role.js';
 import type { ClusterState } from '../kinds/cluster-state.js';
@@ -13,7 +13,7 @@ import { hasReadyCondition, isRemovable } from '../objects/pod.js';
 import { readManaged } from '../options/managed.js';
 import { hasMembers, hooksOf } from '../progress/hook-calls.js';
 import { type DisruptionMark, isEvictionBlocked, markOf } from '../stored/disruption-mark.js';
-import { type Action, ONCE, versionsOf } from './actions.js';
+import { type Action, ONCE, versionsOf, warning } from './actions.js';
 import { LEAVING } from './keep-guard.js';
 import type { Observed } from './observed.js';
 
@@ -42,13 +42,16 @@ export function keepsMembers(observed: Observed): boolean {
 export function decideMembers(observed: Observed): MembersDecision {
   const { target, admission, forbidden, members = {}, role, worker, cluster } = observed;
   const objects = Object.values(members).filter((each) => each !== undefined);
-  const isOwn = (each?: KubeObject): boolean =>
-    !each || installationOf(each) === worker.installation;
-  if (!admission || ![role, ...objects].every(isOwn)) return { actions: [], needsPods: false };
+  const keepers = [role, ...objects].flatMap((each) => (each && installationOf(each)) ?? []);
+  if (!admission || keepers.some((each) => each !== worker.installation)) {
+    return { actions: [], needsPods: false };
+  }
+  const isNameTaken = objects.some((each) => !installationOf(each));
+  const mayWrite = forbidden.length === 0 && !isNameTaken;
   if (!keepsMembers(observed)) {
     const remove: Action = { kind: 'unmarkMembers', basis: versionsOf(objects), ...LEAVING };
     return {
-      actions: objects.length > 0 && forbidden.length === 0 ? [remove] : [],
+      actions: objects.length > 0 && mayWrite ? [remove] : [],
       needsPods: false,
       waits: [],
     };
@@ -58,11 +61,15 @@ export function decideMembers(observed: Observed): MembersDecision {
 
   const wanted = membersObjects(target, observed.workload, worker.installation, holder !== 'guard');
   const isMarked = MEMBERS_RESOURCES.every((each) => covers(members[each], wanted[each]));
-  const mayMark = forbidden.length === 0 && admission.kind !== 'notInstalled';
+  const mayMark = mayWrite && admission.kind !== 'notInstalled';
   const actions: Action[] =
     isMarked || !mayMark
       ? []
       : [{ kind: 'markMembers', objects: wanted, basis: versionsOf(objects) }];
+  if (isNameTaken) {
+    const message = `Its evictions are not checked, since the Role or RoleBinding ${membersRoleName(target)} belongs to someone else.`;
+    actions.push(warning('NotGuarded', message));
+  }
   if (!cluster) return { actions, needsPods: true };
   actions.push(...expireMarks(cluster, options), ...startWorkflow(cluster, options));
   return { actions, needsPods: true, waits: describeWaits(cluster) };

@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import { describe } from 'vitest';
 import { KEYS } from '../../../core/api/keys.js';
 import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { rolloutPath } from '../../../kube/rollout-object.js';
+import { Relay } from '../../chaos/relay.js';
 import { path, test } from '../../harness/index.js';
 import {
   annotated,
@@ -100,6 +102,28 @@ describe.concurrent('the eviction of a member', () => {
     await stop.release();
     await cluster.until(() => system.calls.length > 0);
     expect(await evict('cache-1')).toContain('cache-0, which is handing over for a rollout');
+  });
+
+  test("makes a rollout's patch fail that is already on its way", async ({ cluster, expect }) => {
+    const patch = { isSent: false, code: 0, pass: () => undefined as unknown };
+    const relay = new Relay(cluster.sandbox.workerKubeconfig, ({ disrupts }) => {
+      if (!disrupts || patch.isSent) return undefined;
+      patch.isSent = true;
+      const until = new Promise((resolve) => (patch.pass = () => resolve(undefined)));
+      return { until, answered: (code) => Boolean((patch.code = code)) };
+    });
+    const KUBECONFIG = join(cluster.sandbox.dir, `${cluster.namespace}.kubeconfig`);
+    await relay.listen(KUBECONFIG);
+    cluster.afterwards(() => relay.close());
+    const { cache, evict } = await managedMembers(cluster, { workerEnv: { KUBECONFIG } });
+    await cluster.nodes.hold('stop', 'cache:1', { pod: 'cache-1' });
+    await setImage(cluster, cache, 'cache:2');
+    await expect.poll(() => patch.isSent, PATIENTLY).toBe(true);
+    expect(await evict('cache-1')).toBe('evicted');
+    patch.pass();
+    await expect.poll(() => patch.code, PATIENTLY).toBeGreaterThan(0);
+    expect(patch.code).toBe(409);
+    expect(await cache.images()).toEqual(['cache:1', 'cache:1', 'cache:1']);
   });
 
   test('goes on with its hand-over under the next worker', async ({ cluster, expect }) => {
