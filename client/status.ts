@@ -1,3 +1,4 @@
+import type { Inspection } from '../core/api/contract.js';
 import { Refusal } from '../core/api/refusal.js';
 import { type Subject, idOf, scaleId, titleOf } from '../core/api/subject.js';
 import { withCurrentState } from './current-state.js';
@@ -26,10 +27,16 @@ export async function status(temporal: Temporal, subject: Subject): Promise<Repo
     // A run that started meanwhile may have changed the workload, so that run is reported instead.
     const latest = await latestRun(temporal, run.id);
     if (latest?.state === 'Running') return readOpenRun(temporal, latest);
-    return withCurrentState(ended, run.memo, now);
+    return withWaits(withCurrentState(ended, run.memo, now), now);
   }
   if ('fleet' in subject) {
     throw new Refusal(`Task queue ${taskQueue} has no ${titleOf(subject)}. See: stayput list`);
   }
-  return inspectionReport(await runShortWorkflow(temporal, 'inspect', { target: subject }));
+  const now = await runShortWorkflow(temporal, 'inspect', { target: subject });
+  return withWaits(inspectionReport(now), now);
+}
+
+function withWaits(report: Report, now: Inspection | Error): Report {
+  const waits = now instanceof Error ? [] : (now.waits ?? []);
+  return { ...report, notes: [...report.notes, ...waits] };
 }

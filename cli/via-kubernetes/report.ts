@@ -5,7 +5,11 @@ import { adapterFor, fieldsOf, strategyOf } from '../../core/kinds/index.js';
 import { hasObserved } from '../../core/kinds/revisions.js';
 import { isSettled } from '../../core/managed/behind.js';
 import type { Deployment, Workload } from '../../core/objects/objects.js';
-import type { ObjectStatus, RolloutObject } from '../../core/objects/rollout-object.js';
+import {
+  type ObjectStatus,
+  type RolloutObject,
+  conditionOf,
+} from '../../core/objects/rollout-object.js';
 import { isBeingReplaced, wantedOf } from '../../core/volumes/wanted.js';
 import type { Kube } from '../../kube/client.js';
 import { readWhyStale } from '../../kube/rollout-object.js';
@@ -18,11 +22,14 @@ export function isReported(object: RolloutObject | undefined): object is Reporte
 }
 
 /** The report that Temporal would give from the run's memo. */
-export function reportOf({ status }: Reported): Report {
+export function reportOf(object: Reported): Report {
+  const { status } = object;
   // Commands know no phase Queued. They go on waiting, and the message says what for.
   const phase = status.phase === 'Queued' ? 'Progressing' : status.phase;
   const { message, step, steps, total, updated, inPlace, recreated, held } = status;
-  const { notes, accepts, waitsUntil, evidence, target, endedAs, workflow } = status;
+  const blocked = conditionOf(object, 'DisruptionBlocked')?.message;
+  const notes = blocked ? [...status.notes, blocked] : status.notes;
+  const { accepts, waitsUntil, evidence, target, endedAs, workflow } = status;
   const { change, reason, startedBy, origin, optionsFrom } = status;
   const counts = { step, steps, total, updated, inPlace, recreated };
   const signals = status.signals.filter(({ run }) => run === status.run);

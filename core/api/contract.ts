@@ -198,6 +198,8 @@ export interface Inspection {
   problem?: string;
   /** Why its rollout has yet to start, if the workers are at their limit of rollouts. */
   queued?: string;
+  /** What evictions and scale-ins of its members wait for. */
+  waits?: string[];
   /** The pods that have been given the present template, ready or not. */
   onTemplate?: string[];
   /** Its pods against the present template. */

@@ -39,7 +39,7 @@ describe.concurrent('the scale-in of members', () => {
     expect,
   }) => {
     const chat = await startReceiver(cluster);
-    const { cache, evict, shows, showsNothing, workflow } = await managedMembers(cluster, {
+    const { cache, worker, evict, shows, showsNothing, workflow } = await managedMembers(cluster, {
       beforeScaleIn: ['/fail'],
       workerEnv: { STAYPUT_NOTIFY_URL: chat.url },
     });
@@ -52,6 +52,12 @@ describe.concurrent('the scale-in of members', () => {
       event: 'Stalled',
       message: expect.stringContaining(why),
     });
+    for (const via of [['--via=kubernetes'], ['--task-queue', worker.taskQueue]]) {
+      const printed = async () => (await cluster.stayput(['status', cache.ref, ...via])).stdout;
+      await expect
+        .poll(printed, PATIENTLY)
+        .toContain('Note: The scale-in of cache-2 waits for its');
+    }
     await cache.scale(3);
     expect((await workflow().result()).phase).toBe('Succeeded');
     await showsNothing();
