@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { KEYS } from '../core/api/keys.js';
 import { shorten } from '../core/api/text.js';
 import type { KubeObject, Pod } from '../core/objects/objects.js';
-import { path } from '../core/objects/paths.js';
+import { type Resource, path } from '../core/objects/paths.js';
 import { DRAINING, hasGate, hasReadyCondition } from '../core/objects/pod.js';
 import { containerPatch, mapValues } from '../core/objects/template.js';
 import type { PlannerInput } from '../core/planner/planner-input.js';
@@ -28,6 +28,20 @@ export function preconditionsOf({ metadata: { uid, resourceVersion } }: KubeObje
 
 export function newFencingToken(): Record<string, string> {
   return { [KEYS.stamp]: `${Date.now()}-${randomBytes(3).toString('hex')}` };
+}
+
+/** Gives each object a new fencing token, so that a write to its earlier version fails. */
+export async function touch<T extends KubeObject>(
+  kube: Kube,
+  resource: Resource,
+  objects: T[],
+): Promise<T[]> {
+  const touchOne = ({ metadata: { namespace, name } }: T): Promise<T | undefined> => {
+    const patch = { metadata: { annotations: newFencingToken() } };
+    return unless([404], kube.patch<T>(path(resource, namespace, name), patch));
+  };
+  const touched = await Promise.all(objects.map(touchOne));
+  return touched.filter((object) => object !== undefined);
 }
 
 /** Conditional on the pod's resourceVersion. Undefined if someone else has changed or deleted it. */

@@ -14,10 +14,10 @@ import type { PlannerInput } from '../../core/planner/planner-input.js';
 import { type HookState, hasMembers } from '../../core/progress/hook-calls.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
+import { askForTurn, fenceRollout, giveTurnBack } from '../hooks/turn.js';
 import { ask } from '../reconcile/ask-members.js';
 import { policiesOf } from '../run-options.js';
 import type { Runtime } from '../runtime.js';
-import { askForTurn, fenceRollout, giveTurnBack } from './turn.js';
 
 /** The roles and then the precondition, and both once more if the answers have grown old meanwhile. */
 const MOST_QUESTIONS = 4;

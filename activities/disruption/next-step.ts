@@ -10,12 +10,12 @@ import { hookKey } from '../../core/progress/hook-calls.js';
 import { markOf } from '../../core/stored/disruption-mark.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
+import { giveTurnBack } from '../hooks/turn.js';
 import type { Runtime } from '../runtime.js';
 import { handOver } from './hand-over.js';
 import { Members } from './members.js';
 import type { Round } from './round.js';
 import { recreateRemovedMember, scaleIn } from './scale-in.js';
-import { giveTurnBack } from './turn.js';
 
 /** A wait that has lasted long asks the pods less often, but at least this often. */
 const SLOWEST_ASKING_MS = 30_000;
@@ -55,8 +55,9 @@ async function watch(
 
 async function decide(round: Round): Promise<DisruptionStep> {
   const { members, state } = round;
-  if (Object.values(state.hooks).includes('running'))
+  if (Object.values(state.hooks).includes('running')) {
     return waitOrEnd(round, 'Its hooks are running');
+  }
   await giveTurnsBack(round);
   // A drain has a deadline, and a scale-in has none.
   const handingOver = await handOver(round);
@@ -75,8 +76,9 @@ async function giveTurnsBack({ kube, informer, members, state }: Round): Promise
   for (const pod of liveMembersOf(members.cluster)) {
     const hasPassed = state.hooks[hookKey('beforeScaleIn', pod.metadata.uid)] === 'passed';
     const keepsTurn = (hasPassed || isRemovable(pod)) && hasReadyCondition(pod);
-    if (markOf(pod).turn?.by === 'disruption' && !keepsTurn)
+    if (markOf(pod).turn?.by === 'disruption' && !keepsTurn) {
       await giveTurnBack(kube, informer, pod, 'disruption');
+    }
   }
 }
 

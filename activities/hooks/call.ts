@@ -8,11 +8,11 @@ import type { Pod } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { hasReadyCondition, isLeaving } from '../../core/objects/pod.js';
 import type { HookCall } from '../../core/progress/hook-calls.js';
-import { withTurn } from '../disruption/turn.js';
 import type { Runtime } from '../runtime.js';
 import type { HookResult } from './http.js';
 import { type MemberOptions, askRole, askRoles, leaderAmong } from './members.js';
 import { type Occasion, runHook } from './run.js';
+import { withTurn } from './turn.js';
 
 /** An attempt gets this long even at the hook's deadline, which may pass while no worker runs. */
 const LEAST_ATTEMPT_MS = 10_000;

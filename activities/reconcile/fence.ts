@@ -1,6 +1,5 @@
 import { holdWrite } from '../../core/holders/hold-write.js';
-import type { KubeObject, Pod } from '../../core/objects/objects.js';
-import { type Resource, path } from '../../core/objects/paths.js';
+import type { Pod } from '../../core/objects/objects.js';
 import type { PlannerInput } from '../../core/planner/planner-input.js';
 import { type Hold, NO_WRITER } from '../../core/stored/hold.js';
 import { recordOf } from '../../core/stored/pod-record.js';
@@ -8,7 +7,7 @@ import { holdTextOf } from '../../core/stored/read-hold.js';
 import type { Kube } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
-import { newFencingToken } from '../../kube/pod-writes.js';
+import { touch } from '../../kube/pod-writes.js';
 import { currentRun } from './current-plan.js';
 import { Reservations } from './reservations.js';
 
@@ -45,19 +44,6 @@ function podsToFence({ cluster, desired, hold }: PlannerInput): Pod[] {
   }
   const endedCleanly = hold?.writer === NO_WRITER || hold?.writer === desired.previousRun;
   return endedCleanly ? [] : cluster.pods;
-}
-
-export async function touch<T extends KubeObject>(
-  kube: Kube,
-  resource: Resource,
-  objects: T[],
-): Promise<T[]> {
-  const touchOne = ({ metadata: { namespace, name } }: T): Promise<T | undefined> => {
-    const patch = { metadata: { annotations: newFencingToken() } };
-    return unless([404], kube.patch<T>(path(resource, namespace, name), patch));
-  };
-  const touched = await Promise.all(objects.map(touchOne));
-  return touched.filter((object) => object !== undefined);
 }
 
 async function becomeWriter(

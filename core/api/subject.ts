@@ -71,8 +71,9 @@ export function subjectOfId(taskQueue: string, id: string, memo?: unknown): Subj
   if (isCutId(id)) {
     const named = subjectIn(memo);
     const ids = named ? [idOf(taskQueue, named)] : [];
-    if (named && 'kind' in named)
+    if (named && 'kind' in named) {
       ids.push(scaleId(taskQueue, named), disruptionId(taskQueue, named));
+    }
     return ids.includes(id) ? named : undefined;
   }
   if (!id.startsWith(`${taskQueue}/`)) return undefined;

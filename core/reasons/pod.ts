@@ -3,7 +3,6 @@ import { KEYS } from '../api/keys.js';
 import type { HookStage } from '../api/status.js';
 import { type Target, commandLineName } from '../api/target.js';
 import type { StartProblem } from '../objects/pod.js';
-import type { Downgrade } from '../update/downgrade.js';
 import {
   type MethodReason,
   type RecreationBan,
@@ -22,6 +21,14 @@ export type PodProblem =
   | { kind: 'minReady'; minReady: number }
   | { kind: 'restarting' }
   | { kind: 'notReady' };
+
+export interface Downgrade {
+  container: string;
+  from: string;
+  to: string;
+  /** The version that changed the format of the data. */
+  below: string;
+}
 
 /** What one pod is waited for. */
 export type PodWait =

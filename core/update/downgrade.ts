@@ -2,14 +2,7 @@ import type { Options } from '../api/spec.js';
 import { releaseOf } from '../objects/image.js';
 import type { Template } from '../objects/objects.js';
 import { containerNamed, longRunningContainers } from '../objects/template.js';
-
-export interface Downgrade {
-  container: string;
-  from: string;
-  to: string;
-  /** The version that changed the format of the data. */
-  below: string;
-}
+import type { Downgrade } from '../reasons/pod.js';
 
 /** A container that goes to a version which cannot read its data. Only the tags tell. */
 export function downgradeBetween(

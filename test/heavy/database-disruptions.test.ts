@@ -95,8 +95,9 @@ describe.concurrent('a new password under Sentinel', { timeout: 600_000 }, () =>
       site.password = next;
       if (when !== 'before') {
         await start();
-        for (const port of [6379, 26379])
+        for (const port of [6379, 26379]) {
           await eventually(() => ask(site, site.addresses[1]!, 'ping', port));
+        }
       }
       await add();
       const outcome = await underLoad(site, database, async () => {
@@ -110,8 +111,9 @@ describe.concurrent('a new password under Sentinel', { timeout: 600_000 }, () =>
       expect(outcome).toMatchObject({ lost: 0, elections: 1 });
       site.password = old;
       for (const host of site.addresses) {
-        for (const port of [6379, 26379])
+        for (const port of [6379, 26379]) {
           await expect(ask(site, host, 'ping', port)).rejects.toThrow();
+        }
       }
     },
   );

@@ -227,9 +227,9 @@ async function patroniOf(context: TestContext, member: PatroniMember) {
     }
     const { leader, candidate } = JSON.parse(await text(request));
     candidates.push(candidate);
-    if (candidate && member.isSynchronous)
+    if (candidate && member.isSynchronous) {
       response.writeHead(412).end('it is not the sync_standby');
-    else if (leads && leader === name) response.end('Successfully switched over to "other"');
+    } else if (leads && leader === name) response.end('Successfully switched over to "other"');
     else response.writeHead(412).end('leader name does not match');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -229,8 +229,9 @@ describe.concurrent('the eviction of a member', () => {
     await expect.poll(reviewed, PATIENTLY).toContain('cache-1');
     expect(reviewed()).not.toContain('plain-0');
 
-    for (const each of [cache, plain])
+    for (const each of [cache, plain]) {
       await each.patch({ metadata: { annotations: { [KEYS.rollout]: null } } });
+    }
     await expectNoMarksIn(cluster);
     expect(await evict('cache-0')).toBe('evicted');
   });

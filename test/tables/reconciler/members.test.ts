@@ -24,8 +24,9 @@ function decisionOn({ by = 'ours', ...given }: Given & { by?: string | null }) {
   const pods = [recreated, recreated, recreated];
   const observed = observedOf({ options: '{ recipe: etcd }', pods, ...given });
   const members = membersObjects(observed.target, observed.workload, by ?? '', false);
-  if (by === '')
+  if (by === '') {
     for (const { metadata } of Object.values(members)) delete metadata.labels[KEYS.guard];
+  }
   return decide({ ...observed, members: by === null ? {} : members });
 }
 

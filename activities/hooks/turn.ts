@@ -12,10 +12,9 @@ import { type Turn, turnOf } from '../../core/stored/disruption-mark.js';
 import type { Kube } from '../../kube/client.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { editMark } from '../../kube/members.js';
-import { podPath } from '../../kube/pod-writes.js';
-import type { HookResult } from '../hooks/http.js';
-import { touch } from '../reconcile/fence.js';
+import { podPath, touch } from '../../kube/pod-writes.js';
 import type { Runtime } from '../runtime.js';
+import type { HookResult } from './http.js';
 
 /** Of two that see each other, the one with the later pod steps back within this time. */
 const STEPS_BACK_WITHIN_MS = 2000;
