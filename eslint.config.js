@@ -13,7 +13,7 @@ const layers = {
   controllers: ['core', 'kube', 'activities', 'admission', 'client'],
   worker: ['core', 'migrations', 'kube', 'activities', 'admission', 'controllers', 'client'],
   client: ['core'],
-  sandbox: ['core', 'kube', 'activities', 'worker', 'client', 'local', 'cli'],
+  sandbox: ['core', 'kube', 'activities', 'admission', 'worker', 'client', 'local', 'cli'],
   local: ['core', 'kube', 'activities', 'worker', 'client', 'controllers'],
   cli: ['core', 'kube', 'client'],
 };

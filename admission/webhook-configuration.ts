@@ -1,6 +1,6 @@
 import { PIN_ACCOUNT } from '../activities/pins/webhook-role.js';
 import { KEYS } from '../core/api/keys.js';
-import { MEMBERS_ACCOUNT } from '../core/disruption/role.js';
+import { EVICTION_WEBHOOK, MEMBERS_ACCOUNT } from '../core/disruption/role.js';
 import { GUARD_GROUP } from '../core/guard/role.js';
 import { POD_CONTROLLER_KINDS } from '../core/kinds/index.js';
 import { PINNABLE_KINDS } from './pin-review.js';
@@ -58,7 +58,18 @@ type ClientConfig = { caBundle: string } & WebhookAddress;
 
 export const WEBHOOK_CONFIGURATION = 'stayput-pins';
 
-export function webhookConfiguration(clientConfig: ClientConfig, installation: string): object {
+function withToken(config: ClientConfig, token: string | undefined): ClientConfig {
+  if (!token) return config;
+  return 'url' in config
+    ? { ...config, url: `${config.url}/${token}` }
+    : { ...config, service: { ...config.service, path: `${config.service.path}/${token}` } };
+}
+
+export function webhookConfiguration(
+  clientConfig: ClientConfig,
+  installation: string,
+  evictionToken?: string,
+): object {
   const webhook = (
     name: string,
     rule: object,
@@ -67,7 +78,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
     sideEffects = 'None',
   ): object => ({
     name,
-    clientConfig,
+    clientConfig: name === EVICTION_WEBHOOK ? withToken(clientConfig, evictionToken) : clientConfig,
     admissionReviewVersions: ['v1'],
     rules: [{ ...rule, apiVersions: ['v1'], scope: 'Namespaced' }],
     matchConditions,
@@ -100,7 +111,7 @@ export function webhookConfiguration(clientConfig: ClientConfig, installation: s
         STATEFULSET_TIMEOUT_SECONDS,
       ),
       webhook(
-        'evictions.stayput.dev',
+        EVICTION_WEBHOOK,
         { apiGroups: [''], operations: ['CREATE'], resources: ['pods/eviction'] },
         [{ name: 'of-a-member', expression: isOfMember(installation) }],
         EVICTION_TIMEOUT_SECONDS,

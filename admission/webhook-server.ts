@@ -1,3 +1,4 @@
+import { timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -9,6 +10,7 @@ import type { Logger } from 'pino';
 import type { Runtime } from '../activities/runtime.js';
 import { Refusal } from '../core/api/refusal.js';
 import { plainText } from '../core/api/text.js';
+import { type KeyPair, evictionTokenOf } from './certificate.js';
 import { reviewEviction } from './eviction-review.js';
 import { podPatch } from './pod-review.js';
 import type { AdmissionRequest, Answer } from './review.js';
@@ -26,6 +28,8 @@ export interface WebhookOptions {
 /** The API server accepts no larger object. */
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
 const RELOAD_MS = 2000;
+const WRONG_PATH =
+  "Stayput lets the pod be evicted as it is. The webhook's path does not match its certificate. Upgrade the chart, or run stayput install again.";
 
 /** Where `install` writes the certificate and `worker` reads it, unless given a directory. */
 export function defaultCertDir(): string {
@@ -42,10 +46,10 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
   });
   // Idle connections stay open. The API server does not repeat a review that meets a closing one.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
-    handleRequest(options, request, response).catch(() => response.destroy());
+    handleRequest(options, pair, request, response).catch(() => response.destroy());
   });
   try {
-    server.setSecureContext(pair);
+    server.setSecureContext(contextOf(pair));
     await once(server.listen(port, host), 'listening');
   } catch (error) {
     throw new Refusal(`Cannot serve the webhook on ${host}:${port}: ${(error as Error).message}`);
@@ -54,9 +58,9 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
   // Polled, because a mounted Secret changes by a swap of links, which a file watch misses.
   const reload = async (): Promise<void> => {
     const next = await readKeyPair(certDir);
-    if (next.cert === pair.cert && next.key === pair.key) return;
+    if (next['tls.crt'] === pair['tls.crt'] && next['tls.key'] === pair['tls.key']) return;
     pair = next;
-    server.setSecureContext(next);
+    server.setSecureContext(contextOf(next));
     log.info('webhook certificate reloaded');
   };
   const timer = setInterval(() => {
@@ -73,26 +77,38 @@ export async function serveWebhook(options: WebhookOptions): Promise<{ close(): 
   };
 }
 
-async function readKeyPair(dir: string): Promise<{ cert: string; key: string }> {
+async function readKeyPair(dir: string): Promise<KeyPair> {
   return {
-    cert: await readFile(join(dir, 'tls.crt'), 'utf8'),
-    key: await readFile(join(dir, 'tls.key'), 'utf8'),
+    'tls.crt': await readFile(join(dir, 'tls.crt'), 'utf8'),
+    'tls.key': await readFile(join(dir, 'tls.key'), 'utf8'),
   };
+}
+
+function contextOf(pair: KeyPair): { cert: string; key: string } {
+  return { cert: pair['tls.crt'], key: pair['tls.key'] };
+}
+
+function hasEvictionToken({ url = '' }: IncomingMessage, pair: KeyPair): boolean {
+  const token = evictionTokenOf(pair);
+  if (!token) return true;
+  const given = Buffer.from(/\/([0-9a-f]+)(\?|$)/.exec(url)?.[1] ?? '');
+  return given.length === token.length && timingSafeEqual(given, Buffer.from(token));
 }
 
 async function handleRequest(
   options: WebhookOptions,
+  pair: KeyPair,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
   const review = request.method === 'POST' ? await readReview(request) : undefined;
   if (!review) return void response.writeHead(400).end('Expected an AdmissionReview.\n');
-  const { patch, warnings, retryLater } = await answer(options, review).catch(
-    (error: Error): Answer => {
-      options.log.warn({ err: error, namespace: review.namespace }, 'admitted as it is');
-      return {};
-    },
-  );
+  const { patch, warnings, retryLater } = await answer(options, review, () =>
+    hasEvictionToken(request, pair),
+  ).catch((error: Error): Answer => {
+    options.log.warn({ err: error, namespace: review.namespace }, 'admitted as it is');
+    return {};
+  });
   const change = patch && {
     patchType: 'JSONPatch',
     patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
@@ -115,9 +131,12 @@ async function handleRequest(
 async function answer(
   { runtime }: WebhookOptions,
   review: AdmissionRequest<never>,
+  hasToken: () => boolean,
 ): Promise<Answer> {
   const { kube, policy } = runtime;
-  if (review.kind?.kind === 'Eviction') return reviewEviction(runtime, review);
+  if (review.kind?.kind === 'Eviction') {
+    return hasToken() ? reviewEviction(runtime, review) : { warnings: [WRONG_PATH] };
+  }
   return review.kind?.kind === 'StatefulSet'
     ? reviewStatefulSet(kube, policy.guardName, review)
     : { patch: await podPatch(kube, review) };

@@ -2,7 +2,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { makeKeyPair } from '../worker/install/certificate.js';
+import { makeKeyPair } from '../admission/certificate.js';
 
 export const WORKER_USER = 'stayput-worker';
 /** Stands for the chart's own namespace, where workers test the guard. */

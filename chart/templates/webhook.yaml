@@ -1,11 +1,13 @@
 {{- if .Values.pins.enabled }}
 {{- $name := include "stayput.name" . }}
 {{- $caBundle := b64enc .Values.pins.ca }}
+{{- $evictionPath := "/pin" }}
 {{- /* AKS would rewrite the namespaceSelector, and Helm 4 would then meet a conflict at each upgrade. */}}
 {{- $annotations := dict "admissions.enforcer/disabled" "true" }}
 {{- if and (not .Values.pins.tlsSecret) (not (include "stayput.seesCluster" .)) }}
-{{- /* The Job of certificates.yaml sets the caBundle, so Argo CD must apply this first. */}}
+{{- /* The Job of certificates.yaml sets the caBundle and the path for evictions, so Argo CD must apply this first. */}}
 {{- $caBundle = "" }}
+{{- $evictionPath = "" }}
 {{- $_ := set $annotations "argocd.argoproj.io/sync-wave" "-1" }}
 {{- else if not .Values.pins.tlsSecret }}
 {{- /* An upgrade keeps the certificate that the running workers serve. */}}
@@ -16,6 +18,8 @@
 {{- $pair := genSignedCert "stayput-webhook" nil (list $host) 3650 $ca }}
 {{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) }}
 {{- end }}
+{{- /* Workers take evictions only at this path, so that nobody can pose as the API server. */}}
+{{- $evictionPath = print "/pin/" (get $data "tls.key" | b64dec | sha256sum) }}
 {{- $caBundle = get $data "ca.crt" -}}
 apiVersion: v1
 kind: Secret
@@ -42,7 +46,13 @@ webhooks:
       {{- with $caBundle }}
       caBundle: {{ . }}
       {{- end }}
-      service: { namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}, path: /pin, port: 443 }
+      service:
+        namespace: {{ $.Release.Namespace | quote }}
+        name: {{ $name }}
+        port: 443
+        {{- with eq $webhook "evictions" | ternary $evictionPath "/pin" }}
+        path: {{ . }}
+        {{- end }}
     admissionReviewVersions: [v1]
     {{- if $.Values.pins.namespaceSelector }}
     namespaceSelector: {{ toJson $.Values.pins.namespaceSelector }}

@@ -10,6 +10,7 @@ import type { KubeObject } from '../objects/objects.js';
 
 /** The subject of the RoleBindings. No ServiceAccount of this name has to exist. */
 export const MEMBERS_ACCOUNT = 'stayput-members';
+export const EVICTION_WEBHOOK = 'evictions.stayput.dev';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { path } from '../../core/objects/paths.js';
-import { makeKeyPair } from '../../worker/install/certificate.js';
+import { makeKeyPair } from '../../admission/certificate.js';
 import type { Cluster } from '../harness/cluster.js';
 
 const [GROUP, VERSION] = ['external.metrics.k8s.io', 'v1beta1'];

@@ -1,7 +1,15 @@
+import {
+  evictionTokenOf,
+  isValidFor,
+  makeKeyPair,
+  makeSignedKeyPair,
+  withCertificate,
+} from '../../admission/certificate.js';
+import { WEBHOOK_PATH } from '../../admission/webhook-configuration.js';
 import { Refusal } from '../../core/api/refusal.js';
+import { EVICTION_WEBHOOK } from '../../core/disruption/role.js';
 import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
-import { isValidFor, makeKeyPair, makeSignedKeyPair, withCertificate } from './certificate.js';
 import { type ClusterOptions, inCluster } from './cluster.js';
 import { type Configuration, secretStore } from './webhook.js';
 
@@ -50,7 +58,13 @@ async function forWebhook(kube: Kube, namespace: string, service: string): Promi
     path: `/webhooks/${index}/clientConfig/caBundle`,
     value,
   }));
-  await kube.patch(at, trust, { as: 'json' });
+  const evictions = webhooks.findIndex(({ name }) => name === EVICTION_WEBHOOK);
+  const token = {
+    op: 'add',
+    path: `/webhooks/${evictions}/clientConfig/service/path`,
+    value: `${WEBHOOK_PATH}/${evictionTokenOf(pair) ?? ''}`,
+  };
+  await kube.patch(at, [...trust, token], { as: 'json' });
   if (pair === found) return `Kept the certificate in ${store.name}`;
   await store.write(pair);
   return `Made a certificate for ${host} in ${store.name}`;

@@ -8,11 +8,12 @@ import type { Kube } from '../../kube/client.js';
 import { apply } from './cluster.js';
 import {
   type KeyPair,
+  evictionTokenOf,
   isForeign,
   isValidFor,
   makeKeyPair,
   withCertificate,
-} from './certificate.js';
+} from '../../admission/certificate.js';
 import {
   type WebhookAddress,
   WEBHOOK_CONFIGURATION,
@@ -30,7 +31,7 @@ export interface WebhookOptions {
 }
 
 export interface Configuration {
-  webhooks?: { clientConfig: { caBundle?: string } }[];
+  webhooks?: { name: string; clientConfig: { caBundle?: string } }[];
 }
 
 /** Where workers find their certificate. */
@@ -101,7 +102,7 @@ async function applyWebhook(
     kube,
     resource,
     WEBHOOK_CONFIGURATION,
-    webhookConfiguration(clientConfig, installation),
+    webhookConfiguration(clientConfig, installation, evictionTokenOf(pair)),
   );
 }
 

@@ -48,7 +48,7 @@ test("the RolloutPolicy CRD has the options' schema (if not: npx tsx test/heavy/
 });
 
 test("the chart's guard and webhook are those of stayput install", async () => {
-  const { all } = await template(REQUIRED);
+  const { all } = await template(REQUIRED, 'pins.tlsSecret=own,pins.ca=authority');
   for (const { kind, metadata, spec } of [
     ...guardObjects('stayput.ops'),
     ...drainObjects('stayput.ops'),
@@ -60,11 +60,9 @@ test("the chart's guard and webhook are those of stayput install", async () => {
   }
   const [configuration] = all('MutatingWebhookConfiguration');
   delete configuration.metadata.labels;
-  delete configuration.metadata.annotations['argocd.argoproj.io/sync-wave'];
   const service = { namespace: 'ops', name: 'stayput', path: WEBHOOK_PATH, port: 443 };
-  // The caBundle comes later, from the chart's Job.
   expect(configuration).toEqual(
-    webhookConfiguration({ caBundle: undefined!, service }, 'stayput.ops'),
+    webhookConfiguration({ caBundle: btoa('authority'), service }, 'stayput.ops'),
   );
 });
 

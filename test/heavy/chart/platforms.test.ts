@@ -97,6 +97,8 @@ describe.concurrent('the chart', () => {
     const pod = await temporalPodOf(cluster, release);
     await Promise.all([release.startWorker(pod.resolve), pod.start()]);
     const object = { metadata: {}, spec: { containers: [] } };
-    expect(await release.review(object)).toMatchObject({ allowed: true });
+    expect(await release.review({ object })).toMatchObject({ allowed: true });
+    expect(await release.takesEvictions()).toBe(true);
+    expect(await release.takesEvictions('/pin')).toBe(false);
   });
 });

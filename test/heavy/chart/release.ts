@@ -1,15 +1,14 @@
-import { once } from 'node:events';
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
-import { request } from 'node:https';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { parseAllDocuments } from 'yaml';
+import { EVICTION_WEBHOOK } from '../../../core/disruption/role.js';
 import type { Container, Deployment, PodSpec } from '../../../core/objects/objects.js';
 import { built } from '../../../local/processes/built.js';
 import { findPrograms, freePort } from '../../../sandbox/index.js';
 import { without } from '../../../local/processes/processes.js';
 import type { Command, Outcome } from '../../harness/command.js';
 import { type Cluster, path } from '../../harness/index.js';
+import { sendReview } from '../../harness/review.js';
 import { CHART } from './chart-path.js';
 import { type Job, kubeconfigOf, runJob, withJobs } from './jobs.js';
 
@@ -147,20 +146,25 @@ export class Release {
     return jobs;
   }
 
-  /** Calls the webhook as the API server would: by the Service's name, trusting only the caBundle. */
-  async review(object: object): Promise<{ allowed: boolean; patch: string }> {
+  /** Calls a webhook as the API server would: by the Service's name, trusting only the caBundle. */
+  async review(request: object, name = 'pins.stayput.dev', atPath?: string) {
     const { kube, namespace } = this.cluster;
-    const { webhooks } = await kube.get<{ webhooks: { clientConfig: { caBundle: string } }[] }>(
+    const { webhooks } = await kube.get(
       path('mutatingwebhookconfigurations', undefined, `${this.name}-pins`),
     );
-    const call = request(`https://127.0.0.1:${this.ports.webhook}/pin`, {
-      method: 'POST',
-      servername: `${this.name}.${namespace}.svc`,
-      ca: atob(webhooks[0]!.clientConfig.caBundle),
-    });
-    call.end(JSON.stringify({ request: { uid: '1', namespace, object } }));
-    const [answer] = await once(call, 'response');
-    return ((await json(answer)) as { response: { allowed: boolean; patch: string } }).response;
+    const { caBundle, service } = webhooks.find((each) => each.name === name).clientConfig;
+    return sendReview(
+      `https://127.0.0.1:${this.ports.webhook}${atPath ?? service.path}?timeout=5s`,
+      { servername: `${this.name}.${namespace}.svc`, ca: atob(caBundle) },
+      { namespace, ...request },
+    );
+  }
+
+  /** Whether the worker looks at an eviction that comes by its webhook's path, or by another. */
+  async takesEvictions(atPath?: string): Promise<boolean> {
+    const eviction = { kind: { kind: 'Eviction' }, name: 'cache-0' };
+    const { warnings = [] } = await this.review(eviction, EVICTION_WEBHOOK, atPath);
+    return !warnings.join().includes('path does not match');
   }
 
   async helm(args: string[], stdin?: string): Promise<string> {

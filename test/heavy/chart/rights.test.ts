@@ -54,8 +54,12 @@ test('the default rights roll out and pin, and what they lack is named', async (
   const rollout = await cache.rollout(image, { pin: 'Required', steps: [0, 'pause'] }, via);
   await rollout.reaches('Waiting');
   const [pod] = await cache.pods();
-  const review = await release.review({ metadata: pod!.metadata, spec: { containers: [] } });
+  const review = await release.review({
+    object: { metadata: pod!.metadata, spec: { containers: [] } },
+  });
   expect(atob(review.patch)).toContain(`"values":["${pod!.spec.nodeName}"]`);
+  expect(await release.takesEvictions()).toBe(true);
+  expect(await release.takesEvictions('/pin')).toBe(false);
 
   await rollout.advance();
   const { inPlace, notes } = await rollout.reaches('Succeeded');

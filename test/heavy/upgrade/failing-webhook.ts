@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { vi } from 'vitest';
-import { makeKeyPair } from '../../../worker/install/certificate.js';
+import { makeKeyPair } from '../../../admission/certificate.js';
 import { PATIENCE_MS } from '../../harness/changes.js';
 import { type Cluster, path, statefulSet } from '../../harness/index.js';
 

@@ -5,6 +5,7 @@ import type { RolloutObject } from '../../../core/objects/rollout-object.js';
 import { rolloutPath } from '../../../kube/rollout-object.js';
 import { Relay } from '../../chaos/relay.js';
 import { path, test } from '../../harness/index.js';
+import { sendReview } from '../../harness/review.js';
 import {
   annotated,
   deployManaged,
@@ -209,6 +210,28 @@ describe.concurrent('the eviction of a member', () => {
     expect(await versions()).toEqual(before);
     expect(system.calls).toEqual([]);
     await expect(workflow().describe()).rejects.toThrow('not found');
+  });
+
+  test('moves nothing for somebody who only poses as the API server', async ({
+    cluster,
+    expect,
+  }) => {
+    const { cache, system } = await managedMembers(cluster);
+    const { kube, namespace } = cluster;
+    const { webhooks } = await kube.get(
+      path('mutatingwebhookconfigurations', undefined, namespace),
+    );
+    const { url, caBundle } = webhooks[0].clientConfig;
+    const eviction = { kind: { kind: 'Eviction' }, namespace, name: 'cache-0' };
+    const before = await cache.pods();
+    for (const guess of ['', `/${'0'.repeat(64)}`]) {
+      expect(await sendReview(`${url}${guess}`, { ca: atob(caBundle) }, eviction)).toMatchObject({
+        allowed: true,
+        warnings: [expect.stringContaining('path does not match')],
+      });
+    }
+    expect(await cache.pods()).toEqual(before);
+    expect(system.calls).toEqual([]);
   });
 
   test('never reaches the webhook for a workload with no members, or that has none any more', async ({

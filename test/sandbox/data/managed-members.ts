@@ -99,7 +99,7 @@ export async function ownWebhook(cluster: Cluster): Promise<string[]> {
   const [port, shared] = await Promise.all([freePort(), kube.get(at(WEBHOOK_CONFIGURATION))]);
   const webhooks = shared.webhooks.map((each) => ({
     ...each,
-    clientConfig: { ...each.clientConfig, url: `https://127.0.0.1:${port}/pin` },
+    clientConfig: { ...each.clientConfig, url: each.clientConfig.url.replace(/:\d+/, `:${port}`) },
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } },
   }));
   await kube.create(at(), { metadata: { name }, webhooks });

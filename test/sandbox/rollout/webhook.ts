@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { vi } from 'vitest';
-import { makeKeyPair } from '../../../worker/install/certificate.js';
+import { makeKeyPair } from '../../../admission/certificate.js';
 import { path, pod } from '../../harness/index.js';
 
 /** Has the API server pass this namespace's new pods through `mutate`, which returns a JSON patch. */

@@ -13,7 +13,7 @@ import { serveWebhook } from '../../../admission/webhook-server.js';
 import { CheckEvaluator } from '../../../core/hooks/checks.js';
 import type { Kube } from '../../../kube/client.js';
 import { freePort } from '../../../local/processes/ports.js';
-import { makeKeyPair } from '../../../worker/install/certificate.js';
+import { makeKeyPair } from '../../../admission/certificate.js';
 import { expectBothOutcomes, expectClear, forAllAsync } from './fuzzing.js';
 import { mistyped, mutated } from './inputs.js';
 

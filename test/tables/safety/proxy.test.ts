@@ -13,7 +13,7 @@ import { postNotification } from '../../../activities/reporting/notifications.js
 import type { Runtime } from '../../../activities/runtime.js';
 import type { Notification } from '../../../core/api/notification.js';
 import { download } from '../../../local/programs/download.js';
-import { type KeyPair, makeKeyPair } from '../../../worker/install/certificate.js';
+import { type KeyPair, makeKeyPair } from '../../../admission/certificate.js';
 import { inActivity } from './in-activity.js';
 
 /** It resolves to the loopback here. The loopback's own names never go through a proxy. */

@@ -1,4 +1,4 @@
-import { X509Certificate, createPrivateKey } from 'node:crypto';
+import { X509Certificate, createHash, createPrivateKey } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { generate as Generate } from 'selfsigned';
 
@@ -34,6 +34,15 @@ export function isForeign({ 'tls.crt': pem }: Partial<KeyPair>): boolean {
   } catch {
     return false;
   }
+}
+
+/**
+ * The end of the path at which the API server asks about evictions. A review can make a leader hand
+ * over, so other callers must not be able to send one. The chart works it out in the same way.
+ * A foreign certificate has none, since nobody would change the path when it is renewed.
+ */
+export function evictionTokenOf(pair: KeyPair): string | undefined {
+  return isForeign(pair) ? undefined : createHash('sha256').update(pair['tls.key']).digest('hex');
 }
 
 type Extensions = NonNullable<Parameters<typeof Generate>[1]>['extensions'];
