@@ -1,4 +1,5 @@
 import type { Target } from '../api/target.js';
+import { EVICTION_WEBHOOK } from '../disruption/role.js';
 import type { ClusterState } from '../kinds/cluster-state.js';
 import { adapterFor } from '../kinds/index.js';
 import type { LabelSelector, Template } from '../objects/objects.js';
@@ -75,7 +76,7 @@ export interface Webhook {
 export interface Webhooks {
   /** Labels whose change would change which mutating webhooks see a new pod. */
   injectorLabels: string[];
-  /** Webhooks that watch these pods' deletions or evictions. */
+  /** Others' webhooks that watch these pods' deletions or evictions. */
   deletionWatchers: string[];
 }
 
@@ -109,6 +110,7 @@ export function webhooksAffecting(
         (intercepts(hook, 'DELETE', 'pods') || intercepts(hook, 'CREATE', 'pods/eviction')) &&
         selectsPodsOf(hook, from),
     )
-    .map(({ name }) => name);
+    .map(({ name }) => name)
+    .filter((name) => name !== EVICTION_WEBHOOK);
   return { injectorLabels, deletionWatchers };
 }

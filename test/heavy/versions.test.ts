@@ -147,7 +147,11 @@ describe.concurrent(`on Kubernetes ${VERSION}`, () => {
   test('the webhook keeps its matchConditions, and pins a recreated pod', async ({ old }) => {
     const at = path('mutatingwebhookconfigurations', undefined, 'stayput-pins');
     expect(await old.kube.get(at)).toMatchObject({
-      webhooks: [{ matchConditions: [{}] }, { matchConditions: [{}, {}, {}, {}] }],
+      webhooks: [
+        { matchConditions: [{}] },
+        { matchConditions: [{}, {}, {}, {}] },
+        { matchConditions: [{}] },
+      ],
     });
     const cache = await old.deploy(statefulSet({ replicas: 1 }));
     const [{ node }] = await cache.identities();

@@ -74,11 +74,12 @@ test('a variable reaches a script as text', () => {
   expect(execFileSync(program!, args, { encoding: 'utf8' })).toBe(`${text}db-0`);
 });
 
-test('every example of the two pages is a valid spec', () => {
-  const pages = ['leaders', 'databases'].map((name) =>
-    readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8'),
-  );
-  const examples = [...pages.join().matchAll(/```yaml\n(.*?)```/gs)];
-  expect(examples).toHaveLength(4);
-  for (const [, text] of examples) expect(() => specOf(parse(text!))).not.toThrow();
+test("every example of the members' pages is a valid spec, and so is OpenSearch's", () => {
+  const read = (file: string) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
+  const pages = ['leaders', 'databases', 'drains'].map((name) => read(`docs/${name}.md`));
+  const examples = [...pages.join().matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text!);
+  expect(examples).toHaveLength(3);
+  for (const text of [...examples, read('examples/opensearch.yaml')]) {
+    expect(() => specOf(parse(text))).not.toThrow();
+  }
 });

@@ -88,9 +88,10 @@ export class Observer {
 
   until<T>(condition: (now: Snapshot) => T, timeout?: number) {
     const describe = () => {
-      const pods = this.snapshot().pods.map(
-        (pod) => `${pod.metadata.name}${isReady(pod) ? '' : ' (unready)'}`,
-      );
+      const pods = this.snapshot().pods.map((pod) => {
+        const why = pod.status?.conditions?.find(({ message }) => message)?.message;
+        return `${pod.metadata.name}${isReady(pod) ? '' : ` (${why ?? 'unready'})`}`;
+      });
       return `${condition}\nPods: ${pods.join(', ')}\nStatus: ${JSON.stringify(this.workload.status)}`;
     };
     return this.cluster.changes.until(() => condition(this.snapshot()), describe, timeout);

@@ -34,8 +34,8 @@ async function setUp(cluster: Cluster, image: string, recipe: string) {
   };
   const run = ([program, ...args]: string[], env = {}) =>
     cluster.run(program, args, { cwd: dir, env: { ...env, PATH } });
-  const codeOf = async (hook: Hook, env: object) =>
-    (await run(commandOf(hook.exec!, spec.shell, context), env)).code;
+  const codeOf = async (hook: Hook, env: object, about = {}) =>
+    (await run(commandOf(hook.exec!, spec.shell, { ...context, ...about }), env)).code;
   return { cert, key, password, spec, run, codeOf, port: await freePort() };
 }
 
@@ -112,10 +112,19 @@ describe.concurrent("a recipe takes the password and TLS from the container's va
 
     const signedIn = { ...env, ETCD_ROOT_PASSWORD_FILE: password };
     const snapshot = { ETCD_SNAPSHOT_FILE: 'snapshot.db' };
-    for (const hook of [spec.leader!.probe!, ...Object.values(spec.hooks).flat()]) {
+    const { beforeScaleIn, ...ofRollouts } = spec.hooks;
+    for (const hook of [spec.leader!.probe!, ...Object.values(ofRollouts).flat()]) {
       expect([hook.name, await codeOf(hook, { ...signedIn, ...snapshot })]).toEqual([hook.name, 0]);
     }
     expect(await run(['test', '-s', 'snapshot.db'])).toMatchObject({ code: 0 });
     expect(await codeOf(spec.leader!.probe!, { ...env, ETCD_ROOT_PASSWORD: 'wrong' })).toBe(2);
+
+    // A learner that never starts costs the lone voter no quorum.
+    const learner = { STAYPUT_POD: 'db-1', STAYPUT_POD_IP: '127.0.0.2' };
+    const codeOfScript = (script: string) => codeOf({ exec: { script } }, signedIn);
+    const add = `ctl member add db-1 --learner --peer-urls=http://127.0.0.2:${await freePort()}`;
+    expect(await codeOfScript(add)).toBe(0);
+    expect(await codeOf(beforeScaleIn[0], signedIn, learner)).toBe(0);
+    expect(await codeOfScript('[ "$(members | wc -l)" = 1 ]')).toBe(0);
   });
 });

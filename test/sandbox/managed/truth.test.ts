@@ -123,7 +123,9 @@ describe.concurrent("what a managed workload's own tools are told", () => {
       );
       expect(denial.type).toBe('Warning');
       const see = `kubectl get stay ${workload.ref.replace('/', '-')} -n ${cluster.namespace}`;
-      expect(denial.message).toMatch(new RegExp(`a rollout is under way.*${see}.*${lift}`));
+      expect(denial.message).toMatch(
+        new RegExp(`a rollout or a scale-in is under way.*${see}.*${lift}`),
+      );
       expect(workload.updatedPods()).toEqual([]);
     }
     await worker.start();

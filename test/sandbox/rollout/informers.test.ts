@@ -4,6 +4,7 @@ import type { Target } from '../../../core/api/target.js';
 import type { StatefulSet } from '../../../core/objects/objects.js';
 import { Kube, MAX_IN_FLIGHT } from '../../../kube/client.js';
 import { Informers } from '../../../kube/informers/informers.js';
+import { PATIENCE_MS } from '../../harness/changes.js';
 import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
 import { startRelay } from '../../harness/relayed-worker.js';
 import { Requests, describeRequest } from './counted-requests.js';
@@ -127,7 +128,8 @@ test.concurrent('a change wakes only the workload that it concerns', async ({ cl
     const selector = { matchLabels: { release: 'all', app: name } };
     return informers.select('pods', namespace, { selector }, () => woken.add(name));
   });
-  await Promise.all(selections.map(({ ready }) => ready));
+  // A watch that becomes live wakes all of its workloads.
+  await vi.waitUntil(() => selections.every(({ live }) => live), PATIENCE_MS);
   woken.clear();
   const { metadata } = await mark(cluster, targets[1]!, 'new');
   await selections[0]!.catchUp(metadata.resourceVersion);

@@ -14,7 +14,9 @@ describe.concurrent('the Rollout object', () => {
     await cluster.kubectl('wait', '--for=jsonpath={.status.phase}=Waiting', stay(cache));
     const { message } = await run.status();
     const table = (await cluster.run('kubectl', ['get', 'stay', '-A'])).stdout.split('\n');
-    expect(table[0]).toMatch(/^NAMESPACE +NAME +PHASE +UPDATED +GUARDED +AGE +REPORTED +MESSAGE$/);
+    expect(table[0]).toMatch(
+      /^NAMESPACE +NAME +PHASE +UPDATED +GUARDED +AGE +REPORTED +MESSAGE +BLOCKED$/,
+    );
     const row = table.find((line) => line.startsWith(cluster.namespace));
     expect(row).toMatch(/ statefulset-cache +Waiting +1\/4 /);
     expect(row).toContain(message);
