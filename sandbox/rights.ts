@@ -47,7 +47,7 @@ export class WorkerRights {
     this.chart = rendered[kubernetesVersion.startsWith('1.29.') ? '1.29' : '1.30'];
   }
 
-  /** The chart's defaults, with the admission policies that limit them. */
+  /** The chart's defaults, with the admission policies that limit them and its priority level. */
   async install(): Promise<void> {
     await this.kube.create(path('namespaces'), { metadata: { name: WORKER_NAMESPACE } });
     for (const object of this.chart.objects) await this.create(object);

@@ -232,7 +232,7 @@ test('two restricted pods start, an upgrade keeps the certificate, and uninstall
 
   await release.uninstall();
   const kinds =
-    'clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingadmissionpolicies,pdb,secrets,sa';
+    'clusterroles,clusterrolebindings,mutatingwebhookconfigurations,validatingadmissionpolicies,flowschemas,prioritylevelconfigurations,pdb,secrets,sa';
   const instance = `app.kubernetes.io/instance=${release.name}`;
   expect(await cluster.kubectl('get', kinds, '-l', instance, '-o', 'name')).toBe('');
 });

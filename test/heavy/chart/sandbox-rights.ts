@@ -11,7 +11,8 @@ export const SANDBOX_RIGHTS = new URL('../../../sandbox/chart-rights.json', impo
 const ACCOUNT = `system:serviceaccount:${WORKER_NAMESPACE}:stayput`;
 /** With these, the chart has no account but the workers'. */
 const OWN_CERTIFICATES = ['temporal.address=temporal:7233', 'pins.tlsSecret=own', 'pins.ca=own'];
-const KINDS = /^((Cluster)?Role|ValidatingAdmissionPolicy)(Binding)?$/;
+const KINDS =
+  /^(((Cluster)?Role|ValidatingAdmissionPolicy)(Binding)?|PriorityLevelConfiguration|FlowSchema)$/;
 
 /** What the chart grants and denies its workers, with the sandbox's user and installation. */
 async function render(kubeVersion: string, ...sets: string[]) {
