@@ -2,7 +2,6 @@
  * A finalizer keeps the deleted object there while Kubernetes orphans its pods, so that it is missing
  * only between two requests. Helm 3 fails if it looks just then.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { same } from '../../core/api/fingerprint.js';
 import { KEYS } from '../../core/api/keys.js';
 import { type Target, nameOf } from '../../core/api/target.js';
@@ -16,7 +15,7 @@ import { type ImmutableFields, differences } from '../../core/volumes/immutable-
 import { isBeingReplaced } from '../../core/volumes/wanted.js';
 import { findGuardRole } from '../../kube/attachments.js';
 import type { Kube } from '../../kube/client.js';
-import { Unreachable, hasCode, isRejection, unless } from '../../kube/errors.js';
+import { hasCode, isRejection, unless } from '../../kube/errors.js';
 import { newFencingToken, preconditionsOf } from '../../kube/pod-writes.js';
 import { listMembers } from '../../kube/statefulset-pods.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
@@ -33,10 +32,7 @@ import {
   storeSnapshot,
 } from './snapshot.js';
 import { restoreCurrentRevision, restoreOwners } from './successor.js';
-
-const POLL_MS = 100;
-/** How long one wait for a controller may take. Temporal then retries the activity. */
-const CONTROLLER_TIMEOUT_MS = 30_000;
+import { waitUntil } from './wait-until.js';
 
 /** Safe to retry from any point, even while an attempt that timed out is still running. */
 export async function replaceObject(
@@ -163,17 +159,4 @@ async function isTakenUp(kube: Kube, target: Target, workload: StatefulSet): Pro
   const role = await findGuardRole(kube, target);
   if (!role || !hasHold(role)) return false;
   return (await listMembers(kube, workload)).every((pod) => isControlledBy(pod, workload));
-}
-
-async function waitUntil(
-  kube: Kube,
-  target: Target,
-  what: string,
-  condition: (workload: StatefulSet | undefined) => boolean | Promise<boolean>,
-): Promise<StatefulSet | undefined> {
-  for (const end = Date.now() + CONTROLLER_TIMEOUT_MS; Date.now() < end; await sleep(POLL_MS)) {
-    const workload = await kube.find<StatefulSet>(pathOf(target));
-    if (await condition(workload)) return workload;
-  }
-  throw new Unreachable(`${nameOf(target)} has not been ${what} by Kubernetes' controllers yet.`);
 }

@@ -4,6 +4,7 @@ import type { Claim, StatefulSet } from '../../../core/objects/objects.js';
 import { type Cluster, type Workload, expect, statefulSet, test } from '../../harness/index.js';
 import { startRelayedWorker } from '../../harness/relayed-worker.js';
 import { kubectlIn } from '../kinds/appliers.js';
+import { delayStatus } from '../rollout/webhook.js';
 import { shows } from '../steering/objects.js';
 import { editorIn, userWith } from '../steering/users.js';
 import { HELMS, releaseOf } from './helm-user.js';
@@ -215,6 +216,23 @@ describe.concurrent('a managed StatefulSet', () => {
     await cluster.until(await grownTo(cluster, '3Gi'));
     await shows(cluster, cache, 'Waiting');
     expect(await cache.images()).toEqual(['cache:1', 'cache:1', 'cache:2']);
+  });
+
+  test('keeps its current revision although a status of the controller arrives late', async ({
+    cluster,
+  }) => {
+    const { cache, apply } = await deployed(cluster, { steps: [1, 'pause'] });
+    const { metadata, status: before } = await cache.get<StatefulSet>();
+    const sets = await cluster.watch<StatefulSet>('statefulsets');
+    await delayStatus(cluster, cache, 1000);
+    await apply({ size: '2Gi', image: 'cache:2' });
+    // While the new object's first status is on its way, the controller gets a reason for a second.
+    await cluster.until(() => sets.values().some((set) => set.metadata.uid !== metadata.uid));
+    await cluster.nodes.makeUnready('cache-0', { lasting: true });
+    await cluster.until(() => sets.values()[0]?.status?.readyReplicas === 2);
+    await cluster.nodes.makeReady('cache-0');
+    await shows(cluster, cache, 'Waiting');
+    expect((await cache.get<StatefulSet>()).status?.currentRevision).toBe(before?.currentRevision);
   });
 
   test('on OnDelete gets them too', async ({ cluster }) => {
