@@ -1,7 +1,7 @@
 import { describe, vi } from 'vitest';
-import { type Cluster, expect, path, statefulSet, test } from '../../harness/index.js';
+import { type Cluster, expect, statefulSet, test } from '../../harness/index.js';
 import { newEnv } from '../data/changes.js';
-import { PATIENTLY, managedMembers } from '../data/managed-members.js';
+import { PATIENTLY, evictionOf, evictionPath, managedMembers } from '../data/managed-members.js';
 import { annotated, guardedAs } from '../managed/managing.js';
 import { editorIn, userWith } from '../steering/users.js';
 
@@ -48,8 +48,8 @@ describe('while the request under review has the only seat, the webhook still', 
     await autoscaler.comesToMay('create', 'pods', '--subresource=eviction');
     await leaveOneSeat(cluster);
     const { stderr } = await autoscaler.kubectl(
-      ['create', '--raw', path('pods', cluster.namespace, 'cache-0', 'eviction'), '-f-'],
-      JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'cache-0' } }),
+      ['create', '--raw', evictionPath(cluster, 'cache-0'), '-f-'],
+      JSON.stringify(evictionOf('cache-0')),
     );
     expect(stderr).toContain('The eviction of cache-0 waits for it to hand over');
   });

@@ -15,7 +15,7 @@ import {
 } from '../managed/managing.js';
 import { linkToTemporal } from '../managed/temporal-link.js';
 import { startReceiver } from '../steering/receiver.js';
-import { PATIENTLY, managedMembers } from './managed-members.js';
+import { PATIENTLY, evictionOf, evictionPath, managedMembers } from './managed-members.js';
 
 describe.concurrent('the eviction of a member', () => {
   test('waits until the leader has handed over, and a workflow shows that', async ({
@@ -203,9 +203,8 @@ describe.concurrent('the eviction of a member', () => {
       stderr: expect.stringContaining('would wait for it to hand over to cache-1'),
     });
     for (const name of ['cache-0', 'cache-1']) {
-      const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };
-      const at = path('pods', cluster.namespace, name, 'eviction');
-      await cluster.kube.create(at, eviction, { query: { dryRun: 'All' }, retry: false });
+      const at = evictionPath(cluster, name);
+      await cluster.kube.create(at, evictionOf(name), { query: { dryRun: 'All' }, retry: false });
     }
     expect(await versions()).toEqual(before);
     expect(system.calls).toEqual([]);

@@ -84,9 +84,9 @@ export async function managedMembers(cluster: Cluster, setup: Setup = {}) {
   };
 }
 
-const evictionPath = ({ namespace }: Cluster, pod: string) =>
+export const evictionPath = ({ namespace }: Cluster, pod: string) =>
   path('pods', namespace, pod, 'eviction');
-const evictionOf = (name: string) => ({
+export const evictionOf = (name: string) => ({
   apiVersion: 'policy/v1',
   kind: 'Eviction',
   metadata: { name },
