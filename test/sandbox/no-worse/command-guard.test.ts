@@ -99,7 +99,6 @@ describe.concurrent("a command's own guard", () => {
     await run.reaches('Waiting');
     await cluster.kubectl('patch', web.ref, '-p', '{"spec":{"paused":false}}');
     await setImage(cluster, web, 'app:3');
-    await run.advance();
     expect((await run.reaches('Stalled')).message).toContain('changed the template');
     await run.supersede();
     await run.reaches('Superseded');
