@@ -24,9 +24,12 @@ import type { PodRemoval } from '../holder-adapter.js';
 
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 
-/** The controller matches ReplicaSets by template, so any unused hash will do. */
+/**
+ * The controller matches ReplicaSets by template, so any unused hash will do. Of two made in the
+ * same second it takes the later name for the newer, and `s` sorts after every hash of its own.
+ */
 export function nameFor({ metadata }: Deployment, ...seed: string[]): string {
-  return `${metadata.name.slice(0, 242)}-${fingerprint([metadata.uid, ...seed]).slice(-10)}`;
+  return `${metadata.name.slice(0, 242)}-s${fingerprint([metadata.uid, ...seed]).slice(-9)}`;
 }
 
 /** The same whoever asks, so that a run and a worker that both miss a ReplicaSet create only one. */

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { nameFor } from '../../../core/holders/replicasets/writes.js';
 import {
   type ReplicaSetSize,
   raisedSurge,
@@ -60,6 +61,18 @@ test('two ReplicaSets lack a move only when one pod would tie them and the older
     if (!emptiesTheOnlyOne) expect(move === undefined).toBe(tied && count === 1);
   });
   fc.assert(property, { ...SEEDED, numRuns: 3000 });
+});
+
+test("a new ReplicaSet does not tie with the controller's of the same second", () => {
+  // The controller spells its hashes with these characters.
+  const hashes = fc.stringMatching(/^[4-9bcdf]{8,10}$/);
+  const property = fc.property(fc.uuid(), hashes, (uid, hash) => {
+    const from = { name: `web-${hash}`, replicas: 2, createdAt: '1' };
+    const name = nameFor({ metadata: { name: 'web', uid } } as never, 'template');
+    const home = { name, replicas: 1, createdAt: '1' };
+    expect(scaleToMove([from, home], name, from.name, 1)).toMatchObject({ removes: 1 });
+  });
+  fc.assert(property, SEEDED);
 });
 
 test.for([
