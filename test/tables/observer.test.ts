@@ -517,3 +517,16 @@ test("a Parallel StatefulSet's controller may overlook a lower pod that it is re
   expect(judge(evidence(downwards, parallel), interfered())).toEqual(broken);
   expect(judge(evidence(upwards), interfered())).toEqual(broken);
 });
+
+test('a pod that becomes ready while it is removed is part of a surge unless it was marked before', () => {
+  const mark = (time) => ({ time, pod: 'cache-1', type: 'patched', restarts: [], ...up });
+  const added = { time: 10_000, pod: 'new', type: 'added', ...up, ready: false };
+  const leaves = [...runs(10_050, 'new'), ...runs(10_100, 'cache-1'), deleted(10_200, 'cache-1')];
+  const judged = (...story) => judge(evidence(story, { kind: 'Deployment' }), soFar);
+  const surge = [expect.stringContaining('surge allows')];
+  expect(judged(mark(9990), added, ...leaves)).toEqual([]);
+  expect(judged(added, ...leaves)).toEqual(surge);
+  expect(judged(added, mark(10_010), ...leaves)).toEqual(surge);
+  expect(judged(mark(9990), added, mark(10_010), ...leaves)).toEqual(surge);
+  expect(judged(mark(9990), added, ...leaves.slice(0, -1))).toEqual(surge);
+});

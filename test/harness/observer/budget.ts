@@ -1,6 +1,6 @@
 import { milliseconds } from '../../../core/api/duration.js';
 import type { Entry } from '../../../sandbox/index.js';
-import { isBlamed, isRemoval, sampleAt } from './disruptions.js';
+import { isBlamed, isRemoval, isRestart, sampleAt } from './disruptions.js';
 import { duplicatePods } from './duplicates.js';
 import type { Evidence, Expectations } from './evidence.js';
 import { strategyOf } from './workloads.js';
@@ -110,10 +110,15 @@ export function wasSurgeRaised({ before, samples }: Evidence, resourceVersion?: 
 
 /**
  * Its ReplicaSet has been scaled down, and that controller has yet to delete it. Stayput marks a pod
- * before it scales, so no write comes between. Kubernetes counts a surge by replicas too.
+ * before it scales, so no write comes between, though a marked pod's node may still be starting it.
+ * Kubernetes counts a surge by replicas too.
  */
 function isRetired({ last }: PodState, now: Entry, entries: Entry[]): boolean {
-  const next = entries.find(({ uid, sequence }) => uid === last.uid && sequence > now.sequence);
+  const own = entries.filter(({ uid }) => uid === last.uid);
+  const write = own.findLast((one) => one.sequence < now.sequence && isWrite(one));
+  const isMarked =
+    write?.type === 'patched' && !isRestart(write) && now.time - write.time < CONTROLLER_MS;
+  const next = own.find((one) => one.sequence > now.sequence && (!isMarked || isWrite(one)));
   return next !== undefined && isRemoval(next) && next.time - now.time < CONTROLLER_MS;
 }
 
