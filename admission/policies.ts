@@ -61,8 +61,8 @@ function denyUnless(allowed: string): object[] {
   // Whoever is on call reads this in an Event at every healthy pause, so the remedy comes last.
   const messageExpression =
     cel(`'${DENIAL}: a rollout or a scale-in is under way, or a rollout has been rolled back.
-    See it with: kubectl get stay ' + ${workload} + '. Only to have Kubernetes replace the pods
-    at once, with no steps: kubectl delete rolebinding ${ROLE_PREFIX}' + ${workload}`);
+    See it with: kubectl get stay ' + ${workload} + '. To get past a scale-in, delete the pod.
+    Only to have Kubernetes finish a rollout at once, with no steps: kubectl delete rolebinding ${ROLE_PREFIX}' + ${workload}`);
   const expression = `${cel(allowed)} || !variables.guarded`;
   return [{ expression, reason: 'Forbidden', message: DENIAL, messageExpression }];
 }

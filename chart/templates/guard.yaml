@@ -51,9 +51,9 @@ spec:
       message: Stayput manages this workload
       messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
         rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
-        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace"
+        variables.name + ' -n ' + request.namespace + '. To get past a scale-in, delete the pod.
+        Only to have Kubernetes finish a rollout at once, with no steps: kubectl delete rolebinding
+        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -125,9 +125,9 @@ spec:
       message: Stayput manages this workload
       messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
         rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
-        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace"
+        variables.name + ' -n ' + request.namespace + '. To get past a scale-in, delete the pod.
+        Only to have Kubernetes finish a rollout at once, with no steps: kubectl delete rolebinding
+        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -199,9 +199,9 @@ spec:
       message: Stayput manages this workload
       messageExpression: "'Stayput manages this workload: a rollout or a scale-in is under way, or a
         rollout has been rolled back. See it with: kubectl get stay ' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace + '. Only to have Kubernetes replace the pods at
-        once, with no steps: kubectl delete rolebinding stayput-guard-' + variables.kind + '-' +
-        variables.name + ' -n ' + request.namespace"
+        variables.name + ' -n ' + request.namespace + '. To get past a scale-in, delete the pod.
+        Only to have Kubernetes finish a rollout at once, with no steps: kubectl delete rolebinding
+        stayput-guard-' + variables.kind + '-' + variables.name + ' -n ' + request.namespace"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
-import { test } from '../../harness/index.js';
+import { expect, test } from '../../harness/index.js';
+import { eventOf } from '../kinds/watching.js';
 import { setImage, startedFor } from '../managed/managing.js';
 import { startReceiver } from '../steering/receiver.js';
 import { PATIENTLY, managedMembers } from './managed-members.js';
@@ -33,6 +34,18 @@ describe.concurrent('the scale-in of members', () => {
       await showsNothing();
     },
   );
+
+  test('under OnDelete goes on by the remedy in the denial', async ({ cluster }) => {
+    const { cache, names } = await managedMembers(cluster, {
+      beforeScaleIn: ['/fail'],
+      workload: { spec: { updateStrategy: { type: 'OnDelete' } } },
+    });
+    await cache.scale(2);
+    const { message } = await eventOf(cluster, 'FailedDelete');
+    expect(message).toMatch(/past a scale-in, delete the pod.*finish a rollout.*rolebinding/);
+    await cache.deletePod('cache-2');
+    await cluster.until(() => names().length === 2);
+  });
 
   test('is held by a hook that fails, also against an eviction, and scaling back cancels it', async ({
     cluster,
