@@ -2,6 +2,7 @@ import { describe } from 'vitest';
 import { guardName, guardPath } from '../../../core/guard/role.js';
 import type { KubeObject, ReplicaSet, Role } from '../../../core/objects/objects.js';
 import { type Resource, path } from '../../../core/objects/paths.js';
+import { storedHold } from '../../../core/stored/read-hold.js';
 import {
   type Cluster,
   type PrivateWorker,
@@ -217,6 +218,14 @@ describe.concurrent('losing a part of Stayput', () => {
     for (const signal of ['pause', 'resume']) {
       expect(await cluster.stayput([signal, cache.ref, ...via])).toMatchObject({ code: 0 });
     }
+    // The hold learns of a signal after its answer, and a backup from in between would be paused.
+    const [roles, workload] = await Promise.all([cluster.watch<Role>('roles'), cache.get()]);
+    await cluster.until(() => {
+      const guard = roles
+        .values()
+        .find(({ metadata }) => metadata.name === guardName(cache.target));
+      return storedHold({ workload, guard })?.progress?.signalIds.length === 2;
+    });
     // In Velero's order.
     const resources = [
       'pods',
