@@ -83,11 +83,11 @@ export async function startControlPlane(
     '--kube-api-burst=4000',
     ...gates,
   ];
-  processes.start(
-    'kube-scheduler',
-    programs['kube-scheduler'],
-    client(credentials.kubeconfigs.scheduler),
-  );
+  processes.start('kube-scheduler', programs['kube-scheduler'], [
+    ...client(credentials.kubeconfigs.scheduler),
+    // It can miss a claim that is bound within milliseconds, and would look again after five minutes.
+    '--pod-max-in-unschedulable-pods-duration=5s',
+  ]);
   const controller = processes.start(
     'kube-controller-manager',
     programs['kube-controller-manager'],
