@@ -1,6 +1,4 @@
 // Releases of public charts: what `helm template | stayput plan -f -` says, against what then happens.
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe } from 'vitest';
 import type { Plan } from '../../../core/api/contract.js';
 import { unless } from '../../../kube/errors.js';
@@ -10,9 +8,6 @@ import { editorIn } from '../steering/users.js';
 import { releaseOf } from './helm-user.js';
 import { addPolicy, guardedAs } from './managing.js';
 
-const PAIRS = (folder ? readdirSync(join(folder, 'upgrades')) : [])
-  .filter((name) => name.endsWith('.before.yaml'))
-  .map((name) => name.split('.')[0]);
 const METHODS: Record<string, Record<string, string>> = {
   redis: { unmanaged: 'Recreate', managed: 'InPlace', suggested: 'InPlace' },
   'redis-sentinel': { unmanaged: 'Recreate', managed: 'Recreate', suggested: 'InPlace' },
@@ -37,7 +32,7 @@ async function install(cluster: Cluster, pair: string) {
   return { user, release, workloads, after: [after.text] };
 }
 
-describe.concurrent.skipIf(!folder).for(PAIRS)('%s', (pair) => {
+describe.concurrent.skipIf(!folder).for(Object.keys(METHODS))('%s', (pair) => {
   test.for(['unmanaged', 'managed', 'suggested'])('%s', async (how, { cluster }) => {
     await cluster.startWorker();
     const { user, release, workloads, after } = await install(cluster, pair);
