@@ -2,6 +2,7 @@ import { ApplicationFailure, Context, log } from '@temporalio/activity';
 import { TemporalFailure } from '@temporalio/common';
 import { Refusal, type RefusalFacts } from '../core/api/refusal.js';
 import { plainText, shorten } from '../core/api/text.js';
+import { NOT_DONE } from '../core/progress/reconcile-result.js';
 import { KubeError, Unreachable, hasCode } from '../kube/errors.js';
 import { NoSuchWorkload } from '../kube/workloads.js';
 
@@ -22,6 +23,8 @@ export async function withBoundedRetries(work: () => Promise<unknown>): Promise<
     try {
       return await work();
     } catch (error) {
+      // This one says that nothing was written, which a cancellation would leave open.
+      if (error instanceof ApplicationFailure && error.type === NOT_DONE) throw error;
       context.cancellationSignal.throwIfAborted();
       const expected = expectedFailure(error);
       if (expected) throw expected;

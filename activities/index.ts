@@ -48,7 +48,6 @@ import type { Runtime } from './runtime.js';
 import { prepareScale } from './scale/prepare.js';
 import { awaitBatch } from './scale/wait.js';
 import { setReplicas, settleClaims } from './scale/writes.js';
-import { createTurns } from './turns.js';
 import { awaitGrowth } from './volumes/growth.js';
 import { replaceObject } from './volumes/replace-statefulset.js';
 
@@ -138,15 +137,15 @@ export type Activities = {
     : never;
 };
 
-/** These take turns, so that a worker busy with rollouts still answers a plan. */
+/**
+ * These take turns, so that a worker busy with rollouts still answers a plan. Those that write
+ * pods may wait first, and so take a turn for each round of writes.
+ */
 const QUEUED = new Set<string>([
   'prepareRollout',
   'holdWorkload',
   'look',
   'recordEvent',
-  'updateInPlace',
-  'recreate',
-  'tendPods',
   'park',
   'unpark',
   'balance',
@@ -155,7 +154,6 @@ const QUEUED = new Set<string>([
 ] satisfies (keyof Activities)[]);
 
 export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()): Activities {
-  const inTurn = createTurns();
   const bound = Object.entries(ACTIVITIES).map(([name, { access, activity }]) => [
     name,
     (...args: unknown[]) => {
@@ -167,7 +165,7 @@ export function createActivities(runtime: Runtime, heartbeats = new Heartbeats()
         return (activity as (...all: unknown[]) => unknown)(runtime, ...args);
       };
       return heartbeats.during(() =>
-        run(QUEUED.has(name) ? () => inTurn(work) : work).finally(() =>
+        run(QUEUED.has(name) ? () => runtime.inTurn(work) : work).finally(() =>
           tellIfAbandoned(runtime, target),
         ),
       );

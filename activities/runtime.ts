@@ -3,6 +3,7 @@ import type { Target } from '../core/api/target.js';
 import type { Pod } from '../core/objects/objects.js';
 import type { Kube } from '../kube/client.js';
 import type { Informers } from '../kube/informers/informers.js';
+import type { InTurn } from './turns.js';
 
 /** From the worker's own settings. None of it passes through Temporal. */
 export interface Prometheus {
@@ -48,6 +49,7 @@ export interface Runtime {
   informers: Informers;
   policy: Policy;
   meters: Meters;
+  inTurn: InTurn;
   /** Whether the guard is installed and has passed its test. Absent if this worker keeps no guards. */
   guardWorks?: (namespace: string) => Promise<boolean>;
   /** Called when an activity learns that its workflow no longer knows it, as after a termination. */

@@ -3,6 +3,7 @@ import type { Client } from '@temporalio/client';
 import { Heartbeats } from '../activities/heartbeats.js';
 import { createActivities } from '../activities/index.js';
 import type { Meters, Policy, Runtime } from '../activities/runtime.js';
+import { createTurns } from '../activities/turns.js';
 import type { Settings } from '../client/connection.js';
 import { NOT_DRIVEN } from '../core/progress/reconcile-result.js';
 import type { Kube } from '../kube/client.js';
@@ -45,7 +46,14 @@ export async function startLocalWorker(launch: Launch): Promise<LocalWorker> {
   const { kube, client, settings, policy, logFile, heldRuns } = launch;
   const log = createLog('warn', logFile);
   const informers = new Informers(kube, { namespaces: policy.namespaces, only: policy.only, log });
-  const runtime: Runtime = { kube, informers, policy, meters: NO_METERS, onAbandoned: ignore };
+  const runtime: Runtime = {
+    kube,
+    informers,
+    policy,
+    meters: NO_METERS,
+    inTurn: createTurns(),
+    onAbandoned: ignore,
+  };
   const context = { runtime, client, taskQueue: settings.taskQueue, log };
   const heartbeats = new Heartbeats();
   let allow = ignore;

@@ -3,6 +3,7 @@ import { Client } from '@temporalio/client';
 import { Heartbeats } from '../activities/heartbeats.js';
 import { createActivities } from '../activities/index.js';
 import type { Policy, Runtime } from '../activities/runtime.js';
+import { createTurns } from '../activities/turns.js';
 import { type ConnectOptions, loadSettings } from '../client/connection.js';
 import { Kube } from '../kube/client.js';
 import { Informers } from '../kube/informers/informers.js';
@@ -56,6 +57,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const runtime: Runtime = {
     kube,
     meters,
+    inTurn: createTurns(),
     informers: new Informers(kube, { namespaces, log }),
     policy: {
       namespaces,

@@ -15,12 +15,12 @@ export const BETWEEN_ATTEMPTS = {
 /** How long a workflow that was told to stop may take to finish its writes and clean up. */
 const GRACE_MS = 15_000;
 
-/** Runs activities that wait out an outage. Undefined if `stop` came true before they succeeded. */
-export async function unlessStopped<T>(
+/** Cancels the activities of `work` once `stop` is true. */
+export async function cancelledWhen<T>(
   stop: () => boolean,
   work: () => Promise<T>,
-): Promise<T | undefined> {
-  const scope = new CancellationScope();
+  scope = new CancellationScope(),
+): Promise<T> {
   let settled = false;
   void condition(() => settled || stop()).then(
     () => !settled && scope.cancel(),
@@ -28,13 +28,24 @@ export async function unlessStopped<T>(
   );
   try {
     return await scope.run(work);
+  } finally {
+    settled = true;
+  }
+}
+
+/** Runs activities that wait out an outage. Undefined if `stop` came true before they succeeded. */
+export async function unlessStopped<T>(
+  stop: () => boolean,
+  work: () => Promise<T>,
+): Promise<T | undefined> {
+  const scope = new CancellationScope();
+  try {
+    return await cancelledWhen(stop, work, scope);
   } catch (error) {
     // An attempt that fails after it was cancelled is reported with its own failure.
     const ended = isCancellation(error) || error instanceof ActivityFailure;
     if (scope.consideredCancelled && ended) return undefined;
     throw error;
-  } finally {
-    settled = true;
   }
 }
 

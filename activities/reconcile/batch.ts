@@ -38,7 +38,7 @@ import { Reservations } from './reservations.js';
 import { retirePods } from './retire.js';
 
 export interface BatchOutcome {
-  wrote?: boolean;
+  written: PodWrite[];
   /** Why a write was turned down for now. */
   deferred?: WaitReason;
   failed?: FailureReason;
@@ -56,7 +56,7 @@ export async function applyBatch(
   let writes = planned;
   const pods = (wanted: (write: PodWrite) => boolean): Pod[] =>
     writes.filter(wanted).map(({ pod }) => pod);
-  const outcome: BatchOutcome = {};
+  const outcome: Omit<BatchOutcome, 'written'> = {};
 
   const evictions = writes.filter(({ verb, pod }) => verb === 'evict' && hasReadyCondition(pod));
   const outdated = evictions.flatMap((write) => write.outdated ?? []);
@@ -116,8 +116,9 @@ export async function applyBatch(
   const unused = [...granted].filter((pod) => !written.has(pod) && !recordOf(pod)?.budgets);
   await reservations.release(unused);
   await informer.budgets.catchUp(reservations.version);
-  for (const write of writes) if (written.has(write.pod)) recordMetrics(runtime, informer, write);
-  return { ...outcome, wrote: written.size > 0 };
+  const made = writes.filter(({ pod }) => written.has(pod));
+  for (const write of made) recordMetrics(runtime, informer, write);
+  return { ...outcome, written: made };
 }
 
 /**
@@ -140,7 +141,10 @@ function takesDown({ verb, pod, outdated }: PodWrite): boolean {
 }
 
 /** Throws the error again if Temporal should retry the activity. */
-function outcomeOfError({ verb, slot: { name: pod } }: PodWrite, error: unknown): BatchOutcome {
+function outcomeOfError(
+  { verb, slot: { name: pod } }: PodWrite,
+  error: unknown,
+): Partial<BatchOutcome> {
   if (hasCode(error, 429)) {
     return { deferred: { kind: 'evictionRefused', pod, message: error.message } };
   }

@@ -1,15 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { cancellationSignal } from '@temporalio/activity';
-import type { Answers } from '../../core/kinds/cluster-state.js';
 import type { PlannerOutput } from '../../core/planner/plan-pods.js';
-import { STAYS_UP_MS, hasRecovered, podsThatCrashed } from '../../core/planner/recovery.js';
-import {
-  blockedSince,
-  laterProgressOf,
-  nextOf,
-  resultWithoutCluster,
-  statusesOf,
-} from '../../core/planner/result.js';
+import { STAYS_UP_MS, podsThatCrashed } from '../../core/planner/recovery.js';
+import { resultWithoutCluster, statusesOf } from '../../core/planner/result.js';
 import type { DesiredState } from '../../core/progress/desired-state.js';
 import type { Decision, ReconcileResult } from '../../core/progress/reconcile-result.js';
 import {
@@ -22,19 +13,8 @@ import { KubeError, Unreachable } from '../../kube/errors.js';
 import type { WorkloadInformer } from '../../kube/informers/workload-informer.js';
 import { NoSuchWorkload } from '../../kube/workloads.js';
 import type { Runtime } from '../runtime.js';
-import { askMembers } from './ask-members.js';
-import { lookUpCreationFailure, nextEventsReadAt } from './creation-failures.js';
-import { livePlan } from './current-plan.js';
-import { lookUpKubeletEvents } from './kubelet-events.js';
 import { report } from './report.js';
-import { storeProgress, unstoredHold } from './store-progress.js';
-
-/** A change that calls for no action is reported only after this long, so that several go as one. */
-const REPORT_DELAY_MS = 1000;
-
-const STORES_AT_ONCE = 5;
-const STORE_AGAIN_MS = 10_000;
-const LONGEST_WAIT_MS = 6 * 3_600_000;
+import { REPORT_DELAY_MS, watchPlans } from './watch-plans.js';
 
 /** What the workflow was last told, for a wait that ends only when there is something new. */
 export interface LastResult {
@@ -96,68 +76,25 @@ async function watch(
   known: StatusDigest,
   last?: LastResult,
 ): Promise<ReconcileResult> {
-  const signal = cancellationSignal();
-  const end = Date.now() + LONGEST_WAIT_MS;
-  let reportAt = last ? end : 0;
-  let [stores, storeAt] = [0, 0];
   await informer.catchUp(desired.versions);
-  for (let answers: Answers | undefined; ;) {
-    const plan = await livePlan(informer, desired, answers);
-    if (!plan) return report(runtime, informer, desired, known, plan);
-    const mustStore = unstoredHold(plan);
-    if (mustStore && Date.now() >= storeAt) {
-      const isAnswered = await storeProgress(runtime.kube, informer, plan.input, mustStore);
-      // A conflict is tried again at once, but not for ever: someone may keep undoing the write.
-      if (!isAnswered || ++stores >= STORES_AT_ONCE) storeAt = Date.now() + STORE_AGAIN_MS;
-      signal.throwIfAborted();
-      continue;
-    }
-    if (!mustStore) stores = 0;
-    const newAnswers = plan.batch.question && (await askMembers(runtime, plan));
-    if (newAnswers) {
-      answers = newAnswers;
-      signal.throwIfAborted();
-      continue;
-    }
-    // Listening starts before anything is awaited, so that no change is missed.
-    const stop = new AbortController();
-    const changed = informer.changed(end - Date.now(), AbortSignal.any([signal, stop.signal]));
-    if (await lookUpKubeletEvents(runtime.kube, informer, plan)) continue;
-    if (await lookUpCreationFailure(runtime.kube, informer, plan)) continue;
-    const next = nextOf(plan);
-    desired.blockedSince = blockedSince(desired, next, Date.now());
-    const idle = isIdle(desired, next, last);
-    if (idle && last?.outline !== undefined && plan.describesPods) {
-      const delay = delayInStall(plan, next, last);
-      reportAt = delay === undefined ? end : Math.min(reportAt, Date.now() + delay);
-    } else if (idle && reportAt === end && differsFromLast(next, plan, known, last)) {
+  let reportAt = Infinity;
+  const plan = await watchPlans(runtime, informer, desired, (latest, next) => {
+    if (!last || !isIdle(desired, next, last)) return 0;
+    if (last.outline !== undefined && latest.describesPods) {
+      const delay = delayInStall(latest, next, last);
+      reportAt = delay === undefined ? Infinity : Math.min(reportAt, Date.now() + delay);
+    } else if (reportAt === Infinity && differsFromLast(next, latest, known, last)) {
       reportAt = Date.now() + REPORT_DELAY_MS;
     }
-    if (!idle || Date.now() >= reportAt || laterProgressOf(plan) || hasRecovered(plan)) {
-      stop.abort();
-      return report(runtime, informer, desired, known, plan);
-    }
-    const planningMs = Date.now() - plan.input.now;
-    const replanAt = Math.min(
-      reportAt,
-      plan.until,
-      nextEventsReadAt(informer),
-      mustStore ? storeAt : end,
-      (next.kind === 'wait' && next.until) || end,
-    );
-    const timer = setTimeout(() => stop.abort(), replanAt - Date.now());
-    await changed;
-    clearTimeout(timer);
-    signal.throwIfAborted();
-    // With thousands of pods, planning at every event would leave no time to read the next.
-    if (planningMs > 2) await sleep(Math.min(planningMs * 3, 250));
-  }
+    return reportAt;
+  });
+  return report(runtime, informer, desired, known, plan);
 }
 
 /** Whether the workflow has nothing to do about this answer. */
-function isIdle({ mode }: DesiredState, next: ReconcileResult['next'], last?: LastResult): boolean {
+function isIdle({ mode }: DesiredState, next: ReconcileResult['next'], last: LastResult): boolean {
   if (next.kind === 'failed') return mode === 'stall';
-  return next.kind === 'wait' || (next.kind === 'reached' && last?.kind === 'reached');
+  return next.kind === 'wait' || (next.kind === 'reached' && last.kind === 'reached');
 }
 
 /** It compares text, since the text is all that the workflow would learn. */
@@ -165,9 +102,9 @@ function differsFromLast(
   next: ReconcileResult['next'],
   plan: PlannerOutput,
   known: StatusDigest,
-  last?: LastResult,
+  last: LastResult,
 ): boolean {
-  if (!last || decidesDifferently(next, last)) return true;
+  if (decidesDifferently(next, last)) return true;
   return plan.describesPods && digestOfStatuses(statusesOf(plan)) !== known.all;
 }
 

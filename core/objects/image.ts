@@ -29,6 +29,10 @@ export function releaseOf(image: string): { name: string; version?: number[] } {
   return { name: repository.split('/').at(-1) ?? '', version: version?.split('.').map(Number) };
 }
 
+export function repositoryOf(image: string): string {
+  return split(image).repository;
+}
+
 export function hasDigest(image: string): boolean {
   return split(image).digest !== undefined;
 }

@@ -33,9 +33,9 @@ function podNames(names: string[]): string {
   return listOf(names.length > 2 ? names.map(shorten) : names, MOST_NAMES);
 }
 
-function describePodWrite({ verb, pod, outdated }: PodWrite): string {
+function describePodWrite({ verb, followedBy, pod, outdated }: PodWrite): string {
   const why = outdated && describeMethodReason(outdated.method.reason);
-  switch (verb) {
+  switch (followedBy ?? verb) {
     case 'patch':
       return describePatch(pod, outdated?.method);
     case 'resize':

@@ -73,6 +73,7 @@ export class Budget {
   constructor(
     private readonly input: PlannerInput,
     private readonly slotStates: SlotState[],
+    freed: number,
   ) {
     const { layout, budgets } = input;
     this.max = maxUnavailableOf(input);
@@ -83,7 +84,7 @@ export class Budget {
     );
     this.busy = new Set([...this.down, ...underWay]);
     this.untried = new Set(underWay);
-    this.allowed = new Map(budgets.map((budget) => [budget, allowedBy(budget)]));
+    this.allowed = new Map(budgets.map((budget) => [budget, allowedBy(budget) + freed]));
   }
 
   obstacle(outdated: OutdatedSlot, pod: Pod): WaitReason | undefined {
@@ -171,8 +172,10 @@ export class Budget {
   /** Under OrderedReady a pod stays missing for as long as a lower one is down. */
   private orderedReady({ slot, method }: OutdatedSlot): WaitReason | undefined {
     if (!this.input.layout.ordered) return undefined;
-    const cause = this.slotStates.find(({ slot: other, down }) =>
-      (other.ordinal ?? 0) < (slot.ordinal ?? 0) ? down && method.kind === 'Recreate' : !other.pod,
+    const cause = this.slotStates.find(
+      ({ slot: other, down }) =>
+        down &&
+        ((other.ordinal ?? 0) < (slot.ordinal ?? 0) ? method.kind === 'Recreate' : !other.pod),
     );
     return cause && { kind: 'orderedReady', pod: cause.slot.name };
   }

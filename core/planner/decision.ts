@@ -9,6 +9,7 @@ import type { OutdatedSlot } from './slot-state.js';
 
 export interface PodWrite {
   verb: Verb;
+  followedBy?: Verb;
   slot: Slot;
   pod: Pod;
   /** Present if the write is part of the pod's update, and absent if it is maintenance. */

@@ -20,14 +20,14 @@ import {
   runningIdsOf,
   undrainingConditions,
 } from '../objects/drain-conditions.js';
-import type { Method } from '../update/method.js';
+import { type Method, resizes } from '../update/method.js';
 import { PlannerInput } from './planner-input.js';
 
 import { READY, deadlineOf, isRestarting } from './update-progress.js';
 
 /* How traffic leaves a pod before it goes down, and returns afterwards. */
 
-const DEFAULT_DRAIN = { withGate: '5s', withPreStop: '0s', otherwise: '1s' };
+export const DEFAULT_DRAIN = { withGate: '5s', withPreStop: '0s', otherwise: '1s' };
 /** How long after its drain a pod stays unready if no worker restarts it. */
 const RESTART_WITHIN_MS = 15_000;
 
@@ -117,19 +117,28 @@ function waitForTraffic(input: PlannerInput, pod: Pod): DrainStep | undefined {
   if (ready || servedUntil === Infinity) {
     return { kind: 'wait', wait: { kind: 'leaveServices' }, blocked: true };
   }
-  const duration = drainTimeOf(input, pod);
+  const drained = statusesOf(pod).filter(({ containerID }) => isListedAsDraining(pod, containerID));
+  const duration = drainTimeOf(
+    input,
+    pod,
+    drained.map(({ name }) => name),
+  );
   const until = Math.max(since, servedUntil) + milliseconds(duration);
   return now < until ? { kind: 'wait', wait: { kind: 'drain', duration }, until } : undefined;
 }
 
+/** Members are asked again before each write, which takes an activity of its own. */
+export function restartsRightAfterDrain(input: PlannerInput, method: Method, pod: Pod): boolean {
+  const { leader, hooks } = input.desired.options;
+  if (method.kind !== 'InPlace' || resizes(method) || leader || hooks.precondition) return false;
+  return milliseconds(drainTimeOf(input, pod, method.restarts)) === 0;
+}
+
 /** A preStop hook is how a rolling update gives proxies time, and it runs in a restart too. */
-function drainTimeOf({ desired }: PlannerInput, pod: Pod): string {
+function drainTimeOf({ desired }: PlannerInput, pod: Pod, containers: string[]): string {
   if (desired.options.drain !== undefined) return desired.options.drain;
   if (hasGate(pod.spec)) return DEFAULT_DRAIN.withGate;
-  const drained = statusesOf(pod).filter(({ containerID }) => isListedAsDraining(pod, containerID));
-  const hasPreStop = drained.every(
-    ({ name }) => containerNamed(pod.spec, name)?.lifecycle?.preStop,
-  );
+  const hasPreStop = containers.every((name) => containerNamed(pod.spec, name)?.lifecycle?.preStop);
   return hasPreStop ? DEFAULT_DRAIN.withPreStop : DEFAULT_DRAIN.otherwise;
 }
 

@@ -12,7 +12,7 @@ import type { PlannerDecision, PodWrite } from './decision.js';
 import { ANSWERS_LAST_MS } from './members.js';
 import type { PlannerInput } from './planner-input.js';
 import { podMaintenance } from './pod-maintenance.js';
-import { type Batch, selectBatch } from './select-batch.js';
+import { type Batch, selectBatch, writesOf } from './select-batch.js';
 import { type SlotState, slotStateOf } from './slot-state.js';
 import { availableAt, wasUpdatedByRollout } from './update-progress.js';
 
@@ -43,11 +43,7 @@ export function planPods(input: PlannerInput): PlannerOutput {
   const delay = layout.controllerLag ?? cooldown?.reason;
   const times = [cooldown?.until, ...deadlinesOf(input, slotStates, batch)];
 
-  const podWrites: PodWrite[] = [];
-  for (const { outdated, pod, step } of failure || delay ? [] : batch.selected) {
-    if (step.kind !== 'write') continue;
-    podWrites.push({ verb: step.verb, slot: outdated.slot, pod, outdated });
-  }
+  const podWrites = failure || delay ? [] : writesOf(input, batch);
   const selected = new Set<SlotState>(batch.selected.map(({ outdated }) => outdated));
   for (const slotState of cooldown ? [] : slotStates) {
     const { slot } = slotState;

@@ -10,6 +10,7 @@ import type {
   Decision,
   PodAction,
   ReconcileResult,
+  UpNext,
   WorkloadAction,
 } from '../progress/reconcile-result.js';
 import { type SlotStatus, type StatusDigest, deltaOf } from '../progress/status-delta.js';
@@ -24,6 +25,7 @@ import { memberOf } from './members.js';
 import type { PlannerOutput } from './plan-pods.js';
 import { slotStatusOf } from './pod-status.js';
 import { hasRecovered, mayPass } from './recovery.js';
+import { newsOf, upNextOf } from './up-next.js';
 
 const OPEN_ENDED: WaitReason['kind'][] = [
   'window',
@@ -98,6 +100,16 @@ export function nextOf({ next, input }: PlannerOutput): ReconcileResult['next'] 
   }
 }
 
+export function upNextResultOf(plan: PlannerOutput): UpNext | undefined {
+  const writes = upNextOf(plan);
+  if (writes.length === 0) return undefined;
+  return {
+    actions: writes.map(podActionOf),
+    summary: describePodWrites(writes),
+    news: newsOf(plan),
+  };
+}
+
 /** Whether the plan still asks for the very write that the workflow was given earlier. */
 export function isStillPlanned(plan: PlannerOutput, { name, basis, id }: WorkloadAction): boolean {
   const next = nextOf(plan);
@@ -115,13 +127,14 @@ export function failedDecision(reason: FailureReason, external?: boolean): Decis
   };
 }
 
-export function podActionOf({ verb, slot, pod, outdated }: PodWrite): PodAction {
+export function podActionOf({ verb, followedBy, slot, pod, outdated }: PodWrite): PodAction {
   const { uid } = pod.metadata;
   const action = { verb, slot: slot.id, pod: slot.name, uid, stamp: fencingTokenOf(pod) };
   if (!outdated) return action;
   const { kind, reason } = outdated.method;
   return {
     ...action,
+    followedBy,
     method: kind,
     why: describeMethodReason(reason),
     unresponsiveNode: reason.kind === 'patchIgnored' ? slot.node : undefined,

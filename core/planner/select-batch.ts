@@ -14,7 +14,8 @@ import type { StartWait, WaitReason } from '../reasons/wait.js';
 import { recordOf } from '../stored/pod-record.js';
 import { disrupts, resizes } from '../update/method.js';
 import { Budget } from './budget.js';
-import { drainStepOf } from './drain.js';
+import type { PodWrite } from './decision.js';
+import { drainStepOf, restartsRightAfterDrain } from './drain.js';
 import { type Question, verdictOn } from './members.js';
 import { inOrder } from './order.js';
 import type { PlannerInput } from './planner-input.js';
@@ -41,7 +42,7 @@ export interface Batch {
 /** Keeps an activity's input small when thousands of pods need only a label. */
 const MAX_BATCH = 500;
 /** A kubelet looks for volumes to refresh every 100 ms, and shows nowhere that it is done. */
-const REFRESH_TAKES_MS = 2000;
+export const REFRESH_TAKES_MS = 2000;
 
 /** How many more pods the partition lets be updated. One that Kubernetes replaced counts too. */
 function roomInPartition(
@@ -65,11 +66,12 @@ function roomInPartition(
   return noneUpdating || budget.allows(serving.length) ? notUpdated.length : 0;
 }
 
-export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch {
+/** `freed`: for a look ahead, how many more pods each PodDisruptionBudget will allow by then. */
+export function selectBatch(input: PlannerInput, slotStates: SlotState[], freed = 0): Batch {
   const batch: Batch = { selected: [] };
   const { mode } = input.desired;
   if (mode === 'stall') return batch;
-  const budget = new Budget(input, slotStates);
+  const budget = new Budget(input, slotStates, freed);
   let room = roomInPartition(input, slotStates, budget);
   let unreachable: WaitReason | undefined;
   let isBlocked = false;
@@ -140,6 +142,22 @@ export function selectBatch(input: PlannerInput, slotStates: SlotState[]): Batch
   }
   if (room > 0) batch.obstacle ??= unreachable;
   return batch;
+}
+
+export function writesOf(input: PlannerInput, { selected }: Batch): PodWrite[] {
+  return selected.flatMap(({ outdated, pod, step }) => {
+    if (step.kind !== 'write') return [];
+    const { verb } = step;
+    const isPatchNext =
+      verb === 'closeGate' && restartsRightAfterDrain(input, outdated.method, pod);
+    return {
+      verb,
+      followedBy: isPatchNext ? 'patch' : undefined,
+      slot: outdated.slot,
+      pod,
+      outdated,
+    };
+  });
 }
 
 /**

@@ -70,7 +70,7 @@ export class PodStatusCache {
 
   /** `actions`: the writes that are about to be made, whose slots will change. */
   digest(actions: PodAction[] = []): StatusDigest {
-    const slots = new Set(actions.map(({ slot }) => slot));
+    const slots = new Set([...actions.map(({ slot }) => slot), ...this.vacated]);
     for (const row of this.rows.values()) if (isActive(row) || row.detail) slots.add(row.slot);
     let rest = this.rowsHash;
     for (const slot of slots) rest ^= this.rows.get(slot)?.hash ?? 0;
@@ -81,7 +81,7 @@ export class PodStatusCache {
     return outlineOf(this.rows.values());
   }
 
-  /** Called before the writes, since their answer can be lost. */
+  /** Also for writes whose answer was lost. */
   recordActions(actions: PodAction[]): void {
     for (const { slot, method, verb, why } of actions) {
       if (!method || why === undefined) continue;

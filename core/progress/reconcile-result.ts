@@ -26,6 +26,8 @@ export interface PodAction {
   slot: string;
   pod: string;
   uid: string;
+  /** For a drain that takes no time: the same activity makes this write too. */
+  followedBy?: Verb;
   /** The pod's fencing token. The write is skipped once the pod has another. */
   stamp: string;
   /** For verbs that update the pod. */
@@ -61,6 +63,20 @@ export type Decision =
   /** `external`: the cause is someone else's change or an older fault, so no rollback starts by itself. */
   | { kind: 'failed'; why: string; external?: boolean; mayPass?: boolean };
 
+/** What the workflow shows while an activity waits for room. That ends soon after either changes. */
+export interface Waiting {
+  why: string;
+  /** A digest of the pods' states. */
+  news: number;
+}
+
+/** The writes that will follow a wait for pods. */
+export interface UpNext {
+  actions: PodAction[];
+  summary: string;
+  news: number;
+}
+
 /** A write to the workload or its ReplicaSets. */
 export interface WorkloadAction {
   kind: 'writeWorkload';
@@ -76,6 +92,9 @@ export interface WorkloadAction {
 /** What an activity tells the workflow after it has read or written the cluster. */
 export interface ReconcileResult {
   next: Decision | WorkloadAction;
+  upNext?: UpNext;
+  /** The UIDs of the pods whose update this activity has begun or carried on. */
+  updated?: string[];
   /** These three are absent while the workload cannot be seen. */
   report?: StatusDelta;
   total?: number;

@@ -109,7 +109,7 @@ export function replacementOf(
 
 /** No further try can pull these. */
 const UNPULLABLE = ['InvalidImageName', 'ErrImageNeverPull'];
-const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
+export const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff'];
 
 /** The kubelet can back off after a single exit or failed pull, and the next try often works. */
 const TRIES = 3;

@@ -11,7 +11,7 @@ interface Interceptors {
   onRequest?(asked: IncomingMessage, response: ServerResponse): boolean;
   onAnswer?(asked: IncomingMessage, answer: IncomingMessage): boolean;
   /** Each part of the answer's body is passed on, in order, once its promise has resolved. */
-  holdBack?(asked: IncomingMessage): Promise<unknown> | undefined;
+  holdBack?(asked: IncomingMessage, part: Buffer): Promise<unknown> | undefined;
 }
 
 /** Starts a worker that reaches the API server through a relay on loopback. */
@@ -41,7 +41,7 @@ export async function startRelay(
       if (!holdBack) return void answer.pipe(response);
       let passed: Promise<unknown> = Promise.resolve();
       answer.on('data', (part) => {
-        passed = Promise.all([passed, holdBack(asked)]).then(() => response.write(part));
+        passed = Promise.all([passed, holdBack(asked, part)]).then(() => response.write(part));
       });
       answer.on('end', () => passed.then(() => response.end()));
     });

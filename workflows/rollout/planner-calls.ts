@@ -14,17 +14,21 @@ import {
   NOT_DRIVEN,
   type PodAction,
   type ReconcileResult,
+  type UpNext,
+  type Waiting,
   type WorkloadAction,
 } from '../../core/progress/reconcile-result.js';
 import type { StatusDigest } from '../../core/progress/status-delta.js';
 import { waitingStepOf } from '../../core/progress/step-state.js';
 import { LONG_WAIT, activity } from '../activities.js';
 import { causeOf, isPermanent } from '../ending.js';
+import { BETWEEN_ATTEMPTS, cancelledWhen } from '../interrupt.js';
 import type { Run } from './run.js';
 
 /** What the planner says to do next. It holds for as long as the run's `generation` is this. */
 export interface Answer {
   next: ReconcileResult['next'];
+  upNext?: UpNext;
   generation: number;
 }
 
@@ -54,7 +58,7 @@ export function takeAnswer(
   if (result.recovered && generation === run.workload.generation) {
     run.endStall('the cause of its stall has gone');
   }
-  return { next: result.next, generation };
+  return { next: result.next, upNext: result.upNext, generation };
 }
 
 /** Waits for the cluster to differ from `last`, or for an event. With no `last`, it only looks. */
@@ -109,19 +113,24 @@ function awaited(progress: Progress, last: Decision): string {
   return isTimed ? 'the timer, or the signal advance' : 'the signal advance';
 }
 
+/** With `waiting`, the activity is scheduled ahead: it waits for room, until an event calls it off. */
 export async function writePods(
   run: Run,
-  actions: PodAction[],
-  summary: string,
+  { actions, summary }: Pick<UpNext, 'actions' | 'summary'>,
+  waiting?: Waiting,
 ): Promise<Answer | undefined> {
   const { workload } = run;
-  const { generation } = workload;
-  const known = workload.pods.digest(actions);
+  const { generation, pods } = workload;
+  const known = pods.digest(actions);
   const name = activityFor(actions);
   workload.podWritesStarted(actions);
+  const write = activity(summary, { ...ONCE, ...BETWEEN_ATTEMPTS })[name];
+  const isCalledOff = (): boolean => waiting !== undefined && workload.generation !== generation;
   let result: ReconcileResult;
   try {
-    result = await activity(summary, ONCE)[name](workload.desired(), actions, known);
+    result = await cancelledWhen(isCalledOff, () =>
+      write(workload.desired(), actions, known, waiting),
+    );
   } catch (error) {
     const { type, details = [] } = causeOf(error);
     if (type !== NOT_DONE) {
@@ -130,6 +139,8 @@ export async function writePods(
     }
     result = details[0] as ReconcileResult;
   }
+  const updated = new Set(result.updated);
+  pods.recordActions(actions.filter(({ uid }) => updated.has(uid)));
   run.failedWrites.delete(name);
   return takeAnswer(run, result, known, generation);
 }
@@ -137,7 +148,8 @@ export async function writePods(
 /** The three do the same. The name is for the reader of the history. */
 function activityFor(actions: PodAction[]): 'tendPods' | 'recreate' | 'updateInPlace' {
   const updates = actions.filter(({ method }) => method);
-  if (updates.every(({ verb }) => verb === 'closeGate' || verb === 'refresh')) return 'tendPods';
+  const verbs = updates.map(({ verb, followedBy }) => followedBy ?? verb);
+  if (verbs.every((verb) => verb === 'closeGate' || verb === 'refresh')) return 'tendPods';
   return updates[0]?.method === 'Recreate' ? 'recreate' : 'updateInPlace';
 }
 

@@ -1,5 +1,5 @@
 import { condition } from '@temporalio/workflow';
-import type { Decision, ReconcileResult } from '../../core/progress/reconcile-result.js';
+import type { Decision, ReconcileResult, UpNext } from '../../core/progress/reconcile-result.js';
 import { modeOf, nextStep, stepsOf } from '../../core/progress/step-state.js';
 import { causeOf } from '../ending.js';
 import { continueWithMemo } from '../entry.js';
@@ -38,7 +38,7 @@ export async function updatePods(run: Run, first?: Answer): Promise<void> {
     report(run, next);
     if (next && isFinished(run, next)) return;
     try {
-      answer = await carryOut(run, next);
+      answer = await carryOut(run, next, answer?.upNext);
     } catch (error) {
       if (steps.isStopping) return;
       await stallOnError(run, error);
@@ -54,14 +54,21 @@ function isFinished({ steps }: Run, { kind }: Next): boolean {
 }
 
 /** Returns the planner's next answer, or undefined if the cluster must be read again. */
-async function carryOut(run: Run, next: Next | undefined): Promise<Answer | undefined> {
+async function carryOut(
+  run: Run,
+  next: Next | undefined,
+  upNext?: UpNext,
+): Promise<Answer | undefined> {
   const { steps } = run;
   switch (next?.kind) {
     case undefined:
+      return observe(run);
     case 'wait':
-      return observe(run, next);
+      return upNext
+        ? writePods(run, upNext, { why: next.why, news: upNext.news })
+        : observe(run, next);
     case 'writePods':
-      return writePods(run, next.actions, next.summary);
+      return writePods(run, next);
     case 'writeWorkload':
       return writeWorkload(run, next);
     case 'hooks':

@@ -150,12 +150,12 @@ export class WorkloadState {
     const nodes = actions.flatMap(({ unresponsiveNode }) => unresponsiveNode ?? []);
     prepared.unresponsiveNodes = [...new Set([...prepared.unresponsiveNodes, ...nodes])];
     this.facts.usesPins ||= prepared.pin !== 'None' && actions.some(({ verb }) => verb === 'evict');
-    this.pods.recordActions(actions);
   }
 
   /** The activity gave no answer, so its writes may still take effect. */
   podWritesUnconfirmed(actions: PodAction[]): void {
     this.prepared.unconfirmed = actions.map(({ pod }) => pod);
+    this.pods.recordActions(actions);
   }
 
   delayWrites(ms: number, why: string): void {

@@ -154,7 +154,7 @@ export class ScriptedWorkload {
       this.restarts.push(`${action!.pod} ${this.template}`);
     }
     this.restarting = index;
-    return this.look(desired);
+    return { ...this.look(desired), updated: [action!.uid] };
   }
 
   handBack(desired: DesiredState): ReconcileResult {

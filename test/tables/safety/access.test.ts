@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { withBoundedRetries } from '../../../activities/failures.js';
 import { createActivities } from '../../../activities/index.js';
 import type { Runtime } from '../../../activities/runtime.js';
+import { createTurns } from '../../../activities/turns.js';
 import type { Claim } from '../../../core/objects/objects.js';
 import { consentOf } from '../../../core/volumes/claims.js';
 import { KubeError, Unreachable } from '../../../kube/errors.js';
@@ -33,7 +34,8 @@ afterEach(() => void (vi.restoreAllMocks(), vi.useRealTimers()));
 
 /** With no Kubernetes client, an activity that got past the check would fail in another way. */
 function activitiesFor(namespaces: string[]) {
-  const all = createActivities({ policy: { namespaces, allowExec: true } } as Runtime);
+  const policy = { namespaces, allowExec: true };
+  const all = createActivities({ policy, inTurn: createTurns() } as Runtime);
   return all as unknown as Record<string, (...args: unknown[]) => Promise<unknown>>;
 }
 
