@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { WebSocketServer } from 'ws';
 import type { SimulatorSettings } from './cluster.js';
+import { simulateCommand } from './commands.js';
 import type { Outcome } from './programs/process.js';
 import type { Simulator } from './simulator.js';
 
@@ -40,7 +41,9 @@ export function execServer(simulator: Simulator, settings: SimulatorSettings): h
     }
     const simulated = simulator.pod(namespace, pod);
     const run = simulated?.knobs.dead ? undefined : simulated?.runtime.running(container);
-    if (!run) return refuse('500 Internal Server Error', `container not found ("${container}")`);
+    if (!simulated || !run) {
+      return refuse('500 Internal Server Error', `container not found ("${container}")`);
+    }
 
     sockets.handleUpgrade(request, socket, head, async (client) => {
       const command = url.searchParams.getAll('command');
@@ -51,7 +54,11 @@ export function execServer(simulator: Simulator, settings: SimulatorSettings): h
       // An empty message tells the client that the streams are open.
       if (url.searchParams.has('output')) send(channels.stdout, '');
       else send(url.searchParams.has('error') ? channels.stderr : channels.status, '');
-      const outcome = (await run.program?.exec(command)) ?? answer(command);
+      const { execIdle } = simulated.knobs;
+      const cut = execIdle > 0 ? setTimeout(() => client.terminate(), execIdle) : undefined;
+      const outcome = await (run.program?.exec(command) ??
+        simulateCommand(simulator, simulated, run, command));
+      clearTimeout(cut);
       const { stdout, stderr } = outcome;
       if (stdout && url.searchParams.has('output')) send(channels.stdout, stdout);
       if (stderr && url.searchParams.has('error')) send(channels.stderr, stderr);
@@ -60,12 +67,6 @@ export function execServer(simulator: Simulator, settings: SimulatorSettings): h
     });
   });
   return server;
-}
-
-function answer([program, ...args]: string[]): Outcome {
-  const stdout = program === 'echo' ? `${args.join(' ')}\n` : '';
-  const started = program === 'true' || program === 'false' || program === 'echo';
-  return { started, code: program === 'false' ? 1 : 0, stdout, stderr: '' };
 }
 
 /** As containerd's streaming server words it, with the whole command in the message. */

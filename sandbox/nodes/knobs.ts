@@ -24,6 +24,12 @@ export interface Knobs {
   lateStatus: number;
   /** How often the node writes a pod's status again if the API server's copy differs. */
   statusSync: number;
+  /** From a change of a pod until its ConfigMap volumes are refreshed. */
+  refresh: number;
+  /** How long the node goes on sending requests to a pod that has become unready. */
+  proxyLag: number;
+  /** A proxy ends an `exec` that has been silent for this long. With 0, none does. */
+  execIdle: number;
   /** EndpointSlices reject loopback addresses, so a pod needs `unroutable` to get into its Services. */
   address: 'loopback' | 'unroutable';
   /** The status that precedes a restart is never seen. */
@@ -32,6 +38,8 @@ export interface Knobs {
   imageCache: boolean;
   imageId: 'digest' | 'bare' | 'import';
   resizeOutcome: 'fit' | 'deferred' | 'infeasible' | 'stuck' | 'error';
+  /** After one failed pull, the pod gets no image any more. */
+  stuckAfterFailedPull: boolean;
   /** Accepts changes to a running pod and never acts on them. */
   inert: boolean;
   /** If false, the node reports no observedGeneration, although its version would. */
@@ -55,11 +63,15 @@ export const defaultKnobs: Knobs = {
   slowPull: 300_000,
   lateStatus: 0,
   statusSync: 10_000,
+  refresh: 100,
+  proxyLag: 0,
+  execIdle: 0,
   address: 'loopback',
   mergedStatus: false,
   imageCache: false,
   imageId: 'digest',
   resizeOutcome: 'fit',
+  stuckAfterFailedPull: false,
   inert: false,
   observedGeneration: true,
   kubeletVersion: '',

@@ -1,6 +1,7 @@
 import type { Pod } from '../../core/objects/objects.js';
 import { Allocation } from './allocation.js';
 import type { SimulatedCluster } from './cluster.js';
+import { ConfigFiles } from './config-files.js';
 import type { Faults } from './faults.js';
 import type { PodEvent } from './journal.js';
 import { type Knobs, isAtLeast, knobsOf } from './knobs.js';
@@ -19,6 +20,7 @@ export class SimulatedPod implements PodContext {
   readonly programs: ProgramHost;
   readonly runtime: Runtime;
   readonly allocation: Allocation;
+  readonly files: ConfigFiles;
   private readonly publisher: Publisher;
   private published?: { pod: Pod; status: Status };
   private syncRequested = false;
@@ -37,6 +39,8 @@ export class SimulatedPod implements PodContext {
     this.programs = cluster.programs;
     this.runtime = new Runtime(this, cluster.api);
     this.allocation = new Allocation(cluster);
+    this.files = new ConfigFiles(cluster);
+    this.files.refresh(pod, 0);
     this.publisher = new Publisher(cluster.api, pod);
     this.record({ type: 'added' });
     this.reloadKnobs();
@@ -48,6 +52,7 @@ export class SimulatedPod implements PodContext {
     for (const write of writes) this.record(write);
     if (pod.metadata.deletionTimestamp) this.deleted.abort();
     if (writes.some(({ type }) => type !== 'drain')) this.reloadKnobs();
+    if (writes.some(({ type }) => type === 'patched')) this.files.refresh(pod, this.knobs.refresh);
     this.restoreReadiness();
   }
 

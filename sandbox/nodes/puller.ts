@@ -15,6 +15,7 @@ const pulled = new Set<string>();
 /** Pulls one pod's images. */
 export class Puller {
   private readonly backOff = new BackOff();
+  private isStuck = false;
 
   constructor(private readonly context: PodContext) {}
 
@@ -36,7 +37,7 @@ export class Puller {
     }
     const key = `${pod.spec.nodeName}/${pod.metadata.namespace}/${image.repository}@${image.digest}`;
     if (knobs.imageCache && imagePullPolicy !== 'Always' && pulled.has(key)) return image;
-    if (this.backOff.pending(name)) {
+    if (this.isStuck || this.backOff.pending(name)) {
       return { reason: 'ImagePullBackOff', message: `Back-off pulling image "${name}"` };
     }
 
@@ -55,6 +56,7 @@ export class Puller {
       return image;
     }
     this.backOff.extend(name, knobs.backOff);
+    this.isStuck = knobs.stuckAfterFailedPull;
     const cause = hung ? 'context canceled' : `failed to resolve reference "${name}": not found`;
     return {
       reason: 'ErrImagePull',

@@ -3,7 +3,7 @@ import { path } from '../../core/objects/paths.js';
 import { Kube } from '../../kube/client.js';
 import { Watch } from '../../kube/watch.js';
 import { ApiWriter } from './api-writer.js';
-import type { SimulatedCluster, SimulatorSettings } from './cluster.js';
+import type { ConfigMap, SimulatedCluster, SimulatorSettings } from './cluster.js';
 import { serveClaim } from './disks.js';
 import { Faults } from './faults.js';
 import { Journal } from './journal.js';
@@ -14,7 +14,7 @@ import { ProgramHost } from './programs/host.js';
 
 const keyOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
 
-/** Every node of the cluster, driven by three watches. */
+/** Every node of the cluster, driven by four watches. */
 export class Simulator implements SimulatedCluster {
   readonly api: ApiWriter;
   readonly journal = new Journal();
@@ -22,6 +22,7 @@ export class Simulator implements SimulatedCluster {
   readonly programs: ProgramHost;
   private readonly nodes = new Map<string, Node>();
   private readonly claims = new Map<string, Claim>();
+  private readonly configMaps = new Map<string, ConfigMap>();
   private readonly pods = new Map<string, SimulatedPod>();
   private readonly faultsByNamespace = new Map<string, Faults>();
   private readonly awaitingVolumes = new Set<string>();
@@ -38,6 +39,7 @@ export class Simulator implements SimulatedCluster {
     const { kube } = this.api;
     await new Watch<Node>(kube, path('nodes'), { onChange: this.onNode }).ready;
     await new Watch<Claim>(kube, path('persistentvolumeclaims'), { onChange: this.onClaim }).ready;
+    await new Watch<ConfigMap>(kube, path('configmaps'), { onChange: this.onConfigMap }).ready;
     await new Watch<Pod>(kube, path('pods'), { onChange: this.onPod }).ready;
   }
 
@@ -47,6 +49,10 @@ export class Simulator implements SimulatedCluster {
 
   node(name: string | undefined): Node | undefined {
     return this.nodes.get(name ?? '');
+  }
+
+  configMap(namespace: string | undefined, name: string): ConfigMap | undefined {
+    return this.configMaps.get(`${namespace}/${name}`);
   }
 
   faults(namespace: string): Faults {
@@ -107,6 +113,11 @@ export class Simulator implements SimulatedCluster {
     );
     for (const key of this.awaitingVolumes) this.pods.get(key)?.requestSync();
     this.awaitingVolumes.clear();
+  };
+
+  private readonly onConfigMap = (map?: ConfigMap, before?: ConfigMap): void => {
+    if (map) this.configMaps.set(keyOf(map), map);
+    else if (before) this.configMaps.delete(keyOf(before));
   };
 
   private readonly onPod = (pod: Pod | undefined, before: Pod | undefined): void => {
