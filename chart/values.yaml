@@ -11,7 +11,7 @@ temporal:
   address: ''
   # For that pod.
   server:
-    image: temporalio/temporal:1.7.0
+    image: temporalio/temporal:1.8.3
     # Neither can be changed by an upgrade.
     size: 2Gi
     # Default: the cluster's. If it has none, as on EKS, helm install asks for this.
@@ -78,6 +78,13 @@ guard:
   enabled: true
   # The task queues on which the activity hooks of a RolloutPolicy may run.
   policyQueues: []
+
+# For `helm test`, which runs `stayput verify`. Each is the flag of that name.
+verify:
+  node: ''
+  skip: []
+  fromImage: ''
+  toImage: ''
 
 # Adds Rollout objects and RolloutPolicies to Kubernetes' roles view, edit and admin.
 aggregateRoles: true

@@ -40,6 +40,7 @@ const load = {
   pods: () => import('./commands/pods.js'),
   recipe: () => import('./commands/recipe.js'),
   pins: () => import('./commands/pins.js'),
+  verify: () => import('./commands/verify.js'),
   worker: () => import('./commands/worker.js'),
 };
 
@@ -59,6 +60,19 @@ export const CATALOG: Record<string, (add: AddCommand) => void> = {
       load.survey,
     );
     kubeconfigFlags(survey.option('-A, --all-namespaces', 'in every namespace'));
+    const verify = add(
+      'verify',
+      '',
+      'Check that a node of yours does what Stayput needs',
+      load.verify,
+    )
+      .option('--node <name>', 'the node (default: the first that is ready and has no taint)')
+      .option('--skip <names>', 'leave out these checks, such as guard,webhook,rollout', list)
+      .option('--from-image <image>', 'BusyBox, for the pods to start with', 'busybox:1.36')
+      .option('--to-image <image>', 'another version of BusyBox', 'busybox:1.37')
+      .option('--exec-time <duration>', 'how long the silent command runs (default: 70s)', duration)
+      .option('--timeout <duration>', 'for each thing that a check awaits (default: 1m)', duration);
+    kubeconfigFlags(verify);
   },
 
   'Roll out:': (add) => {

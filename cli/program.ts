@@ -12,6 +12,7 @@ const UNUSED_GLOBALS: Record<string, string[]> = {
   demo: ['namespace', 'output', ...TEMPORAL_FLAGS],
   sandbox: ['namespace', ...TEMPORAL_FLAGS],
   survey: TEMPORAL_FLAGS,
+  verify: TEMPORAL_FLAGS,
   install: TEMPORAL_FLAGS,
   certificates: TEMPORAL_FLAGS,
   worker: ['namespace', 'output', 'workerTimeout'],

@@ -4,7 +4,7 @@ import type { Kube } from '../../kube/client.js';
 
 // Tests share one sandbox, so a test cannot uninstall a part of Stayput. It labels its namespace instead.
 
-export type Part = 'webhook' | 'drain-policy';
+export type Part = 'webhook' | 'drain-policy' | 'guard';
 
 const labelOf = (part: Part) => `test.example/without-${part}`;
 const unlabelled = (part: Part) => ({
@@ -22,11 +22,14 @@ export async function allowLeavingOut(kube: Kube): Promise<void> {
     })),
     { as: 'json', query },
   );
-  await kube.patch(
-    path('validatingadmissionpolicybindings', undefined, 'stayput.drain'),
-    { spec: { matchResources: { namespaceSelector: unlabelled('drain-policy') } } },
-    { query },
-  );
+  const bindings = { 'drain-policy': 'stayput.drain', guard: 'stayput.guard-pods' };
+  for (const [part, name] of Object.entries(bindings)) {
+    await kube.patch(
+      path('validatingadmissionpolicybindings', undefined, name),
+      { spec: { matchResources: { namespaceSelector: unlabelled(part as Part) } } },
+      { query },
+    );
+  }
 }
 
 export async function leaveOut(

@@ -9,11 +9,11 @@ export interface ClusterOptions {
 }
 
 /** Connects for one task. If the API server rejects a request, this refuses with "Cannot `task`". */
-export async function inCluster(
+export async function inCluster<T>(
   { kubeconfig, context }: ClusterOptions,
   task: string,
-  work: (kube: Kube) => Promise<string[]>,
-): Promise<string[]> {
+  work: (kube: Kube) => Promise<T>,
+): Promise<T> {
   const kube = new Kube({ kubeconfig, context });
   try {
     return await work(kube);
