@@ -19,6 +19,10 @@ jobs:
       - uses: actions/setup-node@v4
         with: { node-version: 22 }
       - uses: mamba-org/setup-micromamba@v2
+      - name: There is a registry to publish to
+        env:
+          REGISTRY: ${{ vars.REGISTRY }}
+        run: ': "${REGISTRY:?Set the variable REGISTRY to the host to publish to.}"'
       - name: The tag is the version of the package and the chart
         run: |
           version=${GITHUB_REF_NAME#v}
@@ -27,8 +31,31 @@ jobs:
           grep -Fx "appVersion: $version" chart/Chart.yaml
       - run: .ci/run
 
+  kind:
+    uses: ./.github/workflows/kind.yml
+    permissions:
+      contents: read
+
+  # It goes first, since npm checks the most, and never takes the same version twice.
+  package:
+    needs: [test, kind]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      # For npm's trusted publishing, which needs no stored token.
+      id-token: write
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+      - uses: actions/setup-node@v4
+        with: { node-version: 24 }
+      - run: npm ci
+      - name: Name this repository, which npm compares with the provenance
+        run: npm pkg set repository.type=git "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
+      - run: npm publish --provenance --access public
+
   image-and-chart:
-    needs: test
+    needs: package
     runs-on: ubuntu-24.04
     permissions:
       contents: read
@@ -41,7 +68,6 @@ jobs:
         with: { persist-credentials: false }
       - id: names
         run: |
-          : "${REGISTRY:?Set the variable REGISTRY to the host to publish to.}"
           echo "owner=$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
           echo "version=${GITHUB_REF_NAME#v}" >>"$GITHUB_OUTPUT"
       - uses: docker/setup-qemu-action@v3
@@ -67,18 +93,3 @@ jobs:
           helm lint chart
           helm package chart
           helm push "stayput-$VERSION.tgz" "oci://$OWNER/charts"
-
-  package:
-    needs: image-and-chart
-    runs-on: ubuntu-24.04
-    permissions:
-      contents: read
-      # For npm's trusted publishing, which needs no stored token.
-      id-token: write
-    steps:
-      - uses: actions/checkout@v4
-        with: { persist-credentials: false }
-      - uses: actions/setup-node@v4
-        with: { node-version: 24 }
-      - run: npm ci
-      - run: npm publish --provenance --access public
