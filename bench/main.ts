@@ -3,7 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { many, paused } from './at-rest.js';
 import { burst } from './burst.js';
-import { guarded, medium, serial, wide } from './comparisons.js';
+import { medium, serial, wide } from './comparisons.js';
 import { describeUsage } from './cpu.js';
 import { failover } from './failover.js';
 import { row } from './figures.js';
@@ -27,7 +27,6 @@ const scenarios: Record<string, Scenario[]> = {
   failover: [failover],
   serial: [serial],
   medium: [medium],
-  guarded: [guarded],
   wide: [wide],
   large: [large],
   many: [many],

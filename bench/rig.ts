@@ -6,9 +6,11 @@ import type { Plan } from '../core/api/contract.js';
 import { KEYS } from '../core/api/keys.js';
 import type { SpecInput } from '../core/api/spec.js';
 import { type Target, lockId } from '../core/api/target.js';
+import { rolloutName } from '../core/guard/objects.js';
 import { guardName, isInForce } from '../core/guard/role.js';
 import type { KubeObject, Role, StatefulSet } from '../core/objects/objects.js';
 import { type Resource, path } from '../core/objects/paths.js';
+import type { RolloutObject } from '../core/objects/rollout-object.js';
 import { Kube } from '../kube/client.js';
 import { Watch } from '../kube/watch.js';
 import { built } from '../local/processes/built.js';
@@ -38,6 +40,8 @@ export interface WorkloadOptions {
   gate?: boolean;
   /** The options in its annotation. */
   managed?: Options;
+  /** A Service selects its pods, so that each is drained before it restarts. */
+  inService?: boolean;
 }
 
 interface AuditEvent {
@@ -115,19 +119,38 @@ export class Rig {
     return { kind: 'StatefulSet', name, namespace };
   }
 
-  async deploy(workload: WorkloadOptions): Promise<Target> {
-    const target = await this.create(workload);
-    await this.converged(target.name);
+  async deploy(workload: WorkloadOptions, namespace = 'default'): Promise<Target> {
+    const target = await this.create(workload, namespace);
+    const { name } = target;
+    const service = {
+      metadata: { name },
+      spec: { selector: { app: name }, ports: [{ port: 6379 }] },
+    };
+    if (workload.inService) await this.kube.create(path('services', namespace), service);
+    await this.converged(target);
     if (workload.managed) {
       const query = { fieldSelector: `metadata.name=${guardName(target)}` };
-      await this.until<Role>('roles', query, ([role]) => isInForce(role));
+      await this.until<Role>('roles', query, ([role]) => isInForce(role), namespace);
     }
     return target;
   }
 
-  converged(name: string): Promise<void> {
+  converged({ name, namespace }: Target): Promise<void> {
     const query = { fieldSelector: `metadata.name=${name}` };
-    return this.until<StatefulSet>('statefulsets', query, ([set]) => !!set && isConverged(set));
+    return this.until<StatefulSet>(
+      'statefulsets',
+      query,
+      ([set]) => !!set && isConverged(set),
+      namespace,
+    );
+  }
+
+  /** A run ends a moment after its workload reads as rolled out. */
+  atRest(target: Target): Promise<void> {
+    const query = { fieldSelector: `metadata.name=${rolloutName(target)}` };
+    const isAtRest = ([object]: RolloutObject[]): boolean =>
+      object?.status?.workflow?.state !== 'Running';
+    return this.until('rollouts', query, isAtRest, target.namespace);
   }
 
   until<T extends KubeObject>(
@@ -216,7 +239,7 @@ export function peakMemory({ pid }: Child): number {
 
 function manifestOf(
   name: string,
-  { pods, knobs = TWO_SECONDS, realistic, gate, managed }: WorkloadOptions,
+  { pods, knobs = TWO_SECONDS, realistic, gate, managed, inService }: WorkloadOptions,
 ): object {
   const many = (count: number): string[] =>
     Array.from({ length: realistic ? count : 0 }, (_, index) => `setting-${index}`);
@@ -242,7 +265,10 @@ function manifestOf(
       podManagementPolicy: 'Parallel',
       selector: { matchLabels: { app: name } },
       template: {
-        metadata: { labels, annotations: annotationsFor(knobs) },
+        metadata: {
+          labels,
+          annotations: annotationsFor(inService ? { ...knobs, address: 'unroutable' } : knobs),
+        },
         spec: {
           containers: [app],
           volumes,
