@@ -14,6 +14,8 @@ const METHODS: Record<string, Record<string, string>> = {
   valkey: { unmanaged: 'Recreate', managed: 'Recreate' },
 };
 
+const testIfNamed = test.skipIf(!folder);
+
 async function install(cluster: Cluster, pair: string) {
   const [before, after] = ['before', 'after'].map(
     (when) => new Published(`upgrades/${pair}.${when}.yaml`),
@@ -32,8 +34,8 @@ async function install(cluster: Cluster, pair: string) {
   return { user, release, workloads, after: [after.text] };
 }
 
-describe.concurrent.skipIf(!folder).for(Object.keys(METHODS))('%s', (pair) => {
-  test.for(['unmanaged', 'managed', 'suggested'])('%s', async (how, { cluster }) => {
+describe.concurrent.for(Object.keys(METHODS))('%s', (pair) => {
+  testIfNamed.for(['unmanaged', 'managed', 'suggested'])('%s', async (how, { cluster }) => {
     await cluster.startWorker();
     const { user, release, workloads, after } = await install(cluster, pair);
     if (how === 'managed') await addPolicy(cluster, {});
