@@ -19,14 +19,15 @@ import type { Deployment, ReplicaSet, Template } from '../../objects/objects.js'
 import { path } from '../../objects/paths.js';
 import { isControlledBy } from '../../objects/pod.js';
 import { templateKey } from '../../objects/template.js';
-import type { Hold, ReplicaSetHold } from '../../stored/hold.js';
+import type { Hold, ReplicaSetHold, SurgeStep } from '../../stored/hold.js';
 import type { ApiRequest } from '../api-request.js';
 import { replicaSetsOfHold } from '../replicasets/destination.js';
-import { type SurgeRules, resizesOf } from '../replicasets/surge.js';
+import { type SurgeRules, type SurgeSets, resizesOf } from '../replicasets/surge.js';
 import { nameFor, scaleSet } from '../replicasets/writes.js';
 import { createHeld } from './hidden-replicasets.js';
 
 type Cluster = ClusterState<Deployment>;
+type Surge = { sets: SurgeSets; step: SurgeStep };
 
 /** Creates the hold's destination: at the start of a surge, and after someone has deleted it. */
 export function createDestination(cluster: Cluster, hold: Hold, held: ReplicaSetHold): ApiRequest {
@@ -70,17 +71,28 @@ export function keepReplicas(
   const lastGood =
     [destination, ...old, ...others].find((set) => templateKeyOf(set) === good) ?? old[0];
   const stored = held.step ?? { partitions: [replicasOf(destination)], addsNewPods: false };
-  // Under Recreate no old pod joins the new ones, even at a stall.
-  const hasOnlyNewPods = old.length === 0 && replicasOf(destination) > 0;
-  const step = isRecreate(workload) && hasOnlyNewPods ? { ...stored, addsNewPods: true } : stored;
-  const rules = { step, maxSurge, wasScaled, run };
-  const due = resizesOf(cluster, { destination, old, lastGood }, rules).find(
+  const given = { sets: { destination, old, lastGood }, step: stored };
+  const { sets, step } = isRecreate(workload) ? withOneVersion(hold, given) : given;
+  const due = resizesOf(cluster, sets, { step, maxSurge, wasScaled, run }).find(
     ({ set, replicas }) =>
       !set || replicasOf(set) !== replicas || (replicas > 0 && !isSizedFor(set, size)),
   );
   if (!due) return undefined;
   if (!due.set) return createLastGood(cluster, hold, held);
   return resize(cluster, hold, due.set, due.replicas);
+}
+
+/**
+ * Under Recreate a missing replica gets the version that has run last, even at a stall, since an
+ * older one may not be able to read its data.
+ */
+function withOneVersion(hold: Hold, { sets, step }: Surge): Surge {
+  const { destination, old, lastGood } = sets;
+  if (old.length === 1 && !hold.rollingBack) return { sets: { ...sets, lastGood: old[0] }, step };
+  // A ReplicaSet that was emptied together with its Deployment has not made way for new pods.
+  const hasMadeWay = replicasOf(destination) > 0 || (lastGood && !isSizedFor(lastGood, 0));
+  if (old.length > 0 || !hasMadeWay) return { sets, step };
+  return { sets, step: { partitions: ['100%'], ...hold.replicaSets?.step, addsNewPods: true } };
 }
 
 /**

@@ -139,6 +139,20 @@ describe('while it is held, a guarded Deployment of 4', () => {
     if (expected !== 'nothing') expect(mayNeedHealing(cluster)).toBe(true);
   });
 
+  const [stopped, empty] = [set('old', OLD, 0), set('new', HIDDEN, 0)];
+  const between = set('between', { ...OLD, spec: { containers: [{ image: 'app:1.5' }] } }, 3);
+  const stalled = atStep('100%', false);
+  test.for([
+    ['its new pods are lost before a step is stored', surging(), [stopped, empty], 'app-new to 4'],
+    ['they are lost at a stall', stalled, [stopped, empty], 'app-new to 4'],
+    ['it is short of them with no stored step', surging(), [stopped, canary], 'app-new to 4'],
+    ['it is short of a superseded version', stalled, [stopped, between, empty], 'app-between to 4'],
+    ['its old pods are lost before any has stopped', stalled, [empty], 'create app-old of app:1'],
+    ['it is back from zero replicas', stalled, [set('old', OLD, 0, 0), empty], 'app-old to 4'],
+  ])('keeps to one version under Recreate, when %s', ([, hold, sets, expected]) => {
+    expect(healing(guardedOf(sets, hold, { strategy: { type: 'Recreate' } }))).toBe(expected);
+  });
+
   test.for([
     ['within its step', atStep('50%'), [set('old', OLD, 2), canary], ['app-old']],
     ['at its step', atStep(1), [set('old', OLD, 2), canary], ['app-new']],
