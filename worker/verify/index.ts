@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Refusal } from '../../core/api/refusal.js';
 import { RELEASE } from '../../core/api/release.js';
 import { listOf } from '../../core/api/text.js';
@@ -63,6 +64,8 @@ export function verify(
     throw new Refusal('--from-image and --to-image must name an image.');
   }
   if (fromImage === toImage) throw new Refusal('--from-image and --to-image must differ.');
+  // Every check listens to it at once, which Node would report as a leak.
+  setMaxListeners(0, signal);
   return inCluster(options, 'verify', async (kube) => {
     const node = await chooseNode(kube, options.node);
     const { gitVersion } = await kube.get<{ gitVersion: string }>('/version');

@@ -48,7 +48,8 @@ describe.concurrent('stayput verify', () => {
   test('passes on a sound node', async ({ cluster }) => {
     await cluster.startWorker();
     const args = ['verify', await nodeWith(cluster), '--exec-time=2s'];
-    const { code, stdout } = await cluster.stayput(args);
+    const { code, stdout, stderr } = await cluster.stayput(args);
+    expect(stderr).toMatch(/^Checking node [^\n]*\n$/);
     expect(stdout.match(/^\S+(?= +Passed)/gm), stdout).toEqual(CHECKS);
     expect(stdout).toContain(`v${cluster.sandbox.kubernetesVersion}`);
     expect(code).toBe(0);
