@@ -124,7 +124,8 @@ export async function writePods(
   const known = pods.digest(actions);
   const name = activityFor(actions);
   workload.podWritesStarted(actions);
-  const write = activity(summary, { ...ONCE, ...BETWEEN_ATTEMPTS })[name];
+  const row = waiting ? `${summary} (first waits for ${waiting.why})` : summary;
+  const write = activity(row, { ...ONCE, ...BETWEEN_ATTEMPTS })[name];
   const isCalledOff = (): boolean => waiting !== undefined && workload.generation !== generation;
   let result: ReconcileResult;
   try {
