@@ -4,6 +4,10 @@ import { isSidecar } from './template.js';
 
 type Taint = NonNullable<NonNullable<Node['spec']>['taints']>[number];
 
+export function isNodeReady({ status }: Node): boolean {
+  return status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
+}
+
 function containerRequest({ resources }: Container, resource: string): number {
   return quantity(resources?.requests?.[resource] ?? resources?.limits?.[resource]);
 }
@@ -40,9 +44,7 @@ export function whyUnschedulable(
     (pod.tolerations ?? []).some((toleration) => tolerates(toleration, taint));
   const cordon = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
   if (node.spec?.unschedulable && !tolerated(cordon)) return 'is cordoned';
-  if (node.status?.conditions?.find(({ type }) => type === 'Ready')?.status !== 'True') {
-    return 'is not ready';
-  }
+  if (!isNodeReady(node)) return 'is not ready';
   const taint = node.spec?.taints?.find((t) => t.effect !== 'PreferNoSchedule' && !tolerated(t));
   if (taint) return `has the taint ${taint.key}`;
   const label = Object.entries(pod.nodeSelector ?? {}).find(

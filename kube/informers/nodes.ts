@@ -1,6 +1,7 @@
 import { same } from '../../core/api/fingerprint.js';
 import type { NodeInfo } from '../../core/kinds/cluster-state.js';
 import { minorOf } from '../../core/objects/features.js';
+import { isNodeReady } from '../../core/objects/node-fit.js';
 import type { Node } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import { Changes } from '../changes.js';
@@ -9,11 +10,11 @@ import { Watch } from '../watch.js';
 import { Server } from './server.js';
 import { trimNode } from './trim.js';
 
-function nodeInfoOf({ metadata, spec, status }: Node): NodeInfo {
-  const ready = status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
+function nodeInfoOf(node: Node): NodeInfo {
+  const { metadata, spec, status } = node;
   const kubelet = minorOf(status?.nodeInfo?.kubeletVersion);
   const { unschedulable: cordoned = false, taints } = spec ?? {};
-  return { labels: metadata.labels ?? {}, ready, cordoned, taints, kubelet };
+  return { labels: metadata.labels ?? {}, ready: isNodeReady(node), cordoned, taints, kubelet };
 }
 
 /** The cluster's nodes and its API server, followed once for all rollouts of a worker. */

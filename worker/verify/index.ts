@@ -3,6 +3,7 @@ import { Refusal } from '../../core/api/refusal.js';
 import { RELEASE } from '../../core/api/release.js';
 import { listOf } from '../../core/api/text.js';
 import { minorOf } from '../../core/objects/features.js';
+import { isNodeReady } from '../../core/objects/node-fit.js';
 import type { Node } from '../../core/objects/objects.js';
 import { path } from '../../core/objects/paths.js';
 import type { Kube } from '../../kube/client.js';
@@ -87,18 +88,16 @@ export function verify(
 }
 
 async function chooseNode(kube: Kube, name: string | undefined): Promise<Node> {
-  const isReady = ({ status }: Node): boolean =>
-    status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
   if (name !== undefined) {
     const node = name ? await kube.find<Node>(path('nodes', undefined, name)) : undefined;
     if (!node) throw new Refusal(`There is no node "${name}".`);
-    if (!isReady(node)) throw new Refusal(`Node ${name} is not ready.`);
+    if (!isNodeReady(node)) throw new Refusal(`Node ${name} is not ready.`);
     return node;
   }
   for await (const { items } of kube.pages<Node>(path('nodes'), {
     labelSelector: 'kubernetes.io/os!=windows',
   })) {
-    const node = items.find((each) => isReady(each) && !each.spec?.taints?.length);
+    const node = items.find((each) => isNodeReady(each) && !each.spec?.taints?.length);
     if (node) return node;
   }
   throw new Refusal('No node is ready and free of taints. Name one with --node.');
