@@ -25,10 +25,13 @@ export class Changes {
     });
   }
 
-  /** False if the condition does not hold after `ms`. */
-  async until(condition: () => boolean, ms: number): Promise<boolean> {
+  /** False if the condition does not hold after `ms`. Throws if the signal aborts meanwhile. */
+  async until(condition: () => boolean, ms: number, signal?: AbortSignal): Promise<boolean> {
     const end = Date.now() + ms;
-    while (!condition() && Date.now() < end) await this.changed(end - Date.now());
+    while (!condition() && Date.now() < end) {
+      await this.changed(end - Date.now(), signal);
+      signal?.throwIfAborted();
+    }
     return condition();
   }
 

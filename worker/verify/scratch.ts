@@ -87,14 +87,9 @@ export class Scratch {
     condition: () => boolean,
     ms = this.settings.timeoutMs,
   ): Promise<boolean> {
-    const { signal } = this.settings;
     const watch = this.watchOf(resource);
     await watch.ready;
-    for (const end = Date.now() + ms; !condition(); signal.throwIfAborted()) {
-      if (Date.now() >= end) return false;
-      await watch.changed(end - Date.now(), signal);
-    }
-    return true;
+    return watch.until(condition, ms, this.settings.signal);
   }
 
   /** The object once it passes the test, or undefined if it does not in time. */
